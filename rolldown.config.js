@@ -1,0 +1,16 @@
+import { defineConfig } from 'rolldown';
+import manifest from './package.json' with { type: 'json' };
+
+const dependencies = Object.keys(manifest.dependencies);
+
+// Bundled because Node takes longer to load a hundred small modules than to audit a small file.
+export default defineConfig({
+  input: {
+    index: 'src/index.ts',
+    cli: 'src/cli/main.ts',
+    'scan-worker': 'src/pipeline/scan-worker.ts',
+  },
+  platform: 'node',
+  external: (id) => dependencies.some((name) => id === name || id.startsWith(`${name}/`)),
+  output: { dir: 'dist', cleanDir: true, chunkFileNames: '[name]-[hash].js' },
+});
