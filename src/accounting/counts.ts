@@ -1,0 +1,87 @@
+/**
+ * A token count. Null means that the source did not state it. NaN means that the source stated
+ * something that is not a count; it survives all arithmetic, and the reducer turns it into a gap.
+ */
+export type Count = number | null;
+
+export const COUNT_FIELDS = [
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  'output_tokens',
+  'reasoning_tokens',
+] as const;
+
+export type CountField = (typeof COUNT_FIELDS)[number];
+export type Counts = Readonly<Record<CountField, Count>>;
+
+export const NO_COUNTS: Counts = mapCounts(() => null);
+export const ZERO_COUNTS: Counts = mapCounts(() => 0);
+
+/** The one way from a trace's value to a count. */
+export function readCount(value: unknown): Count {
+  if (value === undefined || value === null) return null;
+  return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : NaN;
+}
+
+export function mapCounts(countOf: (field: CountField) => Count): Counts {
+  return {
+    input_tokens: countOf('input_tokens'),
+    cached_input_tokens: countOf('cached_input_tokens'),
+    cache_write_input_tokens: countOf('cache_write_input_tokens'),
+    output_tokens: countOf('output_tokens'),
+    reasoning_tokens: countOf('reasoning_tokens'),
+  };
+}
+
+/** Unknown unless both are known. */
+export function plus(a: Count, b: Count): Count {
+  return a === null || b === null ? null : a + b;
+}
+
+/** Adds what is there: unknown only if both are. */
+export function plusStated(a: Count, b: Count): Count {
+  return a === null ? b : a + (b ?? 0);
+}
+
+export function larger(a: Count, b: Count): Count {
+  return a === null ? b : Math.max(a, b ?? a);
+}
+
+export function beyond(whole: Count, part: Count): Count {
+  return whole === null ? null : Math.max(0, whole - (part ?? 0));
+}
+
+export function addCounts(a: Counts, b: Counts): Counts {
+  return mapCounts((field) => plus(a[field], b[field]));
+}
+
+export function sumCounts(all: readonly Counts[]): Counts {
+  return all.reduce(addCounts, ZERO_COUNTS);
+}
+
+export function largerCounts(a: Counts, b: Counts): Counts {
+  return mapCounts((field) => larger(a[field], b[field]));
+}
+
+/** What `whole` holds beyond `part`, never below zero. Test `fallsShort` to learn of a shortfall. */
+export function countsBeyond(whole: Counts, part: Counts): Counts {
+  return mapCounts((field) => beyond(whole[field], part[field]));
+}
+
+export function fallsShort(
+  whole: Counts,
+  part: Counts,
+  fields: readonly CountField[] = COUNT_FIELDS,
+): boolean {
+  return fields.some((field) => (whole[field] ?? Infinity) < (part[field] ?? 0));
+}
+
+export function sameCounts(a: Counts, b: Counts): boolean {
+  return COUNT_FIELDS.every((field) => Object.is(a[field], b[field]));
+}
+
+/** True if no field states anything but zero. */
+export function isBlank(counts: Counts): boolean {
+  return COUNT_FIELDS.every((field) => (counts[field] ?? 0) === 0);
+}

@@ -1,0 +1,60 @@
+import type { Counts } from './counts.js';
+import type { Gap, Place } from './gaps.js';
+import type { Reduction } from './usage.js';
+
+/** What a source's input and output include. Null: the source does not say. */
+export interface Convention {
+  inputIncludesCache: boolean | null;
+  outputIncludesReasoning: boolean | null;
+}
+
+export const INCLUSIVE: Convention = { inputIncludesCache: true, outputIncludesReasoning: true };
+export const CACHE_APART: Convention = { inputIncludesCache: false, outputIncludesReasoning: true };
+
+/** Billed work, in its source's own convention. No two entries of an audit overlap. */
+export interface Entry extends Place {
+  /** A remainder is what a summary holds beyond the calls that are itemised. */
+  kind: 'call' | 'remainder';
+  counts: Counts;
+  /** The default is `INCLUSIVE`. */
+  convention?: Convention;
+  model?: string;
+  provider?: string;
+  /** The provider's id of the response, and no other kind of id: formats are matched on it. */
+  responseId?: string;
+  /** Milliseconds since the epoch. */
+  time?: number;
+  /** How many calls a remainder stands for, if the source says. */
+  requests?: number;
+  /** The part of the cache writes that lives for an hour. The rest lives for five minutes. */
+  cacheWrite1hTokens?: number;
+  /** Such as `fast`, `priority`, `flex` or `batch`. Absent for the standard tier. */
+  tier?: string;
+  webSearches?: number;
+  /** What the provider said that it charged. A harness's own figure never goes here. */
+  reportedCost?: { amount: number; currency: string };
+}
+
+export const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'unknown'] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+/** All that an extractor knows of one run: a root invocation or session, with its subagents. */
+export interface RunEvidence {
+  /** The same in every audit of this run, and shared with no other run. */
+  id: string;
+  harness: string;
+  outcome: Outcome;
+  startedAt?: number;
+  /** The files that the evidence rests on. Damage to one of them is a loss for the run. */
+  files: string[];
+  /** Files of this run that add nothing, such as stale copies. Damage to them does not matter. */
+  copies?: string[];
+  /** Such as project, agent, task and reward. */
+  labels: Record<string, string | number>;
+  entries: Entry[];
+  gaps: Gap[];
+  /** Usage that its source had already reduced. It joins the entries at the sum. */
+  reduced?: Reduction[];
+  /** The trace's own cost figures, by currency. */
+  harnessEstimates?: Record<string, number>;
+}

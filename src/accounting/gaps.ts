@@ -1,0 +1,83 @@
+import { COUNT_FIELDS } from './counts.js';
+
+export const GAP_REASONS = ['unfinished_work', 'missing_usage', 'scope_unverified'] as const;
+export type GapReason = (typeof GAP_REASONS)[number];
+
+/** A loss is shown by the files, a blind spot cannot be ruled out, and unreported is never stated. */
+export const GAP_KINDS = ['loss', 'blind_spot', 'unreported'] as const;
+export type GapKind = (typeof GAP_KINDS)[number];
+
+/** Everything that is added up. Costs are in nano-USD. */
+export const MEASURES = [...COUNT_FIELDS, 'requests', 'reported_cost', 'estimated_cost'] as const;
+export type Measure = (typeof MEASURES)[number];
+
+export const COSTS: readonly Measure[] = ['reported_cost', 'estimated_cost'];
+export const INPUT_SIDE: readonly Measure[] = [
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  ...COSTS,
+];
+export const OUTPUT_SIDE: readonly Measure[] = ['output_tokens', 'reasoning_tokens', ...COSTS];
+
+export interface GapDefinition {
+  reason: GapReason;
+  kind: GapKind;
+  /** What the gap nulls, unless its finder says otherwise. The default is everything. */
+  measures?: readonly Measure[];
+  /** One plain sentence on what happened. */
+  summary: string;
+  /** The next step: the file to add, the code to assume, or how to record next time. */
+  remedy: string;
+}
+
+export interface Place {
+  file: string;
+  line: number;
+}
+
+/** Why some measures are unknown. */
+export interface Cause {
+  code: string;
+  reason: GapReason;
+  kind: GapKind;
+  measures: readonly Measure[];
+}
+
+/** A cause, with the place that shows it. */
+export interface Gap extends Cause, Place {
+  /** Set only if the gap can be no other model's. */
+  model?: string;
+  /** Ids, names and figures that help to act on it. Never prompt or tool text. */
+  detail?: string;
+}
+
+export interface GapTable<Code extends string = string> {
+  definitions: Readonly<Record<Code, GapDefinition>>;
+  cause(code: Code, measures?: readonly Measure[]): Cause;
+  at(code: Code, place: Place, extra?: Partial<Pick<Gap, 'measures' | 'model' | 'detail'>>): Gap;
+}
+
+/** Codes are part of the public interface: users write them in `--assume`. */
+export function defineGaps<Code extends string>(
+  definitions: Record<Code, GapDefinition>,
+): GapTable<Code> {
+  const cause = (code: Code, measures = definitions[code].measures ?? MEASURES): Cause => {
+    const { reason, kind } = definitions[code];
+    return { code, reason, kind, measures };
+  };
+  return {
+    definitions,
+    cause,
+    at: (code, { file, line }, extra) => ({
+      ...cause(code, extra?.measures),
+      file,
+      line,
+      ...extra,
+    }),
+  };
+}
+
+export function nullsTotal(cause: Cause): boolean {
+  return cause.measures.includes('input_tokens') || cause.measures.includes('output_tokens');
+}

@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { GAP_KINDS, GAP_REASONS } from './gaps.js';
+
+// Other modules import only types from here, so that zod is not loaded on every start.
+
+const count = z.int().min(0).nullable();
+
+const counts = {
+  input_tokens: count.describe('Input, with cache reads and writes.'),
+  cached_input_tokens: count.describe('The part of input that was read from a cache.'),
+  cache_write_input_tokens: count.describe('The part of input that was written to a cache.'),
+  output_tokens: count.describe('Output, with reasoning.'),
+  total_tokens: count.describe('Input plus output.'),
+  reasoning_tokens: count.describe('The part of output that was reasoning.'),
+  requests: count.describe('The number of model calls.'),
+};
+
+const gap = z
+  .object({
+    dimensions: z
+      .array(
+        z.enum([
+          'input_tokens',
+          'cached_input_tokens',
+          'cache_write_input_tokens',
+          'output_tokens',
+          'total_tokens',
+          'reported_cost',
+          'estimated_cost',
+        ]),
+      )
+      .min(1),
+    reason: z.enum(GAP_REASONS),
+    code: z.string().max(64),
+    kind: z.enum(GAP_KINDS),
+  })
+  .meta({ id: 'Gap', description: 'Why the named dimensions are null.' });
+
+const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
+const cost = { reported: amount, estimated: amount };
+
+const figures = {
+  ...counts,
+  observed: z.object(counts).describe('What was seen. It is not a bound.'),
+  gaps: z.array(gap),
+};
+
+const perModelUsage = z.object({
+  model: z.string(),
+  provider: z.string().optional(),
+  ...figures,
+  cost: z.object(cost),
+});
+
+export const modelUsageSchema = z
+  .object({
+    ...figures,
+    models: z.array(perModelUsage).optional(),
+    models_exhaustive: z.boolean().describe('False if some work could be that of any model.'),
+    any_model_gaps: z
+      .array(z.string())
+      .optional()
+      .describe('The codes of the gaps that could belong to any model, listed or not.'),
+    cost: z.object({
+      ...cost,
+      harness_estimates: z
+        .record(z.string(), z.number())
+        .optional()
+        .describe("The traces' own cost figures, by currency. They are added to nothing else."),
+    }),
+  })
+  .meta({ id: 'ModelUsage', description: 'Each figure is exactly right, or null with a gap.' });
+
+export type ModelUsage = z.infer<typeof modelUsageSchema>;
+export type PerModelUsage = z.infer<typeof perModelUsage>;
+export type UsageGap = z.infer<typeof gap>;
+export type Dimension = UsageGap['dimensions'][number];
+
+/** What a run, a sum and a single model have in common. */
+export type Figures = Omit<PerModelUsage, 'model' | 'provider'>;

@@ -1,0 +1,83 @@
+import { compareText } from '../collections.js';
+import { countGaps } from './count-gaps.js';
+import { plus, plusStated, type Count } from './counts.js';
+import { MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
+
+export type Observed = Record<Measure, Count>;
+
+/** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
+export interface Tally {
+  observed: Observed;
+  causes: readonly Cause[];
+}
+
+export const STATES = ['exact', 'unverified', 'incomplete'] as const;
+export type State = (typeof STATES)[number];
+
+export function nothingObserved(): Observed {
+  return {
+    input_tokens: null,
+    cached_input_tokens: null,
+    cache_write_input_tokens: null,
+    output_tokens: null,
+    reasoning_tokens: null,
+    requests: null,
+    reported_cost: null,
+    estimated_cost: null,
+  };
+}
+
+export function addObserved(into: Observed, more: Observed): void {
+  for (const measure of MEASURES) into[measure] = plusStated(into[measure], more[measure]);
+}
+
+export function knownValue({ observed, causes }: Tally, measure: Measure): Count {
+  return causes.some((cause) => cause.measures.includes(measure)) ? null : (observed[measure] ?? 0);
+}
+
+export function stateOf(causes: readonly Cause[]): State {
+  const relevant = causes.filter(nullsTotal);
+  if (relevant.length === 0) return 'exact';
+  return relevant.some((cause) => cause.kind === 'loss') ? 'incomplete' : 'unverified';
+}
+
+/** One cause for each code, reason and kind, in a fixed order. */
+export function mergeCauses(causes: Iterable<Cause>): Cause[] {
+  const merged: Cause[] = [];
+  for (const { code, reason, kind, measures } of causes) {
+    const same = merged.find((it) => it.code === code && it.reason === reason && it.kind === kind);
+    if (!same) merged.push({ code, reason, kind, measures });
+    else if (same.measures !== measures && measures.some((it) => !same.measures.includes(it))) {
+      same.measures = MEASURES.filter((it) => measures.includes(it) || same.measures.includes(it));
+    }
+  }
+  return merged.sort(
+    (a, b) =>
+      compareText(a.code, b.code) || compareText(a.reason, b.reason) || compareText(a.kind, b.kind),
+  );
+}
+
+/** Builds a tally, and gives up any sum that has grown past exact arithmetic. */
+export function tallyOf(observed: Observed, causes: readonly Cause[]): Tally {
+  const isUnsafe = (count: Count): boolean => (count ?? 0) > Number.MAX_SAFE_INTEGER;
+  const unsafe = MEASURES.filter((measure) => isUnsafe(observed[measure]));
+  const totalOnly = !unsafe.includes('input_tokens') && !unsafe.includes('output_tokens');
+  if (totalOnly && isUnsafe(plus(observed.input_tokens, observed.output_tokens))) {
+    unsafe.push('input_tokens', 'output_tokens');
+  }
+  if (unsafe.length === 0) return { observed, causes: mergeCauses(causes) };
+  return {
+    observed: { ...observed, ...Object.fromEntries(unsafe.map((measure) => [measure, null])) },
+    causes: mergeCauses([...causes, countGaps.cause('token_count_out_of_range', unsafe)]),
+  };
+}
+
+export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
+  const observed = nothingObserved();
+  const causes = [...moreCauses];
+  for (const tally of tallies) {
+    addObserved(observed, tally.observed);
+    for (const cause of tally.causes) causes.push(cause);
+  }
+  return tallyOf(observed, causes);
+}

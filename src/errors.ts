@@ -1,0 +1,8 @@
+/** A fault in what the caller asked for, such as a bad option or path. The message is one line. */
+export class InputError extends Error {
+  override name = 'InputError';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
