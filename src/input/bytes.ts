@@ -1,0 +1,69 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { decodings, type Chunks } from './decodings.js';
+
+export const STDIN = '-';
+
+/** Small enough to stay in the processor's cache between the read and the scan. */
+const CHUNK_BYTES = 256 * 1024;
+/** Enough to tell any signature, SQLite's being the longest. */
+const SIGNATURE_BYTES = 16;
+const MAX_LAYERS = 3;
+
+const spareBuffers: Buffer[] = [];
+
+/** Hands a file's text to `take` as UTF-8, until it returns false. A chunk is only lent. */
+export function readBytes(path: string, take: (chunk: Buffer) => boolean): Promise<void> {
+  return feed(path === STDIN ? stdinChunks() : fileChunks(path), take, MAX_LAYERS);
+}
+
+async function feed(
+  chunks: Chunks,
+  take: (chunk: Buffer) => boolean,
+  layers: number,
+): Promise<void> {
+  try {
+    const head = await readHead(chunks);
+    const decoding = decodings.find(({ signature }) => signature.every((it, i) => head[i] === it));
+    if (decoding && layers > 0) {
+      return await feed(decoding.decode(ownedChunks(head, chunks)), take, layers - 1);
+    }
+    if (!take(head)) return;
+    for await (const chunk of chunks) if (!take(chunk)) return;
+  } finally {
+    await chunks.return();
+  }
+}
+
+/** A pipe can deliver fewer bytes than a signature has. */
+async function readHead(chunks: Chunks): Promise<Buffer> {
+  let head: Buffer = Buffer.alloc(0);
+  for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
+    if (head.length === 0 && next.value.length >= SIGNATURE_BYTES) return next.value;
+    head = Buffer.concat([head, next.value]);
+    if (head.length >= SIGNATURE_BYTES) break;
+  }
+  return head;
+}
+
+/** Decoders read ahead, so they need copies. */
+async function* ownedChunks(head: Buffer, rest: Chunks): Chunks {
+  yield Buffer.from(head);
+  for await (const chunk of rest) yield Buffer.from(chunk);
+}
+
+async function* stdinChunks(): Chunks {
+  yield* process.stdin;
+}
+
+async function* fileChunks(path: string): Chunks {
+  const descriptor = openSync(path, 'r');
+  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  try {
+    for (let size; (size = readSync(descriptor, buffer, 0, CHUNK_BYTES, null)) > 0;) {
+      yield buffer.subarray(0, size);
+    }
+  } finally {
+    closeSync(descriptor);
+    spareBuffers.push(buffer);
+  }
+}

@@ -1,0 +1,81 @@
+import { availableParallelism } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
+import { parentPort, Worker, workerData } from 'node:worker_threads';
+import { InputError } from '../errors.js';
+
+type Work<Job, Result> = (job: Job) => Promise<Result>;
+
+interface Assignment<Job> {
+  jobs: readonly Job[];
+  /** The index of the next job that no thread has taken. */
+  next: Int32Array;
+}
+
+type Message<Result> = { results: [index: number, result: Result][] } | { refusal: string };
+
+const MAX_THREADS = 8;
+/** How often a thread hands over its results and lets other events run. */
+const BREATHER_MS = 20;
+
+export function helperThreadsFor(jobs: number, wanted: number): number {
+  return Math.max(0, Math.min(jobs, wanted, availableParallelism(), MAX_THREADS) - 1);
+}
+
+/** Does each job once, on this thread and on `helpers` more, each of which runs `serveJobs`. */
+export async function shareJobs<Job, Result>(
+  jobs: readonly Job[],
+  work: Work<Job, Result>,
+  helpers: { count: number; script: URL },
+  onResult: (index: number, result: Result) => void,
+): Promise<void> {
+  const assignment = { jobs, next: new Int32Array(new SharedArrayBuffer(4)) };
+  let undone = jobs.length;
+  let workers: Worker[] = [];
+  try {
+    await new Promise<void>((resolve, reject) => {
+      const receive = (message: Message<Result>): void => {
+        if ('refusal' in message) return reject(new InputError(message.refusal));
+        for (const [index, result] of message.results) onResult(index, result);
+        if ((undone -= message.results.length) === 0) resolve();
+      };
+      workers = Array.from({ length: helpers.count }, () =>
+        new Worker(helpers.script, { workerData: assignment, execArgv: [] })
+          .on('message', receive)
+          .on('error', reject),
+      );
+      takeJobs(assignment, work, receive).catch(reject);
+    });
+  } finally {
+    Atomics.store(assignment.next, 0, jobs.length);
+    for (const worker of workers) void worker.terminate();
+  }
+}
+
+export async function serveJobs<Job, Result>(work: Work<Job, Result>): Promise<void> {
+  const send = (message: Message<Result>): void => parentPort?.postMessage(message);
+  try {
+    await takeJobs(workerData as Assignment<Job>, work, send);
+  } catch (error) {
+    // An error's class does not survive the passage between threads.
+    if (!(error instanceof InputError)) throw error;
+    send({ refusal: error.message });
+  }
+}
+
+async function takeJobs<Job, Result>(
+  { jobs, next }: Assignment<Job>,
+  work: Work<Job, Result>,
+  send: (message: Message<Result>) => void,
+): Promise<void> {
+  let results: [number, Result][] = [];
+  let lastBreather = Date.now();
+  for (let index; (index = Atomics.add(next, 0, 1)) < jobs.length;) {
+    results.push([index, await work(jobs[index] as Job)]);
+    if (Date.now() - lastBreather < BREATHER_MS) continue;
+    send({ results });
+    results = [];
+    await setImmediate();
+    lastBreather = Date.now();
+  }
+  send({ results });
+}
