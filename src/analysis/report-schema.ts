@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { OUTCOMES } from '../accounting/evidence.js';
+import { GAP_KINDS, GAP_REASONS } from '../accounting/gaps.js';
+import { modelUsageSchema } from '../accounting/model-usage-schema.js';
+import { STATES } from '../accounting/tally.js';
+
+// Other modules import only types from here, so that zod is not loaded on every start.
+
+const place = {
+  file: z.string(),
+  line: z.int().min(1),
+  detail: z.string().optional(),
+};
+
+const finding = z.object({ code: z.string(), ...place });
+
+const run = z.object({
+  id: z.string(),
+  harness: z.string(),
+  state: z.enum(STATES),
+  outcome: z.enum(OUTCOMES),
+  started_at: z.iso.datetime().nullable(),
+  files: z.array(z.string()),
+  labels: z.record(z.string(), z.union([z.string(), z.number()])),
+  assumed: z.array(z.string()).describe('The codes that were lifted for this run.'),
+  model_usage: modelUsageSchema,
+  findings: z.array(finding),
+});
+
+const subtotals = z
+  .array(z.object({ state: z.enum(STATES), runs: z.int(), model_usage: modelUsageSchema }))
+  .describe('A subtotal for each state that has runs.');
+
+const group = z.object({
+  key: z.string(),
+  runs: z.int(),
+  runs_known: z.int(),
+  model_usage: modelUsageSchema,
+  by_state: subtotals,
+});
+
+const gapSummary = z.object({
+  code: z.string(),
+  reason: z.enum(GAP_REASONS),
+  kind: z.enum(GAP_KINDS),
+  affects: z.enum(['total', 'detail', 'cost']).describe('The most that it nulls.'),
+  runs: z.int(),
+  summary: z.string(),
+  remedy: z.string(),
+  example: z.object(place),
+});
+
+export const reportSchema = z
+  .object({
+    schema_version: z.literal(1),
+    assumed: z.array(z.string()).describe('The codes that were lifted.'),
+    selection: z
+      .object({
+        since: z.iso.datetime().optional(),
+        before: z.iso.datetime().optional(),
+        harnesses: z.array(z.string()).optional(),
+        runs_left_out: z.int(),
+      })
+      .optional()
+      .describe('The filters. Dates take whole runs, by their start.'),
+    totals: modelUsageSchema,
+    by_state: subtotals,
+    gaps: z.array(gapSummary).describe("The runs' findings, grouped by code, worst first."),
+    grouped_by: z.string().optional(),
+    groups: z.array(group),
+    runs: z.array(run),
+    skipped: z.array(z.string()).describe('Files in the given folders that are not traces.'),
+  })
+  .meta({ title: 'fabric-usage report' });
+
+export type Report = z.infer<typeof reportSchema>;
+export type RunReport = z.infer<typeof run>;
+export type Finding = z.infer<typeof finding>;
+export type Group = z.infer<typeof group>;
+export type Subtotal = Report['by_state'][number];
+export type GapSummary = z.infer<typeof gapSummary>;

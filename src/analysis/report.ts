@@ -1,0 +1,64 @@
+import { toModelUsage } from '../accounting/model-usage.js';
+import { stateOf } from '../accounting/tally.js';
+import { compareText, unique } from '../collections.js';
+import { findingsOf, summarizeGaps, type Explain } from './findings.js';
+import { groupRuns, summarize, type Grouping } from './group.js';
+import type { Report, RunReport } from './report-schema.js';
+import type { Run } from './run.js';
+import type { Selection } from './select.js';
+
+export interface ReportContext {
+  by?: Grouping;
+  selection?: Selection;
+  runsLeftOut: number;
+  skipped: string[];
+  explain: Explain;
+}
+
+export function buildReport(runs: readonly Run[], context: ReportContext): Report {
+  const { by, selection, runsLeftOut, skipped, explain } = context;
+  const described = runs.map((run) => ({ report: describeRun(run), usage: run.usage }));
+  const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
+  return {
+    schema_version: 1,
+    assumed: unique(runs.flatMap((run) => run.assumed)).sort(compareText),
+    ...(selection && {
+      selection: {
+        since: isoTime(selection.since),
+        before: isoTime(selection.before),
+        harnesses: selection.harnesses?.slice(),
+        runs_left_out: runsLeftOut,
+      },
+    }),
+    totals,
+    by_state,
+    gaps: summarizeGaps(runs, explain),
+    ...(by && { grouped_by: by }),
+    groups: by ? groupRuns(described, by) : [],
+    runs: described.map(({ report }) => report),
+    skipped,
+  };
+}
+
+const YEAR_10000 = Date.UTC(10_000, 0);
+
+/** Undefined also for a time that no clock shows, which a damaged trace can hold. */
+export function isoTime(time: number | undefined): string | undefined {
+  const isPlausible = time !== undefined && time >= 0 && time < YEAR_10000;
+  return isPlausible ? new Date(time).toISOString() : undefined;
+}
+
+function describeRun({ evidence, usage, gaps, assumed }: Run): RunReport {
+  return {
+    id: evidence.id,
+    harness: evidence.harness,
+    state: stateOf(usage.causes),
+    outcome: evidence.outcome,
+    started_at: isoTime(evidence.startedAt) ?? null,
+    files: unique([...evidence.files, ...(evidence.copies ?? [])]).sort(compareText),
+    labels: evidence.labels,
+    assumed,
+    model_usage: toModelUsage(usage),
+    findings: findingsOf(gaps),
+  };
+}

@@ -1,0 +1,46 @@
+import { Option, type Command } from 'commander';
+import { GROUPINGS } from '../analysis/group.js';
+import { audit, type Grouping, type Report } from '../index.js';
+import { renderJson } from '../render/json.js';
+import {
+  addExamples,
+  addInputOptions,
+  addOutputOptions,
+  auditOptionsFrom,
+  PATHS_HELP,
+  type InputFlags,
+  type OutputFlags,
+} from './options.js';
+import { writeOutput } from './output.js';
+import { withProgress } from './progress.js';
+
+const renderers = {
+  json: renderJson,
+} satisfies Record<string, (report: Report) => Iterable<string>>;
+
+interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
+  by?: Grouping;
+}
+
+export function addAuditCommand(program: Command): void {
+  const command = program
+    .command('audit')
+    .description('total the tokens of saved runs, for each model, and say what is unknown and why')
+    .argument('[path...]', PATHS_HELP)
+    .addOption(new Option('--by <key>', 'add a subtotal for each').choices(GROUPINGS))
+    .action(run);
+  addInputOptions(command);
+  addOutputOptions(command, Object.keys(renderers));
+  addExamples(
+    command,
+    'fabric-usage audit traces/*.jsonl',
+    'fabric-usage audit --by day --since 2027-01-01',
+    'fabric-usage audit traces --json --output report.json',
+  );
+}
+
+async function run(paths: string[], flags: Flags): Promise<void> {
+  const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
+  const report = await withProgress((onProgress) => audit({ ...options, onProgress }));
+  await writeOutput(renderers[flags.format](report), flags.output);
+}

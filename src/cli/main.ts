@@ -1,0 +1,34 @@
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { InputError } from '../index.js';
+import { printable } from '../render/escape.js';
+import { addAuditCommand } from './audit.js';
+import { addMeterCommand } from './meter.js';
+import { addExamples } from './options.js';
+
+const COULD_NOT_RUN = 2;
+
+/** Runs one command. A command that ends in failure sets `process.exitCode` itself. */
+export async function main(args: readonly string[]): Promise<void> {
+  const program = new Command('fabric-usage')
+    .description(manifest.description)
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
+  addAuditCommand(program);
+  addMeterCommand(program);
+  addExamples(program, 'fabric-usage audit traces/*.jsonl');
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (error instanceof InputError) complain(error.message);
+    // Anything else is a bug, and its report needs the stack.
+    else if (!(error instanceof CommanderError)) console.error(error);
+    process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : COULD_NOT_RUN;
+  }
+}
+
+function complain(message: string): void {
+  process.stderr.write(`fabric-usage: ${printable(message.trim().replaceAll('\n', ' '))}\n`);
+}

@@ -1,0 +1,53 @@
+import { Option, type Command } from 'commander';
+import type { AuditOptions } from '../index.js';
+import { HARNESSES } from '../pipeline/audit.js';
+
+export interface InputFlags {
+  since?: string;
+  until?: string;
+  harness?: string[];
+  exclude?: string[];
+  assume?: string[];
+}
+
+export interface OutputFlags<Format extends string> {
+  format: Format;
+  output?: string;
+}
+
+export const PATHS_HELP = "files, folders, globs or - (default: the harnesses' own folders)";
+
+export function addInputOptions(command: Command): Command {
+  return command
+    .option('--since <date>', 'only runs that started on or after this UTC date or time')
+    .option('--until <date>', 'only runs that started on or before this UTC date or time')
+    .option('--harness <names>', `only runs of: ${HARNESSES.join(', ')}`, commaList)
+    .option('--exclude <glob>', 'leave out matching files and folders (repeatable)', repeatable)
+    .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList);
+}
+
+/** The first format is the default. */
+export function addOutputOptions(command: Command, formats: readonly string[]): Command {
+  const json = formats.find((format) => format.startsWith('json'));
+  return command
+    .addOption(new Option('--format <name>', 'output format').choices(formats).default(formats[0]))
+    .addOption(new Option('--json', `short for --format ${json}`).implies({ format: json }))
+    .option('-o, --output <file>', 'write to this file instead of stdout');
+}
+
+export function addExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', ['\nExamples:', ...examples].join('\n  '));
+}
+
+export function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptions {
+  const { since, until, harness: harnesses, exclude, assume } = flags;
+  return { paths, since, until, harnesses, exclude, assume };
+}
+
+export function commaList(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(',').map((item) => item.trim())];
+}
+
+function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -1,0 +1,38 @@
+import { once } from 'node:events';
+import { createWriteStream } from 'node:fs';
+import type { Writable } from 'node:stream';
+import { InputError } from '../errors.js';
+
+const BATCH_CHARACTERS = 64 * 1024;
+
+/** Writes to a file, or to stdout, where a reader that has gone away is no error. */
+export async function writeOutput(pieces: Iterable<string>, file?: string): Promise<void> {
+  const stream = file === undefined ? process.stdout : createWriteStream(file);
+  // The failure reaches us through the write's callback.
+  stream.on('error', () => {});
+  try {
+    if (file !== undefined) await once(stream, 'open');
+    for (const batch of batches(pieces)) await write(stream, batch);
+    if (file !== undefined) await once(stream.end(), 'close');
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (code === 'EPIPE') return;
+    throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${code}`) : error;
+  }
+}
+
+function write(stream: Writable, text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    stream.write(text, (error) => (error ? reject(error) : resolve()));
+  });
+}
+
+function* batches(pieces: Iterable<string>): Iterable<string> {
+  let batch = '';
+  for (const piece of typeof pieces === 'string' ? [pieces] : pieces) {
+    if ((batch += piece).length < BATCH_CHARACTERS) continue;
+    yield batch;
+    batch = '';
+  }
+  yield batch;
+}

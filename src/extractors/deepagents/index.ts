@@ -1,0 +1,11 @@
+import { defineGaps } from '../../accounting/gaps.js';
+import type { Extractor } from '../extractor.js';
+
+// Not built yet: it recognises nothing.
+export const deepAgents: Extractor<never> = {
+  name: 'deepagents',
+  gaps: defineGaps({}),
+  recognises: () => false,
+  scanner: () => ({ read: () => {}, finish: () => undefined }),
+  link: () => [],
+};

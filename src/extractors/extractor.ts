@@ -1,0 +1,66 @@
+import type { RunEvidence } from '../accounting/evidence.js';
+import type { Gap, GapTable } from '../accounting/gaps.js';
+import type { Skim } from '../input/skim.js';
+import type { Database } from '../input/sqlite.js';
+import type { JsonObject } from '../json.js';
+
+/** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
+export interface Scanner<Facts> {
+  read(record: JsonObject, line: number): void;
+  /** Takes the arrays that `recognisesList` claims. */
+  readList?(list: readonly unknown[], line: number): void;
+  /** Small, plain data with no prompt or tool text; undefined if this was only a side file. */
+  finish(): Facts | undefined;
+}
+
+export interface ScannedFile<Facts> {
+  path: string;
+  facts: Facts;
+  /** Lines that could not be read. The pipeline adds these to each run that rests on the file. */
+  damage: readonly Gap[];
+}
+
+/** What `companions` may ask of the disk. A folder or file that is absent gives nothing. */
+export interface Surroundings {
+  /** The files in a folder, and with `deep` those in its subfolders too. */
+  list(folder: string, deep?: boolean): readonly string[];
+  firstRecord(path: string): Promise<JsonObject | undefined>;
+}
+
+/** All that the pipeline knows of a family of formats. */
+export interface Extractor<Facts = unknown> {
+  /** The value for `--harness`. */
+  name: string;
+  gaps: GapTable;
+
+  /**
+   * Whether a record is surely this format's. It then gets each record that follows, until another
+   * extractor recognises one that this one does not. This runs on every record: keep it cheap.
+   */
+  recognises(record: JsonObject): boolean;
+  /** Claims an array as one record. An array that nobody claims is read as a list of records. */
+  recognisesList?(list: readonly unknown[]): boolean;
+  scanner(path: string): Scanner<Facts>;
+  skim?: Skim;
+  /** Undefined if the database is not this format's. */
+  scanDatabase?(database: Database, path: string): Facts | undefined | Promise<Facts | undefined>;
+
+  /** Joins all the files of this format, sorted by path, into runs that share no call. */
+  link(files: readonly ScannedFile<Facts>[]): RunEvidence[] | Promise<RunEvidence[]>;
+  /** Settles overlap with other formats. It gets the runs of all formats, and returns them anew. */
+  combine?(runs: RunEvidence[], files: readonly ScannedFile<Facts>[]): RunEvidence[];
+  /** Rewords the gap for a damaged line, or returns undefined if the format makes it harmless. */
+  judgeDamage?(damage: Gap, facts: Facts): Gap | undefined;
+
+  /** More files or folders of the runs in `files`, which the user named one by one. */
+  companions?(
+    files: readonly ScannedFile<Facts>[],
+    surroundings: Surroundings,
+  ): string[] | Promise<string[]>;
+  /** Where the harness keeps its traces. Paths that do not exist are passed over. */
+  defaultPaths?(env: NodeJS.ProcessEnv, home: string, surroundings: Surroundings): string[];
+  /** Paths, written with `/`, that are passed over unless their content is recognised. */
+  sideFiles?: RegExp;
+  /** Paths that are never read, because they can hold copies of anything, even of a trace. */
+  payloadFiles?: RegExp;
+}

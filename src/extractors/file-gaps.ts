@@ -1,0 +1,58 @@
+import { defineGaps, type Gap } from '../accounting/gaps.js';
+
+/** The gaps that any file can have, whatever its format. */
+export const fileGaps = defineGaps({
+  empty_file: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A file is empty: its run may have died before it wrote anything.',
+    remedy: 'Run it again, or leave the file out with --exclude.',
+  },
+  unrecognised_file: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A file is in no format that fabric-usage reads.',
+    remedy: 'If it is not a trace, leave it out with --exclude.',
+  },
+  no_run_in_file: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A file is in a known format, but holds too little to make a run.',
+    remedy: 'Add the rest of its run, or leave the file out with --exclude.',
+  },
+  torn_line: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A record is cut short or is not valid JSON in UTF-8, and may have held usage.',
+    remedy: 'Audit an intact copy of the file.',
+  },
+  torn_last_line: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A file ends in the middle of a record: it was cut, or is still being written.',
+    remedy: 'Audit again when the run has ended, or audit a whole copy.',
+  },
+  stray_text: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A log has a line of plain text where a record should be.',
+    remedy: 'Audit the file as the harness wrote it.',
+  },
+  corrupt_file: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'An archive or database is cut short or corrupt.',
+    remedy: 'Audit an intact copy of the file.',
+  },
+  input_limit: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A file is past a limit on size or nesting, so the rest of it was not read.',
+    remedy: 'Decompress it, save it with one record to a line, or leave it out with --exclude.',
+  },
+});
+
+/** A `judgeDamage` for captured output, in which stderr can lie between the records. */
+export function ignoreStrayText(damage: Gap): Gap | undefined {
+  return damage.code === 'stray_text' ? undefined : damage;
+}

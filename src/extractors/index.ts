@@ -1,0 +1,29 @@
+import { atif } from './atif/index.js';
+import { atof } from './atof/index.js';
+import { attemptLog } from './attempt-log/index.js';
+import { claudeCode } from './claude-code/index.js';
+import { codex } from './codex/index.js';
+import { deepAgents } from './deepagents/index.js';
+import type { Extractor } from './extractor.js';
+import { fabric } from './fabric/index.js';
+import { harbor } from './harbor/index.js';
+import { hermes } from './hermes/index.js';
+import { otlp } from './otlp/index.js';
+import { provider } from './provider/index.js';
+import { savedReport } from './saved-report/index.js';
+
+/** Records are offered to the extractors in this order, and `combine` runs in this order. */
+export const extractors: readonly Extractor[] = [
+  hermes,
+  claudeCode,
+  codex,
+  deepAgents,
+  fabric,
+  atof,
+  atif,
+  otlp,
+  provider,
+  attemptLog,
+  harbor,
+  savedReport,
+];

@@ -1,0 +1,59 @@
+import { countGaps } from '../accounting/count-gaps.js';
+import type { Gap, GapDefinition, GapTable } from '../accounting/gaps.js';
+import type { Assumptions } from '../analysis/run.js';
+import { selectionGaps } from '../analysis/select.js';
+import { InputError } from '../errors.js';
+import { fileGaps } from '../extractors/file-gaps.js';
+import { extractors } from '../extractors/index.js';
+import { pricingGaps } from '../pricing/gaps.js';
+
+export interface GapCode extends Omit<GapDefinition, 'measures'> {
+  code: string;
+  /** The format or the stage that can find it. */
+  source: string;
+}
+
+const tables: readonly (readonly [source: string, table: GapTable])[] = [
+  ['files', fileGaps],
+  ['counts', countGaps],
+  ['dates', selectionGaps],
+  ['prices', pricingGaps],
+  ...extractors.map(({ name, gaps }) => [name, gaps] as const),
+];
+
+/** Every gap code, with its meaning and the next step. */
+export const gapCodes: readonly GapCode[] = tables.flatMap(([source, { definitions }]) =>
+  Object.entries(definitions).map(([code, { reason, kind, summary, remedy }]) => ({
+    code,
+    source,
+    reason,
+    kind,
+    summary,
+    remedy,
+  })),
+);
+
+export function explainCode(code: string): GapCode {
+  const known = gapCodes.find((it) => it.code === code);
+  if (known) return known;
+  throw new InputError(`"${code}" is not a gap code; \`fabric-usage explain\` lists them`);
+}
+
+/** A trace can bring codes of its own, in usage that its harness had already reduced. */
+export function explainGap({ code }: Gap): Pick<GapCode, 'summary' | 'remedy'> {
+  return (
+    gapCodes.find((it) => it.code === code) ?? {
+      summary: 'The trace itself records this gap.',
+      remedy: 'Look the code up in the documentation of the program that wrote the trace.',
+    }
+  );
+}
+
+export function assumptionsFrom(codes: readonly string[]): Assumptions {
+  for (const { code, kind } of codes.filter((it) => it !== 'all').map(explainCode)) {
+    if (kind === 'blind_spot') continue;
+    const why = kind === 'loss' ? 'the files show a loss' : 'the source never states the figure';
+    throw new InputError(`${code} cannot be assumed: ${why}. Only blind spots can.`);
+  }
+  return codes.includes('all') ? 'all' : new Set(codes);
+}

@@ -1,0 +1,79 @@
+import type { Extractor, Scanner } from '../extractors/extractor.js';
+import { extractors } from '../extractors/index.js';
+import type { RecordSink } from '../input/records.js';
+import { Skimmer } from '../input/skim.js';
+import { isObject, type JsonObject } from '../json.js';
+
+/** A file that shows nothing familiar in this many lines is not a trace. */
+const PATIENCE = 1000;
+const MAX_DAMAGED_LINES = 10;
+
+const skimmers = new Map(extractors.map((it) => [it, it.skim && new Skimmer(it.skim)]));
+
+/** Hands each record of a file to the scanner of its format. A joined file can hold several. */
+export class RecordRouter implements RecordSink {
+  readonly scanners = new Map<Extractor, Scanner<unknown>>();
+  readonly tornLines: number[] = [];
+  firstTextLine: number | undefined;
+  skimmer: Skimmer | undefined;
+  readonly #path: string;
+  readonly #skims: boolean;
+  #extractor: Extractor | undefined;
+  #scanner: Scanner<unknown> | undefined;
+  #unclaimed: [JsonObject, number][] = [];
+  #unfamiliar = 0;
+
+  constructor(path: string, skims: boolean) {
+    this.#path = path;
+    this.#skims = skims;
+  }
+
+  get hopeless(): boolean {
+    return !this.#scanner && this.#unfamiliar > PATIENCE;
+  }
+
+  get sawNothing(): boolean {
+    return !this.#scanner && this.#unfamiliar === 0;
+  }
+
+  record(value: unknown, line: number, itemLines?: readonly number[]): void {
+    if (isObject(value)) this.#routeObject(value, line);
+    else if (Array.isArray(value)) this.#routeList(value, line, itemLines);
+  }
+
+  torn(line: number): void {
+    this.#unfamiliar++;
+    if (this.tornLines.length < MAX_DAMAGED_LINES) this.tornLines.push(line);
+  }
+
+  text(line: number): void {
+    this.#unfamiliar++;
+    this.firstTextLine ??= line;
+  }
+
+  #routeObject(record: JsonObject, line: number): void {
+    if (!this.#extractor?.recognises(record)) {
+      this.#switchTo(extractors.find((extractor) => extractor.recognises(record)));
+    }
+    if (this.#scanner) this.#scanner.read(record, line);
+    else if (this.#unfamiliar++ < PATIENCE) this.#unclaimed.push([record, line]);
+  }
+
+  #routeList(list: readonly unknown[], line: number, itemLines?: readonly number[]): void {
+    const claimant = extractors.find((extractor) => extractor.recognisesList?.(list));
+    this.#switchTo(claimant);
+    if (claimant) return this.#scanner?.readList?.(list, line);
+    this.#unfamiliar++;
+    list.forEach((item, index) => this.record(item, itemLines?.[index] ?? line));
+  }
+
+  #switchTo(extractor: Extractor | undefined): void {
+    if (!extractor || extractor === this.#extractor) return;
+    const scanner = this.scanners.get(extractor) ?? extractor.scanner(this.#path);
+    this.scanners.set(extractor, scanner);
+    this.#extractor = extractor;
+    this.#scanner = scanner;
+    this.skimmer = this.#skims ? skimmers.get(extractor) : undefined;
+    for (const [record, line] of this.#unclaimed.splice(0)) scanner.read(record, line);
+  }
+}

@@ -1,0 +1,81 @@
+import type { Gap } from '../accounting/gaps.js';
+import { fileGaps } from '../extractors/file-gaps.js';
+import { extractors } from '../extractors/index.js';
+import { readBytes, STDIN } from '../input/bytes.js';
+import { unreadable } from '../input/discover.js';
+import { CorruptFileError, LimitError } from '../input/limits.js';
+import { LineSplitter } from '../input/lines.js';
+import { RecordReader } from '../input/records.js';
+import { isDatabase, withDatabase } from '../input/sqlite.js';
+import { RecordRouter } from './record-router.js';
+
+/** All that is kept of one file. It is plain data, so that it can pass between threads. */
+export interface Scan {
+  /** What each extractor that recognised the file found. No facts: it was a side file. */
+  found: { extractor: string; facts: unknown }[];
+  damage: Gap[];
+  empty: boolean;
+}
+
+export interface ScanJob {
+  path: string;
+  /** False has every line parsed in full. */
+  skims: boolean;
+}
+
+export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
+  const router = new RecordRouter(path, skims);
+  const records = new RecordReader(router);
+  const lines = new LineSplitter(records);
+  const scan: Scan = { found: [], damage: [], empty: false };
+  let database: boolean | undefined;
+  try {
+    await readBytes(path, (chunk) => {
+      database ??= path !== STDIN && isDatabase(chunk);
+      if (!database) lines.push(chunk);
+      return !database && !router.hopeless;
+    });
+    if (database) return { ...scan, found: await scanDatabase(path) };
+    if (!router.hopeless) lines.flush();
+  } catch (error) {
+    scan.damage.push(gapForFailure(error, path, lines.number));
+  }
+
+  const lastLine = records.openLine ?? records.lastLine;
+  records.finish();
+  for (const line of router.tornLines) {
+    const code = line === lastLine ? 'torn_last_line' : 'torn_line';
+    scan.damage.push(fileGaps.at(code, { file: path, line }));
+  }
+  if (router.firstTextLine !== undefined) {
+    scan.damage.push(fileGaps.at('stray_text', { file: path, line: router.firstTextLine }));
+  }
+  for (const [{ name }, scanner] of router.scanners) {
+    scan.found.push({ extractor: name, facts: scanner.finish() });
+  }
+  return { ...scan, empty: router.sawNothing && scan.damage.length === 0 };
+}
+
+function scanDatabase(path: string): Promise<Scan['found']> {
+  return withDatabase(path, async (database) => {
+    for (const extractor of extractors) {
+      const facts = await extractor.scanDatabase?.(database, path);
+      if (facts !== undefined) return [{ extractor: extractor.name, facts }];
+    }
+    return [];
+  });
+}
+
+function gapForFailure(error: unknown, file: string, line: number): Gap {
+  const place = { file, line };
+  if (error instanceof CorruptFileError) {
+    return fileGaps.at('corrupt_file', place, { detail: error.message });
+  }
+  if (error instanceof LimitError)
+    return fileGaps.at('input_limit', place, { detail: error.message });
+  // A scanner that walks a record's members can run out of stack before the nesting is measured.
+  if (error instanceof RangeError) {
+    return fileGaps.at('input_limit', place, { detail: 'a record is nested too deeply' });
+  }
+  throw unreadable(file, error);
+}

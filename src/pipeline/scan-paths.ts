@@ -1,0 +1,107 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { compareText } from '../collections.js';
+import { InputError } from '../errors.js';
+import type { Extractor, ScannedFile, Surroundings } from '../extractors/extractor.js';
+import { extractors } from '../extractors/index.js';
+import { STDIN } from '../input/bytes.js';
+import { exclusionTest, FileFinder, type FoundFile } from '../input/discover.js';
+import { MIB } from '../input/limits.js';
+import { databaseOf } from '../input/sqlite.js';
+import { helperThreadsFor, shareJobs } from '../input/threads.js';
+import { scanFile, type Scan } from './scan-file.js';
+import { newSurroundings } from './surroundings.js';
+
+export interface Progress {
+  bytesRead: number;
+  bytesFound: number;
+}
+
+export interface ScanOptions {
+  /** Files, folders, globs or `-`. With none, the harnesses' default folders are read. */
+  paths?: readonly string[];
+  /** Globs for files and folders to leave out. */
+  exclude?: readonly string[];
+  /** Parse every line in full. It is slower and gives the same totals; it exists to prove that. */
+  fullParse?: boolean;
+  onProgress?: (progress: Progress) => void;
+}
+
+export type FileScan = FoundFile & Scan;
+
+export interface Scans {
+  files: FileScan[];
+  passedBy: string[];
+}
+
+/** A thread takes about as long to start as this much takes to read. */
+const BYTES_PER_THREAD = 24 * MIB;
+
+export async function scanPaths(options: ScanOptions): Promise<Scans> {
+  const surroundings = newSurroundings();
+  const finder = new FileFinder(await exclusionTest(options.exclude ?? []));
+  if (options.paths?.length) await finder.addArguments(options.paths);
+  else for (const path of defaultPaths(surroundings)) finder.add(path, false);
+
+  let files = await scanFiles(finder.takeNew(), options);
+  let seekers = files.filter((file) => file.named && file.path !== STDIN);
+  while (seekers.length > 0) {
+    for (const extractor of extractors) {
+      const own = filesOf(extractor, seekers);
+      const companions = own.length > 0 ? await extractor.companions?.(own, surroundings) : [];
+      for (const path of companions ?? []) if (existsSync(path)) finder.add(path, false);
+    }
+    seekers = await scanFiles(finder.takeNew(), options);
+    files = files.concat(seekers);
+  }
+  return { files: files.sort((a, b) => compareText(a.path, b.path)), passedBy: finder.passedBy };
+}
+
+export function filesOf(extractor: Extractor, scans: readonly FileScan[]): ScannedFile<unknown>[] {
+  return scans.flatMap(({ path, found, damage }) => {
+    const facts = found.find((it) => it.extractor === extractor.name)?.facts;
+    if (facts === undefined) return [];
+    const judged = damage.flatMap((gap) =>
+      extractor.judgeDamage ? (extractor.judgeDamage(gap, facts) ?? []) : gap,
+    );
+    return [{ path, facts, damage: judged }];
+  });
+}
+
+export function matchesAny(key: 'sideFiles' | 'payloadFiles', path: string): boolean {
+  const portable = path.replaceAll('\\', '/');
+  return extractors.some((extractor) => extractor[key]?.test(portable));
+}
+
+function defaultPaths(surroundings: Surroundings): string[] {
+  const paths = extractors.flatMap(
+    (it) => it.defaultPaths?.(process.env, homedir(), surroundings) ?? [],
+  );
+  const present = paths.filter((path) => existsSync(path));
+  if (present.length > 0) return present;
+  throw new InputError(`name a file or folder to read; none of these exists: ${paths.join(', ')}`);
+}
+
+async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<FileScan[]> {
+  const paths = new Set(found.map(({ path }) => path));
+  // Largest first, so that no thread is left with a long file at the end.
+  const files = found
+    .filter(({ path }) => !matchesAny('payloadFiles', path) && !paths.has(databaseOf(path) ?? ''))
+    .sort((a, b) => b.size - a.size);
+  const progress = { bytesRead: 0, bytesFound: files.reduce((sum, file) => sum + file.size, 0) };
+  // Only the main thread can read stdin.
+  const wanted = paths.has(STDIN) ? 1 : Math.ceil(progress.bytesFound / BYTES_PER_THREAD);
+  const helpers = {
+    count: helperThreadsFor(files.length, wanted),
+    script: new URL('./scan-worker.js', import.meta.url),
+  };
+  const scans: FileScan[] = [];
+  const jobs = files.map(({ path }) => ({ path, skims: !options.fullParse }));
+  await shareJobs(jobs, scanFile, helpers, (index, scan) => {
+    const file = files[index] as FoundFile;
+    scans.push({ ...file, ...scan });
+    progress.bytesRead += file.size;
+    options.onProgress?.({ ...progress });
+  });
+  return scans;
+}
