@@ -1,0 +1,38 @@
+import { defineGaps, OUTPUT_SIDE, type Gap, type Place } from '../accounting/gaps.js';
+import type { Reply } from './reply.js';
+
+/** The gaps of one response, in whichever format it was saved. */
+export const replyGaps = defineGaps({
+  response_without_usage: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A response states no usage in a shape that fabric-usage knows.',
+    remedy: 'Have the provider return usage (Chat streams need stream_options.include_usage).',
+  },
+  response_cut_short: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A response broke off before its final counts.',
+    remedy: "Run it again; only the provider's bill has the final counts.",
+  },
+  response_total_mismatch: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: "A response's counts do not add up to the total that it states.",
+    remedy: 'Check whether a gateway rewrites usage, and call the provider directly.',
+  },
+});
+
+const CODES = {
+  absent: 'response_without_usage',
+  contradictory: 'response_total_mismatch',
+  open: 'response_cut_short',
+  output_open: 'response_cut_short',
+} as const;
+
+/** No gap if the usage is final. */
+export function gapsOf({ status, id, model }: Reply, place: Place): Gap[] {
+  if (status === 'final') return [];
+  const reach = status === 'output_open' ? { measures: OUTPUT_SIDE } : {};
+  return [replyGaps.at(CODES[status], place, { ...reach, model, detail: id })];
+}

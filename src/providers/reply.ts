@@ -1,0 +1,58 @@
+import { NO_COUNTS } from '../accounting/counts.js';
+import type { Convention, Entry } from '../accounting/evidence.js';
+import type { Place } from '../accounting/gaps.js';
+
+/** Billed work in its provider's own convention: an entry, less where and when it was seen. */
+export type UsagePart = Omit<Entry, keyof Place | 'responseId' | 'time'>;
+
+/**
+ * How far a reply's usage can be trusted.
+ * - `final`: the provider's last word.
+ * - `output_open`: the reply broke off, after its input had been settled.
+ * - `open`: the reply broke off, and any count may still have grown.
+ * - `absent`: it states no usage in a known shape.
+ * - `contradictory`: its counts do not add up to its own total.
+ */
+export type UsageStatus = 'final' | 'output_open' | 'open' | 'absent' | 'contradictory';
+
+/** One response of a provider. Plain data, with no prompt or tool text. */
+export interface Reply {
+  id?: string;
+  model?: string;
+  /** Milliseconds since the epoch. */
+  time?: number;
+  status: UsageStatus;
+  /** Disjoint. Empty if the usage is absent or contradictory. */
+  parts: UsagePart[];
+}
+
+export type ReplyUsage = Pick<Reply, 'status' | 'parts'>;
+
+export const REASONING_APART: Convention = {
+  inputIncludesCache: true,
+  outputIncludesReasoning: false,
+};
+
+export const NO_USAGE: ReplyUsage = { status: 'absent', parts: [] };
+export const CONTRADICTORY: ReplyUsage = { status: 'contradictory', parts: [] };
+
+/** A reply without usable counts is still a call, so that it can never pass for a free one. */
+export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
+  const { id: responseId, model, time } = reply;
+  const parts: UsagePart[] =
+    reply.parts.length > 0 ? reply.parts : [{ kind: 'call', counts: NO_COUNTS }];
+  return parts.map((part) => ({
+    ...part,
+    model: part.model ?? model,
+    responseId,
+    time,
+    file,
+    line,
+  }));
+}
+
+const STANDARD_TIERS: readonly unknown[] = ['standard', 'default', 'auto', 'on_demand', ''];
+
+export function tierOf(name: unknown): string | undefined {
+  return typeof name === 'string' && !STANDARD_TIERS.includes(name) ? name : undefined;
+}
