@@ -1,8 +1,13 @@
-import { copyFileSync, existsSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../errors.js';
+import { setTimeout } from 'node:timers/promises';
+import type { Database as Connection } from 'node-sqlite3-wasm';
+import { InputError, messageOf } from '../errors.js';
 import type { JsonObject } from '../json.js';
 import { CorruptFileError } from './limits.js';
+import { copyDatabase, framesWritten } from './sqlite-files.js';
+
+export { databaseOf } from './sqlite-files.js';
 
 export interface Database {
   tables: ReadonlySet<string>;
@@ -10,66 +15,95 @@ export interface Database {
   rows(sql: string, ...values: (string | number)[]): Iterable<JsonObject>;
 }
 
+type Library = typeof import('node-sqlite3-wasm');
+
 const SIGNATURE = 'SQLite format 3\0';
-const JOURNALS = ['-wal', '-journal'];
-const COPY_ATTEMPTS = 5;
+/** A copy that met a writer at work is taken again after each of these pauses. */
+const PAUSES_MS = [2, 5, 10, 20, 40, 80];
 
 export function isDatabase(head: Buffer): boolean {
   return head.toString('latin1', 0, SIGNATURE.length) === SIGNATURE;
 }
 
-/** SQLite's own files beside a database. They are read with it, never alone. */
-export function databaseOf(path: string): string | undefined {
-  return /^(.+)-(?:wal|shm|journal)$/.exec(path)?.[1];
-}
-
-/** Opening a database can lock or rewrite it, so this opens a private copy, journal applied. */
+/** Opening a database can lock or rewrite it, so this opens a private copy, with its log applied. */
 export async function withDatabase<Result>(
   path: string,
   read: (database: Database) => Promise<Result>,
 ): Promise<Result> {
-  const [{ default: sqlite }, { tmpdir }] = await Promise.all([
-    import('node-sqlite3-wasm'),
-    import('node:os'),
-  ]);
-  const folder = mkdtempSync(join(tmpdir(), 'fabric-usage-'));
+  const { default: sqlite } = await import('node-sqlite3-wasm');
+  const folder = await privateFolder(path);
+  let connection: Connection | undefined;
   try {
-    const copy = join(folder, 'copy.db');
-    copyAtRest(realpathSync(path), copy);
-    const connection = new sqlite.Database(copy);
-    try {
-      // This build has no shared memory, and reads a write-ahead log only in exclusive mode.
-      connection.exec('PRAGMA locking_mode = EXCLUSIVE');
-      const rows: Database['rows'] = function* (sql, ...values) {
-        const statement = connection.prepare(sql);
-        try {
-          yield* statement.iterate(values);
-        } finally {
-          statement.finalize();
-        }
-      };
-      const tables = [...rows("SELECT name FROM sqlite_master WHERE type = 'table'")];
-      return await read({ tables: new Set(tables.map(({ name }) => String(name))), rows });
-    } finally {
-      connection.close();
-    }
+    connection = await openCopyPatiently(sqlite, path, join(folder, 'copy.db'));
+    return await read(readerOf(connection));
   } catch (error) {
-    throw error instanceof sqlite.SQLite3Error ? new CorruptFileError(messageOf(error)) : error;
+    throw error instanceof sqlite.SQLite3Error ? new CorruptFileError(error.message) : error;
   } finally {
+    connection?.close();
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-/** A running harness may move its log into the database between our two copies; then try again. */
-function copyAtRest(path: string, copy: string): void {
-  const version = (): bigint => statSync(path, { bigint: true }).mtimeNs;
-  for (let attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
-    const before = version();
-    for (const suffix of ['', ...JOURNALS]) {
-      rmSync(copy + suffix, { force: true });
-      if (existsSync(path + suffix)) copyFileSync(path + suffix, copy + suffix);
-    }
-    if (version() === before) return;
+async function privateFolder(path: string): Promise<string> {
+  const { tmpdir } = await import('node:os');
+  try {
+    return mkdtempSync(join(tmpdir(), 'fabric-usage-'));
+  } catch (error) {
+    throw new InputError(`reading ${path} needs a writable TMPDIR: ${messageOf(error)}`);
   }
-  throw new CorruptFileError('the database kept changing while it was read');
+}
+
+async function openCopyPatiently(sqlite: Library, path: string, copy: string): Promise<Connection> {
+  for (const pause of PAUSES_MS) {
+    try {
+      return await openCopy(sqlite, path, copy);
+    } catch (error) {
+      if (!(error instanceof CorruptFileError)) throw error;
+      await setTimeout(pause);
+    }
+  }
+  return openCopy(sqlite, path, copy);
+}
+
+async function openCopy(sqlite: Library, path: string, copy: string): Promise<Connection> {
+  await copyDatabase(path, copy);
+  const connection = new sqlite.Database(copy);
+  try {
+    // This build has no shared memory, and reads a write-ahead log only in exclusive mode.
+    connection.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF');
+    connection.exec('PRAGMA cell_size_check = ON');
+    refuseCutPage(connection, copy);
+    applyWholeLog(connection, copy);
+    return connection;
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+}
+
+/** SQLite notices absent pages, but fills a cut one with zeros. */
+function refuseCutPage(connection: Connection, copy: string): void {
+  const pageBytes = Number(connection.get('PRAGMA page_size')?.page_size);
+  if (statSync(copy).size % pageBytes === 0) return;
+  throw new CorruptFileError('the database ends in the middle of a page');
+}
+
+/** SQLite stops at a damaged frame without a word, and would show an older state as the last. */
+function applyWholeLog(connection: Connection, copy: string): void {
+  const written = framesWritten(copy);
+  if (written === 0 || Number(connection.get('PRAGMA wal_checkpoint')?.log) >= written) return;
+  throw new CorruptFileError('its -wal file is cut short or damaged');
+}
+
+function readerOf(connection: Connection): Database {
+  const rows: Database['rows'] = function* (sql, ...values) {
+    const statement = connection.prepare(sql);
+    try {
+      yield* statement.iterate(values);
+    } finally {
+      statement.finalize();
+    }
+  };
+  const tables = connection.all("SELECT name FROM sqlite_master WHERE type = 'table'");
+  return { tables: new Set(tables.map(({ name }) => String(name))), rows };
 }
