@@ -12,7 +12,7 @@ export function readResponse(value: unknown): Reply {
   const { status, parts } = usageOf(body);
   return {
     id: asString(body.id ?? body.responseId),
-    model: asString(body.model ?? body.modelVersion ?? body.modelId),
+    model: asString(body.model ?? body.modelId ?? body.modelVersion),
     time: seconds ? seconds * 1000 : undefined,
     status,
     parts,
