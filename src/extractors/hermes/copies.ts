@@ -1,0 +1,52 @@
+/** Counters only grow and a resumed session keeps its row, so its latest copy holds all others. */
+import { groupBy } from '../../collections.js';
+import { countsOf } from './evidence.js';
+import type { Receipt, Session } from './facts.js';
+
+type Measure<Item> = (item: Item) => number | boolean | null | undefined;
+
+const SESSION_PROGRESS: readonly Measure<Session>[] = [
+  ({ sum }) => sum.calls,
+  ({ sum }) => sum.counts.output_tokens,
+  ({ transcript }) => transcript.lastTime,
+  ({ stored }) => stored !== undefined,
+  ({ stored }) => stored && countsOf(stored.side).output_tokens,
+  ({ stored }) => !stored?.hasRunningSubagent,
+  ({ ended }) => ended,
+  ({ hasTitle }) => hasTitle,
+  ({ transcript }) => transcript.replies,
+];
+
+/** A stream shows more of what happened than a usage file, but only a whole one. */
+const RECEIPT_WORTH: readonly Measure<Receipt>[] = [
+  ({ side }) => side.length,
+  ({ startedAt }) => startedAt !== undefined,
+  ({ losses }) => -losses.length,
+];
+
+/** The newest copy, with the side calls of the newest database even if an export is newer still. */
+export function latestSession(copies: readonly Session[]): Session {
+  const latest = greatest(copies, SESSION_PROGRESS);
+  const stored = copies.filter((copy) => copy.stored);
+  if (latest.stored || stored.length === 0) return latest;
+  return { ...latest, stored: greatest(stored, SESSION_PROGRESS).stored };
+}
+
+/** One receipt for each process of a session. A stream that was cut yields to its whole copy. */
+export function distinctReceipts(receipts: readonly Receipt[]): Receipt[] {
+  const whole = receipts.filter((receipt) => receipt.sum);
+  const finished = new Set(whole.map((receipt) => receipt.startedAt));
+  const cut = receipts.filter((it) => !it.sum && !(it.startedAt && finished.has(it.startedAt)));
+  const byProcess = groupBy([...whole, ...cut], ({ sum, startedAt }) =>
+    sum ? `${sum.counts.input_tokens} ${sum.counts.output_tokens}` : startedAt,
+  );
+  return Array.from(byProcess.values(), (copies) => greatest(copies, RECEIPT_WORTH));
+}
+
+/** The first item that no other beats, by the first measure in which they differ. */
+function greatest<Item>(items: readonly Item[], measures: readonly Measure<Item>[]): Item {
+  return items.reduce((best, item) => {
+    const leads = measures.map((of) => (Number(of(item)) || 0) - (Number(of(best)) || 0));
+    return (leads.find((lead) => lead !== 0) ?? 0) > 0 ? item : best;
+  });
+}
