@@ -57,4 +57,6 @@ export interface RunEvidence {
   reduced?: Reduction[];
   /** The trace's own cost figures, by currency. */
   harnessEstimates?: Record<string, number>;
+  /** What an earlier report said of this run. Its `files` here are the reports. */
+  saved?: { files: string[]; assumed: string[] };
 }

@@ -15,26 +15,28 @@ const counts = {
   requests: count.describe('The number of model calls.'),
 };
 
+const dimension = z.enum([
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  'output_tokens',
+  'total_tokens',
+  'reported_cost',
+  'estimated_cost',
+]);
+
 const gap = z
   .object({
-    dimensions: z
-      .array(
-        z.enum([
-          'input_tokens',
-          'cached_input_tokens',
-          'cache_write_input_tokens',
-          'output_tokens',
-          'total_tokens',
-          'reported_cost',
-          'estimated_cost',
-        ]),
-      )
-      .min(1),
+    dimensions: z.array(dimension),
+    extras: z
+      .array(z.enum(['reasoning_tokens', 'requests']))
+      .optional()
+      .describe("The figures that it also nulls, and that NeMo Fabric's dimensions lack."),
     reason: z.enum(GAP_REASONS),
     code: z.string().max(64),
     kind: z.enum(GAP_KINDS),
   })
-  .meta({ id: 'Gap', description: 'Why the named dimensions are null.' });
+  .meta({ id: 'Gap', description: 'Why the named figures are null.' });
 
 const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
 const cost = { reported: amount, estimated: amount };
@@ -43,6 +45,7 @@ const figures = {
   ...counts,
   observed: z.object(counts).describe('What was seen. It is not a bound.'),
   gaps: z.array(gap),
+  extra_gaps: z.array(gap).optional().describe('The gaps that name extras and no dimension.'),
 };
 
 const perModelUsage = z.object({
@@ -58,11 +61,15 @@ export const modelUsageSchema = z
     models: z.array(perModelUsage).optional(),
     models_exhaustive: z.boolean().describe('False if some work could be that of any model.'),
     any_model_gaps: z
-      .array(z.string())
+      .array(gap)
       .optional()
-      .describe('The codes of the gaps that could belong to any model, listed or not.'),
+      .describe('The gaps that could belong to any model, listed or not.'),
     cost: z.object({
       ...cost,
+      price_list: z
+        .string()
+        .optional()
+        .describe('What the estimate was priced on. Estimates on different lists do not add up.'),
       harness_estimates: z
         .record(z.string(), z.number())
         .optional()

@@ -1,5 +1,4 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
-import { unique } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, type Count } from './counts.js';
 import { MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
@@ -7,15 +6,15 @@ import type { Dimension, Figures, ModelUsage, UsageGap } from './model-usage-sch
 import { knownValue, mergeCauses, type Tally } from './tally.js';
 import type { Usage } from './usage.js';
 
-/** Fabric's schema lets no gap name these, so they are stated whole or not at all. */
+/** Fabric's schema lets no gap have these among its dimensions. */
 const EXTRAS = ['reasoning_tokens', 'requests'] as const;
 type Extra = (typeof EXTRAS)[number];
 
 export function toModelUsage(usage: Usage): ModelUsage {
   const { cost, ...figures } = toFigures(usage);
-  const { models, strayCauses, harnessEstimates } = usage;
+  const { models, strayCauses, priceList, harnessEstimates } = usage;
   const result: ModelUsage = { ...figures, models_exhaustive: !strayCauses.some(nullsTotal), cost };
-  if (strayCauses.length > 0) result.any_model_gaps = unique(strayCauses.map(({ code }) => code));
+  if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(toGap);
   if (models.length > 0) {
     result.models = models.map((tally) => ({
       model: tally.model,
@@ -23,25 +22,23 @@ export function toModelUsage(usage: Usage): ModelUsage {
       ...toFigures(tally),
     }));
   }
+  if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
   return result;
 }
 
 export function fromModelUsage(usage: ModelUsage): Usage {
-  const total = fromFigures(usage);
-  const strayCauses = (usage.any_model_gaps ?? []).flatMap((code) =>
-    code === 'model_unknown'
-      ? [countGaps.cause(code)]
-      : total.causes.filter((cause) => cause.code === code),
-  );
+  const priceList = usage.cost.price_list;
   return {
-    ...total,
+    ...fromFigures(usage),
+    priceList,
     models: (usage.models ?? []).map((figures) => ({
       model: figures.model,
       provider: figures.provider,
       ...fromFigures(figures),
+      priceList,
     })),
-    strayCauses,
+    strayCauses: (usage.any_model_gaps ?? []).map(fromGap),
     harnessEstimates: usage.cost.harness_estimates ?? {},
   };
 }
@@ -58,10 +55,13 @@ function toFigures(tally: Tally): Figures {
     amount_nano_usd: known(measure),
     observed_nano_usd: seen(measure),
   });
+  const gaps = tally.causes.map(toGap);
+  const extraGaps = gaps.filter((gap) => gap.dimensions.length === 0);
   return {
     ...countsFrom(known),
     observed: countsFrom(seen),
-    gaps: tally.causes.map(toGap).filter((gap) => gap.dimensions.length > 0),
+    gaps: gaps.filter((gap) => gap.dimensions.length > 0),
+    ...(extraGaps.length > 0 && { extra_gaps: extraGaps }),
     cost: { reported: amount('reported_cost'), estimated: amount('estimated_cost') },
   };
 }
@@ -86,7 +86,14 @@ function toGap(cause: Cause): UsageGap {
     if (!isExtra(measure) && cause.measures.includes(measure)) dimensions.push(measure);
     if (measure === 'output_tokens' && nullsTotal(cause)) dimensions.push('total_tokens');
   }
-  return { dimensions, reason: cause.reason, code: cause.code, kind: cause.kind };
+  const { reason, code, kind } = cause;
+  const extras = EXTRAS.filter((extra) => cause.measures.includes(extra));
+  return { dimensions, ...(extras.length > 0 && { extras }), reason, code, kind };
+}
+
+function fromGap({ dimensions, extras = [], reason, code, kind }: UsageGap): Cause {
+  const named = dimensions.filter((dimension) => dimension !== 'total_tokens');
+  return { code, reason, kind, measures: [...named, ...extras] };
 }
 
 function fromFigures(figures: Figures): Tally {
@@ -96,14 +103,9 @@ function fromFigures(figures: Figures): Tally {
     reported_cost: figures.cost.reported.observed_nano_usd,
     estimated_cost: figures.cost.estimated.observed_nano_usd,
   };
-  const unknownExtras = EXTRAS.filter((extra) => figures[extra] === null);
-  const causes = figures.gaps.map(({ dimensions, ...gap }): Cause => {
-    const named = dimensions.filter((dimension) => dimension !== 'total_tokens');
-    const hidden = dimensions.includes('total_tokens') ? unknownExtras : [];
-    return { ...gap, measures: [...named, ...hidden] };
-  });
-  const unstated = unknownExtras.filter(
-    (extra) => observed[extra] === null || !causes.some(({ measures }) => measures.includes(extra)),
+  const causes = [...figures.gaps, ...(figures.extra_gaps ?? [])].map(fromGap);
+  const unstated = EXTRAS.filter(
+    (extra) => figures[extra] === null && !causes.some(({ measures }) => measures.includes(extra)),
   );
   if (unstated.length > 0) causes.push(countGaps.cause('not_reported', unstated));
   return { observed, causes: mergeCauses(causes) };

@@ -1,8 +1,8 @@
-import { compareText, getOrCreate } from '../collections.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import type { Counts } from './counts.js';
 import type { Entry } from './evidence.js';
-import { COSTS, MEASURES, type Cause, type Gap, type Measure } from './gaps.js';
+import { COSTS, MEASURES, nullsTotal, type Cause, type Gap, type Measure } from './gaps.js';
 import { normalize } from './normalize.js';
 import { addObserved, mergeCauses, nothingObserved, tallyOf, type Observed } from './tally.js';
 import { toNano, type Reduction } from './usage.js';
@@ -16,6 +16,8 @@ interface Bucket {
   oneProvider: boolean;
   /** The first entry to lack each measure. */
   lacking: Map<Measure, Entry>;
+  /** Which measures the last entry lacked. Most entries lack the same ones. */
+  lastAbsences: number;
   faults: Map<string, Gap>;
 }
 
@@ -27,33 +29,40 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
     addEntry(bucket, entry, price);
   }
 
-  const gaps = [...given];
+  const gaps = given.map(reachingEstimate);
   const total = nothingObserved();
-  for (const bucket of buckets.values()) {
+  const byModel = groupBy(gaps, (gap) => gap.model);
+  const givenForAny = mergeCauses(byModel.get(undefined) ?? []);
+  for (const [model, bucket] of buckets) {
     addObserved(total, bucket.observed);
-    gaps.push(...bucket.faults.values());
-    gaps.push(...gapsForAbsences(bucket, gaps));
+    const own = getOrCreate(byModel, model, () => []);
+    const faults = [...bucket.faults.values()];
+    const found = [...faults, ...gapsForAbsences(bucket, [...givenForAny, ...own, ...faults])];
+    own.push(...found);
+    gaps.push(...found);
   }
 
   const unnamed = buckets.get(undefined);
   const modelGaps = unnamed ? [countGaps.at('model_unknown', unnamed.first)] : [];
-  const strayCauses = mergeCauses([...gaps.filter((gap) => gap.model === undefined), ...modelGaps]);
-  const models = [...buckets].flatMap(([model, { observed, first, oneProvider }]) => {
-    if (model === undefined) return [];
-    const causes = [...strayCauses, ...gaps.filter((gap) => gap.model === model)];
-    const provider = oneProvider ? first.provider : undefined;
-    return [{ model, provider, ...tallyOf(observed, causes) }];
-  });
+  const strayCauses = mergeCauses([...(byModel.get(undefined) ?? []), ...modelGaps]);
   // A gap can name a model that has no entry: that model's total is unknown, not absent.
-  for (const { model } of gaps) {
-    if (model === undefined || models.some((tally) => tally.model === model)) continue;
-    const causes = [...strayCauses, ...gaps.filter((gap) => gap.model === model)];
-    models.push({ model, provider: undefined, ...tallyOf(nothingObserved(), causes) });
-  }
+  const models = [...byModel].flatMap(([model, own]) => {
+    if (model === undefined) return [];
+    const bucket = buckets.get(model);
+    const provider = bucket?.oneProvider ? bucket.first.provider : undefined;
+    const observed = bucket?.observed ?? nothingObserved();
+    return [{ model, provider, ...tallyOf(observed, [...strayCauses, ...own]) }];
+  });
   models.sort((a, b) => compareText(a.model, b.model));
 
   const usage = { ...tallyOf(total, gaps), models, strayCauses, harnessEstimates: {} };
   return { usage, gaps: [...gaps, ...modelGaps] };
+}
+
+/** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
+export function reachingEstimate<Item extends Cause>(cause: Item): Item {
+  if (!nullsTotal(cause) || cause.measures.includes('estimated_cost')) return cause;
+  return { ...cause, measures: [...cause.measures, 'estimated_cost'] };
 }
 
 /** One entry in the contract's terms, with the reasons for whatever could not be converted. */
@@ -77,33 +86,47 @@ export function measureEntry(entry: Entry, price: Pricer): { values: Observed; f
 
 function newBucket(first: Entry): Bucket {
   const observed = nothingObserved();
-  return { observed, first, oneProvider: true, lacking: new Map(), faults: new Map() };
+  return {
+    observed,
+    first,
+    oneProvider: true,
+    lacking: new Map(),
+    lastAbsences: 0,
+    faults: new Map(),
+  };
 }
 
 function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
   const { values, faults } = measureEntry(entry, price);
   addObserved(bucket.observed, values);
   bucket.oneProvider &&= entry.provider === bucket.first.provider;
-  for (const measure of MEASURES) {
-    if (values[measure] === null && !bucket.lacking.has(measure))
-      bucket.lacking.set(measure, entry);
+  const absences = absencesOf(values);
+  if (absences !== bucket.lastAbsences) {
+    bucket.lastAbsences = absences;
+    for (const measure of MEASURES) {
+      if (values[measure] === null) getOrCreate(bucket.lacking, measure, () => entry);
+    }
   }
   for (const fault of faults) {
-    const { file, line, model } = entry;
-    getOrCreate(bucket.faults, fault.code + fault.measures.join(), () => ({
-      ...fault,
-      file,
-      line,
-      model,
-    }));
+    const key = fault.measures.length === 1 ? fault.code : fault.code + fault.measures.join();
+    if (bucket.faults.has(key)) continue;
+    bucket.faults.set(key, { ...fault, file: entry.file, line: entry.line, model: entry.model });
   }
 }
 
+/** One bit for each measure that is null. */
+function absencesOf(values: Observed): number {
+  return Object.values(values).reduce<number>(
+    (bits, value) => bits * 2 + Number(value === null),
+    0,
+  );
+}
+
 /** An absent value is never taken for zero: it gets a gap, unless one that stays explains it. */
-function gapsForAbsences({ lacking, first: { model } }: Bucket, gaps: readonly Gap[]): Gap[] {
-  const lasting = gaps.filter((gap) => gap.kind !== 'blind_spot' && (gap.model ?? model) === model);
+function gapsForAbsences({ lacking, first: { model } }: Bucket, causes: readonly Cause[]): Gap[] {
+  const lasting = causes.filter((cause) => cause.kind !== 'blind_spot');
   return [...lacking]
-    .filter(([measure]) => !lasting.some((gap) => gap.measures.includes(measure)))
+    .filter(([measure]) => !lasting.some((cause) => cause.measures.includes(measure)))
     .map(([measure, entry]) => {
       if (measure === 'reported_cost') return countGaps.at('cost_not_reported', entry, { model });
       return measure === 'input_tokens' || measure === 'output_tokens'

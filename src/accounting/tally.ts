@@ -1,7 +1,7 @@
-import { compareText } from '../collections.js';
+import { compareText, unique } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
-import { MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
+import { defineGaps, MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
 
 export type Observed = Record<Measure, Count>;
 
@@ -9,7 +9,20 @@ export type Observed = Record<Measure, Count>;
 export interface Tally {
   observed: Observed;
   causes: readonly Cause[];
+  /** The price list of the estimate. Absent before pricing, and in a sum over several lists. */
+  priceList?: string;
 }
+
+/** The gaps that only a sum can have. */
+export const sumGaps = defineGaps({
+  price_lists_differ: {
+    reason: 'scope_unverified',
+    kind: 'unreported',
+    measures: ['estimated_cost'],
+    summary: 'Runs were priced on different price lists, so their estimates are not added.',
+    remedy: 'Audit the raw traces again, or use the release and --prices that made the report.',
+  },
+});
 
 export const STATES = ['exact', 'unverified', 'incomplete'] as const;
 export type State = (typeof STATES)[number];
@@ -27,8 +40,19 @@ export function nothingObserved(): Observed {
   };
 }
 
+/** Written out, because this runs for every call and a loop over the names is far slower. */
 export function addObserved(into: Observed, more: Observed): void {
-  for (const measure of MEASURES) into[measure] = plusStated(into[measure], more[measure]);
+  into.input_tokens = plusStated(into.input_tokens, more.input_tokens);
+  into.cached_input_tokens = plusStated(into.cached_input_tokens, more.cached_input_tokens);
+  into.cache_write_input_tokens = plusStated(
+    into.cache_write_input_tokens,
+    more.cache_write_input_tokens,
+  );
+  into.output_tokens = plusStated(into.output_tokens, more.output_tokens);
+  into.reasoning_tokens = plusStated(into.reasoning_tokens, more.reasoning_tokens);
+  into.requests = plusStated(into.requests, more.requests);
+  into.reported_cost = plusStated(into.reported_cost, more.reported_cost);
+  into.estimated_cost = plusStated(into.estimated_cost, more.estimated_cost);
 }
 
 export function knownValue({ observed, causes }: Tally, measure: Measure): Count {
@@ -79,5 +103,19 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
     addObserved(observed, tally.observed);
     for (const cause of tally.causes) causes.push(cause);
   }
-  return tallyOf(observed, causes);
+  const priced = tallies.filter((tally) => tally.observed.estimated_cost !== null);
+  const lists = unique((priced.length > 0 ? priced : tallies).map((tally) => tally.priceList));
+  const isMixed = priced.length > 0 && lists.length > 1;
+  if (isMixed || causes.some(({ code }) => code === 'price_lists_differ')) {
+    causes.push(sumGaps.cause('price_lists_differ'));
+    return tallyOf({ ...observed, estimated_cost: null }, causes);
+  }
+  return { ...tallyOf(observed, causes), priceList: lists.length === 1 ? lists[0] : undefined };
+}
+
+/** A measure that is known although nothing was seen is an observed zero, also in a later sum. */
+export function withKnownZeros(tally: Tally): Observed {
+  const observed = { ...tally.observed };
+  for (const measure of MEASURES) observed[measure] ??= knownValue(tally, measure);
+  return observed;
 }

@@ -53,7 +53,8 @@ export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Reco
       .map(([currency, all]) => [
         currency,
         all.reduce((sum, [, amount]) => sum + toNano(amount), 0) / 1e9,
-      ]),
+      ])
+      .filter(([, sum]) => Number.isFinite(sum)),
   );
 }
 
@@ -65,7 +66,10 @@ export function toNano(amount: number): number {
 export function shareOf(usage: Usage, model: string | undefined): Usage | undefined {
   const only = { strayCauses: [], harnessEstimates: {} };
   const tally = usage.models.find((it) => it.model === model);
-  if (tally) return { observed: tally.observed, causes: tally.causes, models: [tally], ...only };
+  if (tally) {
+    const { observed, causes, priceList } = tally;
+    return { observed, causes, priceList, models: [tally], ...only };
+  }
   if (model !== undefined || !usage.strayCauses.some(({ code }) => code === 'model_unknown')) {
     return undefined;
   }
@@ -73,7 +77,7 @@ export function shareOf(usage: Usage, model: string | undefined): Usage | undefi
   const observed = nothingObserved();
   for (const measure of MEASURES)
     observed[measure] = beyond(usage.observed[measure], named[measure]);
-  return { observed, causes: usage.causes, models: [], ...only };
+  return { observed, causes: usage.causes, priceList: usage.priceList, models: [], ...only };
 }
 
 /** The usage as it would be without the causes that `isLifted` picks. */

@@ -54,6 +54,13 @@ export const reportSchema = z
   .object({
     schema_version: z.literal(1),
     assumed: z.array(z.string()).describe('The codes that were lifted.'),
+    price_lists: z
+      .array(z.string())
+      .describe("What the runs were priced on: the catalog's version, and a --prices file's hash."),
+    saved_reports: z
+      .array(z.string())
+      .optional()
+      .describe('The reports that runs were taken from.'),
     selection: z
       .object({
         since: z.iso.datetime().optional(),

@@ -1,5 +1,5 @@
 import { toModelUsage } from '../accounting/model-usage.js';
-import { stateOf } from '../accounting/tally.js';
+import { stateOf, sumGaps } from '../accounting/tally.js';
 import { compareText, unique } from '../collections.js';
 import { findingsOf, summarizeGaps, type Explain } from './findings.js';
 import { groupRuns, summarize, type Grouping } from './group.js';
@@ -19,9 +19,15 @@ export function buildReport(runs: readonly Run[], context: ReportContext): Repor
   const { by, selection, runsLeftOut, skipped, explain } = context;
   const described = runs.map((run) => ({ report: describeRun(run), usage: run.usage }));
   const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
+  const savedReports = sorted(
+    runs.flatMap(({ evidence }) => (evidence.saved ? evidence.files : [])),
+  );
+  const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
   return {
     schema_version: 1,
-    assumed: unique(runs.flatMap((run) => run.assumed)).sort(compareText),
+    assumed: sorted(runs.flatMap((run) => run.assumed)),
+    price_lists: sorted(runs.flatMap((run) => run.usage.priceList ?? [])),
+    ...(savedReports.length > 0 && { saved_reports: savedReports }),
     ...(selection && {
       selection: {
         since: isoTime(selection.since),
@@ -32,7 +38,7 @@ export function buildReport(runs: readonly Run[], context: ReportContext): Repor
     }),
     totals,
     by_state,
-    gaps: summarizeGaps(runs, explain),
+    gaps: summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain),
     ...(by && { grouped_by: by }),
     groups: by ? groupRuns(described, by) : [],
     runs: described.map(({ report }) => report),
@@ -48,6 +54,21 @@ export function isoTime(time: number | undefined): string | undefined {
   return isPlausible ? new Date(time).toISOString() : undefined;
 }
 
+/** Mixed price lists are a fault of the sum, which only saved runs can bring about. */
+function namingSavedList(run: Run): Run {
+  const {
+    saved,
+    files: [file],
+  } = run.evidence;
+  if (!saved || file === undefined) return run;
+  const gap = sumGaps.at('price_lists_differ', { file, line: 1 }, { detail: run.usage.priceList });
+  return { ...run, gaps: [...run.gaps, gap] };
+}
+
+function sorted(names: readonly string[]): string[] {
+  return unique(names).sort(compareText);
+}
+
 function describeRun({ evidence, usage, gaps, assumed }: Run): RunReport {
   return {
     id: evidence.id,
@@ -55,7 +76,7 @@ function describeRun({ evidence, usage, gaps, assumed }: Run): RunReport {
     state: stateOf(usage.causes),
     outcome: evidence.outcome,
     started_at: isoTime(evidence.startedAt) ?? null,
-    files: unique([...evidence.files, ...(evidence.copies ?? [])]).sort(compareText),
+    files: sorted(evidence.saved?.files ?? [...evidence.files, ...(evidence.copies ?? [])]),
     labels: evidence.labels,
     assumed,
     model_usage: toModelUsage(usage),

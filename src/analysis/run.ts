@@ -1,8 +1,12 @@
 import type { RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Gap } from '../accounting/gaps.js';
 import { reduce, type Pricer } from '../accounting/reduce.js';
-import { sumUsage, withoutCauses, type Usage } from '../accounting/usage.js';
+import { withKnownZeros, type Tally } from '../accounting/tally.js';
+import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
 import { compareText, unique } from '../collections.js';
+import type { PriceList } from '../pricing/price-list.js';
+import { pricerFor } from '../pricing/pricer.js';
+import { estimateReduced } from '../pricing/reduced.js';
 
 /** A run whose evidence has been reduced. */
 export interface Run {
@@ -10,26 +14,58 @@ export interface Run {
   usage: Usage;
   gaps: Gap[];
   assumed: string[];
+  /** Prices this run's entries, for `measureEntry`. */
+  price: Pricer;
 }
 
 /** `all`, or the codes of the blind spots that the user vouches for. */
 export type Assumptions = 'all' | ReadonlySet<string>;
 
-export function settleRun(evidence: RunEvidence, assumptions: Assumptions, price: Pricer): Run {
+export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list: PriceList): Run {
   const isLifted = ({ kind, code }: Cause): boolean =>
     kind === 'blind_spot' && (assumptions === 'all' || assumptions.has(code));
-  const own = reduce(evidence.entries, evidence.gaps, price);
-  const parts = [own, ...(evidence.reduced ?? [])];
-  const gaps = parts.flatMap((part) => part.gaps);
-  const whole = parts.length === 1 ? own.usage : sumUsage(parts.map((part) => part.usage));
-  const assumed = unique(whole.causes.filter(isLifted).map(({ code }) => code)).sort(compareText);
+  const price = pricerFor(list, evidence);
+  const { usage: whole, gaps } = reduceRun(evidence, price, list.name);
+  const lifted = whole.causes.filter(isLifted).map(({ code }) => code);
+  const usage = lifted.length > 0 ? withoutCauses(whole, isLifted) : whole;
   return {
     evidence,
     usage: {
-      ...(assumed.length > 0 ? withoutCauses(whole, isLifted) : whole),
+      ...withEachTally(usage, (tally) => ({ observed: withKnownZeros(tally) })),
       harnessEstimates: evidence.harnessEstimates ?? {},
     },
-    gaps: gaps.filter((gap) => !isLifted(gap)),
-    assumed,
+    gaps: gaps.filter((gap) => !isLifted(gap)).sort(byPlace),
+    assumed: unique([...lifted, ...(evidence.saved?.assumed ?? [])]).sort(compareText),
+    price,
   };
+}
+
+/** Usage from a saved report keeps its estimate and its price list. All else is priced now. */
+function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Reduction {
+  const onList = ({ usage, gaps }: Reduction): Reduction => ({
+    usage: withEachTally(usage, () => ({ priceList })),
+    gaps,
+  });
+  const own = reduce(evidence.entries, evidence.gaps, price);
+  if (!evidence.reduced?.length) return onList(own);
+  const place = { file: evidence.files[0] ?? evidence.id, line: 1 };
+  const reduced = evidence.reduced.map((part) =>
+    part.usage.priceList === undefined ? onList(estimateReduced(part, price, place)) : part,
+  );
+  const parts = [onList(own), ...reduced];
+  const sum = sumUsage(parts.map((part) => part.usage));
+  const ownList = (evidence.saved && reduced[0]?.usage.priceList) ?? priceList;
+  return {
+    usage: withEachTally(sum, (tally) => ({ priceList: tally.priceList ?? ownList })),
+    gaps: parts.flatMap((part) => part.gaps),
+  };
+}
+
+function withEachTally(usage: Usage, change: (tally: Tally) => Partial<Tally>): Usage {
+  const models = usage.models.map((tally) => ({ ...tally, ...change(tally) }));
+  return { ...usage, ...change(usage), models };
+}
+
+function byPlace(a: Gap, b: Gap): number {
+  return compareText(a.file, b.file) || a.line - b.line;
 }

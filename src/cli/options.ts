@@ -8,6 +8,7 @@ export interface InputFlags {
   harness?: string[];
   exclude?: string[];
   assume?: string[];
+  prices?: string;
 }
 
 export interface OutputFlags<Format extends string> {
@@ -23,7 +24,8 @@ export function addInputOptions(command: Command): Command {
     .option('--until <date>', 'only runs that started on or before this UTC date or time')
     .option('--harness <names>', `only runs of: ${HARNESSES.join(', ')}`, commaList)
     .option('--exclude <glob>', 'leave out matching files and folders (repeatable)', repeatable)
-    .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList);
+    .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList)
+    .option('--prices <file>', "your own rates, in NeMo Relay's catalog format");
 }
 
 /** The first format is the default. */
@@ -40,8 +42,8 @@ export function addExamples(command: Command, ...examples: string[]): Command {
 }
 
 export function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptions {
-  const { since, until, harness: harnesses, exclude, assume } = flags;
-  return { paths, since, until, harnesses, exclude, assume };
+  const { since, until, harness: harnesses, exclude, assume, prices } = flags;
+  return { paths, since, until, harnesses, exclude, assume, prices };
 }
 
 export function commaList(value: string, earlier: string[] = []): string[] {

@@ -1,5 +1,4 @@
 import type { RunEvidence } from '../accounting/evidence.js';
-import type { Pricer } from '../accounting/reduce.js';
 import { GROUPINGS, type Grouping } from '../analysis/group.js';
 import type { Report } from '../analysis/report-schema.js';
 import { buildReport, type ReportContext } from '../analysis/report.js';
@@ -8,20 +7,23 @@ import { selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText } from '../collections.js';
 import { InputError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
-import { loadPricer } from '../pricing/pricer.js';
+import { loadCatalog } from '../pricing/catalog.js';
+import { PriceList } from '../pricing/price-list.js';
 import { assumptionsFrom, explainGap } from './gap-codes.js';
 import { linkRuns, UNKNOWN_HARNESS } from './link.js';
+import { readPriceFile } from './price-file.js';
 import { scanPaths, type ScanOptions } from './scan-paths.js';
 
 export interface AuditOptions extends ScanOptions, Filters {
   /** The codes of blind spots that you vouch for, or `all`. Losses cannot be assumed. */
   assume?: readonly string[];
   by?: Grouping;
+  /** The path of a NeMo Relay pricing catalog. Its prices win over the bundled ones. */
+  prices?: string;
 }
 
 export interface Audited extends Omit<ReportContext, 'by' | 'explain'> {
   runs: Run[];
-  price: Pricer;
 }
 
 export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name), UNKNOWN_HARNESS];
@@ -37,13 +39,14 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
   const selection = selectionFrom(options);
-  const price = await loadPricer();
+  const userPrices = options.prices === undefined ? undefined : await readPriceFile(options.prices);
 
   const { runs: found, skipped } = await linkRuns(await scanPaths(options));
   const selected = selection ? selectRuns(found, selection) : found;
   if (selected.length === 0) throw new InputError(whyNoRuns(found.length, skipped.length));
-  const runs = selected.sort(byStart).map((run) => settleRun(run, assumptions, price));
-  return { runs, price, selection, runsLeftOut: found.length - selected.length, skipped };
+  const priceList = new PriceList(await loadCatalog(), userPrices);
+  const runs = selected.sort(byStart).map((run) => settleRun(run, assumptions, priceList));
+  return { runs, selection, runsLeftOut: found.length - selected.length, skipped };
 }
 
 function requireOneOf(choices: readonly string[], value: string, option: string): void {

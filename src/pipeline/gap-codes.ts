@@ -1,5 +1,6 @@
 import { countGaps } from '../accounting/count-gaps.js';
 import type { Gap, GapDefinition, GapTable } from '../accounting/gaps.js';
+import { sumGaps } from '../accounting/tally.js';
 import type { Assumptions } from '../analysis/run.js';
 import { selectionGaps } from '../analysis/select.js';
 import { InputError } from '../errors.js';
@@ -18,6 +19,7 @@ const tables: readonly (readonly [source: string, table: GapTable])[] = [
   ['counts', countGaps],
   ['dates', selectionGaps],
   ['prices', pricingGaps],
+  ['prices', sumGaps],
   ...extractors.map(({ name, gaps }) => [name, gaps] as const),
 ];
 

@@ -1,11 +1,59 @@
-import { defineGaps } from '../accounting/gaps.js';
+import { defineGaps, type GapDefinition, type GapReason } from '../accounting/gaps.js';
 
+function unpriced(reason: GapReason, summary: string, remedy: string): GapDefinition {
+  return { reason, kind: 'unreported', measures: ['estimated_cost'], summary, remedy };
+}
+
+const ADD_ENTRY = 'Add the entry that the finding shows to a --prices file, with its rates.';
+
+/** Why an entry has no estimate. None of them touches a token count. */
 export const pricingGaps = defineGaps({
-  model_not_in_catalog: {
-    reason: 'missing_usage',
-    kind: 'unreported',
-    measures: ['estimated_cost'],
-    summary: 'No price is known for a model.',
-    remedy: 'Give its rates with --prices.',
-  },
+  model_not_in_catalog: unpriced('missing_usage', 'No price is known for a model.', ADD_ENTRY),
+  tier_not_priced: unpriced(
+    'missing_usage',
+    "No price is known for a call's service tier or context length on its date.",
+    ADD_ENTRY,
+  ),
+  rate_not_listed: unpriced(
+    'missing_usage',
+    "A model's price has no rate for something that a call used.",
+    ADD_ENTRY,
+  ),
+  search_not_priced: unpriced(
+    'missing_usage',
+    'A call searched the web, and the catalog has no search fee for its model.',
+    'A --prices file cannot state search fees, so go by tokens, or by the observed cost.',
+  ),
+  price_currency_or_unit_unsupported: unpriced(
+    'missing_usage',
+    'A model is priced in another currency than USD, or by something other than text tokens.',
+    ADD_ENTRY,
+  ),
+  price_date_unknown: unpriced(
+    'scope_unverified',
+    "A model's price depends on the date, and neither the call nor its run states one.",
+    ADD_ENTRY,
+  ),
+  tiered_price_unresolvable: unpriced(
+    'scope_unverified',
+    'A summary holds calls that are not itemised, and their price depends on their size or tier.',
+    'Record each call with `fabric-usage meter`, or give one flat rate with --prices.',
+  ),
+  pricing_cache_unreported: unpriced(
+    'missing_usage',
+    'A cache count is not stated, and cached tokens have a price of their own.',
+    'Record with `fabric-usage meter`, or give cache rates equal to the input rate with --prices.',
+  ),
+  pricing_usage_incomplete: unpriced(
+    'missing_usage',
+    'A call cannot be priced, because one of its counts is absent or impossible.',
+    'See the other findings of its run, or look the call up with `fabric-usage calls`.',
+  ),
+  pricing_model_unnamed: unpriced(
+    'scope_unverified',
+    'Some tokens name no model, so they have no price.',
+    'Audit a form that names models, or record with `fabric-usage meter`.',
+  ),
 });
+
+export type PricingCode = keyof typeof pricingGaps.definitions;

@@ -1,0 +1,58 @@
+/** Estimates the cost of usage that its source had already reduced. */
+import { countsBeyond, mapCounts, type Counts } from '../accounting/counts.js';
+import type { Entry } from '../accounting/evidence.js';
+import { nullsTotal, type Cause, type Gap, type Place } from '../accounting/gaps.js';
+import { reachingEstimate, type Pricer } from '../accounting/reduce.js';
+import { sumTallies, tallyOf, type Tally } from '../accounting/tally.js';
+import type { Reduction } from '../accounting/usage.js';
+
+/** Prices each model as one remainder. The source's own estimate is on another list, and goes. */
+export function estimateReduced({ usage, gaps }: Reduction, price: Pricer, at: Place): Reduction {
+  const unpriced: Gap[] = [];
+  const estimate = (counts: Counts, about: Partial<Entry>): number | null => {
+    const result = price({ kind: 'remainder', counts, ...at, ...about }, counts);
+    if (typeof result === 'number') return result;
+    unpriced.push(result);
+    return null;
+  };
+
+  const models = usage.models.map((tally) => {
+    const { model, provider } = tally;
+    const before = unpriced.length;
+    const requests = tally.observed.requests ?? undefined;
+    const amount = estimate(countsOf(tally), { model, provider, requests });
+    return { model, provider, ...withEstimate(tally, amount, unpriced.slice(before)) };
+  });
+  const named = sumTallies(models).observed;
+  const rest = countsBeyond(usage.observed, named);
+  if (rest.input_tokens || rest.output_tokens) estimate(rest, {});
+
+  return {
+    usage: {
+      ...usage,
+      ...withEstimate(usage, named.estimated_cost, unpriced),
+      models,
+      strayCauses: onCountsAlone(usage.strayCauses),
+    },
+    gaps: onCountsAlone(gaps).concat(unpriced),
+  };
+}
+
+/** A cache count that only some of the calls stated cannot be set against the input of all. */
+function countsOf({ observed, causes }: Tally): Counts {
+  const partial = causes.filter((cause) => !nullsTotal(cause)).flatMap((cause) => cause.measures);
+  return mapCounts((field) => (partial.includes(field) ? null : observed[field]));
+}
+
+function withEstimate(tally: Tally, amount: number | null, unpriced: readonly Gap[]): Tally {
+  const causes = [...onCountsAlone(tally.causes), ...unpriced];
+  return tallyOf({ ...tally.observed, estimated_cost: amount }, causes);
+}
+
+/** Drops what the source said of its own estimate. Ours is unknown wherever the total is. */
+function onCountsAlone<Item extends Cause>(causes: readonly Item[]): Item[] {
+  return causes.flatMap((cause) => {
+    const measures = cause.measures.filter((measure) => measure !== 'estimated_cost');
+    return measures.length === 0 ? [] : reachingEstimate({ ...cause, measures });
+  });
+}
