@@ -1,11 +1,33 @@
-import { defineGaps } from '../../accounting/gaps.js';
-import type { Extractor } from '../extractor.js';
+import type { RunEvidence } from '../../accounting/evidence.js';
+import { isObject } from '../../json.js';
+import type { Extractor, Scanner } from '../extractor.js';
+import { ignoreStrayText } from '../file-gaps.js';
+import { savedReportGaps } from './gaps.js';
+import type { SavedDocument } from './link.js';
 
-// Not built yet: it recognises nothing.
-export const savedReport: Extractor<never> = {
+/** Reads back what `audit --json` wrote. */
+export const savedReport: Extractor<SavedDocument[]> = {
   name: 'saved-report',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+  gaps: savedReportGaps,
+  recognises: (record) =>
+    typeof record.schema_version === 'number' && isObject(record.totals) && 'runs' in record,
+  scanner,
+  judgeDamage: ignoreStrayText,
+  // Validation needs zod, which no other input should wait for.
+  link: async (files) => (await import('./link.js')).linkReports(files),
+  combine: withoutSavedCopies,
 };
+
+function scanner(): Scanner<SavedDocument[]> {
+  const documents: SavedDocument[] = [];
+  return {
+    read: (record, line) => void documents.push({ record, line }),
+    finish: () => documents,
+  };
+}
+
+/** Raw traces win over a saved copy of their run. */
+function withoutSavedCopies(runs: RunEvidence[]): RunEvidence[] {
+  const raw = new Set(runs.filter((run) => !run.saved).map((run) => run.id));
+  return runs.filter((run) => !run.saved || !raw.has(run.id));
+}

@@ -1,0 +1,208 @@
+import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import type { RunEvidence } from '../../src/accounting/evidence.js';
+import type { Gap } from '../../src/accounting/gaps.js';
+import { MEASURES } from '../../src/accounting/gaps.js';
+import type { Grouping } from '../../src/analysis/group.js';
+import { buildReport } from '../../src/analysis/report.js';
+import { settleRun } from '../../src/analysis/run.js';
+import type { Report } from '../../src/index.js';
+import { explainGap } from '../../src/pipeline/gap-codes.js';
+import { PriceList } from '../../src/pricing/price-list.js';
+import { renderJson } from '../../src/render/json.js';
+import { anyRuns, bundledPrices, call, catalog, evidence } from '../support/evidence.js';
+import { auditFiles, auditFixture, cases, codesOf } from '../support/fixtures.js';
+
+const written = (report: object) => [...renderJson(report)].join('');
+/** All but what describes the files that were given. */
+const content = ({ saved_reports: _reports, skipped: _skipped, ...rest }: Report) => rest;
+
+function reportOf(
+  runs: RunEvidence[],
+  { all = false, list = bundledPrices, by = undefined as Grouping | undefined } = {},
+) {
+  const settled = runs.map((run) => settleRun(run, all ? 'all' : new Set(), list));
+  return buildReport(settled, { by, runsLeftOut: 0, skipped: [], explain: explainGap });
+}
+
+const gap = (kind: Gap['kind']): Gap => ({
+  code: `some_${kind}`,
+  kind,
+  reason: 'scope_unverified',
+  measures: MEASURES,
+  file: 'trace.jsonl',
+  line: 3,
+});
+/** Each call has 1,100 tokens and costs 2,250,000 nano-USD. */
+const run = (id: string, calls: number, ...gaps: Gap[]) =>
+  evidence(Array(calls).fill(call('gpt-5', { input_tokens: 1000, output_tokens: 100 })), {
+    id,
+    gaps,
+  });
+
+/** Audits the reports under two orders of names, which must agree. */
+async function merged(...reports: object[]) {
+  const named = (all: object[]) =>
+    Object.fromEntries(all.map((it, index) => [`${index}.json`, written(it)]));
+  const [one, other] = await Promise.all(
+    [reports, reports.toReversed()].map((all) => auditFiles(named(all))),
+  );
+  expect(other?.totals).toEqual(one?.totals);
+  return one as Report;
+}
+
+describe('a saved report opens whole', () => {
+  test.each(cases)('$name', async ({ name }) => {
+    const assume = ['all'];
+    const plain = await auditFixture(name, { by: 'model' });
+    const assumed = await auditFixture(name, { by: 'day', assume });
+    const reopened = await Promise.all([
+      auditFiles({ 'r.json': written(plain) }, { by: 'model' }),
+      auditFiles({ 'r.json': written(plain) }, { by: 'day', assume }),
+      auditFiles({ 'r.json': written(assumed) }, { by: 'day' }),
+    ]);
+    expect(reopened.map(content)).toEqual([plain, assumed, assumed].map(content));
+  });
+
+  test('for any runs, whether blind spots are assumed before saving or after', async () => {
+    const figures = ({ totals, by_state, groups, assumed, runs }: Report) => ({
+      totals,
+      by_state,
+      groups,
+      assumed,
+      runs: runs.map((it) => ({ ...it, findings: new Set(it.findings) })),
+    });
+    const property = fc.asyncProperty(
+      anyRuns,
+      fc.boolean(),
+      fc.boolean(),
+      fc.constantFrom('model', 'task'),
+      async (runs, before, after, by) => {
+        const saved = written(reportOf(runs, { all: before }));
+        const reopened = await auditFiles(
+          { 'r.json': saved },
+          { by, assume: after ? ['all'] : [] },
+        );
+        expect(figures(reopened)).toEqual(figures(reportOf(runs, { all: before || after, by })));
+      },
+    );
+    await fc.assert(property, { seed: 5, numRuns: 100 });
+  });
+
+  const report = reportOf([run('a', 1), run('b', 2, gap('loss'))]);
+  test.each([
+    ['compact', JSON.stringify(report)],
+    ['pretty', JSON.stringify(report, undefined, 4)],
+    ['compressed', gzipSync(written(report))],
+    ['UTF-16', Buffer.from(`\uFEFF${written(report)}`, 'utf16le')],
+    ['written twice', written(report).repeat(2)],
+    ["after npm's banner", `> fabric-usage audit\n${written(report)}`],
+  ])('%s', async (_, bytes) => {
+    const reopened = await auditFiles({ report: bytes });
+    expect(content(reopened)).toEqual(content(report));
+    expect(reopened.saved_reports).toEqual([expect.stringMatching(/report$/)]);
+  });
+});
+
+describe('merging', () => {
+  test('shards that overlap count each run once, and keep their assumptions', async () => {
+    const first = reportOf([run('a', 1), run('b', 2)]);
+    const second = reportOf([run('b', 2), run('c', 4, gap('blind_spot'))], { all: true });
+    expect(await merged(first, second)).toMatchObject({
+      assumed: ['some_blind_spot'],
+      totals: { total_tokens: 7 * 1100, cost: { estimated: { amount_nano_usd: 7 * 2_250_000 } } },
+      runs: [{ assumed: [] }, { assumed: [] }, { assumed: ['some_blind_spot'] }],
+    });
+  });
+
+  const other = (input_tokens: number, output_tokens: number) =>
+    evidence([call('gpt-5', { input_tokens, output_tokens })], { id: 'a' });
+  test.each<[string, RunEvidence, RunEvidence, number | string]>([
+    ['was resumed', run('a', 1), run('a', 2), 2200],
+    ['was still running', run('a', 1, gap('loss')), run('a', 2), 2200],
+    ['was resumed and killed', run('a', 1), run('a', 2, gap('loss')), 'some_loss'],
+    ['shows a loss and no more tokens', run('a', 1), run('a', 1, gap('loss')), 'some_loss'],
+    [
+      'has more input and less output',
+      run('a', 1, gap('loss')),
+      other(2000, 99),
+      'saved_report_conflict',
+    ],
+    ['has more tokens in as many calls', run('a', 1), other(1001, 100), 'saved_report_conflict'],
+  ])('two copies of a run that %s', async (_, one, two, expected) => {
+    const report = await merged(reportOf([one]), reportOf([two]));
+    expect(report.runs).toHaveLength(1);
+    expect(report.totals.total_tokens ?? codesOf(report).join()).toBe(expected);
+  });
+
+  test('a copy without an assumption wins over one with it', async () => {
+    const runs = [run('a', 1, gap('blind_spot'))];
+    expect(await merged(reportOf(runs), reportOf(runs, { all: true }))).toMatchObject({
+      assumed: [],
+      runs: [{ state: 'unverified' }],
+    });
+  });
+
+  test('estimates on different price lists stay with their runs, and are never added', async () => {
+    const list = new PriceList(catalog, { entries: [], sha256: 'abc' });
+    const report = await merged(
+      reportOf([run('a', 1)]),
+      reportOf([run('b', 1), run('c', 1, gap('loss'))], { list }),
+    );
+    const nothing = { estimated: { amount_nano_usd: null, observed_nano_usd: null } };
+    expect(report.totals).toMatchObject({
+      observed: { total_tokens: 3300 },
+      cost: nothing,
+      models: [{ cost: nothing }],
+    });
+    expect(report.price_lists).toEqual([bundledPrices.name, list.name]);
+    expect(report.gaps.map(({ code }) => code)).toContain('price_lists_differ');
+    expect(report.runs.slice(0, 2).map(({ model_usage }) => model_usage.cost)).toMatchObject(
+      [bundledPrices, list].map(({ name }) => ({
+        price_list: name,
+        estimated: { amount_nano_usd: 2_250_000 },
+      })),
+    );
+    expect((await merged(report)).totals).toEqual(report.totals);
+  });
+});
+
+describe('a report that cannot be trusted', () => {
+  const report = reportOf([run('a', 1), run('b', 2, gap('loss'))]);
+
+  test.each<[string, (report: any) => unknown, string]>([
+    ['too_new', (it) => (it.schema_version = 2), 'version 2'],
+    ['invalid', (it) => (it.schema_version = 0), 'schema_version'],
+    ['invalid', (it) => (it.runs = {}), 'runs'],
+    ['invalid', (it) => (it.runs = []), 'there are none'],
+    ['invalid', (it) => it.runs.pop(), 'not the sum'],
+    ['invalid', (it) => it.runs.push(it.runs[1]), 'repeated'],
+    [
+      'invalid',
+      (it) => (it.runs[0].model_usage.observed.input_tokens = -1),
+      'runs[0].model_usage.observed.input_tokens',
+    ],
+    ['invalid', (it) => (it.runs[0].model_usage.input_tokens = 5), 'runs[0]'],
+    ['invalid', (it) => (it.runs[1].model_usage.gaps = []), 'runs[1]'],
+    ['invalid', (it) => (it.runs[1].state = 'exact'), 'runs[1]'],
+    ['invalid', (it) => delete it.runs[0].model_usage.cost.price_list, 'runs[0]'],
+  ])('is %s: %#', async (code, change, detail) => {
+    const changed = structuredClone(report);
+    change(changed);
+    expect(await merged(changed)).toMatchObject({
+      totals: { total_tokens: null, observed: { total_tokens: null } },
+      runs: [
+        { findings: [{ code: `saved_report_${code}`, detail: expect.stringContaining(detail) }] },
+      ],
+    });
+  });
+
+  test('gives no total wherever it is cut', async () => {
+    const text = written(reportOf([run('a', 1), run('b', 2)])).trimEnd();
+    const property = fc.asyncProperty(fc.integer({ min: 1, max: text.length - 1 }), async (end) => {
+      expect((await auditFiles({ 'r.json': text.slice(0, end) })).totals.total_tokens).toBeNull();
+    });
+    await fc.assert(property, { seed: 5, numRuns: 25 });
+  });
+});
