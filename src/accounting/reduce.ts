@@ -16,8 +16,8 @@ interface Bucket {
   oneProvider: boolean;
   /** The first entry to lack each measure. */
   lacking: Map<Measure, Entry>;
-  /** Which measures the last entry lacked. Most entries lack the same ones. */
-  lastAbsences: number;
+  /** The last values that were searched for `lacking`. Most entries lack the same measures. */
+  lastSearched?: Observed;
   faults: Map<string, Gap>;
 }
 
@@ -91,7 +91,7 @@ function newBucket(first: Entry): Bucket {
     first,
     oneProvider: true,
     lacking: new Map(),
-    lastAbsences: 0,
+
     faults: new Map(),
   };
 }
@@ -100,9 +100,8 @@ function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
   const { values, faults } = measureEntry(entry, price);
   addObserved(bucket.observed, values);
   bucket.oneProvider &&= entry.provider === bucket.first.provider;
-  const absences = absencesOf(values);
-  if (absences !== bucket.lastAbsences) {
-    bucket.lastAbsences = absences;
+  if (!bucket.lastSearched || !lackAlike(values, bucket.lastSearched)) {
+    bucket.lastSearched = values;
     for (const measure of MEASURES) {
       if (values[measure] === null) getOrCreate(bucket.lacking, measure, () => entry);
     }
@@ -114,11 +113,17 @@ function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
   }
 }
 
-/** One bit for each measure that is null. */
-function absencesOf(values: Observed): number {
-  return Object.values(values).reduce<number>(
-    (bits, value) => bits * 2 + Number(value === null),
-    0,
+/** Written out for speed, like `addObserved`. */
+function lackAlike(a: Observed, b: Observed): boolean {
+  return (
+    (a.input_tokens === null) === (b.input_tokens === null) &&
+    (a.cached_input_tokens === null) === (b.cached_input_tokens === null) &&
+    (a.cache_write_input_tokens === null) === (b.cache_write_input_tokens === null) &&
+    (a.output_tokens === null) === (b.output_tokens === null) &&
+    (a.reasoning_tokens === null) === (b.reasoning_tokens === null) &&
+    (a.requests === null) === (b.requests === null) &&
+    (a.reported_cost === null) === (b.reported_cost === null) &&
+    (a.estimated_cost === null) === (b.estimated_cost === null)
   );
 }
 
