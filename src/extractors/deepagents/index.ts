@@ -1,11 +1,60 @@
-import { defineGaps } from '../../accounting/gaps.js';
-import type { Extractor } from '../extractor.js';
+import { join } from 'node:path';
+import type { Extractor, Scanner } from '../extractor.js';
+import { ignoreStrayText } from '../file-gaps.js';
+import { isCheckpointStore, readCheckpoints } from './checkpoints.js';
+import { linkConversations } from './conversations.js';
+import { EventReader, isEvent } from './events.js';
+import { HARNESS, type DeepAgentsFile, type Facts } from './facts.js';
+import { gaps } from './gaps.js';
+import { GraphReader, isGraphList, isGraphRecord } from './graph.js';
+import { isRow, readRow } from './rows.js';
+import { skim } from './skim.js';
+import type { Span } from './span.js';
+import { linkTraces } from './traces.js';
 
-// Not built yet: it recognises nothing.
-export const deepAgents: Extractor<never> = {
-  name: 'deepagents',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+/** The library writes no log of its own, so this reads the records of any LangGraph agent. */
+export const deepAgents: Extractor<Facts> = {
+  name: HARNESS,
+  gaps,
+  recognises: (record) => isEvent(record) || isRow(record) || isGraphRecord(record),
+  recognisesList: isGraphList,
+  scanner,
+  skim,
+  scanDatabase: async (database) =>
+    isCheckpointStore(database)
+      ? { spans: [], conversations: await readCheckpoints(database) }
+      : undefined,
+  link(files) {
+    const ranked = files.toSorted(byTrust);
+    const traces = linkTraces(ranked);
+    return [...traces.map((trace) => trace.run), ...linkConversations(ranked, traces)];
+  },
+  // These files are whatever a program printed, so its other output can lie between the records.
+  judgeDamage: ignoreStrayText,
+  defaultPaths: (_env, home) => [join(home, '.deepagents', '.state', 'sessions.db')],
+  sideFiles: /\/\.deepagents\/(?:transcripts|conversation_history)\//,
 };
+
+function scanner(): Scanner<Facts> {
+  const events = new EventReader();
+  const rows: Span[] = [];
+  const graph = new GraphReader();
+  return {
+    read(record, line) {
+      if (isEvent(record)) events.read(record, line);
+      else if (isRow(record)) rows.push(readRow(record, line));
+      else graph.read(record, line);
+    },
+    readList: (list, line) => graph.readList(list, line),
+    finish: () => ({ spans: events.finish().concat(rows), conversations: graph.finish() }),
+  };
+}
+
+/** Where copies say the same, a run rests on the intact one, and then on the longer one. */
+function byTrust(a: DeepAgentsFile, b: DeepAgentsFile): number {
+  return Math.sign(a.damage.length) - Math.sign(b.damage.length) || sizeOf(b) - sizeOf(a);
+}
+
+function sizeOf({ facts }: DeepAgentsFile): number {
+  return facts.conversations.reduce((sum, it) => sum + it.replies.length, facts.spans.length);
+}

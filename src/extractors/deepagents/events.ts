@@ -1,0 +1,138 @@
+/** Reads the v2 events of `astream_events` and `streamEvents`. */
+import { getOrCreate } from '../../collections.js';
+import { asArray, asObject, asString, isObject, type JsonObject } from '../../json.js';
+import { digest } from '../runs.js';
+import { readFrame, readSetup } from './call.js';
+import { firstStated } from './copies.js';
+import { threadOf, timeIn } from './ids.js';
+import { readMessage } from './message.js';
+import { Roots, type Position } from './roots.js';
+import { readOutput, roleOf, type Span } from './span.js';
+
+const EVENT = /^on_(chain|chat_model|llm|tool|prompt|retriever|parser|custom)_([a-z]+)$/;
+
+export function isEvent({ event, run_id, data }: JsonObject): boolean {
+  return typeof event === 'string' && EVENT.test(event) && (run_id != null || isObject(data));
+}
+
+export class EventReader {
+  readonly #spans: Span[] = [];
+  /** The latest start of each run. A file that repeats itself starts them anew. */
+  readonly #begun = new Map<string, Span | 'plain'>();
+  readonly #roots = new Roots();
+  /** By thread: spans that came while no root was open. */
+  readonly #strays = new Map<string | undefined, Span[]>();
+  /** Namespaces and run ids that have a model run beneath them. */
+  readonly #aboveModelRuns = new Set<unknown>();
+
+  read(record: JsonObject, line: number): void {
+    const [, type, phase] = EVENT.exec(String(record.event)) ?? [];
+    const id = asString(record.run_id);
+    if (phase === 'end')
+      this.#end(record, type, id ?? digest(asObject(record.data).output ?? type), line);
+    else if (id === undefined) return;
+    else if (phase === 'start') this.#start(record, type, id, line);
+    else if (type === 'chain') this.#roots.touch(id, line);
+    else if (type === 'chat_model') this.#chunk(record, id, line);
+  }
+
+  finish(): Span[] {
+    this.#roots.linkOverlapping();
+    return this.#spans.filter((span) => !(span.role === 'model_step' && isSound(span)));
+  }
+
+  #start(record: JsonObject, type: string | undefined, id: string, line: number): void {
+    const span = this.#spanOf(record, type, id, line);
+    span.started = true;
+    if (span.role === 'root') this.#roots.open(span);
+    if (span.role === 'model') this.#noteModelRun(record);
+    // Other chains are many, and tell nothing unless they lie outside every root.
+    const matters = span.role !== undefined || !span.inRoot;
+    this.#begun.set(id, matters ? this.#keep(span) : 'plain');
+  }
+
+  /** A streamed reply gets its usage from its chunks, so those without any need no reading. */
+  #chunk(record: JsonObject, id: string, line: number): void {
+    const message = readMessage(asObject(record.data).chunk);
+    const frame = message && readFrame(message);
+    if (!frame) return;
+    const span = this.#begun.get(id) ?? this.#unbegun(record, 'chat_model', id, line);
+    if (span === 'plain' || !span.call || span.ended) return;
+    span.call.streamed = true;
+    (span.call.frames ??= []).push(frame);
+  }
+
+  #end(record: JsonObject, type: string | undefined, id: string, line: number): void {
+    const span = this.#begun.get(id) ?? this.#unbegun(record, type, id, line);
+    if (span === 'plain' || span.ended) return;
+    span.ended = true;
+    if (span.call) {
+      span.call = firstStated(readOutput(asObject(record.data).output, id), [span.call]);
+      span.line = line;
+    } else if (span.role === 'root') {
+      this.#endRoot(span, line);
+    } else {
+      const namespace = asObject(record.metadata).langgraph_checkpoint_ns;
+      const isAbove = this.#aboveModelRuns.has(id) || this.#aboveModelRuns.has(namespace);
+      span.hasModelRun = isAbove || undefined;
+    }
+  }
+
+  #endRoot(root: Span, line: number): void {
+    if (this.#roots.touch(root.id, line)) root.watched = true;
+    else
+      for (const stray of this.#strays.get(root.thread)?.splice(0) ?? []) stray.linkedTo = root.id;
+    this.#roots.close(root.id);
+  }
+
+  #unbegun(record: JsonObject, type: string | undefined, id: string, line: number): Span {
+    const span = this.#keep(this.#spanOf(record, type, id, line));
+    this.#begun.set(id, span);
+    return span;
+  }
+
+  #spanOf(record: JsonObject, type: string | undefined, id: string, line: number): Span {
+    const metadata = asObject(record.metadata);
+    const position = positionOf(record, line);
+    const { thread, topParent } = position;
+    const isTop = type === 'chain' && metadata.langgraph_node == null;
+    if (isTop && !this.#roots.touch(topParent ?? '', line)) {
+      return { id, line, thread, role: 'root', time: timeIn(id) };
+    }
+    const root = this.#roots.ownerOf(position);
+    if (root) root.hasSteps = true;
+    const role = roleOf(type, record.name, metadata);
+    const span: Span = { id, line, thread, role, linkedTo: root?.id, inRoot: root && true };
+    return role === 'model' ? { ...span, time: timeIn(id), call: readSetup(metadata) } : span;
+  }
+
+  #keep(span: Span): Span {
+    this.#spans.push(span);
+    if (span.role !== 'root' && !span.inRoot) {
+      getOrCreate(this.#strays, span.thread, () => []).push(span);
+    }
+    return span;
+  }
+
+  #noteModelRun(record: JsonObject): void {
+    for (const parent of asArray(record.parent_ids)) this.#aboveModelRuns.add(parent);
+    const namespace = asString(asObject(record.metadata).langgraph_checkpoint_ns) ?? '';
+    for (let end = namespace.length; end > 0; end = namespace.lastIndexOf('|', end - 1)) {
+      this.#aboveModelRuns.add(namespace.slice(0, end));
+    }
+  }
+}
+
+function positionOf(record: JsonObject, line: number): Position {
+  const metadata = asObject(record.metadata);
+  return {
+    topParent: asString(asArray(record.parent_ids)[0]),
+    step: asString(metadata.langgraph_checkpoint_ns)?.split('|', 1)[0],
+    thread: threadOf(metadata),
+    line,
+  };
+}
+
+function isSound({ started, inRoot, hasModelRun }: Span): boolean {
+  return Boolean(started && inRoot && hasModelRun);
+}

@@ -1,0 +1,128 @@
+import { defineGaps } from '../../accounting/gaps.js';
+
+const RECORD_EVENTS = 'save every v2 event of the run, or record with `fabric-usage meter`';
+
+export const gaps = defineGaps({
+  deepagents_run_open: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A run never ended: it failed, was killed or is still going.',
+    remedy: 'Audit again when it has ended. For a failed run, record with `fabric-usage meter`.',
+  },
+  deepagents_call_open: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A model call began, and the file stops before its end.',
+    remedy: 'Audit again when the run has ended, or audit a whole copy.',
+  },
+  deepagents_call_broken: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A model call failed or broke off, and may have been billed.',
+    remedy: 'Record with `fabric-usage meter`, which sees how each request ended.',
+  },
+  deepagents_usage_absent: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A model call has no usage, or a zero that LangChain may have filled in.',
+    remedy: 'Set `stream_usage=True` on the model. Export LangSmith traces with `--full`.',
+  },
+  deepagents_no_calls: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'No model call is on record, and nothing shows that none was made.',
+    remedy: `Next time, ${RECORD_EVENTS}.`,
+  },
+  deepagents_unreadable_checkpoint: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A checkpoint is encrypted, pickled or damaged, and may hold usage.',
+    remedy: "Save the thread's state as JSON, and audit that.",
+  },
+  deepagents_root_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Work lies outside any root run: the events or rows were filtered or cut.',
+    remedy: 'Save all events from the first, or list the whole trace by its `trace_id`.',
+  },
+  deepagents_start_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A step ends that never began, so part of the file is gone.',
+    remedy: 'Audit a whole copy of the file.',
+  },
+  deepagents_rows_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A LangSmith trace lacks some of its rows.',
+    remedy: "List the whole trace with the SDK's `list_runs`: an export stops at 1000 runs.",
+  },
+  deepagents_rollup_differs: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "LangSmith's total for a trace is not the sum of its llm rows.",
+    remedy: "List the whole trace with the SDK's `list_runs`: an export stops at 1000 runs.",
+  },
+  deepagents_model_run_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "The agent's model step finished with no model call on record.",
+    remedy: 'Save the events or rows without filtering them.',
+  },
+  deepagents_subagent_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A `task` was given to a subagent whose model calls are not on record.',
+    remedy: 'Stream with `subgraphs=True`, or save v2 events. Audit a remote graph at its server.',
+  },
+  deepagents_remote_subagent: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Work was sent to an async subagent on another server, which reports no usage back.',
+    remedy: "Audit that server's traces as well, and add the two observed figures.",
+  },
+  deepagents_summary_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'The history was summarized by a model call that is not on record.',
+    remedy: `Next time, ${RECORD_EVENTS}.`,
+  },
+  deepagents_chunks_summed: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Several chunks of one reply carry usage, and may be running totals that were added.',
+    remedy: 'Have the server send usage once, or record with `fabric-usage meter`.',
+  },
+  deepagents_anthropic_overcount: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Before 1.6.2, @langchain/anthropic overcounts, and this call cannot be corrected.',
+    remedy: 'Upgrade @langchain/anthropic and @langchain/core.',
+  },
+  deepagents_copies_differ: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Two records of one model call state different counts.',
+    remedy: 'Leave out the copy that was edited, or check whether the server repeats its ids.',
+  },
+  deepagents_messages_only: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'Graph state, streams, checkpoints and v3 events leave out side calls and retries.',
+    remedy: `Pass \`--assume deepagents_messages_only\`, or ${RECORD_EVENTS}.`,
+  },
+  deepagents_not_streamed: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'A call shows no sign of streaming, so a lost reply could have been retried unseen.',
+    remedy: 'Pass `--assume deepagents_not_streamed`, or record with `fabric-usage meter`.',
+  },
+  deepagents_chunks_unseen: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'Python added up chunks that are not on record, from a server that may repeat usage.',
+    remedy: `Pass \`--assume deepagents_chunks_unseen\`, or ${RECORD_EVENTS}.`,
+  },
+});
+
+export type GapCode = keyof typeof gaps.definitions;

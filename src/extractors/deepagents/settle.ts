@@ -1,0 +1,95 @@
+/** Decides what a finished model call counts for. */
+import { NO_COUNTS, type Counts } from '../../accounting/counts.js';
+import type { Entry } from '../../accounting/evidence.js';
+import type { Place } from '../../accounting/gaps.js';
+import type { Call } from './call.js';
+import { disagree } from './copies.js';
+import type { GapCode } from './gaps.js';
+
+export interface Settled {
+  entry: Entry;
+  faults: GapCode[];
+}
+
+const FIXED_ANTHROPIC = '1.6.2';
+
+/** The local cache answered, so no request was made. */
+export function isReplay({ cached, streamed }: Call): boolean {
+  return cached === 'javascript' || (cached === 'python' && !streamed);
+}
+
+export function hasUsage({ counts }: Call): boolean {
+  return counts !== undefined && counts.input_tokens !== null && counts.output_tokens !== null;
+}
+
+export function settleCall(call: Call, { file, line }: Place, time: number | undefined): Settled {
+  const { counts, fault } = trueCounts(call);
+  const entry: Entry = {
+    kind: 'call',
+    file,
+    line,
+    time,
+    counts,
+    model: call.servedModel ?? call.requestedModel,
+    provider: call.provider,
+    responseId: call.responseId,
+    tier: call.tier,
+    cacheWrite1hTokens: call.cacheWrite1hTokens,
+    webSearches: call.webSearches,
+    reportedCost:
+      call.costUsd === undefined ? undefined : { amount: call.costUsd, currency: 'USD' },
+  };
+  const faults = fault ? [fault] : [];
+  if (call.copiesDiffer) faults.push('deepagents_copies_differ');
+  return { entry, faults };
+}
+
+/** What could be wrong with a traced call whose usage looks sound. */
+export function blindSpotsOf(call: Call): GapCode[] {
+  if (!hasUsage(call)) return [];
+  const codes: GapCode[] = call.streamed ? [] : ['deepagents_not_streamed'];
+  if (mayHideChunks(call)) codes.push('deepagents_chunks_unseen');
+  return codes;
+}
+
+function trueCounts(call: Call): { counts: Counts; fault?: GapCode } {
+  const { counts = NO_COUNTS, frames = [] } = call;
+  if (!hasUsage(call)) return { counts, fault: 'deepagents_usage_absent' };
+  if (overcountsAnthropic(call)) {
+    const rebuilt = rebuildAnthropic(call);
+    return rebuilt ? { counts: rebuilt } : { counts, fault: 'deepagents_anthropic_overcount' };
+  }
+  const last = frames.at(-1);
+  const isSum = last && (frames.length > 1 || disagree(last, counts));
+  return isSum ? { counts: last, fault: 'deepagents_chunks_summed' } : { counts };
+}
+
+function overcountsAnthropic(call: Call): boolean {
+  if (!call.javaScript || call.provider !== 'anthropic') return false;
+  // A message outside its run names no release, and is no proof of anything in any case.
+  if (call.anthropicVersion === undefined) return call.requestedModel !== undefined;
+  const isOld = call.anthropicVersion.localeCompare(FIXED_ANTHROPIC, 'en', { numeric: true }) < 0;
+  return isOld && mayBeStream(call);
+}
+
+/** The first frame has the input, unless a server tool adds to it later. The second has the output. */
+function rebuildAnthropic({
+  frames = [],
+  anthropicVersion,
+  usedServerTool,
+}: Call): Counts | undefined {
+  const [start, delta, further] = frames;
+  if (!anthropicVersion || usedServerTool || !start || !delta || further) return undefined;
+  return { ...start, output_tokens: delta.output_tokens };
+}
+
+/** OpenAI itself names a service tier, and sends usage once. Other servers may do neither. */
+function mayHideChunks(call: Call): boolean {
+  const isPythonOpenAi = !call.javaScript && call.provider === 'openai';
+  return isPythonOpenAi && mayBeStream(call) && !call.frames && call.serviceTier === undefined;
+}
+
+/** Without the message, the absence of a sign says nothing. */
+function mayBeStream({ streamed, messageId }: Call): boolean {
+  return streamed ?? messageId === undefined;
+}

@@ -1,0 +1,108 @@
+/** The rules that say whether a trace is whole. */
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { gaps } from './gaps.js';
+import type { Span } from './span.js';
+
+/** All that the files say about one span. */
+export type TracedSpan = Span & Place;
+
+/** Where `langsmith trace export` stops, without saying so. */
+const EXPORT_LIMIT = 1000;
+
+export function traceGaps(spans: readonly [TracedSpan, ...TracedSpan[]]): Gap[] {
+  const roots = spans.filter((span) => span.role === 'root');
+  const isOver = roots.length > 0 && roots.every((root) => root.ended);
+  const found = [
+    ...rootGaps(roots, spans),
+    ...spans.flatMap((span) => lostCall(span, isOver)),
+    ...delegationGaps(spans),
+  ];
+  if (!isOver) return found;
+  const isWatched = roots.every((root) => root.watched);
+  return [
+    ...found,
+    ...rollupDiffers(roots, spans),
+    ...(isWatched ? [] : rowsMissing(roots, spans)),
+    ...rootAlone(roots, spans),
+  ];
+}
+
+function rootGaps(roots: TracedSpan[], spans: readonly [TracedSpan, ...TracedSpan[]]): Gap[] {
+  const outside = roots.length === 0 ? spans[0] : spans.find(liesOutsideRoot);
+  const headless = spans.find(lacksStart);
+  return [
+    ...roots.filter((root) => !root.ended).map((root) => gaps.at('deepagents_run_open', root)),
+    ...(outside ? [gaps.at('deepagents_root_missing', outside)] : []),
+    ...(headless ? [gaps.at('deepagents_start_missing', headless)] : []),
+  ];
+}
+
+function liesOutsideRoot({ role, inRoot, row }: Span): boolean {
+  return role === 'model' && !inRoot && !row;
+}
+
+/** A root's start in one file and its end in another say nothing of what lay between. */
+function lacksStart({ role, started, ended, watched, row }: Span): boolean {
+  return !started || Boolean(role === 'root' && ended && !watched && row !== 'ended');
+}
+
+function lostCall(span: TracedSpan, isOver: boolean): Gap[] {
+  if (span.role !== 'model' || isAnswered(span)) return [];
+  return [gaps.at(isOver || span.ended ? 'deepagents_call_broken' : 'deepagents_call_open', span)];
+}
+
+export function isAnswered({ ended, failed, call }: Span): boolean {
+  return Boolean(ended && (!failed || call?.counts));
+}
+
+function delegationGaps(spans: readonly TracedSpan[]): Gap[] {
+  const above = ancestorsOfModelRuns(spans);
+  return spans.flatMap((span) => {
+    if (span.role === 'remote') return [gaps.at('deepagents_remote_subagent', span)];
+    if (!span.ended || span.hasModelRun || above.has(span.id)) return [];
+    if (span.role === 'task') return [gaps.at('deepagents_subagent_missing', span)];
+    const isEmptyStep = span.role === 'model_step' && !span.failed;
+    return isEmptyStep ? [gaps.at('deepagents_model_run_missing', span)] : [];
+  });
+}
+
+function ancestorsOfModelRuns(spans: readonly Span[]): Set<string> {
+  const parents = new Map(spans.map((span) => [span.id, span.parent]));
+  const ancestors = new Set<string>();
+  for (const { role, parent } of spans) {
+    if (role !== 'model') continue;
+    for (let id = parent; id && !ancestors.has(id); id = parents.get(id)) ancestors.add(id);
+  }
+  return ancestors;
+}
+
+function rollupDiffers(roots: TracedSpan[], spans: readonly Span[]): Gap[] {
+  const tops = roots.filter((root) => root.parent === undefined);
+  if (!tops[0] || !tops.every((root) => root.rollup)) return [];
+  const sum = (all: readonly Span[], side: 'input' | 'output'): number =>
+    all.reduce((n, it) => n + (it.rollup?.[side] ?? it.call?.counts?.[`${side}_tokens`] ?? 0), 0);
+  const figures = (all: readonly Span[]): string =>
+    `${sum(all, 'input')} in, ${sum(all, 'output')} out`;
+  const [stated, found] = [figures(tops), figures(spans.filter((span) => span.role === 'model'))];
+  const detail = `the root says ${stated}; its rows ${found}`;
+  return stated === found ? [] : [gaps.at('deepagents_rollup_differs', tops[0], { detail })];
+}
+
+function rowsMissing(roots: TracedSpan[], spans: readonly TracedSpan[]): Gap[] {
+  const ids = new Set(spans.map((span) => span.id));
+  const orphan = spans.find(({ parent }) => parent !== undefined && !ids.has(parent));
+  if (orphan) return [gaps.at('deepagents_rows_missing', orphan, { detail: 'a parent is absent' })];
+
+  // With no checksum, only the root's output and the number of rows can show a cut.
+  const replies = new Set(spans.map((span) => span.call?.messageId));
+  const isCut = ({ rollup, lastReply }: Span): boolean =>
+    !rollup &&
+    (spans.length === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
+  return roots.filter(isCut).map((root) => gaps.at('deepagents_rows_missing', root));
+}
+
+/** Every graph has steps, so a root without any was picked out by a filter. */
+function rootAlone(roots: TracedSpan[], spans: readonly Span[]): Gap[] {
+  const isAlone = spans.length === roots.length && !roots.some((root) => root.hasSteps);
+  return isAlone ? roots.map((root) => gaps.at('deepagents_no_calls', root)) : [];
+}
