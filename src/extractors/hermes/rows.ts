@@ -10,7 +10,8 @@ const NEWER_COLUMNS = ['cache_read_tokens', 'cache_write_tokens', 'api_call_coun
 export function readSum(row: JsonObject, place: Place): Sum {
   const calls = readCount(row.api_call_count ?? row.api_calls);
   return {
-    ...place,
+    file: place.file,
+    line: place.line,
     counts: {
       input_tokens: readCount(row.input_tokens),
       cached_input_tokens: readCount(row.cache_read_tokens),
@@ -32,9 +33,11 @@ function readEstimate(row: JsonObject): number | undefined {
 }
 
 export function readSession(row: JsonObject, transcript: Transcript, place: Place): Session {
+  const sum = readSum(row, place);
   const startSeconds = asNumber(row.started_at);
   return {
-    ...place,
+    file: place.file,
+    line: place.line,
     id: String(row.id),
     parentId: asString(row.parent_session_id),
     delegatedBy: asString(asObject(decoded(row.model_config))['_delegate_from']),
@@ -45,7 +48,7 @@ export function readSession(row: JsonObject, transcript: Transcript, place: Plac
     ended: (row.ended_at ?? null) !== null,
     endReason: asString(row.end_reason),
     hasTitle: asString(row.title) !== undefined,
-    sum: { ...readSum(row, place), isWholePrompt: !NEWER_COLUMNS.some((it) => it in row) },
+    sum: NEWER_COLUMNS.some((it) => it in row) ? sum : { ...sum, isWholePrompt: true },
     transcript,
   };
 }

@@ -1,0 +1,303 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { hermes } from '../../src/extractors/hermes/index.js';
+import { cli } from '../support/cli.js';
+import { auditFiles, codesOf, filesOf } from '../support/fixtures.js';
+import { jsonl, scratch } from '../support/scratch.js';
+import {
+  answer,
+  assuming,
+  call,
+  COUNTERS,
+  filesFor,
+  lossesOf,
+  session,
+  stream,
+  subagent,
+  TOTAL,
+  totalOf,
+  usageFile,
+  user,
+  usingTool,
+} from './hermes-records.js';
+
+describe('a session row', () => {
+  test('is one remainder of several requests, under no model', async () => {
+    const { totals, runs } = await assuming([usingTool('terminal')]);
+    expect(totals).toMatchObject({ input_tokens: 123, output_tokens: 50, requests: 2 });
+    expect(totals.models ?? []).toEqual([]);
+    expect(runs).toMatchObject([{ outcome: 'succeeded', labels: { session_model: 'first' } }]);
+  });
+
+  test('has no reported zeros', async () => {
+    const { totals } = await assuming([session({ cache_write_tokens: 0, reasoning_tokens: 0 })]);
+    expect(totals).toMatchObject({
+      total_tokens: 170,
+      cached_input_tokens: 20,
+      cache_write_input_tokens: null,
+      reasoning_tokens: null,
+    });
+  });
+
+  test('of 0.3 has the whole prompt as its input, and no call count to check', async () => {
+    const old = { cache_read_tokens: undefined, cache_write_tokens: undefined };
+    const report = await assuming([session({ ...old, api_call_count: undefined })]);
+    expect(report.totals.observed.input_tokens).toBe(100);
+    expect(codesOf(report)).toEqual(['hermes_calls_unchecked']);
+  });
+
+  test.each([
+    [{ estimated_cost_usd: 0.25, cost_status: 'actual' }, { USD: 0.25 }],
+    [{ estimated_cost_usd: 0, cost_status: 'included' }, { USD: 0 }],
+    [{ estimated_cost_usd: 0, cost_status: 'unknown' }, {}],
+  ])("has Hermes's own cost %o as an estimate", async (cost, expected) => {
+    const { totals } = await assuming([session(cost)], [usageFile(cost)]);
+    expect(totals.cost.harness_estimates ?? {}).toEqual(expected);
+  });
+
+  const blank = Object.fromEntries(Object.keys(COUNTERS).map((key) => [key, 0]));
+  const summary = user([{ type: 'text', text: 'So far [CONTEXT SUMMARY]: nothing' }]);
+
+  test.each([
+    ['hermes_reply_cut', { messages: [user(), answer({ finish_reason: 'content_filter' })] }],
+    ['hermes_compaction_uncounted', { messages: [summary, answer()] }],
+    ['hermes_no_usage', blank],
+    [
+      'hermes_no_usage',
+      { ...blank, api_call_count: 0, messages: [answer({ finish_reason: null })] },
+    ],
+    ['hermes_session_open', { ended_at: null, messages: [user(), answer(), user()] }],
+    ['hermes_parent_absent', { parent_session_id: 'gone' }],
+    ['hermes_child_absent', { end_reason: 'branched' }],
+    ['hermes_route_drops_thinking', { billing_provider: 'gemini', reasoning_tokens: 0 }],
+    ['hermes_route_drops_cache', { ...blank, input_tokens: 9, billing_provider: 'bedrock' }],
+    ['hermes_route_unreliable', { billing_provider: 'moa' }],
+    ['hermes_route_unreliable', { billing_provider: 'copilot-acp' }],
+    ['count_invalid', { output_tokens: '50' }],
+    ['cache_components_unreported', { cache_read_tokens: undefined }],
+  ])('shows the loss %s (%#)', async (code, change) => {
+    expect(await lossesOf([session(change)])).toEqual([code]);
+  });
+
+  test.each([
+    [['hermes_tool_may_call_model'], usingTool('vision_analyze')],
+    [['hermes_title_call'], session({ title: 'Counting' })],
+    [[], session({ source: 'cron', title: 'Nightly', end_reason: 'cron_complete' })],
+    [[], session({ messages: [user(), answer(), { role: 'session_meta' }] })],
+    [[], session({ api_call_count: 9, messages: Array(9).fill(answer()) })],
+    [
+      ['hermes_background_review'],
+      session({ api_call_count: 10, messages: Array(10).fill(answer()) }),
+    ],
+  ])('has the further blind spots %j (%#)', async (codes, row) => {
+    const report = await auditFiles(filesFor([[row]]), { assume: ['hermes_discarded_replies'] });
+    expect(codesOf(report)).toEqual(codes);
+    expect(await totalOf([row])).toBe(TOTAL);
+  });
+
+  test('may be many megabytes long', async () => {
+    const row = session({ messages: [user('é"\\'.repeat(2 ** 20)), answer()] });
+    expect(await totalOf([row, { ...row, id: 'b' }])).toBe(2 * TOTAL);
+  });
+
+  test('in an unknown shape is a loss', async () => {
+    const unknown = { session_id: 'b', usage: { input_tokens: 5 } };
+    expect(await lossesOf([session(), unknown])).toEqual(['hermes_unknown_record']);
+  });
+});
+
+describe('relatives', () => {
+  test('make one run, in any order and across files', async () => {
+    const parent = usingTool('delegate_task', { goal: 'Count.' });
+    const child = usingTool('delegate_task', { tasks: '[{}]' }, subagent('b', 'a'));
+    const { runs } = await assuming(
+      [session(subagent('c', 'b')), session({ id: 'z' })],
+      [child, parent],
+    );
+    expect(runs.map((run) => [run.id, run.model_usage.total_tokens])).toEqual([
+      ['a', 3 * TOTAL],
+      ['z', TOTAL],
+    ]);
+  });
+
+  test('must include a subagent for each task, and a branch is none', async () => {
+    const parent = usingTool('delegate_task', { tasks: [{}, {}] });
+    const branch = session({ id: 'c', parent_session_id: 'a' });
+    expect(await lossesOf([parent, session(subagent('b', 'a')), branch])).toEqual([
+      'hermes_child_absent',
+    ]);
+  });
+
+  test('that name each other are still counted once', async () => {
+    const ring = [
+      session({ parent_session_id: 'b' }),
+      session({ id: 'b', parent_session_id: 'a' }),
+    ];
+    expect(await totalOf(ring)).toBe(2 * TOTAL);
+  });
+});
+
+describe('copies', () => {
+  test('with equal sums yield to the one with the later message', async () => {
+    const killed = session({
+      ended_at: null,
+      messages: [user(), answer(), { ...user(), timestamp: 2000 }],
+    });
+    expect(await lossesOf([session()], [killed])).toEqual(['hermes_session_open']);
+    expect(await lossesOf([killed], [session()])).toEqual(['hermes_session_open']);
+  });
+
+  test('do not hide a torn line, which may have been another session', async () => {
+    const files = { 'a.jsonl': jsonl([session()]), 'b.jsonl': `${jsonl([session()])}{"id": "b` };
+    expect(codesOf(await auditFiles(files, { assume: ['all'] }))).toEqual(['torn_last_line']);
+  });
+
+  const snapshot = (replies: number) => ({
+    session_id: 'a',
+    session_start: '2027-01-02T00:00:00',
+    messages: Array(replies).fill(answer()),
+  });
+
+  test('in other forms add nothing to a row', async () => {
+    const report = await assuming([session()], [usageFile()], stream(), [snapshot(1)]);
+    expect(report.totals.total_tokens).toBe(TOTAL);
+    expect(report.runs).toHaveLength(1);
+  });
+
+  test.each([
+    ['more tokens', [usageFile({ output_tokens: 51 })]],
+    ['side calls', [usageFile({ auxiliary: { by_task: { vision: COUNTERS } } })]],
+    ['a later start', stream(2_000_000).slice(0, 2)],
+    ['more replies', [snapshot(2)]],
+  ])('in other forms show with %s that a row is out of date', async (_, other) => {
+    expect(await lossesOf([session()], other)).toEqual(['hermes_session_behind']);
+  });
+});
+
+describe('a usage file', () => {
+  test('names a model only for a single call', async () => {
+    const modelsFor = async (api_calls: number) =>
+      (await assuming([usageFile({ api_calls })])).totals.models ?? [];
+    expect(await modelsFor(1)).toMatchObject([{ model: 'last', total_tokens: TOTAL }]);
+    expect(await modelsFor(2)).toEqual([]);
+  });
+
+  test('adds its side calls once, with their cache', async () => {
+    const auxiliary = { ...COUNTERS, by_task: { vision: COUNTERS, compression: COUNTERS } };
+    const file = usageFile({ auxiliary, total_including_auxiliary: { total_tokens: 473 } });
+    expect(await totalOf([file], [file])).toBe(3 * TOTAL);
+  });
+
+  test.each([
+    ['hermes_ended_without_answer', { completed: false }],
+    ['hermes_total_mismatch', { total_tokens: TOTAL + 1 }],
+  ])('shows the loss %s', async (code, change) => {
+    expect(await lossesOf([usageFile(change)])).toEqual([code]);
+  });
+});
+
+describe('a stream', () => {
+  test('counts once beside a copy that was cut at either end', async () => {
+    expect(await totalOf(stream().slice(1), stream().slice(0, 2), stream())).toBe(TOTAL);
+  });
+
+  test('may have stderr between its lines', async () => {
+    const files = { 'a.jsonl': `${jsonl(stream())}\nsession_id: a\n` };
+    expect((await auditFiles(files, { assume: ['all'] })).totals.total_tokens).toBe(TOTAL);
+  });
+
+  test.each([
+    ['hermes_session_open', stream().slice(0, 2)],
+    ['hermes_session_open', [...stream(1).slice(0, 2), ...stream(2)]],
+    ['hermes_stream_head_absent', stream().slice(1)],
+    ['hermes_ended_without_answer', stream(1, { exit_code: 130 })],
+    ['hermes_no_usage', stream(1, { tokens: { input: 0, output: 0, total: 0 } })],
+  ])('shows the loss %s (%#)', async (code, events) => {
+    expect(await lossesOf(events)).toContain(code);
+  });
+
+  test('of a resumed session is not added to the first on trust', async () => {
+    const tokens = { input: 1, cache_read: 0, cache_write: 0, output: 1 };
+    expect(await lossesOf(stream(1), stream(2, { tokens }))).toEqual([
+      'hermes_reports_may_overlap',
+    ]);
+  });
+});
+
+describe('recognition', () => {
+  test.each([
+    { type: 'system', subtype: 'init', session_id: 'a', uuid: 'u', tools: [] },
+    { type: 'result', subtype: 'success', session_id: 'a', usage: { input_tokens: 1 } },
+    { type: 'assistant', version: '2.1.0', sessionId: 'a', message: {} },
+    { conversations: [{ from: 'human', value: 'Hello.' }] },
+    user(),
+  ])('leaves %j to others', (record) => {
+    expect(hermes.recognises(record)).toBe(false);
+  });
+
+  test('matches a gateway log to its row by its name', async () => {
+    const id = '20270102_144520_8f74be';
+    const log = { [`${id}.jsonl`]: jsonl([{ role: 'session_meta' }, user(), answer()]) };
+    expect(codesOf(await auditFiles(log))).toEqual(['hermes_form_without_usage']);
+    const both = { ...log, 'all.jsonl': jsonl([session({ id })]) };
+    expect(codesOf(await auditFiles(both))).toEqual(['hermes_discarded_replies']);
+  });
+
+  test('reports an export of prompts alone as a form without usage', async () => {
+    const prompt = {
+      session_id: 'a',
+      index: 1,
+      created_at: '',
+      role: 'user',
+      text: '',
+      message_id: 1,
+    };
+    expect(await lossesOf([prompt])).toEqual(['hermes_form_without_usage']);
+  });
+
+  test('passes over side files', async () => {
+    const report = await auditFiles({
+      '.hermes/all.jsonl': jsonl([session()]),
+      '.hermes/sessions/sessions.json': '{}',
+      '.hermes/sessions/request_dump_a_1.json': jsonl([session({ id: 'b' })]),
+      '.hermes/logs/agent.log': 'API call #1',
+    });
+    expect(report).toMatchObject({ runs: [{ id: 'a' }], skipped: [] });
+  });
+
+  test.each(['HOME', 'HERMES_HOME'])('finds the home and its profiles from %s', (variable) => {
+    const folder = scratch({
+      '.hermes/state.db': filesOf('hermes/compaction-db')['state.db']!,
+      '.hermes/profiles/work/state.db': filesOf('hermes/review-db')['state.db']!,
+      '.hermes/skills/data.jsonl': jsonl([session()]),
+    });
+    const env = { [variable]: variable === 'HOME' ? folder : join(folder, '.hermes') };
+    const { runs, totals } = JSON.parse(cli(['audit', '--json'], { env }).stdout);
+    expect(runs).toHaveLength(2);
+    expect(totals.observed.output_tokens).toBe(5171 + 6341);
+  });
+});
+
+test('any value in any place gives a report, in which an absent subagent is still a loss', async () => {
+  const records = [usingTool('delegate_task'), usageFile({ auxiliary: {} }), ...stream()];
+  const keys = [...new Set([...records, ...call('x')].flatMap(Object.keys))];
+  const oddity = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom(1e300, { toString: 1 }));
+  const changes = fc.array(fc.tuple(fc.constantFrom(...keys), oddity), { maxLength: 4 });
+  await fc.assert(
+    fc.asyncProperty(changes, async (pairs) => {
+      const change = Object.fromEntries(pairs);
+      const messages = [user(), ...call('delegate_task'), answer()].map((it) => ({
+        ...it,
+        ...change,
+      }));
+      const changed = [
+        ...records.map((it) => ({ ...it, ...change })),
+        session({ id: 'm', messages }),
+      ];
+      const { totals } = await assuming(changed);
+      expect(totals.total_tokens).toBeNull();
+    }),
+    { seed: 3, numRuns: 100 },
+  );
+});
