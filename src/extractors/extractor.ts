@@ -7,6 +7,8 @@ import type { JsonObject } from '../json.js';
 /** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
 export interface Scanner<Facts> {
   read(record: JsonObject, line: number): void;
+  /** Told of each line that the skim rules passed over whole. */
+  skip?(): void;
   /** Takes the arrays that `recognisesList` claims. */
   readList?(list: readonly unknown[], line: number): void;
   /** Small, plain data with no prompt or tool text; undefined if this was only a side file. */

@@ -10,6 +10,8 @@ export interface RecordSink {
   readonly skimmer: Skimmer | undefined;
   /** An object or an array. `itemLines` places the items of one that spans lines. */
   record(value: unknown, line: number, itemLines?: readonly number[]): void;
+  /** A record that the skimmer passed over whole. */
+  skip(): void;
   /** JSON that is cut short or corrupt. */
   torn(line: number): void;
   /** A line that was never JSON, such as a warning on stderr. */
@@ -69,7 +71,8 @@ export class RecordReader implements LineSink {
     }
     if (value === undefined) return false;
     this.lastLine = number;
-    if (value !== SKIPPED) this.#sink.record(value, number);
+    if (value === SKIPPED) this.#sink.skip();
+    else this.#sink.record(value, number);
     return true;
   }
 

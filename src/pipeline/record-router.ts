@@ -41,6 +41,10 @@ export class RecordRouter implements RecordSink {
     else if (Array.isArray(value)) this.#routeList(value, line, itemLines);
   }
 
+  skip(): void {
+    this.#scanner?.skip?.();
+  }
+
   torn(line: number): void {
     this.#unfamiliar++;
     if (this.tornLines.length < MAX_DAMAGED_LINES) this.tornLines.push(line);

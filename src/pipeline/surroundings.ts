@@ -37,7 +37,13 @@ async function readFirstRecord(path: string): Promise<JsonObject | undefined> {
   let first: unknown;
   const ignore = (): void => {};
   const record = (value: unknown): void => void (first ??= value);
-  const reader = new RecordReader({ skimmer: undefined, record, torn: ignore, text: ignore });
+  const reader = new RecordReader({
+    skimmer: undefined,
+    record,
+    skip: ignore,
+    torn: ignore,
+    text: ignore,
+  });
   const lines = new LineSplitter({
     line: (...line) => (first === undefined ? reader.line(...line) : undefined),
   });

@@ -1,11 +1,21 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { join } from 'node:path';
 import type { Extractor } from '../extractor.js';
+import { ignoreStrayText } from '../file-gaps.js';
+import { codexCompanions, SESSION_FOLDERS } from './companions.js';
+import type { CodexFacts } from './facts.js';
+import { codexGaps } from './gaps.js';
+import { linkCodex } from './link.js';
+import { CodexScanner, isCodexRecord } from './scanner.js';
 
-// Not built yet: it recognises nothing.
-export const codex: Extractor<never> = {
+export const codex: Extractor<CodexFacts> = {
   name: 'codex',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+  gaps: codexGaps,
+  recognises: isCodexRecord,
+  scanner: (path) => new CodexScanner(path),
+  link: linkCodex,
+  judgeDamage: (damage, { streams }) => (streams.length > 0 ? ignoreStrayText(damage) : damage),
+  companions: codexCompanions,
+  defaultPaths: (env, home) =>
+    SESSION_FOLDERS.map((folder) => join(env.CODEX_HOME || join(home, '.codex'), folder)),
+  sideFiles: /(?:^|\/)(?:history\.jsonl|session_index\.jsonl|\w+_\d+\.sqlite)$/,
 };

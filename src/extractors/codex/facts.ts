@@ -1,0 +1,50 @@
+import type { Counts } from '../../accounting/counts.js';
+import type { Entry, Outcome } from '../../accounting/evidence.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import type { Copy } from '../copies.js';
+import type { Header } from './header.js';
+
+/** A place that names another thread. */
+export interface ThreadMention {
+  threadId: string;
+  line: number;
+  /** A turn of that thread that is said to have completed. */
+  completedTurn?: string;
+}
+
+/** One thread's file, or its part of a joined file, without the history that it replays. */
+export interface Rollout extends Copy, Place {
+  header: Header;
+  calls: Entry[];
+  /** The parent's copies of the automatic reviewer's responses. */
+  reviewerCalls: Entry[];
+  gaps: Gap[];
+  turns: number;
+  closedTurns: string[];
+  mentions: ThreadMention[];
+  reviewLines: number[];
+  remoteCompactionLine?: number;
+  peakInput: number;
+  outcome: Outcome;
+}
+
+/** The output of one `codex exec --json`. */
+export interface Stream extends Copy, Place {
+  threadId: string;
+  /** Grows with each record, so that a stale copy's is a prefix of the whole one's. */
+  trail: string;
+  /** The thread's running total at the last completed turn. */
+  total?: { counts: Counts; line: number };
+  /** Only a stream from before 0.45 has a count for each request. */
+  calls?: Entry[];
+  /** Losses that hold even if the rollout is here too. */
+  gaps: Gap[];
+  gapsIfAlone: Gap[];
+  mentions: ThreadMention[];
+  outcome: Outcome;
+}
+
+export interface CodexFacts {
+  rollouts: Rollout[];
+  streams: Stream[];
+}

@@ -1,0 +1,67 @@
+import { asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { release, versionRank } from '../versions.js';
+
+/** The first release with each change in what a rollout shows. */
+export const SINCE = {
+  cutResponsesShow: release('0.45'),
+  outputBeforeCount: release('0.59'),
+  turnEvents: release('0.100'),
+  prewarm: release('0.101'),
+  countEndsAttempt: release('0.131'),
+  cacheWrites: release('0.145'),
+  titlesInTerminal: release('0.148'),
+  reviewerCopies: release('0.177'),
+};
+
+/** What `session_meta` says of a thread. */
+export interface Header {
+  id: string;
+  /** Of the Codex that created the file. A later one may have resumed it. */
+  version?: number;
+  provider?: string;
+  /** For a root, its front end, such as `exec`. */
+  source?: string;
+  role: 'root' | 'spawned' | 'review' | 'helper';
+  parentId?: string;
+  forkedFrom?: string;
+  /** Set if the file continues history that lies elsewhere: a fork, or a rewind of this thread. */
+  base?: { threadId?: string; ordinal: string };
+  project?: string;
+  startedAt?: number;
+}
+
+export function readHeader(record: JsonObject, fallbackId: () => string): Header {
+  const payload = asObject(record.payload);
+  const { subagent } = asObject(payload.source);
+  const spawn = asObject(subagent).thread_spawn;
+  const base = payload.history_base ? asObject(payload.history_base) : undefined;
+  return {
+    id: asString(payload.id) ?? fallbackId(),
+    version: versionRank(payload.cli_version),
+    provider: asString(payload.model_provider),
+    source: asString(payload.source),
+    role: !subagent ? 'root' : spawn ? 'spawned' : subagent === 'review' ? 'review' : 'helper',
+    parentId: asString(payload.parent_thread_id) ?? asString(asObject(spawn).parent_thread_id),
+    forkedFrom: asString(payload.forked_from_id),
+    base: base && {
+      threadId: asString(base.thread_id),
+      ordinal: `${JSON.stringify(base.end_ordinal_exclusive)}@${asString(record.timestamp)}`,
+    },
+    project: asString(payload.cwd),
+    startedAt: asTime(payload.timestamp) ?? asTime(record.timestamp),
+  };
+}
+
+/** A fork with no `history_base` begins with a copy of its source's lines. */
+export function replaysHistory(header: Header): boolean {
+  return header.forkedFrom !== undefined && header.base === undefined;
+}
+
+/** Ids are UUIDv7, whose first 13 characters are the time of their making. */
+export function isOwnTurn(header: Header, turnId: string): boolean {
+  return turnId.slice(0, 13) >= header.id.slice(0, 13);
+}
+
+export function isRewind({ base, forkedFrom, id }: Header): boolean {
+  return base !== undefined && (base.threadId === id || forkedFrom === undefined);
+}

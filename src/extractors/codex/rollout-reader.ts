@@ -1,0 +1,210 @@
+import type { Counts } from '../../accounting/counts.js';
+import type { Entry } from '../../accounting/evidence.js';
+import type { Place } from '../../accounting/gaps.js';
+import { asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { announcesAutoReview, blindSpotsOf, enablesAutoReview } from './blind-spots.js';
+import type { Rollout } from './facts.js';
+import { codexGaps, type CodexCode } from './gaps.js';
+import { isOwnTurn, replaysHistory, SINCE, type Header } from './header.js';
+import { addMentions, addSpawnResult } from './mentions.js';
+import { RunningTotal } from './running-total.js';
+import { Turns } from './turns.js';
+import { readUsage } from './usage.js';
+
+/** Reads the lines of one thread, from its header on. */
+export class RolloutReader {
+  readonly rollout: Rollout;
+  /** True while the lines are a fork's copy of its source's history. */
+  replaying: boolean;
+  readonly #total: RunningTotal;
+  readonly #turns: Turns;
+  readonly #flagged = new Set<CodexCode>();
+  #nextOrdinal: number | undefined;
+  #lastLine: number;
+  #model: string | undefined;
+  #tier: string | undefined;
+  #hasRecords = false;
+
+  constructor(header: Header, { file, line }: Place) {
+    this.rollout = {
+      header,
+      file,
+      line,
+      size: 0,
+      calls: [],
+      reviewerCalls: [],
+      gaps: [],
+      turns: 0,
+      closedTurns: [],
+      mentions: [],
+      reviewLines: [],
+      peakInput: 0,
+      outcome: 'unknown',
+    };
+    this.replaying = replaysHistory(header);
+    this.#total = new RunningTotal(header.base !== undefined || header.forkedFrom !== undefined);
+    this.#turns = new Turns(this.rollout);
+    this.#lastLine = line;
+  }
+
+  /** Counts a line that was passed over unread. */
+  skip(): void {
+    this.rollout.size++;
+    if (this.#nextOrdinal !== undefined) this.#nextOrdinal++;
+  }
+
+  read(record: JsonObject, line: number): void {
+    this.rollout.size++;
+    this.#lastLine = line;
+    this.#checkOrdinal(record.ordinal, line);
+    const payload = asObject(record.payload);
+    if (record.type === 'event_msg') this.#readEvent(record, payload, line);
+    else if (record.type === 'turn_context') this.#readContext(payload, line);
+    else if (this.replaying) return;
+    else if (record.type === 'response_item') this.#readItem(record, payload, line);
+    else if (record.type === 'token_usage_record') this.#readUsageRecord(record, payload, line);
+    else if (record.type === 'compacted') this.#readCompaction(payload, line);
+  }
+
+  finish(): Rollout {
+    const { header, line } = this.rollout;
+    this.#turns.end(this.#lastLine);
+    if (header.version === undefined) this.flag('codex_header_missing', line);
+    else if (this.rollout.turns === 0) this.flag('codex_no_own_turn', line);
+    for (const code of blindSpotsOf(header, this.#hasRecords)) this.flag(code, line);
+    this.rollout.peakInput = this.#total.peakInput;
+    return this.rollout;
+  }
+
+  flag(code: CodexCode, line: number): void {
+    if (this.#flagged.has(code)) return;
+    this.#flagged.add(code);
+    this.rollout.gaps.push(codexGaps.at(code, { file: this.rollout.file, line }));
+  }
+
+  #checkOrdinal(ordinal: unknown, line: number): void {
+    const expected = this.#nextOrdinal;
+    this.#nextOrdinal = typeof ordinal === 'number' ? ordinal + 1 : undefined;
+    if (typeof ordinal === 'number' && ordinal !== (expected ?? ordinal)) {
+      this.flag('codex_lines_missing', line);
+    }
+  }
+
+  #readEvent(record: JsonObject, event: JsonObject, line: number): void {
+    const { type } = event;
+    const turnId = asString(event.turn_id);
+    const startsTurn = type === 'task_started' || type === 'turn_started';
+    if (startsTurn && turnId && isOwnTurn(this.rollout.header, turnId)) this.replaying = false;
+
+    if (type === 'token_count') this.#readCount(record, event, line);
+    else if (type === 'thread_settings_applied')
+      this.#readSettings(asObject(event.thread_settings));
+    else if (this.replaying) return;
+    else if (startsTurn) this.#turns.start(line);
+    else if (type === 'task_complete' || type === 'turn_complete') {
+      this.#turns.complete(turnId, Boolean(event.error));
+    } else if (type === 'turn_aborted') this.#turns.abort(turnId, line);
+    else if (type === 'raw_response_completed') this.#readReviewerCopy(record, event, line);
+    else {
+      const item = type === 'item_completed' ? asObject(event.item) : event;
+      const entersReview = item.type === 'EnteredReviewMode' || item.type === 'entered_review_mode';
+      if (entersReview) this.#turns.enterReview(line);
+      else addMentions(item, line, this.rollout.mentions);
+    }
+  }
+
+  #readContext(context: JsonObject, line: number): void {
+    this.#model = asString(context.model) ?? this.#model;
+    if (this.replaying) return;
+    this.#turns.request();
+    if (enablesAutoReview(context)) this.#noteAutoReview(line);
+  }
+
+  #readSettings(settings: JsonObject): void {
+    const tier = asString(settings.service_tier);
+    this.#tier = tier === 'fast' ? 'priority' : tier === 'default' ? undefined : tier;
+    this.#model = asString(settings.model) ?? this.#model;
+  }
+
+  #noteAutoReview(line: number): void {
+    if ((this.rollout.header.version ?? 0) < SINCE.reviewerCopies)
+      this.flag('codex_auto_review', line);
+  }
+
+  #readItem(record: JsonObject, item: JsonObject, line: number): void {
+    const type = asString(item.type) ?? '';
+    if (type.endsWith('_output')) {
+      const output = asString(item.output) ?? asString(asObject(item.output).content) ?? '';
+      this.#turns.current.toolResult(ABORTED_TOOL.test(output));
+      addSpawnResult(output, line, this.rollout.mentions);
+    } else if (item.role === 'assistant' || type === 'reasoning' || type.endsWith('_call')) {
+      const response = asObject(record.metadata).sampled_through_sequence;
+      this.#turns.current.output(line, response, item.role === 'assistant');
+    } else if (item.role === 'user') this.#turns.prompt(line);
+    else if (item.role === 'developer' && announcesAutoReview(item)) this.#noteAutoReview(line);
+  }
+
+  #readUsageRecord(record: JsonObject, payload: JsonObject, line: number): void {
+    const counts = readUsage(payload.usage);
+    if (!counts) return this.flag('codex_usage_unreadable', line);
+    this.rollout.calls.push(this.#call(counts, record, line, payload.model, payload.response_id));
+    this.#hasRecords = this.#turns.current.hasRecords = true;
+    this.#total.expectEcho(counts);
+    this.#turns.current.paid();
+  }
+
+  #readReviewerCopy(record: JsonObject, event: JsonObject, line: number): void {
+    const counts = readUsage(event.token_usage);
+    if (!counts) return this.flag('codex_attempt_without_usage', line);
+    const { model } = asObject(event.guardian);
+    this.rollout.reviewerCalls.push(this.#call(counts, record, line, model, event.response_id));
+  }
+
+  #readCount(record: JsonObject, event: JsonObject, line: number): void {
+    const count = this.#total.read(event.info);
+    if (this.replaying) return;
+    if (count.fault) this.flag(count.fault, line);
+    const turn = this.#turns.current;
+    if (count.is === 'request') {
+      // A migration writes 0 for cache writes that an older Codex never knew.
+      const knowsWrites = (this.rollout.header.version ?? Infinity) >= SINCE.cacheWrites;
+      const counts = knowsWrites
+        ? count.counts
+        : { ...count.counts, cache_write_input_tokens: null };
+      this.rollout.calls.push(this.#call(counts, record, line, undefined, undefined));
+      turn.paid();
+    } else if (count.is === 'overflow') turn.overflowed();
+    else if (count.is === 'unchanged' || count.is === 'estimate') {
+      turn.idleCount(line, count.is === 'estimate');
+    }
+  }
+
+  #readCompaction(compaction: JsonObject, line: number): void {
+    const responseId = asString(compaction.compaction_response_id);
+    const locally = asString(compaction.message) !== undefined;
+    const hasUsage =
+      responseId === undefined
+        ? locally
+        : this.rollout.calls.findLast((call) => call.responseId === responseId);
+    if (!hasUsage) this.flag('codex_compaction_without_usage', line);
+    else if (!locally) this.rollout.remoteCompactionLine ??= line;
+    this.#turns.current.compacted(locally);
+  }
+
+  #call(counts: Counts, record: JsonObject, line: number, model: unknown, id: unknown): Entry {
+    return {
+      kind: 'call',
+      counts,
+      model: asString(model) ?? this.#model,
+      provider: this.rollout.header.provider,
+      responseId: asString(id),
+      time: asTime(record.timestamp),
+      tier: this.#tier,
+      file: this.rollout.file,
+      line,
+    };
+  }
+}
+
+/** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
+const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;

@@ -1,0 +1,86 @@
+import { countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { asObject, isObject } from '../../json.js';
+import { readUsage } from './usage.js';
+
+/** What one `token_count` event means. Most of them are not requests. */
+export type CountMeaning =
+  | { is: 'request'; counts: Counts; fault?: Fault }
+  | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
+
+type Fault = 'codex_lines_missing' | 'codex_usage_unreadable';
+
+/** Follows a thread's `token_count` events, which have no ids, by their running total. */
+export class RunningTotal {
+  /** Undefined while it may be a total that the thread inherited. */
+  #total: Counts | undefined;
+  #contextSize: unknown;
+  #awaitedEcho: Counts | undefined;
+  /** The most input that the total ever showed. */
+  peakInput = 0;
+
+  constructor(inherited: boolean) {
+    this.#total = inherited ? undefined : ZERO_COUNTS;
+  }
+
+  /** The first count after a usage record only repeats it. */
+  expectEcho(counts: Counts): void {
+    this.#awaitedEcho = counts;
+  }
+
+  read(info: unknown): CountMeaning {
+    if (info === null || info === undefined) return { is: 'unchanged' };
+    const { total_token_usage: rawTotal, last_token_usage: rawLast } = asObject(info);
+    const [before, total, last] = [this.#total, readUsage(rawTotal), readUsage(rawLast)];
+    const echoed = this.#awaitedEcho;
+    const contextSize = asObject(rawLast).total_tokens;
+    const isNewSize = contextSize !== this.#contextSize;
+    this.#awaitedEcho = undefined;
+    this.#contextSize = contextSize;
+    this.#total = total ?? before;
+    if ((total?.input_tokens ?? 0) > this.peakInput) this.peakInput = total?.input_tokens ?? 0;
+
+    if (!total || !last || !isObject(rawTotal)) return unreadable(before, total, last, echoed);
+    if (echoed) {
+      const fits = [echoed, last, ZERO_COUNTS].some((step) => follows(before, total, step));
+      return { is: 'echo', fault: fits ? undefined : 'codex_lines_missing' };
+    }
+    const changed = before !== undefined && !risesBy(before, total, ZERO_COUNTS);
+    if (isEmpty(last)) {
+      if (isEmpty(total) && rawTotal.total_tokens && (changed || isNewSize))
+        return { is: 'overflow' };
+      if (changed) return { is: 'unusable', fault: 'codex_lines_missing' };
+      return { is: isNewSize && contextSize ? 'estimate' : 'unchanged' };
+    }
+    if (!changed && (before || !risesBy(ZERO_COUNTS, total, last))) return { is: 'unchanged' };
+    const fault = follows(before, total, last) ? undefined : 'codex_lines_missing';
+    return { is: 'request', counts: last, fault };
+  }
+}
+
+/** Half of a count still says what was seen. */
+function unreadable(
+  before: Counts | undefined,
+  total: Counts | undefined,
+  last: Counts | undefined,
+  echoed: Counts | undefined,
+): CountMeaning {
+  const counts = last ?? (total && countsBeyond(total, before ?? total));
+  const fault = 'codex_usage_unreadable';
+  return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };
+}
+
+/** The total rose by this step, or started again with it, as an old Codex does on resume. */
+function follows(before: Counts | undefined, total: Counts, step: Counts): boolean {
+  return !before || risesBy(before, total, step) || risesBy(ZERO_COUNTS, total, step);
+}
+
+function risesBy(before: Counts, after: Counts, step: Counts): boolean {
+  return (
+    (after.input_tokens ?? NaN) - (before.input_tokens ?? 0) === step.input_tokens &&
+    (after.output_tokens ?? NaN) - (before.output_tokens ?? 0) === step.output_tokens
+  );
+}
+
+function isEmpty({ input_tokens, output_tokens }: Counts): boolean {
+  return input_tokens === 0 && output_tokens === 0;
+}

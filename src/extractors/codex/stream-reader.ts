@@ -1,0 +1,109 @@
+import { isBlank, type Counts } from '../../accounting/counts.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { asObject, asString, type JsonObject } from '../../json.js';
+import { digest } from '../runs.js';
+import type { Stream } from './facts.js';
+import { codexGaps, type CodexCode } from './gaps.js';
+import { addMentions } from './mentions.js';
+import { RunningTotal } from './running-total.js';
+import { readUsage } from './usage.js';
+
+const DISCONNECTED = /stream disconnected/i;
+
+/** Reads the output of one `codex exec --json`. */
+export class StreamReader {
+  readonly #stream: Stream;
+  #lastLine: number;
+  #ended = false;
+  #hasOutput = false;
+  /** Before 0.45 the events were Codex's internal ones, after a line of settings. */
+  readonly #old = { total: new RunningTotal(false), model: undefined as string | undefined };
+
+  /** Without a thread id the stream is an old one, or has lost its head. */
+  constructor(threadId: string | undefined, { file, line }: Place) {
+    this.#stream = {
+      threadId: threadId ?? '',
+      file,
+      line,
+      size: 0,
+      trail: '',
+      gaps: [],
+      gapsIfAlone: [],
+      mentions: [],
+      outcome: 'unknown',
+    };
+    this.#lastLine = line;
+  }
+
+  read(record: JsonObject, line: number): void {
+    const item = asObject(record.item ?? record.msg);
+    this.#stream.size++;
+    this.#lastLine = line;
+    this.#extendTrail(record, item);
+    const message = asObject(record.error).message ?? record.message ?? item.message;
+    if (DISCONNECTED.test(asString(message) ?? '')) {
+      this.#stream.gaps.push(this.#gap('codex_attempt_without_usage', line));
+    }
+    if (record.type === undefined) this.#readOld(record, item, line);
+    else if (record.type === 'turn.started') this.#ended = false;
+    else if (record.type === 'turn.completed') this.#complete(readUsage(record.usage), line);
+    else if (record.type === 'turn.failed') this.#fail(line);
+    else if (record.item) {
+      this.#hasOutput ||= item.type !== 'error';
+      addMentions(item, line, this.#stream.mentions);
+    }
+  }
+
+  finish(): Stream {
+    const stream = this.#stream;
+    if (!this.#ended) stream.gaps.push(this.#gap('codex_turn_unfinished', this.#lastLine));
+    if (stream.calls?.length === 0)
+      stream.gaps.push(this.#gap('codex_attempt_without_usage', stream.line));
+    if (stream.threadId === '') {
+      const hasHead = stream.calls !== undefined && this.#old.model !== undefined;
+      if (!hasHead) stream.gaps.push(this.#gap('codex_header_missing', stream.line));
+      stream.threadId = `codex-stream-${digest(stream.trail)}`;
+    }
+    return stream;
+  }
+
+  /** Tool output is left out, since it may not have been read. */
+  #extendTrail(record: JsonObject, item: JsonObject): void {
+    const content = item.command ?? item.text ?? record.usage ?? (record.item ? item.type : record);
+    this.#stream.trail += record.type === 'item.updated' ? '.' : digest([record.type, content]);
+  }
+
+  #complete(counts: Counts | undefined, line: number): void {
+    const stream = this.#stream;
+    this.#ended = true;
+    stream.outcome = 'succeeded';
+    if (!counts) return void stream.gapsIfAlone.push(this.#gap('codex_usage_unreadable', line));
+    stream.total = { counts, line };
+    if (isBlank(counts) && this.#hasOutput) {
+      stream.gapsIfAlone.push(this.#gap('codex_stream_usage_zero', line));
+    }
+  }
+
+  #fail(line: number): void {
+    this.#ended = true;
+    this.#stream.outcome = 'failed';
+    this.#stream.gapsIfAlone.push(this.#gap('codex_failed_stream', line));
+  }
+
+  #readOld(record: JsonObject, event: JsonObject, line: number): void {
+    const calls = (this.#stream.calls ??= []);
+    const model = (this.#old.model ??= asString(record.model));
+    if (event.type === 'token_count') {
+      // The oldest versions state each request's counts directly.
+      const count = 'input_tokens' in event ? undefined : this.#old.total.read(event.info);
+      const counts = count ? count.is === 'request' && count.counts : readUsage(event);
+      if (count?.fault) this.#stream.gaps.push(this.#gap(count.fault, line));
+      if (counts) calls.push({ kind: 'call', counts, model, file: this.#stream.file, line });
+    } else if (event.type === 'agent_message' || event.type === 'task_complete') this.#ended = true;
+    else if (/^task_started$|_begin$/.test(asString(event.type) ?? '')) this.#ended = false;
+  }
+
+  #gap(code: CodexCode, line: number): Gap {
+    return codexGaps.at(code, { file: this.#stream.file, line });
+  }
+}
