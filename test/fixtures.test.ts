@@ -12,9 +12,12 @@ describe.each(cases)('$name', ({ name, truth }) => {
       expect(comparable.map((it) => model[it])).toEqual(comparable.map((it) => billed[it]));
     }
   });
+});
 
-  test.runIf(truth.assuming)('gives what follows from assuming every blind spot', async () => {
+test.each(cases.filter(({ truth }) => truth.assuming))(
+  '$name, with every blind spot assumed',
+  async ({ name, truth }) => {
     const { totals } = await auditFixture(name, { assume: ['all'] });
     expect(totals).toMatchObject({ ...truth.assuming });
-  });
-});
+  },
+);

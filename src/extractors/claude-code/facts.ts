@@ -1,0 +1,86 @@
+import type { Counts } from '../../accounting/counts.js';
+import type { Entry, Outcome } from '../../accounting/evidence.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import type { Copy } from '../copies.js';
+
+/** One response, merged from all the lines that repeat it. */
+export interface Message {
+  /** Absent only in hand-made logs. */
+  id: string | undefined;
+  /** The answer, then any pass that is billed on top of it, such as an advisor's. */
+  calls: [Entry, ...Entry[]];
+  /** Some line has a `stop_reason`. */
+  stopped: boolean;
+  usedServerTool: boolean;
+  lacksCacheCounts: boolean;
+  /** A request record in its own log shows that it is no copy. */
+  requested: boolean;
+  inSubagent: boolean;
+}
+
+/** What a summary counts under one requested model name, with the cache apart from input. */
+export interface ModelSum {
+  model: string | undefined;
+  counts: Counts;
+  cacheWrite1hTokens: number;
+  webSearches: number;
+}
+
+/** Claude Code's own total, which includes side calls that have no line. */
+export interface Summary extends Place {
+  models: ModelSum[];
+  costUsd: number | undefined;
+}
+
+/** A stretch of one file. Of two that overlap, the one whose keys are all in the other is stale. */
+export interface Segment extends Copy, Place {
+  sessionId: string;
+  keys: string[];
+  messages: Message[];
+  gaps: Gap[];
+  project?: string;
+  startedAt?: number;
+}
+
+/** The log of a session's main thread, or of one subagent. */
+export interface LogThread extends Segment {
+  agentId: string | undefined;
+  hasRequests: boolean;
+  /** Each `cost-state`, with the reply that it directly follows and the number of replies so far. */
+  summaries: { summary: Summary; after: string | undefined; replies: number }[];
+  /** A request or a reply comes after the last summary. */
+  activeSinceSummary: boolean;
+  /** Compactions and web tools since the last summary: calls with no line of their own. */
+  sideCalls: (Place & { time: number | undefined })[];
+  children: (Place & { agentId?: string; workflowId?: string })[];
+  /** The last reply that is marked as a copy from the session that this one forks. */
+  lastCopy?: { id: string; line: number };
+  /** It carries on from lines of another session in the same file. */
+  continuesAnother: boolean;
+  route?: string;
+  interactive: boolean;
+  titled: boolean;
+}
+
+export interface StreamResult extends Place {
+  key: string;
+  /** This turn's main thread alone. */
+  turnUsage: Counts;
+  sessionSoFar: Summary | undefined;
+  sinceLastResult: Summary | undefined;
+  startsProcess: boolean;
+}
+
+/** One session's part of a stream or of a JSON result. */
+export interface StreamSession extends Segment {
+  version?: number;
+  hasInit: boolean;
+  servedByAnthropic: boolean;
+  results: StreamResult[];
+  outcome: Outcome;
+}
+
+export interface ClaudeFacts {
+  threads: LogThread[];
+  streams: StreamSession[];
+}

@@ -1,0 +1,132 @@
+import { defineGaps, INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/gaps.js';
+
+const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
+const WHOLE_COPY = 'Audit the file as Claude Code wrote it, whole.';
+const RERUN = 'Audit again when it has ended. If it was killed, run it again.';
+
+export const claudeGaps = defineGaps({
+  claude_request_unfinished: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A request has no answer: Claude Code was killed, or is still running.',
+    remedy: RERUN,
+  },
+  claude_stream_unfinished: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A turn or a background task has no result: it was killed, or is still running.',
+    remedy: RERUN,
+  },
+  claude_attempt_lost: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A response broke off or failed after it may have been billed.',
+    remedy: METER,
+  },
+  claude_interrupted: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'A request or a task was interrupted, and its usage was not logged.',
+    remedy: 'Let each request finish. The usage of this one cannot be recovered.',
+  },
+  claude_output_not_final: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    measures: OUTPUT_SIDE,
+    summary: 'A reply has only a placeholder for its output count.',
+    remedy: 'Use Claude Code 2.1.325 or later, and let each reply finish.',
+  },
+  claude_reply_without_usage: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'The provider sent a reply with no usage, which Claude Code counts as zero.',
+    remedy: 'Have the gateway pass usage on.',
+  },
+  claude_cache_not_reported: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    measures: INPUT_SIDE,
+    summary: 'A reply from a custom endpoint has no cache counts, so its input may be too low.',
+    remedy: 'Have the gateway pass cache counts on, or record with `fabric-usage meter`.',
+  },
+  claude_side_call_lost: {
+    reason: 'missing_usage',
+    kind: 'loss',
+    summary: 'Compaction, a web tool, /model or a suggestion made a call that no summary counts.',
+    remedy: 'Use a current Claude Code and exit it, or record with `fabric-usage meter`.',
+  },
+  claude_process_killed: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A session was resumed after a kill, so its summary lacks a whole process.',
+    remedy: 'Exit Claude Code before resuming. The lost side calls cannot be recovered.',
+  },
+  claude_summary_short: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "A session's summary counts less than its own replies do.",
+    remedy: METER,
+  },
+  claude_summary_unreadable: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A summary has no usage for each model, or has it in an unknown shape.',
+    remedy: 'Add the session log. If this is the newest Claude Code, update fabric-usage.',
+  },
+  claude_summary_inherited: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "A fork's or a resumed run's summary may include earlier work that is not here.",
+    remedy: "Add the log of the session that it continues, from the project's folder.",
+  },
+  claude_file_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "A subagent's log, a workflow's logs or the session's main log is absent.",
+    remedy: 'Copy the <session>/ folder together with <session>.jsonl.',
+  },
+  claude_lines_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A trace has lost its head or some of its records, or was made by hand.',
+    remedy: WHOLE_COPY,
+  },
+  claude_torn_line: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A line of a session log is cut short or corrupt, and may have held usage.',
+    remedy: 'Audit an intact copy, or audit again when the session has ended.',
+  },
+  claude_log_stale: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Another file shows replies that the session log does not have.',
+    remedy: 'Copy the log again, after the session has ended.',
+  },
+  claude_no_request_records: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'Before 2.1.300, a log shows neither broken attempts nor side calls such as titles.',
+    remedy: 'Update Claude Code, or vouch for it: --assume claude_no_request_records',
+  },
+  claude_session_open: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'A session has not exited, so side calls such as /btw are not yet counted.',
+    remedy: 'Exit it and audit again, or vouch for it: --assume claude_session_open',
+  },
+  claude_title_in_flight: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'An interactive session has no title, so its title call may have been cut off.',
+    remedy: 'Record with `fabric-usage meter`, or vouch for it: --assume claude_title_in_flight',
+  },
+  claude_result_only: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: 'A lone JSON result cannot show a response that was dropped or had no usage.',
+    remedy: 'Use --output-format stream-json --verbose, or --assume claude_result_only',
+  },
+});
+
+export type ClaudeCode = keyof typeof claudeGaps.definitions;

@@ -1,0 +1,58 @@
+import type { RunEvidence } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { unique } from '../../collections.js';
+import type { ScannedFile } from '../extractor.js';
+import type { Account } from './account.js';
+import type { ClaudeFacts, Message } from './facts.js';
+import { claudeGaps } from './gaps.js';
+import { accountForLog, indexLogs, type LogIndex } from './log-account.js';
+import { gatherSessions, type Session } from './sessions.js';
+import { accountForStreams } from './stream-account.js';
+
+export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvidence[] {
+  const sessions = gatherSessions(files);
+  const index = indexLogs(sessions);
+  return sessions.map((session): RunEvidence => {
+    const { entries, gaps, summary } = accountFor(session, index);
+    const segments = [...session.threads, ...session.streams];
+    const project = session.main?.project ?? segments.find((it) => it.project)?.project;
+    return {
+      id: session.id,
+      harness: 'claude-code',
+      outcome: session.streams.at(-1)?.outcome ?? 'unknown',
+      startedAt: session.startedAt,
+      files: unique(segments.map(({ file }) => file)),
+      copies: session.stale.map(({ file }) => file),
+      labels: project === undefined ? {} : { project },
+      entries,
+      gaps,
+      harnessEstimates: summary?.costUsd === undefined ? undefined : { USD: summary.costUsd },
+    };
+  });
+}
+
+/** A session that is here as a log and as a stream is counted from the form that proves more. */
+function accountFor(session: Session, index: LogIndex): Account {
+  const { threads, streams, messages, main } = session;
+  if (streams.length === 0) return accountForLog(session, index);
+  const streamed = streams.flatMap((stream) => stream.messages);
+  const hasRequests = main?.hasRequests ?? false;
+  const mainThread = messages.filter((message) => !message.inSubagent);
+  if (!hasRequests && !firstAbsent(mainThread, streamed)) return accountForStreams(streams);
+
+  const account = accountForLog(session, index);
+  const unlogged = firstAbsent(
+    streamed,
+    threads.flatMap((thread) => thread.messages),
+  );
+  if (unlogged) account.gaps.push(claudeGaps.at('claude_log_stale', unlogged.calls[0]));
+  // A log with no request records hides the broken attempts that a stream shows.
+  const isBrokenAttempt = (gap: Gap): boolean => !hasRequests && gap.reason === 'missing_usage';
+  account.gaps.push(...streams.flatMap((stream) => stream.gaps.filter(isBrokenAttempt)));
+  return account;
+}
+
+function firstAbsent(wanted: readonly Message[], among: readonly Message[]): Message | undefined {
+  const ids = new Set(among.map(({ id }) => id));
+  return wanted.find(({ id }) => !ids.has(id));
+}

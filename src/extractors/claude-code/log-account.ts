@@ -1,0 +1,143 @@
+import { sameCounts } from '../../accounting/counts.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { getOrCreate } from '../../collections.js';
+import { checkFinal, checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
+import type { LogThread, Message, Summary } from './facts.js';
+import { claudeGaps } from './gaps.js';
+import { remaindersOf } from './remainder.js';
+import type { Session } from './sessions.js';
+import { isShort, summaryBeyond, totalOf } from './summary.js';
+
+/** What one session's log may need to know of the others. */
+export interface LogIndex {
+  /** For a reply's id, the summaries that follow it with no request in between. */
+  summariesAfter: ReadonlyMap<string | undefined, { sessionId: string; summary: Summary }[]>;
+  agentIds: ReadonlySet<string | undefined>;
+}
+
+export function indexLogs(sessions: readonly Session[]): LogIndex {
+  const summariesAfter = new Map<string | undefined, { sessionId: string; summary: Summary }[]>();
+  for (const { id: sessionId, main } of sessions) {
+    for (const { after, summary } of main?.summaries ?? []) {
+      getOrCreate(summariesAfter, after, () => []).push({ sessionId, summary });
+    }
+  }
+  const agentIds = new Set(sessions.flatMap(({ threads }) => threads.map((it) => it.agentId)));
+  return { summariesAfter, agentIds };
+}
+
+/** The total is the last `cost-state`; the lines itemise it and show whether it can be trusted. */
+export function accountForLog(session: Session, index: LogIndex): Account {
+  const { threads, messages, main } = session;
+  const route = main?.route;
+  const calls = messages.flatMap((message) => message.calls);
+  const stated = main?.summaries.at(-1)?.summary;
+  const summary = stated && ownSummary(stated, session, index);
+  const entries = summary ? calls.concat(remaindersOf(summary, calls)) : calls;
+  const gaps = [
+    ...threads.flatMap((thread) => thread.gaps.filter((gap) => isOwn(gap, session))),
+    ...firstOfEach(messages.map((message) => checkReply(message, route === 'customEndpoint'))),
+    ...firstOfEach(messages.map(checkFinal)),
+    ...absentFiles(session, index),
+    ...divergedCopies(session),
+    ...uncountedSideCalls(session),
+    ...(stated && !summary ? [claudeGaps.at('claude_summary_inherited', stated)] : []),
+    ...(main && summary ? checkSummary(summary, main, messages) : []),
+    ...(main ? blindSpots(main, session) : []),
+  ];
+  if (route === undefined || route === 'customEndpoint') doubtZeroThinking(entries);
+  return { entries, gaps, summary };
+}
+
+/** A fork's `cost-state` starts from its parent's. Undefined if that baseline is not found. */
+function ownSummary(
+  stated: Summary,
+  { id, forkPoint }: Session,
+  index: LogIndex,
+): Summary | undefined {
+  if (!forkPoint) return stated;
+  const [baseline, ...others] = (index.summariesAfter.get(forkPoint.id) ?? [])
+    .filter(({ sessionId }) => sessionId !== id)
+    .map(({ summary }) => summary);
+  if (!baseline) return undefined;
+  const isAmbiguous = others.some(
+    (it) => !sameCounts(totalOf(it.models), totalOf(baseline.models)),
+  );
+  return isAmbiguous ? undefined : summaryBeyond(stated, baseline);
+}
+
+/** What a fork's copied history shows is its parent's affair. */
+function isOwn(place: Place, { main, forkPoint }: Session): boolean {
+  if ('code' in place && place.code === 'claude_lines_missing') return true;
+  return !forkPoint || place.file !== main?.file || place.line > forkPoint.line;
+}
+
+function absentFiles(session: Session, { agentIds }: LogIndex): Gap[] {
+  const { threads, main } = session;
+  const hasWorkflow = (id: string): boolean =>
+    threads.some(({ file }) => file.split(/[\\/]/).includes(id));
+  const absent = threads
+    .flatMap((thread) => thread.children)
+    .filter((child) => isOwn(child, session))
+    .filter(({ agentId, workflowId = '' }) =>
+      agentId ? !agentIds.has(agentId) : !hasWorkflow(workflowId),
+    )
+    .map((child) => {
+      const detail = child.agentId
+        ? `agent-${child.agentId}.jsonl`
+        : `workflows/${child.workflowId}/`;
+      return claudeGaps.at('claude_file_missing', child, { detail });
+    });
+  const [first] = threads;
+  if (main || !first) return absent;
+  return [
+    ...absent,
+    claudeGaps.at('claude_file_missing', first, { detail: `${session.id}.jsonl` }),
+  ];
+}
+
+/** Older logs are copied in part by design; with request records, copies must agree. */
+function divergedCopies({ threads, main }: Session): Gap[] {
+  const other = threads.find((thread) => thread.agentId === undefined && thread !== main);
+  if (!main || !other || main.summaries.length + other.summaries.length === 0) return [];
+  return [claudeGaps.at('claude_log_stale', main, { detail: `the copy in ${other.file} differs` })];
+}
+
+function uncountedSideCalls(session: Session): Gap[] {
+  const { threads, main } = session;
+  const last = main?.summaries.at(-1);
+  const summarisedUpTo = (last && main?.messages[last.replies - 1]?.calls[0].time) ?? -Infinity;
+  const isClosed = last !== undefined && !main?.activeSinceSummary;
+  const uncounted = threads.flatMap(({ sideCalls, agentId }) =>
+    agentId === undefined
+      ? sideCalls.filter((call) => isOwn(call, session))
+      : sideCalls.filter(({ time = Infinity }) => !isClosed && time > summarisedUpTo),
+  );
+  return firstOfEach(uncounted.map((call) => claudeGaps.at('claude_side_call_lost', call)));
+}
+
+function checkSummary(summary: Summary, main: LogThread, messages: readonly Message[]): Gap[] {
+  const total = totalOf(summary.models);
+  const listed = (some: readonly Message[]): typeof total =>
+    totalOf(some.flatMap((it) => it.calls));
+  if (!isShort(total, listed(messages))) return [];
+  if (!main.activeSinceSummary) return [claudeGaps.at('claude_summary_short', summary)];
+  // The session went on, so only its lines are added. That must not drop a side call we know of.
+  const resumedAt = main.messages[main.summaries.at(-1)?.replies ?? 0]?.calls[0].time ?? Infinity;
+  const earlier = listed(messages.filter(({ calls }) => (calls[0].time ?? 0) < resumedAt));
+  return isShort(earlier, total) ? [claudeGaps.at('claude_side_call_lost', summary)] : [];
+}
+
+function blindSpots(main: LogThread, { threads, messages }: Session): Gap[] {
+  if (!threads.some((thread) => thread.hasRequests)) {
+    return [claudeGaps.at('claude_no_request_records', main)];
+  }
+  const gaps: Gap[] = [];
+  const unrequested = messages.find((message) => !message.requested);
+  if (unrequested) gaps.push(claudeGaps.at('claude_no_request_records', unrequested.calls[0]));
+  if (main.activeSinceSummary || main.summaries.length === 0) {
+    gaps.push(claudeGaps.at('claude_session_open', main.messages.at(-1)?.calls[0] ?? main));
+  }
+  if (main.interactive && !main.titled) gaps.push(claudeGaps.at('claude_title_in_flight', main));
+  return gaps;
+}

@@ -1,0 +1,209 @@
+import type { Place } from '../../accounting/gaps.js';
+import { asArray, asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { Attempts } from './attempts.js';
+import type { LogThread } from './facts.js';
+import { claudeGaps, type ClaudeCode } from './gaps.js';
+import { firstText, isSynthetic, MessageList, readMessage, wasRefused } from './messages.js';
+import { CUT_OFF, INTERRUPTED, MODEL_COMMAND, TOOL_DECLINED } from './notices.js';
+import { readSummary } from './summary.js';
+
+/** Reads the log of a session's main thread, or of one subagent. */
+export class LogReader {
+  readonly thread: LogThread;
+  /** The `uuid` of the first conversation record. */
+  root: unknown;
+  hasConversation = false;
+  readonly #messages = new MessageList();
+  readonly #attempts = new Attempts();
+  /** The line of a `compact_boundary` with which the conversation opens. */
+  #opensCompacted: number | undefined;
+  #lastReply: string | undefined;
+  #inProcess = false;
+
+  constructor(sessionId: string, agentId: string | undefined, { file, line }: Place) {
+    this.thread = {
+      sessionId,
+      agentId,
+      file,
+      line,
+      size: 0,
+      keys: [],
+      messages: this.#messages.messages,
+      gaps: [],
+      hasRequests: false,
+      summaries: [],
+      activeSinceSummary: false,
+      sideCalls: [],
+      children: [],
+      continuesAnother: false,
+      interactive: false,
+      titled: false,
+    };
+  }
+
+  read(record: JsonObject, line: number): void {
+    const { thread } = this;
+    thread.size++;
+    if (!this.hasConversation && isConversation(record)) this.#openConversation(record, line);
+    thread.startedAt ??= asTime(record.timestamp);
+    thread.project ??= asString(record.cwd);
+    thread.interactive ||= record.entrypoint === 'cli';
+    switch (record.type) {
+      case 'assistant':
+        return this.#readAssistant(record, line);
+      case 'user':
+        return this.#readUser(record, line);
+      case 'api-request':
+        return this.#readRequest(record, line);
+      case 'system':
+        return this.#readSystem(record, line);
+      case 'progress':
+        return this.#readProgress(asObject(record.data), line);
+      case 'cost-state':
+        return this.#readCostState(record, line);
+      case 'api-request-route':
+        if (thread.route !== 'customEndpoint') thread.route = asString(record.provider);
+        return;
+      case 'ai-title':
+        thread.titled = true;
+    }
+  }
+
+  finish(): LogThread {
+    const { thread } = this;
+    if (!thread.lastCopy && this.#opensCompacted)
+      this.#flag('claude_lines_missing', this.#opensCompacted);
+    if (
+      !this.hasConversation &&
+      !thread.summaries.some(({ summary }) => summary.models.length === 0)
+    ) {
+      this.#flag('claude_lines_missing', thread.line);
+    }
+    thread.hasRequests = this.#attempts.any;
+    thread.gaps = thread.gaps.concat(this.#attempts.unanswered(thread.file));
+    return thread;
+  }
+
+  #openConversation(record: JsonObject, line: number): void {
+    this.hasConversation = true;
+    this.root = record.uuid;
+    if (record.subtype === 'compact_boundary') this.#opensCompacted = line;
+    else if (record.parentUuid !== null && !this.thread.continuesAnother) {
+      this.#flag('claude_lines_missing', line);
+    }
+  }
+
+  #readAssistant(record: JsonObject, line: number): void {
+    const body = asObject(record.message);
+    if (isSynthetic(body)) {
+      if (record.isApiErrorMessage) this.#readError(record.apiErrorStatus, firstText(body), line);
+      return;
+    }
+    const { thread } = this;
+    const maker = asString(record.requestSessionId) ?? thread.sessionId;
+    if (maker !== thread.sessionId) return this.#readCopy(asString(body.id) ?? '', line);
+
+    const place = { file: thread.file, line };
+    const time = asTime(record.timestamp);
+    const message = readMessage(body, place, time);
+    const request = asString(record.requestRef);
+    message.inSubagent = record.isSidechain === true;
+    message.requested = request !== undefined && this.#attempts.answer(request);
+    if (request && !message.requested && this.#attempts.any)
+      this.#flag('claude_lines_missing', line);
+    if (this.#messages.add(message)) {
+      thread.keys.push(message.id ?? `${record.timestamp} ${JSON.stringify(body.usage)}`);
+      this.#lastReply = message.id;
+      // An aborted reply can be written after the summary that counts it.
+      thread.activeSinceSummary ||= !message.requested;
+    }
+    if (asArray(body.content).some(isWebTool)) thread.sideCalls.push({ ...place, time });
+  }
+
+  /** All that comes before a copied reply is the parent session's too. */
+  #readCopy(id: string, line: number): void {
+    const { thread } = this;
+    thread.lastCopy = { id, line };
+    if (thread.messages.length > 0 || this.#attempts.any) return;
+    thread.gaps = thread.gaps.filter((gap) => gap.code === 'claude_lines_missing');
+    thread.sideCalls = [];
+    thread.children = [];
+  }
+
+  #readUser(record: JsonObject, line: number): void {
+    const text = firstText(asObject(record.message)) ?? '';
+    if (text.startsWith(INTERRUPTED)) {
+      this.#attempts.see('interrupt');
+      // Request records show whether anything was in flight; without them, assume that it was.
+      if (!this.#attempts.any && !text.startsWith(TOOL_DECLINED))
+        this.#flag('claude_interrupted', line);
+    } else if (text.startsWith(CUT_OFF)) this.#flag('claude_output_not_final', line);
+    else if (text.startsWith(MODEL_COMMAND)) this.#flag('claude_side_call_lost', line);
+
+    const result = asObject(record.toolUseResult);
+    const [agentId, workflowId] = [asString(result.agentId), asString(result.runId)];
+    if (agentId ?? workflowId)
+      this.thread.children.push({ file: this.thread.file, line, agentId, workflowId });
+  }
+
+  /** The first request of a process has no `base`, and neither has the first after a compaction. */
+  #readRequest(record: JsonObject, line: number): void {
+    const id = asString(record.id);
+    const isMain = this.thread.agentId === undefined;
+    if (isMain && record.base == null && this.#inProcess) this.#flag('claude_process_killed', line);
+    this.#attempts.begin(id, line);
+    if (id !== undefined) this.thread.keys.push(id);
+    this.#inProcess = this.thread.activeSinceSummary = true;
+    this.#lastReply = undefined;
+  }
+
+  #readSystem(record: JsonObject, line: number): void {
+    if (record.subtype === 'api_error')
+      this.#readError(asObject(record.error).status, undefined, line);
+    else if (record.subtype === 'compact_boundary') {
+      this.#inProcess = false;
+      this.thread.sideCalls.push({ file: this.thread.file, line, time: asTime(record.timestamp) });
+    }
+  }
+
+  #readError(status: unknown, text: string | undefined, line: number): void {
+    this.#attempts.see('error');
+    if (!wasRefused(status, text)) this.#flag('claude_attempt_lost', line);
+  }
+
+  /** Some versions nest a subagent's lines in the parent's log. */
+  #readProgress(data: JsonObject, line: number): void {
+    if (data.type !== 'agent_progress') return;
+    const place = { file: this.thread.file, line };
+    const nested = asObject(data.message);
+    const body = asObject(nested.message);
+    if (nested.type !== 'assistant' || isSynthetic(body)) return;
+    const message = { ...readMessage(body, place, asTime(nested.timestamp)), inSubagent: true };
+    if (!this.#messages.add(message)) return;
+    this.thread.keys.push(message.id ?? `line ${line}`);
+    const agentId = asString(data.agentId);
+    if (agentId) this.thread.children.push({ ...place, agentId });
+  }
+
+  #readCostState(record: JsonObject, line: number): void {
+    const { thread } = this;
+    const summary = readSummary(record.modelUsage, { file: thread.file, line });
+    if (!summary) return this.#flag('claude_summary_unreadable', line);
+    thread.summaries.push({ summary, after: this.#lastReply, replies: thread.messages.length });
+    thread.sideCalls = [];
+    this.#inProcess = thread.activeSinceSummary = false;
+  }
+
+  #flag(code: ClaudeCode, line: number): void {
+    this.thread.gaps.push(claudeGaps.at(code, { file: this.thread.file, line }));
+  }
+}
+
+export function isConversation(record: JsonObject): boolean {
+  return record.parentUuid !== undefined || record.type === 'assistant' || record.type === 'user';
+}
+
+function isWebTool(block: unknown): boolean {
+  const { type, name } = asObject(block);
+  return type === 'tool_use' && (name === 'WebFetch' || name === 'WebSearch');
+}

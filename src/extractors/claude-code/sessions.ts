@@ -1,0 +1,95 @@
+import { compareText, earliest, getOrCreate, groupBy } from '../../collections.js';
+import { damagedFiles, dropStaleCopies } from '../copies.js';
+import type { ScannedFile } from '../extractor.js';
+import type { ClaudeFacts, LogThread, Message, Segment, StreamSession } from './facts.js';
+import { distinctMessages, mergeMessage } from './messages.js';
+
+/** All that the files hold of one session. */
+export interface Session {
+  id: string;
+  /** Fullest first. A thread is here twice only if its copies disagree. */
+  threads: LogThread[];
+  main: LogThread | undefined;
+  streams: StreamSession[];
+  stale: Segment[];
+  /** The replies in its logs that no other session made. */
+  messages: Message[];
+  /** The last reply that it copied, marked or not, from the session that it forks. */
+  forkPoint: { id: string; line: number } | undefined;
+  startedAt: number | undefined;
+}
+
+export function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Session[] {
+  const isDamaged = damagedFiles(files);
+  const sessions = new Map<string, Session>();
+  const keepFullest = <Kind extends Segment>(
+    copies: Kind[],
+    into: (session: Session) => Kind[],
+  ): void => {
+    const { kept, stale } = dropStaleCopies(copies, holds, isDamaged);
+    const id = copies[0]?.sessionId ?? '';
+    const session = getOrCreate(sessions, id, () => newSession(id));
+    into(session).push(...kept);
+    session.stale.push(...stale);
+  };
+  const threads = files.flatMap(({ facts }) => facts.threads);
+  for (const copies of groupBy(threads, (it) => `${it.sessionId} ${it.agentId}`).values()) {
+    keepFullest(copies, (session) => session.threads);
+  }
+  const streams = files.flatMap(({ facts }) => facts.streams);
+  for (const copies of groupBy(streams, (it) => it.sessionId).values()) {
+    keepFullest(copies, (session) => session.streams);
+  }
+
+  for (const session of sessions.values()) {
+    session.main = session.threads.find((thread) => thread.agentId === undefined);
+    session.startedAt = earliest(
+      [...session.threads, ...session.streams].map((it) => it.startedAt),
+    );
+  }
+  assignMessages([...sessions.values()].sort(originalsFirst));
+  return [...sessions.values()];
+}
+
+function newSession(id: string): Session {
+  const unset = { main: undefined, forkPoint: undefined, startedAt: undefined };
+  return { id, threads: [], streams: [], stale: [], messages: [], ...unset };
+}
+
+function holds(fuller: Segment, other: Segment): boolean {
+  const keys = new Set(fuller.keys);
+  return other.keys.every((key) => keys.has(key));
+}
+
+/** Older forks copy replies with no mark, so each id goes to one session, the likeliest maker. */
+function assignMessages(sessions: readonly Session[]): void {
+  const makers = new Map<string | undefined, { session: Session; message?: Message }>();
+  for (const session of sessions) {
+    for (const { id } of session.streams.flatMap((it) => it.messages)) makers.set(id, { session });
+  }
+  for (const session of sessions) {
+    session.forkPoint = session.main?.lastCopy;
+    session.messages = distinctMessages(session.threads).filter((message) => {
+      const maker = message.id === undefined ? undefined : makers.get(message.id);
+      if (!maker || maker.session === session || message.requested) {
+        makers.set(message.id, { session, message });
+        return true;
+      }
+      if (maker.message) mergeMessage(maker.message, message);
+      if (!message.inSubagent)
+        session.forkPoint = { id: message.id ?? '', line: message.calls[0].line };
+      return false;
+    });
+  }
+  // A fork that copies its history copies the times too; it begins with its own first reply.
+  for (const session of sessions) {
+    if (session.forkPoint)
+      session.startedAt = session.messages[0]?.calls[0].time ?? session.startedAt;
+  }
+}
+
+function originalsFirst(a: Session, b: Session): number {
+  const isCopy = ({ main }: Session): number => Number(main?.continuesAnother ?? false);
+  const lastReply = ({ main }: Session): number => main?.messages.at(-1)?.calls[0].time ?? 0;
+  return isCopy(a) - isCopy(b) || lastReply(a) - lastReply(b) || compareText(a.id, b.id);
+}

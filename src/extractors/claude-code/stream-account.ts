@@ -1,0 +1,101 @@
+import { addCounts } from '../../accounting/counts.js';
+import type { Entry } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { release } from '../versions.js';
+import { checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
+import type { StreamResult, StreamSession, Summary } from './facts.js';
+import { claudeGaps } from './gaps.js';
+import { distinctMessages, wholeInput } from './messages.js';
+import { remaindersOf } from './remainder.js';
+import { addSummaries, isShort, totalOf } from './summary.js';
+
+/** From here on, a resumed process restores the session's earlier `modelUsage`. */
+const RESUME_RESTORES_USAGE = release('2.1.277');
+
+/** The total is in the results; the lines state each call's input, and show broken attempts. */
+export function accountForStreams(streams: readonly StreamSession[]): Account {
+  const messages = distinctMessages(streams);
+  const gaps = [
+    ...streams.flatMap((stream) => stream.gaps),
+    ...firstOfEach(messages.map((message) => checkReply(message, false))),
+    ...streams.flatMap((it) => (it.hasInit ? [] : claudeGaps.at('claude_result_only', it))),
+  ];
+  const summary = summarize(streams, gaps);
+  let entries = messages.flatMap((message) => message.calls);
+  if (summary) {
+    const total = totalOf(summary.models);
+    const isBelow =
+      isShort(total, totalOf(entries)) || isShort(total, turnUsageOf(resultsOf(streams)));
+    if (isBelow && !gaps.some((gap) => gap.kind === 'loss')) {
+      gaps.push(claudeGaps.at('claude_summary_short', summary));
+    }
+    if (!isBelow) entries = entries.map(withoutPlaceholderOutput);
+    const remainders = remaindersOf(summary, entries);
+    if (!streams.every((stream) => stream.servedByAnthropic)) doubtZeroThinking(remainders);
+    entries = entries.concat(remainders);
+  }
+  return { entries, gaps, summary };
+}
+
+function summarize(streams: readonly StreamSession[], gaps: Gap[]): Summary | undefined {
+  const gains = resultsOf(streams).flatMap((result) => result.sinceLastResult ?? []);
+  const older = streams
+    .map((it) => ({ ...it, results: it.results.filter((result) => !result.sinceLastResult) }))
+    .filter(({ results }) => results.length > 0);
+  const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
+  const plain = older.filter((stream) => !restoring.includes(stream));
+  const lone = resultsOf(plain.filter((stream) => !stream.hasInit)).sort(smallestFirst);
+  return addSummaries([
+    ...gains,
+    ...restoredTotal(resultsOf(restoring), gaps),
+    ...plain.flatMap(({ hasInit, results }) => (hasInit ? lastOfEachProcess(results, true) : [])),
+    ...lastOfEachProcess(lone, false),
+  ]);
+}
+
+/** Anything beyond the turns' own usage may be side calls, or may be earlier invocations. */
+function restoredTotal(results: readonly StreamResult[], gaps: Gap[]): Summary[] {
+  const last = results.toSorted(smallestFirst).at(-1);
+  if (!last) return [];
+  const { sessionSoFar } = last;
+  if (sessionSoFar && !isShort(turnUsageOf(results), totalOf(sessionSoFar.models)))
+    return [sessionSoFar];
+  if (sessionSoFar) gaps.push(claudeGaps.at('claude_summary_inherited', last));
+  return results.map(summaryOfTurn);
+}
+
+/** Within a process, each `modelUsage` holds the one before it and its own turn. */
+function lastOfEachProcess(results: readonly StreamResult[], trustsIndex: boolean): Summary[] {
+  return results.flatMap((result, index) => {
+    const next = results[index + 1];
+    if (!result.sessionSoFar) return summaryOfTurn(result);
+    if (!next?.sessionSoFar || (trustsIndex && next.startsProcess)) return result.sessionSoFar;
+    const atLeast = addCounts(totalOf(result.sessionSoFar.models), next.turnUsage);
+    return isShort(totalOf(next.sessionSoFar.models), atLeast) ? result.sessionSoFar : [];
+  });
+}
+
+function summaryOfTurn({ file, line, turnUsage: counts }: StreamResult): Summary {
+  const models = [{ model: undefined, counts, cacheWrite1hTokens: 0, webSearches: 0 }];
+  return { file, line, models, costUsd: undefined };
+}
+
+function resultsOf(streams: readonly StreamSession[]): StreamResult[] {
+  const results = streams.flatMap((stream) => stream.results);
+  return [...new Map(results.map((result) => [result.key, result])).values()];
+}
+
+function turnUsageOf(results: readonly StreamResult[]): StreamResult['turnUsage'] {
+  return totalOf(results.map(({ turnUsage }) => ({ counts: turnUsage })));
+}
+
+function smallestFirst(a: StreamResult, b: StreamResult): number {
+  const size = ({ sessionSoFar }: StreamResult): number =>
+    wholeInput(totalOf(sessionSoFar?.models ?? []));
+  return size(a) - size(b);
+}
+
+/** A stream prints each reply as it opens. Its output is only in the summary. */
+function withoutPlaceholderOutput(call: Entry): Entry {
+  return { ...call, counts: { ...call.counts, output_tokens: 0, reasoning_tokens: 0 } };
+}
