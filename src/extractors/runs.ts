@@ -2,7 +2,8 @@
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../accounting/evidence.js';
 import { sumByCurrency } from '../accounting/usage.js';
-import { earliest, unique } from '../collections.js';
+import { compareText, earliest, unique } from '../collections.js';
+import type { ScannedFile } from './extractor.js';
 
 /** One run made of disjoint parts, under the first part's identity. */
 export function joinRuns(first: RunEvidence, ...rest: RunEvidence[]): RunEvidence {
@@ -22,13 +23,38 @@ export function joinRuns(first: RunEvidence, ...rest: RunEvidence[]): RunEvidenc
 
 /** The same run in several forms: the first decides, and the others add only files and labels. */
 export function supersede(winner: RunEvidence, ...losers: RunEvidence[]): RunEvidence {
-  const copies = losers.flatMap((loser) => [...loser.files, ...(loser.copies ?? [])]);
+  const copies = losers.flatMap(pathsOf);
   return {
     ...winner,
     startedAt: winner.startedAt ?? earliest(losers.map((loser) => loser.startedAt)),
     copies: unique([...(winner.copies ?? []), ...copies]),
-    labels: Object.assign({}, ...losers.map((loser) => loser.labels), winner.labels),
+    labels: { ...Object.fromEntries(losers.flatMap(inheritedLabels)), ...winner.labels },
   };
+}
+
+/** `covers` says what a form's total takes in, so it goes when the form is superseded. */
+function inheritedLabels({ labels }: RunEvidence): [string, string | number][] {
+  return Object.entries(labels).filter(([name]) => name !== 'covers');
+}
+
+export function pathsOf(run: RunEvidence): string[] {
+  return run.files.concat(run.copies ?? []);
+}
+
+/**
+ * The order in which a file that adds nothing to the earlier ones is a stale copy. Of two that hold
+ * as much, the damaged one comes first, since its damaged line may be the newer.
+ */
+export function fullestFirst<Facts>(
+  files: readonly ScannedFile<Facts>[],
+  sizeOf: (facts: Facts) => number,
+): ScannedFile<Facts>[] {
+  return files.toSorted(
+    (a, b) =>
+      sizeOf(b.facts) - sizeOf(a.facts) ||
+      b.damage.length - a.damage.length ||
+      compareText(a.path, b.path),
+  );
 }
 
 /** An id for what has none: the same for every copy of it, wherever that lies. */

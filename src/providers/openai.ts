@@ -65,7 +65,7 @@ export function againstTotal(
   return { kind: 'call', counts: withReasoning, convention: REASONING_APART };
 }
 
-function isGemini(model: string | undefined): boolean {
+export function isGemini(model: string | undefined): boolean {
   return /gemini/i.test(model ?? '');
 }
 

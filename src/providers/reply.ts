@@ -51,6 +51,24 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
   }));
 }
 
+/** Some servers reuse one id, so two replies are the same only if their counts are too. */
+export function replyKey({ id, parts }: Reply): string | undefined {
+  const counts = parts[0]?.counts;
+  return id && `${id} ${counts?.input_tokens} ${counts?.output_tokens}`;
+}
+
+/** A test that passes each reply once. A cache in front of a provider repeats replies, id and all. */
+export function firstSights(): (reply: Reply) => boolean {
+  const seen = new Set<string>();
+  return (reply) => {
+    const key = replyKey(reply);
+    if (key === undefined) return true;
+    const isFirst = !seen.has(key);
+    seen.add(key);
+    return isFirst;
+  };
+}
+
 const STANDARD_TIERS: readonly unknown[] = ['standard', 'default', 'auto', 'on_demand', ''];
 
 export function tierOf(name: unknown): string | undefined {

@@ -1,11 +1,17 @@
-import { defineGaps } from '../../accounting/gaps.js';
 import type { Extractor } from '../extractor.js';
+import { countCallsOnce } from '../overlap.js';
+import { EventScanner, isEvent, type Event } from './events.js';
+import { atofGaps } from './gaps.js';
+import { linkEvents } from './link.js';
+import { skim } from './skim.js';
 
-// Not built yet: it recognises nothing.
-export const atof: Extractor<never> = {
+/** NeMo Relay's event log. */
+export const atof: Extractor<Event[]> = {
   name: 'atof',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+  gaps: atofGaps,
+  recognises: isEvent,
+  scanner: (path) => new EventScanner(path),
+  skim,
+  link: (files) => linkEvents(files, 'atof'),
+  combine: (runs) => countCallsOnce(runs, 'atof'),
 };

@@ -1,11 +1,24 @@
-import { replyGaps } from '../../providers/gaps.js';
 import type { Extractor } from '../extractor.js';
+import { ignoreStrayText } from '../file-gaps.js';
+import { countCallsOnce } from '../overlap.js';
+import { batchFilesBeside } from './batch.js';
+import { providerGaps } from './gaps.js';
+import { linkResponses } from './link.js';
+import { ProviderScanner, type ProviderFacts } from './scanner.js';
+import { shapeOf } from './shapes.js';
+import { skim } from './skim.js';
 
-// Not built yet: it recognises nothing.
-export const provider: Extractor<never> = {
+/** Responses, stream events and batch results, saved as the provider sent them. */
+export const provider: Extractor<ProviderFacts> = {
   name: 'provider',
-  gaps: replyGaps,
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+  gaps: providerGaps,
+  recognises: (record) => shapeOf(record) !== undefined,
+  scanner: (path) => new ProviderScanner(path),
+  skim,
+  link: linkResponses,
+  combine: (runs) => countCallsOnce(runs, 'provider'),
+  // A captured stream has its `event:` and `data:` framing between the records.
+  judgeDamage: (damage, facts) => (facts.hasStreams ? ignoreStrayText(damage) : damage),
+  companions: (files) =>
+    files.flatMap(({ path, facts }) => (facts.isOpenAiBatch ? batchFilesBeside(path) : [])),
 };

@@ -1,0 +1,34 @@
+import { defineGaps } from '../../accounting/gaps.js';
+
+export const atofGaps = defineGaps({
+  atof_scope_open: {
+    reason: 'unfinished_work',
+    kind: 'loss',
+    summary: 'A Relay scope never ended: the run was killed, or left a call in flight.',
+    remedy: 'Audit again when the run has ended, and flush Relay before the process exits.',
+  },
+  atof_end_without_start: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A Relay scope has an end but no start, so events are missing.',
+    remedy: 'Add the earlier part of the event log.',
+  },
+  atof_slice: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'Relay events belong to a scope that is in none of the files.',
+    remedy: 'Add the rest of the event log.',
+  },
+  atof_cache_hit_unmatched: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: "Relay's response cache answered a call, and the events do not show which.",
+    remedy: 'Give each concurrent call a scope of its own, or turn the response cache off.',
+  },
+  atof_hermes_hooks: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: "The events come from Hermes's hooks, which its side calls do not fire.",
+    remedy: 'Record with `fabric-usage meter`, or pass --assume atof_hermes_hooks.',
+  },
+});

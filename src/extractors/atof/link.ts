@@ -1,0 +1,116 @@
+import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { sumByCurrency } from '../../accounting/usage.js';
+import { earliest, getOrCreate, groupBy } from '../../collections.js';
+import { gapsOf } from '../../providers/gaps.js';
+import { entriesOf, type Reply } from '../../providers/reply.js';
+import type { ScannedFile } from '../extractor.js';
+import { matchCacheHits, type CacheHits } from './cache-hits.js';
+import type { Event } from './events.js';
+import { atofGaps } from './gaps.js';
+import { mergeEvents, topFinder, type EventLog, type Scope } from './scopes.js';
+
+/** The value of the `covers` label. No event shows a call that was made around Relay. */
+export const THROUGH_RELAY = 'calls made through Relay';
+
+/** One run for each root scope. */
+export function linkEvents(
+  files: readonly ScannedFile<readonly Event[]>[],
+  harness: string,
+): RunEvidence[] {
+  const log = mergeEvents(files);
+  const topOf = topFinder(log.scopes);
+  const runIdOf = (scope: Scope): string => {
+    const { root, uuid } = topOf(scope).first;
+    return root ?? uuid;
+  };
+  const hits = matchCacheHits(log);
+  const runs = new Map<string, RunEvidence>();
+  for (const [id, scopes] of groupBy(log.scopes.values(), runIdOf)) {
+    runs.set(id, describeRun(id, harness, scopes, log, hits));
+  }
+
+  const listed = new Map<RunEvidence, Set<string>>();
+  const hookFed = new Set<RunEvidence>();
+  for (const event of files.flatMap(({ facts }) => facts)) {
+    const scope = log.scopes.get(event.uuid) ?? log.scopes.get(event.parent ?? '');
+    const run = scope && runs.get(runIdOf(scope));
+    if (!run) continue;
+    getOrCreate(listed, run, () => new Set()).add(event.file);
+    if (event.isFromHooks && !hookFed.has(run)) {
+      hookFed.add(run);
+      run.gaps.push(atofGaps.at('atof_hermes_hooks', event));
+    }
+  }
+  return [...listed].map(([run, paths]) => ({
+    ...run,
+    files: [...paths].filter((path) => !log.copies.has(path)),
+    copies: [...paths].filter((path) => log.copies.has(path)),
+  }));
+}
+
+function describeRun(
+  id: string,
+  harness: string,
+  scopes: readonly Scope[],
+  log: EventLog,
+  hits: CacheHits,
+): RunEvidence {
+  const root = log.scopes.get(id);
+  const billed = scopes.filter((scope) => scope.end?.call && !hits.answered.has(scope));
+  const calls = billed.flatMap(replyOf);
+  const agent = root?.start?.agent;
+  return {
+    id,
+    harness,
+    outcome: outcomeOf(root),
+    startedAt: milliseconds(earliest(scopes.map(({ first }) => first.time))),
+    files: [],
+    labels: { covers: THROUGH_RELAY, ...(agent !== undefined && { agent }) },
+    entries: calls.flatMap(({ reply, end }) => entriesOf(reply, end)),
+    gaps: [
+      ...scopes.flatMap(unpaired),
+      ...slice(scopes, log),
+      ...scopes.flatMap((scope) => unmatchedHit(scope, hits)),
+      ...calls.flatMap(({ reply, end }) => gapsOf(reply, end)),
+    ],
+    harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
+  };
+}
+
+function replyOf({ start, end }: Scope): { reply: Reply; end: Event }[] {
+  if (!end?.call) return [];
+  const { reply } = end.call;
+  const mayHaveGrown = reply.status === 'output_open' && (start?.canRaiseInput ?? true);
+  const status = mayHaveGrown ? 'open' : reply.status;
+  return [{ reply: { ...reply, status, time: milliseconds(end.time) }, end }];
+}
+
+function unpaired({ first, start, end }: Scope): Gap[] {
+  if (start && end) return [];
+  const code = start ? 'atof_scope_open' : 'atof_end_without_start';
+  return [atofGaps.at(code, first, { detail: first.uuid })];
+}
+
+/** Only a root may name a parent that is absent, and no scope may name a root that is. */
+function slice(scopes: readonly Scope[], log: EventLog): Gap[] {
+  const orphan = scopes.find(
+    ({ first: { uuid, parent = '', root = uuid } }) =>
+      root !== uuid && !(log.scopes.has(root) && log.scopes.has(parent)),
+  );
+  return orphan ? [atofGaps.at('atof_slice', orphan.first)] : [];
+}
+
+function unmatchedHit(scope: Scope, { unmatched }: CacheHits): Gap[] {
+  const hit = unmatched.get(scope);
+  return hit ? [atofGaps.at('atof_cache_hit_unmatched', hit)] : [];
+}
+
+function outcomeOf(root: Scope | undefined): Outcome {
+  if (!root?.end) return 'unknown';
+  return root.end.hasFailed ? 'failed' : 'succeeded';
+}
+
+function milliseconds(microseconds: number | undefined): number | undefined {
+  return microseconds === undefined ? undefined : Math.floor(microseconds / 1000);
+}

@@ -1,0 +1,78 @@
+import { dirname } from 'node:path';
+import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
+import { sumByCurrency } from '../../accounting/usage.js';
+import { groupBy, unique } from '../../collections.js';
+import type { ScannedFile } from '../extractor.js';
+import { digest } from '../runs.js';
+import { harborGaps } from './gaps.js';
+import type { HarborFacts, Job, Trial } from './scanner.js';
+
+const CANCELLED = 'CancelledError';
+const AGENT_STOPPED = ['AgentTimeoutError', CANCELLED];
+
+/** Each trial and job as Harbor's own files show it. `combine` then brings in the agents' logs. */
+export function linkHarborFiles(files: readonly ScannedFile<HarborFacts>[]): RunEvidence[] {
+  const trials = files.flatMap(({ facts }) => facts.trials);
+  const jobs = files.flatMap(({ facts }) => facts.jobs);
+  const resultIds = new Map(
+    trials.flatMap((trial) => (trial.result ? [[folderKey(trial), trial.result.id] as const] : [])),
+  );
+  const identityOf = (trial: Trial): string =>
+    `${trial.name} ${trial.jobId ?? resultIds.get(folderKey(trial))}`;
+  return [
+    ...[...groupBy(trials, identityOf).values()].flatMap(describeTrial),
+    ...[...groupBy(jobs, (job) => job.id ?? job.file).values()].flatMap(describeJob),
+  ];
+}
+
+function folderKey({ name, file }: Trial): string {
+  return `${name} ${dirname(file)}`;
+}
+
+function describeTrial(records: readonly Trial[]): RunEvidence[] {
+  const trial = records.find(({ result }) => result) ?? records[0];
+  if (!trial) return [];
+  const { name, result, labels } = trial;
+  const wasStopped = !result || result.exceptions.some((type) => AGENT_STOPPED.includes(type));
+  return [
+    {
+      id: name,
+      harness: 'harbor',
+      outcome: outcomeOf(trial),
+      startedAt: result?.startedAt,
+      files: [trial.file],
+      copies: unique(records.map(({ file }) => file)),
+      labels: { task: name.replace(/__\w+$/, ''), ...labels },
+      entries: result?.entries ?? [],
+      gaps: wasStopped ? [harborGaps.at('harbor_trial_stopped', trial)] : [],
+      harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
+    },
+  ];
+}
+
+/** How the trial ran. Whether the agent solved its task is the reward. */
+function outcomeOf({ result }: Trial): Outcome {
+  if (!result) return 'unknown';
+  if (result.exceptions.includes(CANCELLED)) return 'cancelled';
+  return result.exceptions.length > 0 ? 'failed' : 'succeeded';
+}
+
+/** No file says which trials were retried, so their lost attempts are one run of the job's. */
+function describeJob(records: readonly Job[]): RunEvidence[] {
+  const [job] = records.toSorted((a, b) => b.retries - a.retries);
+  if (!job) return [];
+  const detail = `n_retries is ${job.retries}`;
+  return [
+    {
+      id: `retries-${job.id ?? digest(job.startedAt ?? 0)}`,
+      harness: 'harbor',
+      outcome: 'failed',
+      startedAt: job.startedAt,
+      files: [job.file],
+      copies: unique(records.map(({ file }) => file)),
+      labels: {},
+      entries: [],
+      gaps: job.retries > 0 ? [harborGaps.at('harbor_retries', job, { detail })] : [],
+    },
+  ];
+}

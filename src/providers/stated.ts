@@ -1,0 +1,21 @@
+/** Counts that a tracing library or a converter has copied under names of its own. */
+import { plusStated, type Counts } from '../accounting/counts.js';
+import { INCLUSIVE } from '../accounting/evidence.js';
+import { REASONING_APART, type UsagePart } from './reply.js';
+
+/**
+ * Their specifications put the cache inside input and reasoning inside output, but writers often
+ * pass on the provider's count as it is. A part that is larger than its whole proves that.
+ */
+export function statedPart(counts: Counts): UsagePart {
+  const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);
+  const lacksCache = (counts.input_tokens ?? Infinity) < (cache ?? 0);
+  const lacksReasoning = (counts.output_tokens ?? Infinity) < (counts.reasoning_tokens ?? 0);
+  return {
+    kind: 'call',
+    counts: lacksCache
+      ? { ...counts, input_tokens: plusStated(counts.input_tokens, cache) }
+      : counts,
+    convention: lacksReasoning ? REASONING_APART : INCLUSIVE,
+  };
+}
