@@ -19,7 +19,7 @@ const run = z.object({
   harness: z.string(),
   state: z.enum(STATES),
   outcome: z.enum(OUTCOMES),
-  started_at: z.iso.datetime().nullable(),
+  started_at: z.iso.datetime({ offset: true }).nullable(),
   files: z.array(z.string()),
   labels: z.record(z.string(), z.union([z.string(), z.number()])),
   assumed: z.array(z.string()).describe('The codes that were lifted for this run.'),

@@ -96,6 +96,7 @@ describe('a saved report opens whole', () => {
     ['pretty', JSON.stringify(report, undefined, 4)],
     ['compressed', gzipSync(written(report))],
     ['UTF-16', Buffer.from(`\uFEFF${written(report)}`, 'utf16le')],
+    ['with local times', written(report).replaceAll('T00:00:00.000Z', 'T05:30:00+05:30')],
     ['written twice', written(report).repeat(2)],
     ["after npm's banner", `> fabric-usage audit\n${written(report)}`],
   ])('%s', async (_, bytes) => {
@@ -196,6 +197,12 @@ describe('a report that cannot be trusted', () => {
         { findings: [{ code: `saved_report_${code}`, detail: expect.stringContaining(detail) }] },
       ],
     });
+  });
+
+  test('is a loss also behind a report whose runs are all known from elsewhere', async () => {
+    const whole = written(reportOf([run('a', 1)]));
+    const files = { 'a.json': whole, 'b.json': whole + written(report).slice(0, 200) };
+    expect(codesOf(await auditFiles(files))).toEqual(['torn_last_line']);
   });
 
   test('gives no total wherever it is cut', async () => {

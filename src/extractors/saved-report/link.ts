@@ -18,7 +18,9 @@ type Copy = SavedRun & Place;
 export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): RunEvidence[] {
   const copies: Copy[] = [];
   const refusals: Gap[] = [];
-  for (const { path: file, facts } of files) {
+  for (const { path: file, facts, damage } of files) {
+    // The damage may have been another report, whose runs no other file has.
+    refusals.push(...damage);
     for (const { record, line } of facts) {
       const runs = openReport(record, { file, line });
       if (Array.isArray(runs)) for (const run of runs) copies.push({ ...run, file, line });
