@@ -1,4 +1,3 @@
-import type { Counts } from '../accounting/counts.js';
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
@@ -11,7 +10,9 @@ import { bandsAt, charge, ratesFor, type Band, type Rates } from './tariff.js';
 /** What a model's itemised calls say about the rest of its work in a run. */
 interface Calls {
   largestInput: number;
-  allStandard: boolean;
+  /** Among the calls whose output is left to the remainder. */
+  largestInputWithoutOutput: number;
+  tiers: Set<string | undefined>;
 }
 
 /** The gaps that no --prices entry would close. */
@@ -22,7 +23,7 @@ export function pricerFor(
   list: PriceList,
   run: Pick<RunEvidence, 'entries' | 'startedAt'>,
 ): Pricer {
-  let calls: Map<string | undefined, Calls> | undefined;
+  let byModel: Map<string | undefined, Calls> | undefined;
   return (entry, counts) => {
     const { model } = entry;
     const input = counts.input_tokens;
@@ -31,39 +32,50 @@ export function pricerFor(
     const { tariff, advice } = list.quote(model, entry.provider, entry.tier);
     if (typeof tariff === 'string') return gapAt(entry, tariff, advice);
     if (input === null) return gapAt(entry, 'pricing_usage_incomplete');
+    const calls =
+      entry.kind === 'remainder' ? (byModel ??= callsByModel(run.entries)).get(model) : undefined;
+    if (calls && !sharesTier(calls, entry)) return gapAt(entry, 'tiered_price_unresolvable', model);
     const bands = bandsAt(tariff, entry.time ?? run.startedAt);
     if (typeof bands === 'string') return gapAt(entry, bands, advice);
     const rates =
       entry.kind === 'call'
         ? ratesFor(bands, input, input)
-        : ratesForRemainder(bands, entry, counts, (calls ??= callsByModel(run.entries)).get(model));
+        : ratesForRemainder(bands, input, entry, calls);
     const amount = typeof rates === 'string' ? rates : charge(rates, entry, counts);
     return typeof amount === 'string' ? gapAt(entry, amount, advice) : amount;
   };
 }
 
-/** A remainder's calls can be of any size up to its input, and all must fall in one band. */
+function sharesTier({ tiers }: Calls, remainder: Entry): boolean {
+  return [...tiers].every((tier) => specialTier(tier) === specialTier(remainder.tier));
+}
+
+/** All the calls that a remainder can hold a part of must fall in one band. */
 function ratesForRemainder(
   bands: readonly Band[],
-  { tier, requests }: Entry,
-  counts: Counts,
+  input: number,
+  { requests }: Entry,
   calls: Calls | undefined,
 ): Rates | PricingCode {
-  if (tier === undefined && calls?.allStandard === false) return 'tiered_price_unresolvable';
-  const input = counts.input_tokens ?? 0;
   // Output without input is the end of calls that are itemised.
   if (input === 0) return ratesFor(bands, 0, calls?.largestInput ?? Infinity);
-  return ratesFor(bands, requests === 1 ? input : 0, input);
+  const unfinished = calls?.largestInputWithoutOutput ?? 0;
+  const isOneCall = requests === 1 && unfinished === 0;
+  return ratesFor(bands, isOneCall ? input : 0, Math.max(input, unfinished));
 }
 
 function callsByModel(entries: readonly Entry[]): Map<string | undefined, Calls> {
   const byModel = new Map<string | undefined, Calls>();
+  const none = (): Calls => ({ largestInput: 0, largestInputWithoutOutput: 0, tiers: new Set() });
   for (const { kind, model, counts, convention, tier } of entries) {
     if (kind !== 'call') continue;
-    const calls = getOrCreate(byModel, model, () => ({ largestInput: 0, allStandard: true }));
-    const input = normalize(counts, convention).counts.input_tokens;
-    calls.largestInput = Math.max(calls.largestInput, input ?? Infinity);
-    calls.allStandard &&= specialTier(tier) === undefined;
+    const calls = getOrCreate(byModel, model, none);
+    const input = normalize(counts, convention).counts.input_tokens ?? Infinity;
+    calls.largestInput = Math.max(calls.largestInput, input);
+    if (!counts.output_tokens) {
+      calls.largestInputWithoutOutput = Math.max(calls.largestInputWithoutOutput, input);
+    }
+    calls.tiers.add(tier);
   }
   return byModel;
 }

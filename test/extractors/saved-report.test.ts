@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -7,16 +8,19 @@ import { MEASURES } from '../../src/accounting/gaps.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
-import type { Report } from '../../src/index.js';
+import type { AuditOptions, Report } from '../../src/index.js';
 import { explainGap } from '../../src/pipeline/gap-codes.js';
 import { PriceList } from '../../src/pricing/price-list.js';
 import { renderJson } from '../../src/render/json.js';
 import { anyRuns, bundledPrices, call, catalog, evidence } from '../support/evidence.js';
-import { auditFiles, auditFixture, cases, codesOf } from '../support/fixtures.js';
+import { auditFiles, auditFixture, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
 
 const written = (report: object) => [...renderJson(report)].join('');
 /** All but what describes the files that were given. */
 const content = ({ saved_reports: _reports, skipped: _skipped, ...rest }: Report) => rest;
+
+const reopen = async (report: Report, options: AuditOptions) =>
+  content(await auditFiles({ 'r.json': written(report) }, options));
 
 function reportOf(
   runs: RunEvidence[],
@@ -54,15 +58,23 @@ async function merged(...reports: object[]) {
 
 describe('a saved report opens whole', () => {
   test.each(cases)('$name', async ({ name }) => {
-    const assume = ['all'];
     const plain = await auditFixture(name, { by: 'model' });
-    const assumed = await auditFixture(name, { by: 'day', assume });
-    const reopened = await Promise.all([
-      auditFiles({ 'r.json': written(plain) }, { by: 'model' }),
-      auditFiles({ 'r.json': written(plain) }, { by: 'day', assume }),
-      auditFiles({ 'r.json': written(assumed) }, { by: 'day' }),
-    ]);
-    expect(reopened.map(content)).toEqual([plain, assumed, assumed].map(content));
+    expect(await reopen(plain, { by: 'model' })).toEqual(content(plain));
+    if (!plain.totals.gaps.some(({ kind }) => kind === 'blind_spot')) return;
+    const assumed = await auditFixture(name, { by: 'day', assume: ['all'] });
+    expect(await reopen(plain, { by: 'day', assume: ['all'] })).toEqual(content(assumed));
+    expect(await reopen(assumed, { by: 'day' })).toEqual(content(assumed));
+  });
+
+  test('also one that an earlier release wrote', async () => {
+    const saved = JSON.parse(readFileSync(fixture('saved-report/version-1/report.json'), 'utf8'));
+    const { totals, runs, assumed, price_lists } = saved;
+    expect(await auditFixture('saved-report/version-1')).toMatchObject({
+      totals,
+      runs,
+      assumed,
+      price_lists,
+    });
   });
 
   test('for any runs, whether blind spots are assumed before saving or after', async () => {
@@ -135,6 +147,16 @@ describe('merging', () => {
     const report = await merged(reportOf([one]), reportOf([two]));
     expect(report.runs).toHaveLength(1);
     expect(report.totals.total_tokens ?? codesOf(report).join()).toBe(expected);
+  });
+
+  test('raw traces win over a saved copy, and other saved runs stay', async () => {
+    const traces = filesOf('claude-code/plain-log');
+    const id = (await auditFiles(traces)).runs[0]?.id ?? '';
+    const saved = reportOf([run(id, 99, gap('blind_spot')), run('b', 1)], { all: true });
+    expect(await auditFiles({ ...traces, 'r.json': written(saved) })).toMatchObject({
+      assumed: [],
+      totals: { total_tokens: 19_378 + 1100 },
+    });
   });
 
   test('a copy without an assumption wins over one with it', async () => {

@@ -197,7 +197,9 @@ describe('tiers', () => {
     const unresolvable = [
       [rest(long)],
       [rest(long, { requests: 2 })],
-      [call(SONNET, long), rest({ output_tokens: 5 })],
+      [call(SONNET, { ...long, output_tokens: 1 }), rest({ output_tokens: 5 })],
+      [call(SONNET, long), rest(SMALL)],
+      [call(SONNET, SMALL, { tier: 'batch' }), call(SONNET, SMALL), rest(SMALL, { tier: 'mixed' })],
       [call(SONNET, SMALL, { tier: 'batch' }), rest(SMALL)],
     ];
     for (const entries of unresolvable)
@@ -206,6 +208,9 @@ describe('tiers', () => {
     expect(estimateOf(evidence([rest(long, { requests: 1 })]))).toBe(200_001 * 6000);
     expect(estimateOf(evidence([call(SONNET, SMALL), rest({ output_tokens: 5 })]))).toBe(
       4_500_000 + 5 * 15_000,
+    );
+    expect(estimateOf(evidence([call(SONNET, { ...long, output_tokens: 1 }), rest(SMALL)]))).toBe(
+      200_001 * 6000 + 22_500 + 4_500_000,
     );
     expect(price('gpt-5', { input_tokens: 9e6 }, { kind: 'remainder' })).toBe(9e6 * 1250);
   });
