@@ -10,7 +10,8 @@ import { extractors } from '../extractors/index.js';
 import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList } from '../pricing/price-list.js';
 import { assumptionsFrom, explainGap } from './gap-codes.js';
-import { linkRuns, UNKNOWN_HARNESS } from './link.js';
+import { linkTracesAndReports } from './link-saved.js';
+import { UNKNOWN_HARNESS } from './link.js';
 import { readPriceFile } from './price-file.js';
 import { scanPaths, type ScanOptions } from './scan-paths.js';
 
@@ -41,7 +42,7 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const selection = selectionFrom(options);
   const userPrices = options.prices === undefined ? undefined : await readPriceFile(options.prices);
 
-  const { runs: found, skipped } = await linkRuns(await scanPaths(options));
+  const { runs: found, skipped } = await linkTracesAndReports(await scanPaths(options));
   const selected = selection ? selectRuns(found, selection) : found;
   if (selected.length === 0) throw new InputError(whyNoRuns(found.length, skipped.length));
   const priceList = new PriceList(await loadCatalog(), userPrices);

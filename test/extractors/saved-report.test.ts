@@ -8,12 +8,14 @@ import { MEASURES } from '../../src/accounting/gaps.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
-import type { AuditOptions, Report } from '../../src/index.js';
+import { audit, type AuditOptions, type Report } from '../../src/index.js';
+import { HARNESSES } from '../../src/pipeline/audit.js';
 import { explainGap } from '../../src/pipeline/gap-codes.js';
 import { PriceList } from '../../src/pricing/price-list.js';
 import { renderJson } from '../../src/render/json.js';
 import { anyRuns, bundledPrices, call, catalog, evidence } from '../support/evidence.js';
 import { auditFiles, auditFixture, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
+import { scratch } from '../support/scratch.js';
 
 const written = (report: object) => [...renderJson(report)].join('');
 /** All but what describes the files that were given. */
@@ -157,6 +159,15 @@ describe('merging', () => {
       assumed: [],
       totals: { total_tokens: 19_378 + 1100 },
     });
+  });
+
+  test('no format takes a saved run of its harness for a raw one', async () => {
+    const labels = { task: 'sort' };
+    const runs = HARNESSES.map((harness) => ({ ...run(harness, 1), harness, labels }));
+    const oneOfEach = new Map(cases.map(({ name }) => [name.split('/')[0], fixture(name)]));
+    const saved = reportOf(runs);
+    const paths = [...oneOfEach.values(), scratch({ 'r.json': written(saved) })];
+    expect((await audit({ paths })).runs).toEqual(expect.arrayContaining(saved.runs));
   });
 
   test('a copy without an assumption wins over one with it', async () => {

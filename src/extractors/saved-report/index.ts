@@ -1,4 +1,3 @@
-import type { RunEvidence } from '../../accounting/evidence.js';
 import { isObject } from '../../json.js';
 import type { Extractor, Scanner } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
@@ -15,7 +14,6 @@ export const savedReport: Extractor<SavedDocument[]> = {
   judgeDamage: ignoreStrayText,
   // Validation needs zod, which no other input should wait for.
   link: async (files) => (await import('./link.js')).linkReports(files),
-  combine: withoutSavedCopies,
 };
 
 function scanner(): Scanner<SavedDocument[]> {
@@ -24,10 +22,4 @@ function scanner(): Scanner<SavedDocument[]> {
     read: (record, line) => void documents.push({ record, line }),
     finish: () => documents,
   };
-}
-
-/** Raw traces win over a saved copy of their run. */
-function withoutSavedCopies(runs: RunEvidence[]): RunEvidence[] {
-  const raw = new Set(runs.filter((run) => !run.saved).map((run) => run.id));
-  return runs.filter((run) => !run.saved || !raw.has(run.id));
 }
