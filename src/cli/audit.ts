@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
 import { audit, type Grouping, type Report } from '../index.js';
+import { auditText } from '../render/audit-text.js';
 import { renderJson } from '../render/json.js';
 import {
   addExamples,
@@ -11,12 +12,13 @@ import {
   type InputFlags,
   type OutputFlags,
 } from './options.js';
-import { writeOutput } from './output.js';
+import { emit, type Renderers } from './output.js';
 import { withProgress } from './progress.js';
 
 const renderers = {
+  text: auditText,
   json: renderJson,
-} satisfies Record<string, (report: Report) => Iterable<string>>;
+} satisfies Renderers<Report>;
 
 interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
   by?: Grouping;
@@ -42,5 +44,5 @@ export function addAuditCommand(program: Command): void {
 async function run(paths: string[], flags: Flags): Promise<void> {
   const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
   const report = await withProgress((onProgress) => audit({ ...options, onProgress }));
-  await writeOutput(renderers[flags.format](report), flags.output);
+  await emit(report, renderers, flags);
 }

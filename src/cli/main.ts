@@ -3,6 +3,8 @@ import manifest from '../../package.json' with { type: 'json' };
 import { InputError } from '../index.js';
 import { printable } from '../render/escape.js';
 import { addAuditCommand } from './audit.js';
+import { addCallsCommand } from './calls.js';
+import { addExplainCommand } from './explain.js';
 import { addMeterCommand } from './meter.js';
 import { addExamples } from './options.js';
 
@@ -17,6 +19,8 @@ export async function main(args: readonly string[]): Promise<void> {
     .exitOverride()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
   addAuditCommand(program);
+  addCallsCommand(program);
+  addExplainCommand(program);
   addMeterCommand(program);
   addExamples(program, 'fabric-usage audit traces/*.jsonl');
   try {

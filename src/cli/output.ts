@@ -2,8 +2,23 @@ import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { InputError } from '../errors.js';
+import { styleFor, type Style } from '../render/terminal.js';
+import type { OutputFlags } from './options.js';
+
+export type Renderers<Result, Format extends string = string> = Record<
+  Format,
+  (result: Result, style: Style) => Iterable<string>
+>;
 
 const BATCH_CHARACTERS = 64 * 1024;
+
+export function emit<Result, Format extends string>(
+  result: Result,
+  renderers: Renderers<Result, Format>,
+  { format, output }: OutputFlags<Format>,
+): Promise<void> {
+  return writeOutput(renderers[format](result, styleFor(output === undefined)), output);
+}
 
 /** Writes to a file, or to stdout, where a reader that has gone away is no error. */
 export async function writeOutput(pieces: Iterable<string>, file?: string): Promise<void> {

@@ -1,0 +1,95 @@
+import { plus } from '../accounting/counts.js';
+import type { Entry } from '../accounting/evidence.js';
+import { measureEntry } from '../accounting/reduce.js';
+import { stateOf, type Observed, type State } from '../accounting/tally.js';
+import { shareOf, type Usage } from '../accounting/usage.js';
+import { isoTime } from './report.js';
+import type { Run } from './run.js';
+
+/** One model call, or what a summary holds beyond its calls. A run's rows add up to `observed`. */
+export interface Call {
+  run: string;
+  harness: string;
+  /** The state of the whole run: only an exact run's rows are known to be all that it used. */
+  run_state: State;
+  /** The codes that were lifted for the run, separated by spaces. */
+  run_assumed: string | null;
+  kind: Entry['kind'];
+  time: string | null;
+  model: string | null;
+  provider: string | null;
+  response_id: string | null;
+  input_tokens: number | null;
+  cached_input_tokens: number | null;
+  cache_write_input_tokens: number | null;
+  cache_write_1h_input_tokens: number | null;
+  output_tokens: number | null;
+  reasoning_tokens: number | null;
+  total_tokens: number | null;
+  service_tier: string | null;
+  web_searches: number | null;
+  reported_cost_nano_usd: number | null;
+  estimated_cost_nano_usd: number | null;
+  file: string;
+  line: number;
+}
+
+type Source = Omit<Entry, 'counts'>;
+
+export function* callsOf(runs: readonly Run[]): Generator<Call> {
+  for (const run of runs) {
+    const { entries, reduced = [], files, id } = run.evidence;
+    const state = stateOf(run.usage.causes);
+    for (const entry of entries)
+      yield callFrom(run, state, entry, measureEntry(entry, run.price).values);
+    // Usage that came already reduced has no calls to list, only its sum for each model.
+    for (const { usage } of reduced) {
+      for (const [model, share] of sharesOf(
+        entries.length === 0 && reduced.length === 1 ? run.usage : usage,
+      )) {
+        const source = { kind: 'remainder', model, file: files[0] ?? id, line: 1 } as const;
+        yield callFrom(run, state, source, share.observed);
+      }
+    }
+  }
+}
+
+function sharesOf(usage: Usage): [string | undefined, Usage][] {
+  return [...usage.models.map(({ model }) => model), undefined].flatMap((model) => {
+    const share = shareOf(usage, model);
+    return share ? [[model, share]] : [];
+  });
+}
+
+function callFrom(
+  { evidence, assumed }: Run,
+  state: State,
+  source: Source,
+  values: Observed,
+): Call {
+  const output = values.output_tokens;
+  return {
+    run: evidence.id,
+    harness: evidence.harness,
+    run_state: state,
+    run_assumed: assumed.join(' ') || null,
+    kind: source.kind,
+    time: isoTime(source.time) ?? null,
+    model: source.model ?? null,
+    provider: source.provider ?? null,
+    response_id: source.responseId ?? null,
+    input_tokens: values.input_tokens,
+    cached_input_tokens: values.cached_input_tokens,
+    cache_write_input_tokens: values.cache_write_input_tokens,
+    cache_write_1h_input_tokens: source.cacheWrite1hTokens ?? null,
+    output_tokens: output,
+    reasoning_tokens: output === null ? null : values.reasoning_tokens,
+    total_tokens: plus(values.input_tokens, values.output_tokens),
+    service_tier: source.tier ?? null,
+    web_searches: source.webSearches ?? null,
+    reported_cost_nano_usd: values.reported_cost,
+    estimated_cost_nano_usd: values.estimated_cost,
+    file: source.file,
+    line: source.line,
+  };
+}

@@ -1,0 +1,27 @@
+import { groupBy } from '../collections.js';
+import type { GapCode } from '../pipeline/gap-codes.js';
+import { page, paragraph, type Style } from './terminal.js';
+import { KIND_MEANINGS, KIND_NAMES } from './words.js';
+
+export function explainText(
+  { code, kind, reason, summary, remedy }: GapCode,
+  style: Style,
+): string {
+  return page([
+    `${style.bold(code)} (${KIND_NAMES[kind]}, ${reason})`,
+    paragraph(summary),
+    paragraph(KIND_MEANINGS[kind]),
+    paragraph(remedy, 'Next: ', '      '),
+  ]);
+}
+
+export function codeListText(codes: readonly GapCode[], style: Style): string {
+  const width = Math.max(...codes.map(({ code }) => code.length));
+  const sections = [...groupBy(codes, ({ source }) => source)].map(([source, own]) =>
+    [
+      style.bold(source),
+      ...own.map(({ code, kind }) => `  ${code.padEnd(width)}  ${KIND_NAMES[kind]}`),
+    ].join('\n'),
+  );
+  return page([...sections, 'Run `fabric-usage explain CODE` for its meaning and the next step.']);
+}

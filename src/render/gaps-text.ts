@@ -1,0 +1,36 @@
+import type { GapSummary } from '../analysis/report-schema.js';
+import { paragraph, type Style } from './terminal.js';
+import { counted, KIND_NAMES, placeOf } from './words.js';
+
+const MAX_EXPLAINED = 5;
+
+/** Each code with its meaning, an example and the next step. The rarest are only named. */
+export function gapsText(title: string, gaps: readonly GapSummary[], style: Style): string {
+  if (gaps.length === 0) return '';
+  const explained = pickExplained(gaps);
+  const rest = gaps.filter((gap) => !explained.includes(gap));
+  const names = rest.map(({ code, runs }) => `${code}\u00A0(${runs})`).join(', ');
+  const more = paragraph(`Also: ${names}. See \`fabric-usage explain CODE\`.`, '  ');
+  return [
+    style.bold(title),
+    ...explained.map((gap) => gapText(gap, style)),
+    ...(rest.length > 0 ? [more.replaceAll('\u00A0', ' ')] : []),
+  ].join('\n');
+}
+
+/** The codes that touch the most runs, in the report's order. */
+function pickExplained(gaps: readonly GapSummary[]): GapSummary[] {
+  const commonest = new Set(gaps.toSorted((a, b) => b.runs - a.runs).slice(0, MAX_EXPLAINED));
+  return gaps.filter((gap) => commonest.has(gap));
+}
+
+function gapText({ code, kind, runs, summary, remedy, example }: GapSummary, style: Style): string {
+  const colour = kind === 'loss' ? style.red : kind === 'blind_spot' ? style.yellow : style.cyan;
+  return [
+    colour(paragraph(`${code} (${KIND_NAMES[kind]}, ${counted(runs, 'run')})`, '  ')),
+    paragraph(summary, '    '),
+    style.dim(paragraph(placeOf(example), '    at ', '       ')),
+    ...(example.detail === undefined ? [] : [style.dim(paragraph(example.detail, '       '))]),
+    paragraph(remedy, '    Next: ', '          '),
+  ].join('\n');
+}

@@ -1,0 +1,94 @@
+/** The wording of numbers and states that all views share. */
+import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
+import type { State } from '../accounting/tally.js';
+import { figureOf, type Figure } from '../analysis/figure.js';
+import type { GapSummary, Report, Subtotal } from '../analysis/report-schema.js';
+
+/** Tells the states apart without colour. */
+export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomplete: '?' };
+
+export const LEGEND: Record<Exclude<State, 'exact'>, string> = {
+  unverified: '~ unverified: all that the files show, but such files can leave work out',
+  incomplete: '? incomplete: only what was seen; some usage is missing',
+};
+
+export const KIND_NAMES: Record<GapSummary['kind'], string> = {
+  loss: 'loss',
+  blind_spot: 'blind spot',
+  unreported: 'unreported',
+};
+
+export const KIND_MEANINGS: Record<GapSummary['kind'], string> = {
+  loss: 'The files show that usage is missing, cut off or contradictory. It cannot be assumed away.',
+  blind_spot:
+    'The files show no loss, but this harness or form is known to leave work out. --assume lifts it.',
+  unreported: "The source never states this figure. It does not touch the run's input or output.",
+};
+
+/** `toLocaleString` would load the locale data, which takes longer than a small audit. */
+export function digits(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(?:\d{3})+$)/g, ',');
+}
+
+/** Cents, or four places for amounts under ten dollars. Only zero is shown as zero. */
+export function dollars(nanoUsd: number): string {
+  if (nanoUsd > 0 && nanoUsd < 50_000) return '<$0.0001';
+  const amount = nanoUsd / 1e9;
+  const [whole, fraction] = amount.toFixed(amount < 10 ? 4 : 2).split('.');
+  return `$${digits(Number(whole))}.${fraction}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${digits(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function marked({ value, state }: Figure, show: (value: number) => string = digits): string {
+  return MARKS[state] + (value === null ? '' : show(value));
+}
+
+export function markedFigure(figures: Figures, dimension: Dimension): string {
+  return marked(figureOf(figures, dimension), dimension.endsWith('_cost') ? dollars : digits);
+}
+
+export function runsByState(subtotals: readonly Subtotal[]): string {
+  const all = counted(
+    subtotals.reduce((sum, { runs }) => sum + runs, 0),
+    'run',
+  );
+  const [only, second] = subtotals;
+  if (only && !second) return `${all}, ${only.runs === 1 ? '' : 'all '}${only.state}`;
+  return `${all}: ${subtotals.map(({ runs, state }) => `${digits(runs)} ${state}`).join(', ')}`;
+}
+
+/** What a reader must know before trusting a report's figures. One sentence each. */
+export function caveatsOf({ assumed, selection, grouped_by, runs }: Report): string[] {
+  const caveats = assumed.length > 0 ? [assumption(assumed)] : [];
+  if (selection) {
+    const { since, before, harnesses, runs_left_out: leftOut } = selection;
+    const filters = [
+      harnesses && `of ${harnesses.join(', ')}`,
+      since && `started from ${moment(since)}`,
+      before && `started before ${moment(before)}`,
+    ];
+    caveats.push(`Whole runs ${filters.filter(Boolean).join(', ')}; ${digits(leftOut)} left out.`);
+  }
+  if (grouped_by === 'day' || grouped_by === 'week' || grouped_by === 'month') {
+    caveats.push(`Each run counts whole, in the ${grouped_by} of its start (UTC).`);
+  }
+  if (runs.some((run) => run.labels.scope === 'relay')) {
+    caveats.push('A total from NeMo Relay covers the calls that were made through Relay.');
+  }
+  return caveats;
+}
+
+export function assumption(codes: readonly string[]): string {
+  return `Assumed to hide no usage: ${codes.join(', ')}.`;
+}
+
+export function placeOf({ file, line }: { file: string; line: number }): string {
+  return `${file}:${line}`;
+}
+
+function moment(time: string): string {
+  return `${time.replace('T00:00:00.000Z', '').replace(/T(.*?)(?:\.000)?Z/, ' $1')} UTC`;
+}
