@@ -1,4 +1,4 @@
-import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
+import type { Dimension, Figures, UsageGap } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 
 /** One number as a view shows it: the total if it is known, else what was seen, with its state. */
@@ -17,6 +17,13 @@ export function figureOf(figures: Figures, dimension: Dimension): Figure {
       dimensions.includes(dimension) && kind !== 'blind_spot' && code !== 'model_unknown',
   );
   return { value: observed, state: lacksPart ? 'incomplete' : 'unverified' };
+}
+
+/** True for a cache count that no call states, as with OpenAI's cache writes. */
+export function isNeverStated(figures: Figures, dimension: Dimension): boolean {
+  const isUnstated = ({ code, dimensions }: UsageGap): boolean =>
+    code === 'not_reported' && dimensions.includes(dimension);
+  return valuesOf(figures, dimension).observed === null && figures.gaps.some(isUnstated);
 }
 
 export function valuesOf(

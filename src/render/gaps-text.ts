@@ -9,12 +9,12 @@ export function gapsText(title: string, gaps: readonly GapSummary[], style: Styl
   if (gaps.length === 0) return '';
   const explained = pickExplained(gaps);
   const rest = gaps.filter((gap) => !explained.includes(gap));
-  const names = rest.map(({ code, runs }) => `${code}\u00A0(${runs})`).join(', ');
+  const names = rest.map(({ code, runs }) => `${code} (${runs})`).join(', ');
   const more = paragraph(`Also: ${names}. See \`fabric-usage explain CODE\`.`, '  ');
   return [
     style.bold(title),
     ...explained.map((gap) => gapText(gap, style)),
-    ...(rest.length > 0 ? [more.replaceAll('\u00A0', ' ')] : []),
+    ...(rest.length > 0 ? [more] : []),
   ].join('\n');
 }
 

@@ -54,11 +54,13 @@ export function table(head: Row, rows: readonly Row[], style: Style): string {
     .join('\n');
 }
 
-/** Breaks at spaces only, so that a path or a command can be copied whole. */
+const BREAKS = /(?<!--assume) (?!\(\d)/;
+
+/** Breaks at spaces only, and keeps an option or a code with what follows, so that it can be copied. */
 export function paragraph(text: string, indent = '', hanging = indent): string {
   const lines: string[] = [];
   let line = '';
-  for (const word of printable(text).split(' ')) {
+  for (const word of printable(text).split(BREAKS)) {
     const margin = lines.length === 0 ? indent : hanging;
     if (line !== '' && margin.length + line.length + 1 + word.length > WIDTH) {
       lines.push(margin + line);

@@ -1,7 +1,7 @@
 /** The wording of numbers and states that all views share. */
 import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
-import { figureOf, type Figure } from '../analysis/figure.js';
+import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
 import type { GapSummary, Report, Subtotal } from '../analysis/report-schema.js';
 
 /** Tells the states apart without colour. */
@@ -9,7 +9,7 @@ export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomp
 
 export const LEGEND: Record<Exclude<State, 'exact'>, string> = {
   unverified: '~ unverified: all that the files show, but such files can leave work out',
-  incomplete: '? incomplete: only what was seen; some usage is missing',
+  incomplete: '? incomplete: only what was seen; part of the figure is missing',
 };
 
 export const KIND_NAMES: Record<GapSummary['kind'], string> = {
@@ -47,6 +47,7 @@ export function marked({ value, state }: Figure, show: (value: number) => string
 }
 
 export function markedFigure(figures: Figures, dimension: Dimension): string {
+  if (isNeverStated(figures, dimension)) return 'n/a';
   return marked(figureOf(figures, dimension), dimension.endsWith('_cost') ? dollars : digits);
 }
 
