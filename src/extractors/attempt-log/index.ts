@@ -1,11 +1,16 @@
-import { defineGaps } from '../../accounting/gaps.js';
 import type { Extractor } from '../extractor.js';
+import { joinWithTraces } from './combine.js';
+import { HARNESS } from './evidence.js';
+import { SCHEMA } from './format.js';
+import { attemptGaps } from './gaps.js';
+import { linkLogs, scanner, type Facts } from './logs.js';
 
-// Not built yet: it recognises nothing.
-export const attemptLog: Extractor<never> = {
-  name: 'attempt-log',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+/** What `fabric-usage meter` and the Deep Agents collector write. */
+export const attemptLog: Extractor<Facts> = {
+  name: HARNESS,
+  gaps: attemptGaps,
+  recognises: (record) => record.schema === SCHEMA,
+  scanner,
+  link: linkLogs,
+  combine: joinWithTraces,
 };

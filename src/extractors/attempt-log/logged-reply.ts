@@ -1,0 +1,66 @@
+/** Converts between a provider's reply and its form in the log. */
+import { mapCounts, readCount } from '../../accounting/counts.js';
+import { INCLUSIVE } from '../../accounting/evidence.js';
+import { asArray, asNumber, asObject, asString } from '../../json.js';
+import type { Reply, UsagePart } from '../../providers/reply.js';
+import { INVALID_COUNT, USAGE_STATUSES } from './format.js';
+import type { LoggedReply, LoggedUsage } from './schema.js';
+
+export function toLoggedReply({ id, model, status, parts }: Reply): LoggedReply {
+  return {
+    id,
+    model,
+    // Only the request, which is never read, could show that the input of a cut reply was settled.
+    usage_status: status === 'output_open' ? 'open' : status,
+    usage: parts.map((part) => toLoggedUsage(part, model)),
+  };
+}
+
+export function fromLoggedReply(value: unknown): Reply {
+  const reply = asObject(value);
+  return {
+    id: asString(reply.id),
+    model: asString(reply.model),
+    status: USAGE_STATUSES.find((status) => status === reply.usage_status) ?? 'absent',
+    parts: asArray(reply.usage).map(fromLoggedUsage),
+  };
+}
+
+function toLoggedUsage(part: UsagePart, replyModel: string | undefined): LoggedUsage {
+  const { counts, convention = INCLUSIVE } = part;
+  return {
+    model: part.model === replyModel ? undefined : part.model,
+    ...mapCounts((field) => (Number.isNaN(counts[field]) ? INVALID_COUNT : counts[field])),
+    input_includes_cache: convention.inputIncludesCache,
+    output_includes_reasoning: convention.outputIncludesReasoning,
+    cache_write_1h_tokens: part.cacheWrite1hTokens,
+    web_searches: part.webSearches,
+    tier: part.tier,
+    requests: part.requests,
+    cost: part.reportedCost,
+  };
+}
+
+function fromLoggedUsage(value: unknown): UsagePart {
+  const usage = asObject(value);
+  const amount = asNumber(asObject(usage.cost).amount);
+  const currency = asString(asObject(usage.cost).currency);
+  return {
+    kind: 'call',
+    model: asString(usage.model),
+    counts: mapCounts((field) => readCount(usage[field])),
+    convention: {
+      inputIncludesCache: asFlag(usage.input_includes_cache),
+      outputIncludesReasoning: asFlag(usage.output_includes_reasoning),
+    },
+    cacheWrite1hTokens: readCount(usage.cache_write_1h_tokens) || undefined,
+    webSearches: readCount(usage.web_searches) || undefined,
+    tier: asString(usage.tier),
+    requests: usage.requests === 0 ? 0 : undefined,
+    reportedCost: amount !== undefined && currency ? { amount, currency } : undefined,
+  };
+}
+
+function asFlag(value: unknown): boolean | null {
+  return typeof value === 'boolean' ? value : null;
+}

@@ -1,0 +1,93 @@
+/** Finds runs that are not linked to a log, and still could hold its calls. Their sum is unknown. */
+import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import { groupBy } from '../../collections.js';
+import { fitsIn, placeOf, responseIdsOf, sizeOf, sizeOfRun, type Size } from './coverage.js';
+import { attemptGaps } from './gaps.js';
+import type { Recording } from './recordings.js';
+
+/** A log's run, after its traces have joined it. */
+export interface Witness {
+  run: RunEvidence;
+  endedAt: number;
+  /** The attempts that no call of those traces names. */
+  unexplained: readonly Entry[];
+  hasTrace?: boolean;
+}
+
+interface Stranger {
+  run: RunEvidence;
+  hasIds: boolean;
+  /** The size of its work that has no response id. */
+  nameless: Size;
+  /** When that work began and ended, as far as the trace says. */
+  from: number;
+  until: number;
+}
+
+/** A harness notes a call a little before or after the wire does, and some round the time. */
+const CLOCK_SLACK_MS = 2000;
+
+export function flagOverlaps(witnesses: readonly Witness[], others: readonly RunEvidence[]): void {
+  const strangers = others.map(toStranger).filter(({ nameless }) => nameless.input > 0);
+  for (const witness of witnesses) {
+    const stranger = witness.unexplained.length > 0 && strangers.find(couldOverlap(witness));
+    if (stranger) flag(witness.run, stranger.run);
+  }
+}
+
+function couldOverlap({
+  run,
+  endedAt,
+  unexplained,
+  hasTrace,
+}: Witness): (stranger: Stranger) => boolean {
+  const sizes = unexplained.map((entry) => sizeOf([entry]));
+  const whole = sizeOf(unexplained);
+  return ({ hasIds, nameless, from, until }) => {
+    if (from > endedAt + CLOCK_SLACK_MS) return false;
+    if (until < (run.startedAt ?? 0) - CLOCK_SLACK_MS) return false;
+    // A trace that names its calls, and none of the log's, can share only a log of side calls.
+    if (hasIds) return !hasTrace && fitsIn(whole, nameless);
+    return sizes.some((size) => fitsIn(size, nameless));
+  };
+}
+
+function toStranger(run: RunEvidence): Stranger {
+  const entries = run.entries.filter(({ responseId }) => responseId === undefined);
+  // A summary can cover a session that was resumed at any later time.
+  const lastTime = (last: number, { kind, time }: Entry): number =>
+    Math.max(last, (kind === 'call' ? time : undefined) ?? Infinity);
+  return {
+    run,
+    hasIds: responseIdsOf([run]).size > 0,
+    nameless: sizeOfRun({ ...run, entries }),
+    from: run.startedAt ?? -Infinity,
+    until: run.reduced?.length ? Infinity : entries.reduce(lastTime, -Infinity),
+  };
+}
+
+/** A recorder inside another of its kind logs the same responses at the same time. Earliest first. */
+export function flagNestedLogs(logs: readonly Recording[]): void {
+  if (logs.length < 2) return;
+  const sightings = logs
+    .flatMap((log) => log.run.entries.map((entry) => ({ log, entry })))
+    .filter(({ entry }) => entry.responseId !== undefined);
+  const responses = groupBy(sightings, ({ entry }) =>
+    JSON.stringify([entry.responseId, sizeOf([entry])]),
+  );
+  const outerOf = new Map<Recording, Recording>();
+  for (const same of responses.values()) {
+    let outer: Recording | undefined;
+    for (const { log } of same) {
+      if (outer && outer !== log && (log.run.startedAt ?? 0) < outer.endedAt) {
+        outerOf.set(log, outer);
+      } else outer = log;
+    }
+  }
+  for (const [inner, outer] of outerOf) flag(inner.run, outer.run);
+}
+
+function flag(log: RunEvidence, other: RunEvidence): void {
+  const detail = `${other.harness} run ${other.id}`;
+  log.gaps.push(attemptGaps.at('attempt_log_may_overlap', placeOf(log), { detail }));
+}

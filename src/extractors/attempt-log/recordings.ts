@@ -1,0 +1,39 @@
+import type { RunEvidence } from '../../accounting/evidence.js';
+import { compareText } from '../../collections.js';
+import { asTime } from '../../json.js';
+import type { ScannedFile } from '../extractor.js';
+import { HARNESS } from './evidence.js';
+import { piecesByRun, type Facts } from './logs.js';
+
+/** An attempt log's run, with what only `combine` needs of it. */
+export interface Recording {
+  run: RunEvidence;
+  /** Infinity if the log has no end. */
+  endedAt: number;
+  /** The `keyOf` each run that the log says it covers, and whether that run had begun earlier. */
+  links: Map<string, { resumed: boolean }>;
+}
+
+export function keyOf({ harness, id }: { harness?: unknown; id?: unknown }): string {
+  return JSON.stringify([harness, id]);
+}
+
+/** Earliest first. */
+export function recordingsIn(
+  runs: readonly RunEvidence[],
+  files: readonly ScannedFile<Facts>[],
+): Recording[] {
+  const pieces = piecesByRun(files);
+  // A saved report can hold the same run again, already reduced.
+  const logs = runs.filter((run) => run.harness === HARNESS && !run.reduced && pieces.has(run.id));
+  logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
+  return logs.map((run) => {
+    const records = (pieces.get(run.id) ?? []).flat().map(({ record }) => record);
+    const traces = records.filter(({ record }) => record === 'trace');
+    return {
+      run,
+      endedAt: asTime(records.find(({ record }) => record === 'end')?.time) ?? Infinity,
+      links: new Map(traces.map((it) => [keyOf(it), { resumed: it.resumed === true }])),
+    };
+  });
+}

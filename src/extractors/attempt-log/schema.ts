@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { OUTCOMES } from '../../accounting/evidence.js';
+import {
+  ENDINGS,
+  INVALID_COUNT,
+  NOTICES,
+  RECORDERS,
+  SCHEMA,
+  USAGE_STATUSES,
+  VERSION,
+} from './format.js';
+
+// Other modules import only types from here, so that zod is not loaded on every start.
+
+const count = z
+  .int()
+  .min(INVALID_COUNT)
+  .nullable()
+  .meta({ id: 'Count', description: 'Null: not stated. -1: stated, but not a count.' });
+
+const usage = z
+  .object({
+    model: z.string().optional().describe("Absent if it is the reply's model."),
+    input_tokens: count,
+    cached_input_tokens: count,
+    cache_write_input_tokens: count,
+    output_tokens: count,
+    reasoning_tokens: count,
+    input_includes_cache: z.boolean().nullable(),
+    output_includes_reasoning: z.boolean().nullable(),
+    cache_write_1h_tokens: z.int().min(0).optional(),
+    web_searches: z.int().min(0).optional(),
+    tier: z.string().optional(),
+    requests: z.int().min(0).optional().describe('0 for a further pass of the same request.'),
+    cost: z.object({ amount: z.number(), currency: z.string() }).optional(),
+  })
+  .meta({ id: 'Usage', description: "Billed work, in the provider's own convention." });
+
+const reply = z
+  .object({
+    id: z.string().optional().describe("The provider's id of the response."),
+    model: z.string().optional().describe('The model that the provider says it served.'),
+    usage_status: z.enum(USAGE_STATUSES).describe('Open: the counts could still have grown.'),
+    usage: z.array(usage).describe('Disjoint parts, such as an answer and its advisor.'),
+  })
+  .meta({ id: 'Reply' });
+
+const attempt = z.int().min(1).describe('Numbers the HTTP attempts of a run.');
+
+const envelope = z.object({
+  schema: z.literal(SCHEMA),
+  version: z.literal(VERSION),
+  run: z.string().describe('The same on every line of a run, and in no other run.'),
+  seq: z.int().min(0).describe('Counts up from 0, so that a lost line shows.'),
+  time: z.iso.datetime(),
+});
+
+export const attemptLogSchema = z
+  .discriminatedUnion('record', [
+    envelope.extend({ record: z.literal('start'), recorder: z.enum(RECORDERS) }),
+    envelope.extend({
+      record: z.literal('attempt_start'),
+      attempt,
+      model_api: z.boolean().describe('Whether the path is that of a known model API.'),
+    }),
+    envelope.extend({
+      record: z.literal('attempt_end'),
+      attempt,
+      status: z.int().optional().describe('The HTTP status, if one arrived.'),
+      ending: z
+        .enum(ENDINGS)
+        .describe('Broken by the provider or network; abandoned by the client.'),
+      reply: reply.optional(),
+      several_usage_frames: z.literal(true).optional(),
+    }),
+    envelope.extend({
+      record: z.literal('notice'),
+      notice: z.enum(NOTICES).describe("What the framework's callbacks showed."),
+      attempt: attempt.optional(),
+      reply: reply.optional().describe('Usage that only a callback saw.'),
+    }),
+    envelope.extend({
+      record: z.literal('trace'),
+      harness: z.string(),
+      id: z.string().describe("The id of a run in the harness's own trace that this log covers."),
+      resumed: z.boolean().describe('Whether that run had usage before this log began.'),
+    }),
+    envelope.extend({ record: z.literal('end'), outcome: z.enum(OUTCOMES) }),
+  ])
+  .meta({ title: 'Attempt log record', description: 'One line of an attempt log.' });
+
+type WithoutEnvelope<Line> = Line extends unknown ? Omit<Line, keyof typeof envelope.shape> : never;
+
+export type LogRecord = z.infer<typeof attemptLogSchema>;
+export type LogEvent = WithoutEnvelope<LogRecord>;
+export type LoggedReply = z.infer<typeof reply>;
+export type LoggedUsage = z.infer<typeof usage>;
