@@ -8,6 +8,7 @@ export default defineConfig({
   input: {
     index: 'src/index.ts',
     cli: 'src/cli/main.ts',
+    deepagents: 'src/collect/deepagents/index.ts',
     'scan-worker': 'src/pipeline/scan-worker.ts',
   },
   platform: 'node',
