@@ -1,0 +1,275 @@
+import { once } from 'node:events';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { brotliCompressSync, constants, deflateSync, gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { toModelUsage } from '../../src/accounting/model-usage.js';
+import { AttemptLog } from '../../src/collect/attempt-log.js';
+import { PassThrough } from '../../src/collect/meter/pass-through.js';
+import { childEnvironment, route, upstreamsFrom } from '../../src/collect/meter/upstreams.js';
+import { ReplyReader } from '../../src/collect/reply-reader.js';
+import { settle } from '../../src/collect/settle.js';
+import { codesOf } from '../support/fixtures.js';
+import { billed, gate, provider, serve, wireText } from './provider.js';
+
+const APIS = ['completions', 'messages', 'responses'] as const;
+const BILL = { id: 'reply', model: 'größer', input: 900, cached: 100, output: 40 };
+const STREAM = wireText('messages', BILL, {}, true);
+
+async function meterFor(upstream: string, { env = {}, drainMs = 0 } = {}) {
+  const log = new AttemptLog('meter');
+  const upstreams = new Map([['up', new URL(upstream)]]);
+  const server = new PassThrough(log, { upstreams, env, drainMs });
+  const url = await server.listen(0);
+  return {
+    async send(path = '/up/messages', body: unknown = { stream: true }, options = {}) {
+      const request = httpRequest(url, { path, method: 'POST', agent: false, ...options });
+      request.end(Buffer.isBuffer(body) ? body : JSON.stringify(body));
+      return ((await once(request, 'response')) as IncomingMessage[])[0];
+    },
+    async result() {
+      await server.close();
+      const totals = toModelUsage(await settle(log.close('succeeded')));
+      return { ...totals, codes: codesOf({ totals } as any) };
+    },
+  };
+}
+
+async function meterOneReply(bytes: string | Buffer, headers = {}, path?: string) {
+  const upstream = await serve((_, response) => void response.writeHead(200, headers).end(bytes));
+  const meter = await meterFor(upstream.url);
+  expect(await buffer(await meter.send(path))).toEqual(Buffer.from(bytes));
+  return meter.result();
+}
+
+/** A zstd frame of one stored block. */
+function zstd(text: string) {
+  const bytes = Buffer.from(text);
+  const header = Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 0x58, 0, 0, 0]);
+  header.writeUIntLE((bytes.length << 3) | 1, 6, 3);
+  return Buffer.concat([header, bytes]);
+}
+
+describe('usage', () => {
+  test.each(APIS)('whole and streamed replies of %s are exact', async (api) => {
+    const { url, ledger } = await provider([{ status: 429 }]);
+    const meter = await meterFor(url);
+    for (const stream of [false, false, true])
+      await buffer(await meter.send(`/up/${api}`, { stream }));
+    expect(await meter.result()).toMatchObject({ ...billed(ledger), requests: 2 });
+  });
+
+  test.each(APIS)('a cut stream of %s is cut for the client, and a gap', async (api) => {
+    const meter = await meterFor((await provider([{ cut: 'midway' }])).url);
+    const response = await meter.send(`/up/${api}`);
+    let received = '';
+    await once(
+      response.on('data', (bytes) => (received += bytes)),
+      'error',
+    );
+    expect(received).toMatch(/^(event: .*\n)?data: .*\n\n$/);
+    expect(await meter.result()).toMatchObject({
+      input_tokens: null,
+      output_tokens: null,
+      codes: ['attempt_lost'],
+    });
+  });
+
+  test.each([
+    ['gzip', gzipSync],
+    ['deflate', deflateSync],
+    ['br', brotliCompressSync],
+    ['zstd', zstd],
+    ['gzip', (text: string) => gzipSync(text, { finishFlush: constants.Z_SYNC_FLUSH })],
+  ])('a reply in %s is passed on as it is, and read', async (encoding, compress) => {
+    for (const text of [STREAM, wireText('completions', BILL, {}, false)]) {
+      const result = await meterOneReply(compress(text), { 'content-encoding': encoding });
+      expect(result).toMatchObject(billed([BILL]));
+    }
+  });
+
+  const frame = (completion_tokens: number, finish_reason: string | null) =>
+    `data: ${JSON.stringify({ choices: [{ finish_reason }], usage: { prompt_tokens: 9, completion_tokens } })}\n\n`;
+
+  test.each([
+    ['attempt_unreadable', STREAM, { 'content-encoding': 'gzip' }],
+    ['attempt_unreadable', STREAM, { 'content-encoding': 'zstd' }],
+    ['attempt_unreadable', STREAM, { 'content-encoding': 'compress' }],
+    ['response_without_usage', '<html>', {}],
+    ['response_without_usage', '{"id":"reply","tokens":5}', {}],
+    ['response_cut_short', STREAM.slice(0, STREAM.indexOf('event: message_delta')), {}],
+    ['attempt_several_usage_frames', frame(1, null) + frame(2, 'stop'), {}],
+  ])('%s: the reply still reaches the client', async (code, text, headers) => {
+    expect((await meterOneReply(text, headers)).codes).toEqual([code]);
+  });
+
+  test('counting tokens is not a model request', async () => {
+    const result = await meterOneReply(
+      '{"input_tokens":9}',
+      {},
+      '/up/v1/messages/count_tokens?beta=true',
+    );
+    expect(result.codes).toEqual(['attempt_log_saw_nothing']);
+  });
+
+  test.each([
+    ['/up/messages', 0],
+    ['/up/probe', null],
+  ])('a lone refusal of %s gives %s', async (path, total_tokens) => {
+    const meter = await meterFor((await provider([{ status: 404 }])).url);
+    await meter.send(path);
+    expect(await meter.result()).toMatchObject({ total_tokens });
+  });
+
+  test('where the bytes of a reply are split never matters', () => {
+    const wires = fc.tuple(fc.constantFrom(...APIS), fc.boolean(), fc.constantFrom('\n', '\r\n'));
+    const property = fc.property(
+      wires,
+      fc.integer({ min: 1, max: 60 }),
+      ([api, stream, eol], size) => {
+        const bytes = Buffer.from(wireText(api, BILL, {}, stream).trimEnd().replaceAll('\n', eol));
+        const reader = new ReplyReader();
+        for (let at = 0; at < bytes.length; at += size) reader.push(bytes.subarray(at, at + size));
+        const parts = [{ counts: { output_tokens: BILL.output } }];
+        expect(reader.finish()).toMatchObject({ model: BILL.model, status: 'final', parts });
+      },
+    );
+    fc.assert(property, { seed: 8 });
+  });
+});
+
+describe('a client that hangs up', () => {
+  const leave = async (drainMs: number, { hold, reached } = gate()) => {
+    const { url, ledger } = await provider([{ hold }]);
+    const meter = await meterFor(url, { drainMs });
+    const response = await meter.send();
+    await Promise.all([reached, once(response, 'data')]);
+    await once(response.socket.destroy(), 'close');
+    return { result: meter.result(), ledger };
+  };
+
+  test.each([0, 20])('leaves a gap if the reply outlasts a drain of %i ms', async (drainMs) => {
+    expect((await (await leave(drainMs)).result).codes).toEqual(['attempt_abandoned']);
+  });
+
+  test('leaves none if the reply is drained', async () => {
+    const rest = gate();
+    const { result, ledger } = await leave(60_000, rest);
+    setTimeout(rest.open, 20);
+    expect(await result).toMatchObject(billed(ledger));
+  });
+
+  test('after the final usage leaves none, and the provider is hung up on', async () => {
+    let hungUp: Promise<unknown> | undefined;
+    const upstream = await serve((_, response) => {
+      hungUp = once(response, 'close');
+      response.write(STREAM);
+    });
+    const meter = await meterFor(upstream.url, { drainMs: 60_000 });
+    const response = await meter.send();
+    await once(response, 'data');
+    response.socket.destroy();
+    await hungUp;
+    expect(await meter.result()).toMatchObject(billed([BILL]));
+  });
+});
+
+describe('forwarding', () => {
+  test('bodies, paths, statuses and headers pass unchanged', async () => {
+    let seen: IncomingMessage | undefined;
+    const upstream = await serve((request, response) => {
+      seen = request;
+      request.pipe(response.writeHead(201, 'Made', { 'set-cookie': ['a=1', 'b=2'], 'x-id': 'é' }));
+    });
+    const meter = await meterFor(`${upstream.url}/base/`);
+    const body = Buffer.alloc(3_000_000, 'ÿ\0 bytes');
+    const headers = {
+      'x-api-key': 'key',
+      connection: 'upgrade, x-hop',
+      'x-hop': '1',
+      upgrade: 'h2c',
+    };
+    const response = await meter.send('/up/a%2Fb?beta=true', body, { headers });
+    expect((await buffer(response)).equals(body)).toBe(true);
+    expect(response).toMatchObject({ statusCode: 201, statusMessage: 'Made' });
+    expect(response.headers).toMatchObject({ 'set-cookie': ['a=1', 'b=2'], 'x-id': 'é' });
+    expect(seen?.url).toBe('/base/a%2Fb?beta=true');
+    expect(seen?.headers).toEqual({
+      host: new URL(upstream.url).host,
+      connection: 'keep-alive',
+      'content-length': '3000000',
+      'x-api-key': 'key',
+    });
+    await meter.result();
+  });
+
+  test('WebSockets and other addresses are declined, and reach no server', async () => {
+    let requests = 0;
+    const count = () => serve((_, response) => void response.end(String(++requests)));
+    const [upstream, other] = await Promise.all([count(), count()]);
+    const meter = await meterFor(upstream.url);
+    const headers = { connection: 'Upgrade', upgrade: 'websocket' };
+    const upgrade = await meter.send('/up/responses', Buffer.alloc(0), { method: 'GET', headers });
+    expect(upgrade.statusCode).toBe(426);
+    for (const path of ['/v1/messages', `${other.url}/up`, other.url.slice('http:'.length)]) {
+      expect((await meter.send(path)).statusCode).toBe(404);
+    }
+    expect(requests).toBe(0);
+    expect((await meter.result()).codes).toEqual(['attempt_log_saw_nothing']);
+  });
+
+  test('an upstream that gives no answer is a 502 and a gap', async () => {
+    const meter = await meterFor((await provider([{ cut: 'before' }])).url);
+    expect((await meter.send()).statusCode).toBe(502);
+    expect((await meter.result()).codes).toEqual(['attempt_lost']);
+  });
+
+  test.each([
+    ['http', 'HTTP_PROXY', '', 'proxy'],
+    ['http', 'all_proxy', '', 'proxy'],
+    ['http', 'HTTP_PROXY', '127.0.0.1', 'upstream'],
+    ['https', 'https_proxy', '', 'tunnel'],
+  ])('%s with %s and NO_PROXY=%s goes to the %s', async (scheme, variable, NO_PROXY, first) => {
+    const visits: string[] = [];
+    const visit = (name: string) =>
+      serve((_, response) => void response.end(`${visits.push(name)}`));
+    const [upstream, proxy] = await Promise.all([visit('upstream'), visit('proxy')]);
+    proxy.server.on('connect', (_, socket) => {
+      visits.push('tunnel');
+      socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    });
+    const env = { [variable]: new URL(proxy.url).host, NO_PROXY };
+    const meter = await meterFor(upstream.url.replace('http', scheme), { env });
+    await meter.send();
+    await meter.result();
+    expect(visits).toEqual([first]);
+  });
+});
+
+describe('addresses', () => {
+  test("an option wins over a variable, and a variable over the provider's own address", () => {
+    const to = (path: string, env = {}, named: string[] = []) =>
+      Object.values(route(upstreamsFrom(env, named), path)!).join('');
+    const env = { OPENAI_BASE_URL: 'http://gateway.test/v2/', ANTHROPIC_BASE_URL: '' };
+    expect(to('/anthropic/v1/messages', env)).toBe('https://api.anthropic.com/v1/messages');
+    expect(to('/openai/responses')).toBe('https://api.openai.com/v1/responses');
+    expect(to('/openai/responses', env)).toBe('http://gateway.test/v2/responses');
+    expect(to('/openai?a', env, ['openai=http://other.test'])).toBe('http://other.test/?a');
+  });
+
+  test.each(['http://a.test', 'a=ftp://a.test', 'a=a.test', 'a=http://user:secret@a.test'])(
+    '--upstream %s is refused',
+    (option) => expect(() => upstreamsFrom({}, [option])).toThrow(/^--upstream(?!.*secret)/),
+  );
+
+  test('the child reaches the meter without a proxy', () => {
+    expect(childEnvironment({ NO_PROXY: 'a.test', KEPT: '1' }, 'http://127.0.0.1:9')).toEqual({
+      KEPT: '1',
+      ANTHROPIC_BASE_URL: 'http://127.0.0.1:9/anthropic',
+      OPENAI_BASE_URL: 'http://127.0.0.1:9/openai',
+      NO_PROXY: 'a.test,127.0.0.1',
+      no_proxy: 'a.test,127.0.0.1',
+    });
+  });
+});
