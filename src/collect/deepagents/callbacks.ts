@@ -1,6 +1,6 @@
-/** The only file that knows LangChain, and it knows it by shape alone. */
-import { readCount } from '../../accounting/counts.js';
-import { asArray, asNumber, asObject, asString, type JsonObject } from '../../json.js';
+/** LangChain's callbacks, known by shape alone, so that it need not be installed. */
+import { readReply } from '../../extractors/deepagents/call.js';
+import { asArray, asNumber, asObject } from '../../json.js';
 import type { Reply } from '../../providers/reply.js';
 import type { Calls } from './calls.js';
 
@@ -75,28 +75,18 @@ function statusOf(error: unknown): number | undefined {
 }
 
 function replyOf(output: unknown): Reply {
-  const [generation] = asArray(asArray(asObject(output).generations)[0]);
-  const message = asObject(asObject(generation).message);
-  const about = asObject(message.response_metadata);
-  const id = asString(about.id ?? message.id);
+  const { message, generationInfo } = asObject(
+    asArray(asArray(asObject(output).generations)[0])[0],
+  );
+  const { responseId, messageId, servedModel, counts } = readReply(
+    { fields: asObject(message), fromModel: true, isChunk: false, isJavaScript: true },
+    asObject(generationInfo),
+  );
   return {
     // LangChain makes up an id where the provider gave none.
-    id: id?.startsWith('run-') ? undefined : id,
-    model: asString(about.model_name ?? about.model),
-    ...usageOf(message),
+    id: responseId ?? (messageId?.startsWith('run-') ? undefined : messageId),
+    model: servedModel,
+    status: counts ? 'final' : 'absent',
+    parts: counts ? [{ kind: 'call', counts }] : [],
   };
-}
-
-function usageOf(message: JsonObject): Pick<Reply, 'status' | 'parts'> {
-  if (!message.usage_metadata) return { status: 'absent', parts: [] };
-  const usage = asObject(message.usage_metadata);
-  const input = asObject(usage.input_token_details);
-  const counts = {
-    input_tokens: readCount(usage.input_tokens),
-    cached_input_tokens: readCount(input.cache_read),
-    cache_write_input_tokens: readCount(input.cache_creation),
-    output_tokens: readCount(usage.output_tokens),
-    reasoning_tokens: readCount(asObject(usage.output_token_details).reasoning),
-  };
-  return { status: 'final', parts: [{ kind: 'call', counts }] };
 }
