@@ -20,7 +20,15 @@ const SIDES = {
 
 export function normalize(stated: Counts, convention: Convention = INCLUSIVE): Normalized {
   const faults: Cause[] = [];
-  const valid = withoutInvalid(stated, faults);
+  return toInclusive(withoutInvalid(stated, faults), convention, faults);
+}
+
+/** Converts counts that are already validated. A count past exact arithmetic is kept. */
+export function toInclusive(
+  valid: Counts,
+  convention: Convention,
+  faults: Cause[] = [],
+): Normalized {
   const { cached_input_tokens: reads, cache_write_input_tokens: writes } = valid;
   const reasoning = valid.reasoning_tokens;
   const counts = {
