@@ -1,11 +1,22 @@
-import { defineGaps } from '../../accounting/gaps.js';
 import type { Extractor } from '../extractor.js';
+import { judgeDamage } from './damage.js';
+import { fabricGaps } from './gaps.js';
+import { HARNESS, link } from './link.js';
+import { combine } from './overlap.js';
+import { FabricScanner, isFabricRecord, type FabricFacts } from './scanner.js';
+import { skim } from './skim.js';
 
-// Not built yet: it recognises nothing.
-export const fabric: Extractor<never> = {
-  name: 'fabric',
-  gaps: defineGaps({}),
-  recognises: () => false,
-  scanner: () => ({ read: () => {}, finish: () => undefined }),
-  link: () => [],
+export const fabric: Extractor<FabricFacts> = {
+  name: HARNESS,
+  gaps: fabricGaps,
+  recognises: isFabricRecord,
+  scanner: () => new FabricScanner(),
+  skim,
+  link,
+  combine,
+  judgeDamage,
+  sideFiles: /(?:^|\/)(?:adapter-invocation\.json|relay-config\.json|relay-config\/[^/]+)$/,
+  // These hold the request and the harness's output, either of which can be any JSON at all.
+  payloadFiles:
+    /(?:^|\/)(?:(?:\.fabric\/[^/]+\/[^/]+|invocation-[\d-]+)\/std(?:out|err)\.txt|\.fabric\/(?:[^/]+\/){0,2}requests\/[^/]+\.json)$/,
 };

@@ -1,0 +1,59 @@
+/** Results with no usage accounting, where nothing vouches that the counts cover the run. */
+import { countGaps } from '../../accounting/count-gaps.js';
+import { COUNT_FIELDS, mapCounts, readCount } from '../../accounting/counts.js';
+import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import { COSTS, type Place } from '../../accounting/gaps.js';
+import { normalize } from '../../accounting/normalize.js';
+import { toNano } from '../../accounting/usage.js';
+import { asNumber, type JsonObject } from '../../json.js';
+import { fabricGaps } from './gaps.js';
+import type { StatedUsage } from './sighting.js';
+import { exceeds } from './values.js';
+
+export type RunUsage = Pick<RunEvidence, 'entries' | 'gaps' | 'reduced' | 'harnessEstimates'>;
+
+/** `before` is the runtime's previous result: Claude's cost and counter run on across results. */
+export function legacyUsage(stated: StatedUsage, place: Place, before?: StatedUsage): RunUsage {
+  const start = before && continues(stated, before) ? before : undefined;
+  const cost = costOf(stated) - (start ? costOf(start) : 0);
+  const estimate = cost >= 0 && { harnessEstimates: { USD: cost / 1e9 } };
+  const { counts } = stated;
+  if (counts.total_tokens == null && COUNT_FIELDS.every((field) => counts[field] == null)) {
+    const code = stated.countsInOutput ? 'fabric_usage_only_in_output' : 'fabric_no_usage';
+    return { entries: [], gaps: [fabricGaps.at(code, place)], ...estimate };
+  }
+
+  const entry = entryOf(counts, place);
+  const gaps = [fabricGaps.at('fabric_legacy_usage', place)];
+  if (exceeds(stated.sessionOutput, entry.counts.output_tokens, start?.sessionOutput ?? 0)) {
+    gaps.push(fabricGaps.at('fabric_legacy_shortfall', place));
+  }
+  const { input_tokens: input } = normalize(entry.counts, entry.convention).counts;
+  if (exceeds(readCount(counts.peak_request_input_tokens), input)) {
+    entry.counts = { ...entry.counts, input_tokens: null };
+    gaps.push(countGaps.at('inconsistent_usage', place, { measures: ['input_tokens', ...COSTS] }));
+  }
+  return { entries: [entry], gaps, ...estimate };
+}
+
+function entryOf(stated: JsonObject, place: Place): Entry {
+  const counts = mapCounts((field) => readCount(stated[field]));
+  const flag = (value: unknown): boolean | null => (typeof value === 'boolean' ? value : null);
+  const convention = {
+    inputIncludesCache: flag(stated.input_tokens_include_cache),
+    // The flat `usage` has no flag for reasoning, and Fabric itself takes its output as whole.
+    outputIncludesReasoning:
+      flag(stated.output_tokens_include_reasoning) ?? (counts.reasoning_tokens === null || null),
+  };
+  return { kind: 'remainder', counts, convention, ...place };
+}
+
+function continues({ sessionOutput, counts }: StatedUsage, before: StatedUsage): boolean {
+  if (sessionOutput === null || before.sessionOutput === null) return false;
+  return sessionOutput >= before.sessionOutput + (readCount(counts.output_tokens) ?? 0);
+}
+
+/** In nano-USD; NaN if there is none. */
+function costOf({ counts }: StatedUsage): number {
+  return toNano(asNumber(counts.cost_usd) ?? NaN);
+}

@@ -1,0 +1,125 @@
+/** The `model_usage` that Fabric saved. */
+import { countGaps } from '../../accounting/count-gaps.js';
+import { plusStated } from '../../accounting/counts.js';
+import { unique } from '../../collections.js';
+import { figuresFrom, type Account, type Figure, type Figures } from './account.js';
+import { repeatsModel } from './rejections.js';
+import type { SavedFigures, SavedUsage } from './schemas.js';
+import { differs, exceeds, UNCONVERTIBLE, type Unknown } from './values.js';
+
+const TOKENS = [
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  'output_tokens',
+  'total_tokens',
+] as const;
+
+type SavedGap = SavedFigures['gaps'][number];
+type Dimension = SavedGap['dimensions'][number];
+
+/** Fabric's codes that mean the same here. Any other gap goes by its reason. */
+const SHARED_CODES = [...UNCONVERTIBLE, 'inconsistent_usage', 'token_count_out_of_range'] as const;
+
+const FAULTS: Record<string, (figures: SavedFigures) => boolean> = {
+  'a known count has a gap': (figures) =>
+    figures.gaps.some(({ dimensions }) => dimensions.some((it) => read(figures, it).known != null)),
+  'a total is not input plus output': (figures) => [figures, figures.observed].some(hasWrongTotal),
+  'more was observed than the complete count': (figures) =>
+    [...TOKENS, 'reported_cost' as const].some((dimension) => {
+      const { known, observed } = read(figures, dimension);
+      return exceeds(observed, known);
+    }),
+  'the cache counts exceed the input': (it) =>
+    exceeds((it.cached_input_tokens ?? 0) + (it.cache_write_input_tokens ?? 0), it.input_tokens),
+};
+
+export function whyRefused(saved: SavedUsage): string | undefined {
+  const models = saved.models ?? [];
+  if (repeatsModel(models)) return 'a model is listed twice';
+  if (modelsContradictRun(saved)) return "the models do not add up to the run's counts";
+  return Object.entries(FAULTS).find(([, applies]) => [saved, ...models].some(applies))?.[0];
+}
+
+function hasWrongTotal(counts: SavedFigures['observed']): boolean {
+  const { input_tokens: input, output_tokens: output, total_tokens: total } = counts;
+  return total != null && (input == null || output == null || differs(input + output, total));
+}
+
+function modelsContradictRun(saved: SavedUsage): boolean {
+  const models = saved.models ?? [];
+  return TOKENS.some((field) => {
+    const sum = models.map((it) => it[field] ?? it.observed[field] ?? null).reduce(plusStated, 0);
+    const isWhole = saved.models_exhaustive && models.every((it) => it[field] != null);
+    return (isWhole ? differs : exceeds)(sum, saved[field]);
+  });
+}
+
+/** `model_usage` has no reasoning and no number of calls. The evidence behind it adds them. */
+export function savedAccount(saved: SavedUsage, derived: Account | undefined): Account {
+  const keyOf = (model: string, provider: string | undefined): string => `${provider}\n${model}`;
+  const evidence = new Map(derived?.models.map((it) => [keyOf(it.model, it.provider), it.figures]));
+  return {
+    run: figuresOf(saved, derived?.run),
+    models: (saved.models ?? []).map((figures) => {
+      const { model } = figures;
+      const provider = figures.provider ?? undefined;
+      return { model, provider, figures: figuresOf(figures, evidence.get(keyOf(model, provider))) };
+    }),
+    exhaustive: saved.models_exhaustive,
+  };
+}
+
+function figuresOf(saved: SavedFigures, derived: Figures | undefined): Figures {
+  const output = figureOf(saved, 'output_tokens');
+  const describesSameWork =
+    derived?.output_tokens.value === output.value &&
+    (derived.output_tokens.doubts.length === 0) === (output.doubts.length === 0);
+  return figuresFrom((measure) => {
+    if (measure !== 'reasoning_tokens' && measure !== 'requests') return figureOf(saved, measure);
+    return describesSameWork ? derived[measure] : { value: null, doubts: ['not_reported'] };
+  });
+}
+
+function figureOf(saved: SavedFigures, dimension: Dimension): Figure {
+  const { known, observed } = read(saved, dimension);
+  const isHalf = dimension === 'input_tokens' || dimension === 'output_tokens';
+  // Fabric lists some of a half's reasons under the total alone.
+  const standsForTotal = isHalf && (known == null || isTotalLostAlone(saved));
+  const gaps = saved.gaps.filter(
+    (gap) =>
+      gap.dimensions.includes(dimension) ||
+      (standsForTotal && gap.dimensions.includes('total_tokens') && !isExplained(gap, saved)),
+  );
+  const doubts = unique(gaps.map(doubtOf));
+  if (known == null && doubts.length === 0) doubts.push('not_reported');
+  return { value: known ?? observed ?? null, doubts };
+}
+
+function isTotalLostAlone(saved: SavedFigures): boolean {
+  return saved.input_tokens != null && saved.output_tokens != null;
+}
+
+function isExplained({ reason }: SavedGap, saved: SavedFigures): boolean {
+  return saved.gaps.some(
+    (gap) =>
+      gap.reason === reason &&
+      (gap.dimensions.includes('input_tokens') || gap.dimensions.includes('output_tokens')),
+  );
+}
+
+function doubtOf({ code, reason }: SavedGap): Unknown {
+  const shared = SHARED_CODES.find((it) => it === code);
+  return shared && countGaps.definitions[shared].reason === reason ? shared : reason;
+}
+
+function read(
+  figures: SavedFigures,
+  dimension: Dimension,
+): { known?: number | null; observed?: number | null } {
+  if (dimension !== 'reported_cost' && dimension !== 'estimated_cost') {
+    return { known: figures[dimension], observed: figures.observed[dimension] };
+  }
+  const cost = figures.cost[dimension === 'reported_cost' ? 'reported' : 'estimated'];
+  return { known: cost.amount_nano_usd, observed: cost.observed_nano_usd };
+}
