@@ -35,6 +35,9 @@ export interface Call {
 const PROVIDER_ID = /^(?:chatcmpl-|resp_|msg_|gen-)/;
 /** Python puts these before the names of the details. */
 const TIERS = ['priority', 'flex'];
+const CACHE_READ = spellingsOf('cache_read');
+const CACHE_WRITE = spellingsOf('cache_creation');
+const REASONING = spellingsOf('reasoning');
 
 export function readSetup(metadata: JsonObject): Call {
   const versions = asObject(metadata.versions);
@@ -59,7 +62,7 @@ export function readReply({ fields, isChunk, isJavaScript }: Message, info: Json
   const [answer] = anthropicParts(raw, undefined);
   const stated = readUsage(fields.usage_metadata, raw);
   return {
-    ...stated,
+    counts: stated.counts,
     messageId,
     responseId: asString(response.id ?? extra.id) ?? PROVIDER_ID.exec(messageId ?? '')?.input,
     servedModel: asString(response.model_name ?? response.model ?? extra.model ?? info.model_name),
@@ -81,15 +84,10 @@ export function readUsage(usage: unknown, raw: JsonObject = {}): Call {
   if (!isObject(usage)) return {};
   const counts = readCounts(usage);
   const details = asObject(usage.input_token_details);
+  const input = unlessDefault(counts.input_tokens, raw.prompt_tokens ?? raw.input_tokens);
+  const output = unlessDefault(counts.output_tokens, raw.completion_tokens ?? raw.output_tokens);
   return {
-    counts: {
-      ...counts,
-      input_tokens: unlessDefault(counts.input_tokens, raw.prompt_tokens ?? raw.input_tokens),
-      output_tokens: unlessDefault(
-        counts.output_tokens,
-        raw.completion_tokens ?? raw.output_tokens,
-      ),
-    },
+    counts: { ...counts, input_tokens: input, output_tokens: output },
     tier: TIERS.find((tier) => tier in details),
     cacheWrite1hTokens: readCount(details.ephemeral_1h_input_tokens) || undefined,
     cached: usage.total_cost === 0 ? 'python' : undefined,
@@ -98,7 +96,8 @@ export function readUsage(usage: unknown, raw: JsonObject = {}): Call {
 
 /** A chunk's usage, unless it has none that could change a sum. */
 export function readFrame({ fields: { usage_metadata: usage } }: Message): Counts | undefined {
-  const counts = readCounts(asObject(usage));
+  if (!isObject(usage)) return undefined;
+  const counts = readCounts(usage);
   return (counts.input_tokens ?? 0) === 0 && (counts.output_tokens ?? 0) === 0 ? undefined : counts;
 }
 
@@ -110,17 +109,20 @@ function readCounts(usage: JsonObject): Counts {
   );
   return {
     input_tokens: readCount(usage.input_tokens),
-    cached_input_tokens: readDetail(input, 'cache_read'),
+    cached_input_tokens: readDetail(input, CACHE_READ),
     // Beside the lifetimes, `cache_creation` is their sum in some releases and 0 in others.
-    cache_write_input_tokens:
-      (byLifetime ?? 0) === 0 ? readDetail(input, 'cache_creation') : byLifetime,
+    cache_write_input_tokens: (byLifetime ?? 0) === 0 ? readDetail(input, CACHE_WRITE) : byLifetime,
     output_tokens: readCount(usage.output_tokens),
-    reasoning_tokens: readDetail(asObject(usage.output_token_details), 'reasoning'),
+    reasoning_tokens: readDetail(asObject(usage.output_token_details), REASONING),
   };
 }
 
-function readDetail(details: JsonObject, name: string): Count {
-  return readCount(details[name] ?? details[`priority_${name}`] ?? details[`flex_${name}`]);
+function spellingsOf(detail: string): string[] {
+  return [detail, ...TIERS.map((tier) => `${tier}_${detail}`)];
+}
+
+function readDetail(details: JsonObject, spellings: readonly string[]): Count {
+  return readCount(spellings.map((name) => details[name]).find((count) => count != null));
 }
 
 /** LangChain writes 0 for a count that the provider left out. */

@@ -5,7 +5,7 @@ import { getOrCreate } from '../../collections.js';
 import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from '../../json.js';
 import { digest } from '../runs.js';
 import { readFrame, readReply, readSetup, type Call } from './call.js';
-import { firstStated } from './copies.js';
+import { fillIn } from './copies.js';
 import { runIdIn, threadOf } from './ids.js';
 import { readMessage, type Message } from './message.js';
 import { delegationOf } from './tools.js';
@@ -87,14 +87,15 @@ export class ConversationReader {
   /** Takes an item of the `messages` stream mode: a chunk, or a reply that came whole. */
   readStreamed(message: Message, metadata: JsonObject, origin: Origin): void {
     if (!message.fromModel || !isModelOutput(message)) return;
-    const call = readReply(message);
-    const reply = this.streamedReply(this.#idOfChunk(call.messageId, metadata), metadata, origin);
+    const { fields, isChunk } = message;
+    const id = this.#idOfChunk(asString(fields.id), metadata);
+    const reply = this.streamedReply(id, metadata, origin);
     this.#streaming.set(reply.step ?? '', reply);
-    reply.call = firstStated(reply.call, [message.isChunk ? { ...call, counts: undefined } : call]);
-    noteToolCalls(reply, asArray(message.fields.tool_calls));
-    if (!message.isChunk) return;
-    reply.call.streamed = true;
-    const frame = readFrame(message);
+    noteToolCalls(reply, asArray(fields.tool_calls));
+    const call = readReply(message);
+    if (isChunk) [call.counts, call.streamed] = [undefined, true];
+    fillIn(reply.call, [call]);
+    const frame = isChunk ? readFrame(message) : undefined;
     // An equal frame comes from a stream that the file holds twice.
     if (frame && !reply.call.frames?.some((it) => sameCounts(it, frame))) {
       (reply.call.frames ??= []).push(frame);
@@ -106,8 +107,9 @@ export class ConversationReader {
   streamedReply(id: string, metadata: JsonObject, origin: Origin): Reply {
     return getOrCreate(this.#streamed, id, () => {
       const step = asString(metadata.langgraph_checkpoint_ns) ?? origin.namespace;
+      const { line, time } = origin;
       const isSummary = metadata.lc_source === 'summarization' || undefined;
-      const reply = { ...origin, namespace: step, id, step, isSummary, call: readSetup(metadata) };
+      const reply = { id, line, time, namespace: step, step, isSummary, call: readSetup(metadata) };
       this.label('thread', threadOf(metadata));
       this.conversation.replies.push(reply);
       return reply;
@@ -140,7 +142,7 @@ export class ConversationReader {
     const version = [id, ...[input_tokens, output_tokens, total_cost].map(asNumber)].join();
     if (this.#seen.has(version)) return;
     this.#seen.add(version);
-    const reply: Reply = { ...origin, id, inState: true, call: readReply(message) };
+    const reply: Reply = { id, inState: true, call: readReply(message), ...origin };
     noteToolCalls(reply, asArray(fields.tool_calls));
     this.conversation.replies.push(reply);
   }

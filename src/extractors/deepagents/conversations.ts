@@ -5,7 +5,7 @@ import { compareText, earliest, unique } from '../../collections.js';
 import { digest } from '../runs.js';
 import type { Call } from './call.js';
 import { subagentOf, type Conversation, type Reply } from './conversation.js';
-import { connected, firstStated, mergeCalls } from './copies.js';
+import { connected, fillIn, mergeCalls } from './copies.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
 import { runIdIn, timeIn } from './ids.js';
@@ -88,19 +88,20 @@ function nameOf(conversation: Conversation): string {
 }
 
 function mergeReplies(parts: Parts): PlacedReply[] {
-  const records = parts.flatMap(({ replies, file }) => replies.map((it) => ({ ...it, file })));
+  const records = parts.flatMap(({ replies, file }) => replies.map((it) => ({ file, ...it })));
   return connected(records, idsOf).map((copies) => {
     const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
-    return {
-      ...firstStated(best, rest),
-      call: { ...call, counts: call.counts ?? call.frames?.at(-1) },
+    call.counts ??= call.frames?.at(-1);
+    const settled = {
+      call,
       // A subagent can inherit its parent's messages.
       namespace: copies.find((it) => !subagentOf(it))?.namespace ?? best.namespace,
       tasks: unique(copies.flatMap((it) => it.tasks ?? [])),
       open: copies.every((it) => it.open),
     };
+    return Object.assign(fillIn(best, rest), settled);
   });
 }
 
@@ -118,7 +119,7 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     outcome: outcomeOf(parts),
     files: [...files],
     copies: unique(parts.map((part) => part.file)).filter((file) => !files.has(file)),
-    labels: firstStated(
+    labels: fillIn(
       {},
       parts.map((part) => part.labels),
     ),

@@ -2,16 +2,17 @@
 import type { Counts } from '../../accounting/counts.js';
 import type { Call } from './call.js';
 
-/** Each member comes from the first copy that states it. */
-export function firstStated<Copy extends object>(first: Copy, rest: readonly Copy[]): Copy {
-  const merged = { ...first };
-  for (const copy of rest) for (const key in copy) merged[key] ??= copy[key];
-  return merged;
+/** Fills in each member that `into` lacks, from the first copy that states it. */
+export function fillIn<Copy extends object>(into: Copy, copies: readonly Copy[]): Copy {
+  for (const copy of copies) {
+    for (const key in copy) if (copy[key] !== undefined) into[key] ??= copy[key];
+  }
+  return into;
 }
 
 /** Give the best copy first. */
 export function mergeCalls(copies: readonly Call[]): Call {
-  const call = firstStated<Call>({}, copies);
+  const call = fillIn<Call>({}, copies);
   for (const { counts, frames } of copies) {
     if ((frames?.length ?? 0) > (call.frames?.length ?? 0)) call.frames = frames;
     if (counts && call.counts && disagree(counts, call.counts)) call.copiesDiffer = true;

@@ -3,7 +3,7 @@ import { getOrCreate } from '../../collections.js';
 import { asArray, asObject, asString, isObject, type JsonObject } from '../../json.js';
 import { digest } from '../runs.js';
 import { readFrame, readSetup } from './call.js';
-import { firstStated } from './copies.js';
+import { fillIn } from './copies.js';
 import { threadOf, timeIn } from './ids.js';
 import { readMessage } from './message.js';
 import { Roots, type Position } from './roots.js';
@@ -16,6 +16,7 @@ export function isEvent({ event, run_id, data }: JsonObject): boolean {
 }
 
 export class EventReader {
+  readonly #file: string;
   readonly #spans: Span[] = [];
   /** The latest start of each run. A file that repeats itself starts them anew. */
   readonly #begun = new Map<string, Span | 'plain'>();
@@ -24,6 +25,10 @@ export class EventReader {
   readonly #strays = new Map<string | undefined, Span[]>();
   /** Namespaces and run ids that have a model run beneath them. */
   readonly #aboveModelRuns = new Set<unknown>();
+
+  constructor(file: string) {
+    this.#file = file;
+  }
 
   read(record: JsonObject, line: number): void {
     const [, type, phase] = EVENT.exec(String(record.event)) ?? [];
@@ -67,7 +72,7 @@ export class EventReader {
     if (span === 'plain' || span.ended) return;
     span.ended = true;
     if (span.call) {
-      span.call = firstStated(readOutput(asObject(record.data).output, id), [span.call]);
+      span.call = fillIn(readOutput(asObject(record.data).output, id), [span.call]);
       span.line = line;
     } else if (span.role === 'root') {
       this.#endRoot(span, line);
@@ -96,14 +101,21 @@ export class EventReader {
     const position = positionOf(record, line);
     const { thread, topParent } = position;
     const isTop = type === 'chain' && metadata.langgraph_node == null;
-    if (isTop && !this.#roots.touch(topParent ?? '', line)) {
-      return { id, line, thread, role: 'root', time: timeIn(id) };
-    }
-    const root = this.#roots.ownerOf(position);
+    const isRoot = isTop && !this.#roots.touch(topParent ?? '', line);
+    const role = isRoot ? 'root' : roleOf(type, record.name, metadata);
+    const root = isRoot ? undefined : this.#roots.ownerOf(position);
     if (root) root.hasSteps = true;
-    const role = roleOf(type, record.name, metadata);
-    const span: Span = { id, line, thread, role, linkedTo: root?.id, inRoot: root && true };
-    return role === 'model' ? { ...span, time: timeIn(id), call: readSetup(metadata) } : span;
+    return {
+      id,
+      file: this.#file,
+      line,
+      role,
+      thread,
+      time: role && timeIn(id),
+      linkedTo: root?.id,
+      inRoot: root && true,
+      call: role === 'model' ? readSetup(metadata) : undefined,
+    };
   }
 
   #keep(span: Span): Span {

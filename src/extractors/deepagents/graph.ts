@@ -5,7 +5,7 @@ import { digest } from '../runs.js';
 import { ConversationReader, type Conversation } from './conversation.js';
 import { threadOf } from './ids.js';
 import { readMessage } from './message.js';
-import { isProtocolEvent, namespaceOf, readProtocolEvent } from './protocol.js';
+import { isProtocolEvent, isWorthReading, namespaceOf, readProtocolEvent } from './protocol.js';
 
 const MODES: readonly unknown[] = [
   'values',
@@ -87,6 +87,7 @@ export class GraphReader {
 
   read(record: JsonObject, line: number): void {
     if (isProtocolEvent(record)) {
+      if (!isWorthReading(record)) return;
       const seq = asNumber(record.seq) ?? this.#lastSeq + 1;
       if (seq < this.#lastSeq) this.#stream = undefined;
       this.#lastSeq = seq;

@@ -35,14 +35,14 @@ export const deepAgents: Extractor<Facts> = {
   sideFiles: /\/\.deepagents\/(?:transcripts|conversation_history)\//,
 };
 
-function scanner(): Scanner<Facts> {
-  const events = new EventReader();
+function scanner(path: string): Scanner<Facts> {
+  const events = new EventReader(path);
   const rows: Span[] = [];
   const graph = new GraphReader();
   return {
     read(record, line) {
       if (isEvent(record)) events.read(record, line);
-      else if (isRow(record)) rows.push(readRow(record, line));
+      else if (isRow(record)) rows.push(readRow(record, path, line));
       else graph.read(record, line);
     },
     readList: (list, line) => graph.readList(list, line),

@@ -7,7 +7,7 @@ import {
   type ConversationReader,
   type Origin,
 } from './conversation.js';
-import { firstStated } from './copies.js';
+import { fillIn } from './copies.js';
 import { readMessage } from './message.js';
 
 const STATUSES = new Map<unknown, Conversation['status']>([
@@ -17,10 +17,20 @@ const STATUSES = new Map<unknown, Conversation['status']>([
   ['failed', 'failed'],
 ]);
 
+const READ_METHODS: readonly unknown[] = ['lifecycle', 'values', 'updates'];
+const SKIPPED_EVENTS: readonly unknown[] = ['content-block-start', 'content-block-delta', 'usage'];
+
 export function isProtocolEvent({ type, method, params }: JsonObject): boolean {
   return (
     type === 'event' && typeof method === 'string' && Array.isArray(asObject(params).namespace)
   );
+}
+
+/** The other events repeat these, or carry text. */
+export function isWorthReading({ method, params }: JsonObject): boolean {
+  if (method !== 'messages') return READ_METHODS.includes(method);
+  const { data } = asObject(params);
+  return !SKIPPED_EVENTS.includes(asObject(Array.isArray(data) ? data[0] : data).event);
 }
 
 export function readProtocolEvent(
@@ -34,8 +44,7 @@ export function readProtocolEvent(
   if (record.method === 'messages') readMessageEvent(reader, data, origin);
   else if (record.method === 'lifecycle')
     readLifecycle(reader.conversation, asObject(data), origin);
-  else if (record.method === 'values' || record.method === 'updates')
-    reader.readState(data, origin);
+  else reader.readState(data, origin);
 }
 
 export function namespaceOf(steps: unknown): string {
@@ -55,7 +64,7 @@ function readMessageEvent(reader: ConversationReader, data: unknown, origin: Ori
   const whole = readMessage(payload);
   if (whole) return reader.readStreamed(whole, metadata, origin);
   const runId = asString(event.run_id ?? metadata.run_id);
-  if (runId === undefined || !isRead(event)) return;
+  if (runId === undefined || (event.role ?? 'ai') !== 'ai') return;
 
   const reply = reader.streamedReply(runId, metadata, origin);
   reply.runId = runId;
@@ -73,12 +82,7 @@ function readMessageEvent(reader: ConversationReader, data: unknown, origin: Ori
     },
   };
   const stated = readReply({ fields, fromModel: true, isChunk: false, isJavaScript: false });
-  reply.call = firstStated(stated, [reply.call]);
+  reply.call = fillIn(stated, [reply.call]);
   reply.open = !isFinish && reply.open !== false;
   if (isFinish) reply.line = origin.line;
-}
-
-function isRead({ event, role }: JsonObject): boolean {
-  if (event === 'message-start') return role == null || role === 'ai';
-  return event === 'message-finish' || event === 'provider' || event === 'content-block-finish';
 }

@@ -1,7 +1,7 @@
 /** Reads LangSmith's rows: an export, a listing from the SDK, or what the tracer uploads. */
 import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { readSetup, readUsage, type Call } from './call.js';
-import { firstStated } from './copies.js';
+import { fillIn } from './copies.js';
 import { threadOf } from './ids.js';
 import { readMessage } from './message.js';
 import { readOutput, roleOf, type Span } from './span.js';
@@ -14,8 +14,8 @@ export function isRow(record: JsonObject): boolean {
   return typeof record.run_type === 'string';
 }
 
-export function readRow(row: JsonObject, line: number): Span {
-  const id = String(asString(row.run_id) ?? row.id);
+export function readRow(row: JsonObject, file: string, line: number): Span {
+  const id = String(row.run_id ?? row.id);
   const metadata = asObject(row.custom_metadata ?? asObject(row.extra).metadata);
   const parent = asString(row.parent_run_id);
   const trace = asString(row.trace_id);
@@ -26,6 +26,7 @@ export function readRow(row: JsonObject, line: number): Span {
   const ended = row.end_time != null;
   return {
     id,
+    file,
     line,
     role: isRoot && row.run_type != null ? 'root' : role,
     linkedTo: trace ?? parent,
@@ -46,7 +47,7 @@ export function readRow(row: JsonObject, line: number): Span {
 function readCall(row: JsonObject, id: string, metadata: JsonObject): Call {
   const isToken = (event: unknown): boolean => asObject(event).name === 'new_token';
   const streamed = row.first_token_time != null || asArray(row.events).some(isToken);
-  return firstStated(readOutput(row.outputs, id), [
+  return fillIn(readOutput(row.outputs, id), [
     readUsage(metadata.usage_metadata),
     readSetup(metadata),
     { streamed: streamed || undefined },

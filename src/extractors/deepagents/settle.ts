@@ -11,7 +11,8 @@ export interface Settled {
   faults: GapCode[];
 }
 
-const FIXED_ANTHROPIC = '1.6.2';
+/** The releases of `@langchain/anthropic` before 1.6.2. */
+const OVERCOUNTING = /^(?:0\.|1\.[0-5]\.|1\.6\.[01](?!\d))/;
 
 /** The local cache answered, so no request was made. */
 export function isReplay({ cached, streamed }: Call): boolean {
@@ -68,8 +69,7 @@ function overcountsAnthropic(call: Call): boolean {
   if (!call.javaScript || call.provider !== 'anthropic') return false;
   // A message outside its run names no release, and is no proof of anything in any case.
   if (call.anthropicVersion === undefined) return call.requestedModel !== undefined;
-  const isOld = call.anthropicVersion.localeCompare(FIXED_ANTHROPIC, 'en', { numeric: true }) < 0;
-  return isOld && mayBeStream(call);
+  return OVERCOUNTING.test(call.anthropicVersion) && mayBeStream(call);
 }
 
 /** The first frame has the input, unless a server tool adds to it later. The second has the output. */

@@ -26,8 +26,16 @@ function eventRules(space: '' | ' '): SkimRule[] {
   ];
 }
 
+/** The v3 events that are not worth reading: tasks, which repeat the state, and pieces of text. */
+function protocolRules(space: '' | ' '): SkimRule[] {
+  const opening = `{"type":${space}"event"`;
+  const method = `^\\${opening},${space}(?:"seq":${space}\\d+,${space})?"method":${space}`;
+  const piece = `"messages",${space}"params":${space}\\{[^{]*\\{"event":${space}"content-block-(?:delta|start)"`;
+  return [{ head: new RegExp(`${method}(?:"tasks"|"checkpoints"|${piece})`), unless: [opening] }];
+}
+
 /** Each v2 event repeats the whole history, and only the end of a model run has usage to count. */
 export const skim: Skim = {
   marks: ['{"event":'],
-  rules: [...eventRules(''), ...eventRules(' ')],
+  rules: [...eventRules(''), ...eventRules(' '), ...protocolRules(''), ...protocolRules(' ')],
 };

@@ -1,3 +1,4 @@
+import type { Place } from '../../accounting/gaps.js';
 import { asArray, asObject, type JsonObject } from '../../json.js';
 import { readReply, type Call } from './call.js';
 import { readMessage } from './message.js';
@@ -10,9 +11,8 @@ export type Role = 'root' | 'model' | 'model_step' | Delegation;
  * One record of what LangChain calls a run: a chain, a tool or a model call. Events and LangSmith
  * rows share their ids. What a record does not show is undefined, so copies can merge.
  */
-export interface Span {
+export interface Span extends Place {
   id: string;
-  line: number;
   role?: Role;
   /** Its root; for a root, another one whose calls cannot be told from its own. */
   linkedTo?: string;

@@ -1,15 +1,12 @@
 /** The rules that say whether a trace is whole. */
-import type { Gap, Place } from '../../accounting/gaps.js';
+import type { Gap } from '../../accounting/gaps.js';
 import { gaps } from './gaps.js';
 import type { Span } from './span.js';
-
-/** All that the files say about one span. */
-export type TracedSpan = Span & Place;
 
 /** Where `langsmith trace export` stops, without saying so. */
 const EXPORT_LIMIT = 1000;
 
-export function traceGaps(spans: readonly [TracedSpan, ...TracedSpan[]]): Gap[] {
+export function traceGaps(spans: readonly [Span, ...Span[]]): Gap[] {
   const roots = spans.filter((span) => span.role === 'root');
   const isOver = roots.length > 0 && roots.every((root) => root.ended);
   const found = [
@@ -27,7 +24,7 @@ export function traceGaps(spans: readonly [TracedSpan, ...TracedSpan[]]): Gap[] 
   ];
 }
 
-function rootGaps(roots: TracedSpan[], spans: readonly [TracedSpan, ...TracedSpan[]]): Gap[] {
+function rootGaps(roots: Span[], spans: readonly [Span, ...Span[]]): Gap[] {
   const outside = roots.length === 0 ? spans[0] : spans.find(liesOutsideRoot);
   const headless = spans.find(lacksStart);
   return [
@@ -46,7 +43,7 @@ function lacksStart({ role, started, ended, watched, row }: Span): boolean {
   return !started || Boolean(role === 'root' && ended && !watched && row !== 'ended');
 }
 
-function lostCall(span: TracedSpan, isOver: boolean): Gap[] {
+function lostCall(span: Span, isOver: boolean): Gap[] {
   if (span.role !== 'model' || isAnswered(span)) return [];
   return [gaps.at(isOver || span.ended ? 'deepagents_call_broken' : 'deepagents_call_open', span)];
 }
@@ -55,7 +52,7 @@ export function isAnswered({ ended, failed, call }: Span): boolean {
   return Boolean(ended && (!failed || call?.counts));
 }
 
-function delegationGaps(spans: readonly TracedSpan[]): Gap[] {
+function delegationGaps(spans: readonly Span[]): Gap[] {
   const above = ancestorsOfModelRuns(spans);
   return spans.flatMap((span) => {
     if (span.role === 'remote') return [gaps.at('deepagents_remote_subagent', span)];
@@ -76,7 +73,7 @@ function ancestorsOfModelRuns(spans: readonly Span[]): Set<string> {
   return ancestors;
 }
 
-function rollupDiffers(roots: TracedSpan[], spans: readonly Span[]): Gap[] {
+function rollupDiffers(roots: Span[], spans: readonly Span[]): Gap[] {
   const tops = roots.filter((root) => root.parent === undefined);
   if (!tops[0] || !tops.every((root) => root.rollup)) return [];
   const sum = (all: readonly Span[], side: 'input' | 'output'): number =>
@@ -88,7 +85,7 @@ function rollupDiffers(roots: TracedSpan[], spans: readonly Span[]): Gap[] {
   return stated === found ? [] : [gaps.at('deepagents_rollup_differs', tops[0], { detail })];
 }
 
-function rowsMissing(roots: TracedSpan[], spans: readonly TracedSpan[]): Gap[] {
+function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {
   const ids = new Set(spans.map((span) => span.id));
   const orphan = spans.find(({ parent }) => parent !== undefined && !ids.has(parent));
   if (orphan) return [gaps.at('deepagents_rows_missing', orphan, { detail: 'a parent is absent' })];
@@ -102,7 +99,7 @@ function rowsMissing(roots: TracedSpan[], spans: readonly TracedSpan[]): Gap[] {
 }
 
 /** Every graph has steps, so a root without any was picked out by a filter. */
-function rootAlone(roots: TracedSpan[], spans: readonly Span[]): Gap[] {
+function rootAlone(roots: Span[], spans: readonly Span[]): Gap[] {
   const isAlone = spans.length === roots.length && !roots.some((root) => root.hasSteps);
   return isAlone ? roots.map((root) => gaps.at('deepagents_no_calls', root)) : [];
 }

@@ -1,14 +1,14 @@
 /** Joins the spans of all files into runs: one for each root, with all that lies beneath it. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
 import { compareText, earliest, groupBy, unique } from '../../collections.js';
-import { connected, firstStated, mergeCalls } from './copies.js';
+import { connected, fillIn, mergeCalls } from './copies.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
 import { blindSpotsOf, isReplay, settleCall } from './settle.js';
 import type { Span } from './span.js';
-import { isAnswered, traceGaps, type TracedSpan } from './trace-gaps.js';
+import { isAnswered, traceGaps } from './trace-gaps.js';
 
-type Records = [TracedSpan, ...TracedSpan[]];
+type Records = [Span, ...Span[]];
 
 export interface Trace {
   run: RunEvidence;
@@ -17,12 +17,10 @@ export interface Trace {
 
 /** Give the most trusted file first. */
 export function linkTraces(files: readonly DeepAgentsFile[]): Trace[] {
-  const records = files.flatMap(({ path, facts }) =>
-    facts.spans.map((span) => ({ ...span, file: path })),
-  );
+  const records = files.flatMap((file) => file.facts.spans);
   const linked = new Set(records.filter(hasPlace).map((span) => span.id));
   // Events with no root in any file are kept together by their file and thread.
-  const keysOf = ({ id, linkedTo, file, thread }: TracedSpan): string[] => [
+  const keysOf = ({ id, linkedTo, file, thread }: Span): string[] => [
     id,
     linkedTo ?? (linked.has(id) ? id : `${thread}\0${file}`),
   ];
@@ -56,10 +54,10 @@ function traceOf(records: Records): Trace {
   return { run, modelRuns };
 }
 
-function mergeSpans(copies: Records): TracedSpan {
+function mergeSpans(copies: Records): Span {
   const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
   if (rest.length === 0) return best;
-  const span = firstStated(best, rest);
+  const span = fillIn({ ...best }, rest);
   if (copies.some((copy) => copy.row === 'ended')) span.row = 'ended';
   if (span.call) span.call = mergeCalls(copies.map((copy) => copy.call ?? {}));
   return span;
@@ -70,7 +68,7 @@ function worth({ ended, started, call }: Span): number {
   return (ended ? 4 : 0) + (call?.messageId ? 2 : 0) + (started ? 1 : 0);
 }
 
-function addCall(run: RunEvidence, span: TracedSpan): void {
+function addCall(run: RunEvidence, span: Span): void {
   const { call = {} } = span;
   if (!isAnswered(span) || isReplay(call)) return;
   const { entry, faults } = settleCall(call, span, span.time);

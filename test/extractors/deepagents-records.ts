@@ -1,0 +1,114 @@
+/** Builders for the records that LangChain, LangGraph and LangSmith write. */
+import { auditRuns } from '../../src/pipeline/audit.js';
+import { auditFiles, codesOf } from '../support/fixtures.js';
+import { jsonl, scratch } from '../support/scratch.js';
+
+type Fields = Record<string, any>;
+
+export const usage = (input: number, output: number, more: Fields = {}) => ({
+  input_tokens: input,
+  output_tokens: output,
+  total_tokens: input + output,
+  ...more,
+});
+
+/** A reply as Python's `model_dump` spells it. */
+export const reply = (id: string | null, usage_metadata: unknown, more: Fields = {}) => ({
+  type: 'ai',
+  id,
+  content: 'Done.',
+  response_metadata: { model_name: 'gpt-4.1-2025-04-14', service_tier: 'default' },
+  usage_metadata,
+  ...more,
+});
+
+export const chunk = (id: string, usage_metadata: unknown, more: Fields = {}) =>
+  reply(id, usage_metadata, { type: 'AIMessageChunk', ...more });
+
+export const human = (id: string) => ({ type: 'human', id, content: 'Go', additional_kwargs: {} });
+
+export const inJavaScript = ({ type: _type, ...kwargs }: Fields, name = 'AIMessageChunk') => ({
+  lc: 1,
+  type: 'constructor',
+  id: ['langchain_core', 'messages', name],
+  kwargs,
+});
+
+export const event = (kind: string, run_id: string, name: string, metadata: Fields, data = {}) => ({
+  event: `on_${kind}`,
+  data,
+  run_id,
+  name,
+  metadata: { thread_id: 't1', ...metadata },
+});
+
+export const step = (namespace: string, more: Fields = {}) => ({
+  langgraph_node: namespace.split('|').at(-1)!.split(':')[0],
+  langgraph_checkpoint_ns: namespace,
+  ...more,
+});
+
+/** The start and end of a run, around the events beneath it. */
+export const around = (type: string, id: string, name: string, at: Fields, inner: Fields[]) => [
+  event(`${type}_start`, id, name, at),
+  ...inner,
+  event(`${type}_end`, id, name, at),
+];
+
+export const root = (id: string, inner: Fields[], metadata: Fields = {}) =>
+  around('chain', id, 'LangGraph', metadata, inner);
+
+export function modelRun(id: string, output: any, frames?: unknown[], metadata: Fields = {}) {
+  const at = step(`model:${id}`, { ls_provider: 'openai', ls_model_name: 'gpt-4.1', ...metadata });
+  return [
+    event('chat_model_start', id, 'Chat', at),
+    ...(frames ?? [(output.kwargs ?? output).usage_metadata]).map((frame) =>
+      event('chat_model_stream', id, 'Chat', at, { chunk: chunk(id, frame) }),
+    ),
+    event('chat_model_end', id, 'Chat', at, { output }),
+  ];
+}
+
+/** A streamed call with sound usage. */
+export const call = (id: string, input: number, output: number, metadata: Fields = {}) =>
+  modelRun(id, reply(`lc_run--${id}`, usage(input, output)), undefined, metadata);
+
+/** A row of a listing, in the trace `root`. */
+export const row = (id: string, run_type: string, more: Fields = {}) => ({
+  id,
+  name: id,
+  run_type,
+  trace_id: 'root',
+  parent_run_id: id === 'root' ? null : 'root',
+  start_time: '2026-03-01 10:00:00.000000',
+  end_time: '2026-03-01 10:00:01.000000',
+  ...more,
+});
+
+export const llmRow = (id: string, input: number, output: number, more: Fields = {}) =>
+  row(id, 'llm', {
+    outputs: { generations: [[{ message: reply(`lc_run--${id}`, usage(input, output)) }]] },
+    extra: { metadata: { ls_provider: 'openai' } },
+    prompt_tokens: input,
+    completion_tokens: output,
+    ...more,
+  });
+
+const asFiles = (files: unknown[][]) =>
+  Object.fromEntries(files.map((records, index) => [`${index}.jsonl`, jsonl(records)]));
+
+export const reportOf = (...files: unknown[][]) => auditFiles(asFiles(files));
+
+/** The total if it is known; otherwise what was observed, and the codes without their prefix. */
+export async function verdict(...files: unknown[][]) {
+  const report = await reportOf(...files);
+  const codes = codesOf(report).map((code) => code.replace('deepagents_', ''));
+  return report.totals.total_tokens ?? [report.totals.observed.total_tokens, ...codes];
+}
+
+export async function entriesIn(path: string) {
+  const { runs } = await auditRuns({ paths: [path] });
+  return runs.flatMap((run) => run.evidence.entries);
+}
+
+export const entriesOf = (...files: unknown[][]) => entriesIn(scratch(asFiles(files)));
