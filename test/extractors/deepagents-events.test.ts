@@ -210,7 +210,10 @@ describe('roots', () => {
   });
 
   test('give the true total or none when cut, and gain nothing from a cut copy', async () => {
-    const events = root('r', [...call('a', 9, 1), ...call('b', 20, 2)]);
+    const events = root('r', [
+      ...around('chain', 'm', 'model', step('model:a'), call('a', 9, 1)),
+      ...around('chain', 't', 'tools', step('tools:t'), call('b', 20, 2)),
+    ]);
     const cut = fc.nat(events.length - 1);
     const property = fc.asyncProperty(cut, cut, async (from, length) => {
       const slice = events.slice(from, from + length + 1);

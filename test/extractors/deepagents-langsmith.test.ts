@@ -34,6 +34,7 @@ test.each([
   ['a failed call', [unchecked, first, row('b', 'llm', { error: 'x' })], [10, 'call_broken']],
   ['an empty task', [unchecked, first, row('task', 'tool')], [10, 'subagent_missing']],
   ['a dispatch', [unchecked, first, row('start_async_task', 'tool')], [10, 'remote_subagent']],
+  ['steps but no calls and no roll-up', [unchecked, row('c', 'chain')], [null, 'no_calls']],
   ['only a root', [unchecked], [null, 'no_calls']],
   ['two versions of a row', [unchecked, first, llmRow('a', 8, 1)], [10, 'copies_differ']],
 ])('a trace with %s has no total', async (_, rows, expected) => {

@@ -114,7 +114,7 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   const files = new Set([lead.file, ...replies.map((reply) => reply.file)]);
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
   const run: RunEvidence = {
-    id: `messages-${parts.flatMap((it) => firstIdOf(it) ?? []).sort(compareText)[0] ?? nameOf(lead)}`,
+    id: `messages-${runNameOf(parts)}`,
     harness: HARNESS,
     outcome: outcomeOf(parts),
     files: [...files],
@@ -140,6 +140,12 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     ...run.entries.map((it) => it.time),
   ]);
   return run;
+}
+
+/** The first reply stays the same as the run grows. */
+function runNameOf(parts: Parts): string {
+  const first = parts.find((part) => part.replies.length > 0)?.replies[0];
+  return first?.id ?? nameOf(parts[0]);
 }
 
 function addReply(run: RunEvidence, reply: PlacedReply): void {

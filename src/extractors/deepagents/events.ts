@@ -19,7 +19,7 @@ export class EventReader {
   readonly #file: string;
   readonly #spans: Span[] = [];
   /** The latest start of each run. A file that repeats itself starts them anew. */
-  readonly #begun = new Map<string, Span | 'plain'>();
+  readonly #begun = new Map<string, Span>();
   readonly #roots = new Roots();
   /** By thread: spans that came while no root was open. */
   readonly #strays = new Map<string | undefined, Span[]>();
@@ -43,17 +43,14 @@ export class EventReader {
 
   finish(): Span[] {
     this.#roots.linkOverlapping();
-    return this.#spans.filter((span) => !(span.role === 'model_step' && isSound(span)));
+    return this.#spans;
   }
 
   #start(record: JsonObject, type: string | undefined, id: string, line: number): void {
-    const span = this.#spanOf(record, type, id, line);
+    const span = this.#add(record, type, id, line);
     span.started = true;
     if (span.role === 'root') this.#roots.open(span);
     if (span.role === 'model') this.#noteModelRun(record);
-    // Other chains are many, and tell nothing unless they lie outside every root.
-    const matters = span.role !== undefined || !span.inRoot;
-    this.#begun.set(id, matters ? this.#keep(span) : 'plain');
   }
 
   /** A streamed reply gets its usage from its chunks, so those without any need no reading. */
@@ -61,22 +58,22 @@ export class EventReader {
     const message = readMessage(asObject(record.data).chunk);
     const frame = message && readFrame(message);
     if (!frame) return;
-    const span = this.#begun.get(id) ?? this.#unbegun(record, 'chat_model', id, line);
-    if (span === 'plain' || !span.call || span.ended) return;
+    const span = this.#begun.get(id) ?? this.#add(record, 'chat_model', id, line);
+    if (!span.call || span.ended) return;
     span.call.streamed = true;
     (span.call.frames ??= []).push(frame);
   }
 
   #end(record: JsonObject, type: string | undefined, id: string, line: number): void {
-    const span = this.#begun.get(id) ?? this.#unbegun(record, type, id, line);
-    if (span === 'plain' || span.ended) return;
+    const span = this.#begun.get(id) ?? this.#add(record, type, id, line);
+    if (span.ended) return;
     span.ended = true;
     if (span.call) {
       span.call = fillIn(readOutput(asObject(record.data).output, id), [span.call]);
       span.line = line;
     } else if (span.role === 'root') {
       this.#endRoot(span, line);
-    } else {
+    } else if (span.role) {
       const namespace = asObject(record.metadata).langgraph_checkpoint_ns;
       const isAbove = this.#aboveModelRuns.has(id) || this.#aboveModelRuns.has(namespace);
       span.hasModelRun = isAbove || undefined;
@@ -90,9 +87,13 @@ export class EventReader {
     this.#roots.close(root.id);
   }
 
-  #unbegun(record: JsonObject, type: string | undefined, id: string, line: number): Span {
-    const span = this.#keep(this.#spanOf(record, type, id, line));
+  #add(record: JsonObject, type: string | undefined, id: string, line: number): Span {
+    const span = this.#spanOf(record, type, id, line);
+    this.#spans.push(span);
     this.#begun.set(id, span);
+    if (span.role !== 'root' && !span.inRoot) {
+      getOrCreate(this.#strays, span.thread, () => []).push(span);
+    }
     return span;
   }
 
@@ -104,7 +105,6 @@ export class EventReader {
     const isRoot = isTop && !this.#roots.touch(topParent ?? '', line);
     const role = isRoot ? 'root' : roleOf(type, record.name, metadata);
     const root = isRoot ? undefined : this.#roots.ownerOf(position);
-    if (root) root.hasSteps = true;
     return {
       id,
       file: this.#file,
@@ -116,14 +116,6 @@ export class EventReader {
       inRoot: root && true,
       call: role === 'model' ? readSetup(metadata) : undefined,
     };
-  }
-
-  #keep(span: Span): Span {
-    this.#spans.push(span);
-    if (span.role !== 'root' && !span.inRoot) {
-      getOrCreate(this.#strays, span.thread, () => []).push(span);
-    }
-    return span;
   }
 
   #noteModelRun(record: JsonObject): void {
@@ -143,8 +135,4 @@ function positionOf(record: JsonObject, line: number): Position {
     thread: threadOf(metadata),
     line,
   };
-}
-
-function isSound({ started, inRoot, hasModelRun }: Span): boolean {
-  return Boolean(started && inRoot && hasModelRun);
 }

@@ -27,8 +27,6 @@ export interface Span extends Place {
   inRoot?: true;
   /** Events: one file holds this root from its start to its end. */
   watched?: true;
-  /** Events: a step was seen beneath this root. */
-  hasSteps?: true;
   /** Events: a model run was seen beneath it. */
   hasModelRun?: true;
 

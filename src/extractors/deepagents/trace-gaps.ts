@@ -20,7 +20,7 @@ export function traceGaps(spans: readonly [Span, ...Span[]]): Gap[] {
     ...found,
     ...rollupDiffers(roots, spans),
     ...(isWatched ? [] : rowsMissing(roots, spans)),
-    ...rootAlone(roots, spans),
+    ...unprovenZero(roots, spans),
   ];
 }
 
@@ -91,15 +91,16 @@ function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {
   if (orphan) return [gaps.at('deepagents_rows_missing', orphan, { detail: 'a parent is absent' })];
 
   // With no checksum, only the root's output and the number of rows can show a cut.
+  const rows = spans.filter((span) => span.row).length;
   const replies = new Set(spans.map((span) => span.call?.messageId));
   const isCut = ({ rollup, lastReply }: Span): boolean =>
-    !rollup &&
-    (spans.length === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
+    !rollup && (rows === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
   return roots.filter(isCut).map((root) => gaps.at('deepagents_rows_missing', root));
 }
 
 /** Every graph has steps, so a root without any was picked out by a filter. */
-function rootAlone(roots: Span[], spans: readonly Span[]): Gap[] {
-  const isAlone = spans.length === roots.length && !roots.some((root) => root.hasSteps);
-  return isAlone ? roots.map((root) => gaps.at('deepagents_no_calls', root)) : [];
+function unprovenZero(roots: Span[], spans: readonly Span[]): Gap[] {
+  if (spans.some((span) => span.role === 'model')) return [];
+  const isProven = spans.length > roots.length && roots.every((it) => it.watched ?? it.rollup);
+  return isProven ? [] : roots.map((root) => gaps.at('deepagents_no_calls', root));
 }
