@@ -15,6 +15,8 @@ export interface Event extends Place {
   time?: number;
   isFromHooks: boolean;
   isCall: boolean;
+  /** Relay's CLI opens one root for each turn of the agent behind it. */
+  isTurn: boolean;
   /** On the start of an agent. */
   agent?: string;
   /** On the start of a call. */
@@ -58,6 +60,7 @@ export class EventScanner implements Scanner<Event[]> {
       time: microseconds(record.timestamp),
       isFromHooks,
       isCall,
+      isTurn: metadata.nemo_relay_scope_role === 'turn',
       file: this.#path,
       line,
     };

@@ -16,8 +16,9 @@ export const atofGaps = defineGaps({
   atof_slice: {
     reason: 'scope_unverified',
     kind: 'loss',
-    summary: 'Relay events belong to a scope that is in none of the files.',
-    remedy: 'Add the rest of the event log.',
+    summary:
+      'Relay events have no root in the files: the log is a slice, or no agent scope was open.',
+    remedy: 'Add the rest of the event log, or make every call inside an agent scope.',
   },
   atof_cache_hit_unmatched: {
     reason: 'scope_unverified',

@@ -21,8 +21,8 @@ export function linkEvents(
   const log = mergeEvents(files);
   const topOf = topFinder(log.scopes);
   const runIdOf = (scope: Scope): string => {
-    const { root, uuid } = topOf(scope).first;
-    return root ?? uuid;
+    const { root, uuid, isTurn } = topOf(scope).first;
+    return isTurn ? uuid : (root ?? uuid);
   };
   const hits = matchCacheHits(log);
   const runs = new Map<string, RunEvidence>();
@@ -70,7 +70,7 @@ function describeRun(
     entries: calls.flatMap(({ reply, end }) => entriesOf(reply, end)),
     gaps: [
       ...scopes.flatMap(unpaired),
-      ...slice(scopes, log),
+      ...slice(scopes, root, log),
       ...scopes.flatMap((scope) => unmatchedHit(scope, hits)),
       ...calls.flatMap(({ reply, end }) => gapsOf(reply, end)),
     ],
@@ -92,12 +92,16 @@ function unpaired({ first, start, end }: Scope): Gap[] {
   return [atofGaps.at(code, first, { detail: first.uuid })];
 }
 
-/** Only a root may name a parent that is absent, and no scope may name a root that is. */
-function slice(scopes: readonly Scope[], log: EventLog): Gap[] {
-  const orphan = scopes.find(
-    ({ first: { uuid, parent = '', root = uuid } }) =>
-      root !== uuid && !(log.scopes.has(root) && log.scopes.has(parent)),
-  );
+/**
+ * Only a root may name a parent that is absent, and no scope may name a root that is. Outside any
+ * agent, Relay names the process as the root. That looks the same as a slice, except in a turn.
+ */
+function slice(scopes: readonly Scope[], top: Scope | undefined, log: EventLog): Gap[] {
+  const processRoot = top?.first.isTurn ? top.first.root : undefined;
+  const orphan = scopes.find(({ first: { uuid, parent = '', root = uuid } }) => {
+    if (root === uuid || root === processRoot) return false;
+    return !log.scopes.has(root) || !log.scopes.has(parent);
+  });
   return orphan ? [atofGaps.at('atof_slice', orphan.first)] : [];
 }
 

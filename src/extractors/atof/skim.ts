@@ -30,6 +30,14 @@ export const skim: Skim = {
       tail: AFTER_PAYLOADS,
     },
     {
+      // Claude Code's requests. The one sign that is kept settles what any others would.
+      head: new RegExp(
+        String.raw`${CALL}(?=\{"annotated_request":\{"api_specific":\{[^{}]*\},"context_management":\{)`,
+      ),
+      filler: 'null,"data":{"content":{"context_management":{}}}',
+      tail: AFTER_PAYLOADS,
+    },
+    {
       head: new RegExp(
         String.raw`${CALL}(?=\{"annotated_request":|\{"model_name":"[^"]*"\},"data":\{"content":\{)`,
       ),
