@@ -1,0 +1,143 @@
+import { describe, expect, test } from 'vitest';
+import { auditRecords, llm, relayRun, resultOf, scope } from '../support/exports.js';
+import { auditFiles, auditFixture, filesOf, totalsOf } from '../support/fixtures.js';
+import { anthropic, chat } from '../support/responses.js';
+import { jsonl } from '../support/scratch.js';
+
+const result = (events: object[]) => resultOf({ 'events.jsonl': events });
+
+test('a run says that it covers only the calls made through Relay', async () => {
+  const { runs } = await auditFixture('atof/two-roots');
+  expect(runs.map((run) => [run.model_usage.total_tokens, run.labels.covers])).toEqual([
+    [4798, 'calls made through Relay'],
+    [3224, 'calls made through Relay'],
+  ]);
+});
+
+test("the provider's cost and Relay's estimates are kept apart, and so are currencies", async () => {
+  const { cost } = (await auditFixture('atof/costs')).totals;
+  expect(cost.reported).toEqual({ amount_nano_usd: null, observed_nano_usd: 11_618_750 });
+  expect(cost.harness_estimates).toEqual({ USD: 0.01245255, EUR: 0.0071424 });
+});
+
+test('an estimate with no total is the sum of its parts', async () => {
+  const cost = { source: 'model_pricing', currency: 'USD', input: 0.5, output: 0.25 };
+  const end = { category_profile: { annotated_response: { usage: { cost } } } };
+  const { totals } = await auditRecords({ 'a.jsonl': relayRun(llm('a', chat(), { end })) });
+  expect(totals.cost.harness_estimates).toEqual({ USD: 0.75 });
+});
+
+test("Relay's normalized copy stands in for redacted responses", async () => {
+  const events = String(filesOf('atof/five-codecs')['events.jsonl']).trim().split('\n');
+  const redacted = events.map((line) => ({ ...JSON.parse(line), data: null }));
+  const { totals } = await auditFiles({ 'events.jsonl': jsonl(redacted) });
+  expect(totalsOf(totals)).toMatchObject({
+    input_tokens: 27474,
+    cached_input_tokens: 21130,
+    output_tokens: 3488,
+  });
+});
+
+describe('scopes', () => {
+  const call = llm('a', chat());
+
+  test('may come in any order, twice, or split over files', async () => {
+    const events = relayRun(call);
+    expect(await result([...events.toReversed(), ...events])).toBe(1200);
+    expect(await resultOf({ 'a.jsonl': events.slice(3), 'b.jsonl': events.slice(0, 3) })).toBe(
+      1200,
+    );
+    expect(await resultOf({ 'a.jsonl': jsonl(events).slice(0, -9), 'b.jsonl': events })).toBe(1200);
+  });
+
+  test('need their start, their parent and their root', async () => {
+    expect(await result(relayRun(call.slice(1)))).toEqual(['atof_end_without_start']);
+    expect(await result(relayRun(llm('a', chat(), { parent: 'lost' })))).toEqual(['atof_slice']);
+    expect(await result(call)).toEqual(['atof_slice']);
+  });
+
+  test('need no propagation root, which Relay 0.5 lacks', async () => {
+    expect(
+      await result(relayRun(call).map((it) => ({ ...it, propagation_root_uuid: undefined }))),
+    ).toBe(1200);
+  });
+
+  test('that are their own ancestors do not hang the audit', async () => {
+    const cycle = [...scope('tool', 'x', { parent: 'y' }), ...scope('tool', 'y', { parent: 'x' })];
+    expect(await result([...cycle, ...llm('a', chat(), { parent: 'x' })])).toEqual(['atof_slice']);
+  });
+
+  test("are one run for each turn of Relay's CLI, less its token counting", async () => {
+    const turn = (uuid: string) => [
+      ...scope('custom', uuid, {
+        parent: 'process',
+        root: 'process',
+        start: { metadata: { nemo_relay_scope_role: 'turn' } },
+      }),
+      ...llm(`${uuid}-call`, anthropic({}, { id: uuid }), { parent: uuid, root: 'process' }),
+      ...llm(`${uuid}-count`, { input_tokens: 9 }, { parent: uuid, root: 'process' }).map((it) => ({
+        ...it,
+        name: 'anthropic.count_tokens',
+      })),
+    ];
+    const { runs } = await auditRecords({ 'a.jsonl': [...turn('one'), ...turn('two')] }, {});
+    expect(runs.map((run) => [run.id, run.model_usage.total_tokens])).toEqual([
+      ['one', 1200],
+      ['two', 1200],
+    ]);
+  });
+});
+
+describe.each([true, false])(
+  'with fullParse %s, the input of a cut Anthropic stream',
+  (fullParse) => {
+    test.each([
+      ['client tools', { tools: [{ name: 'read' }] }, 1000],
+      ['a server tool', { tools: [{ type: 'web_search_20250305' }] }, null],
+      ['context management', { context_management: { edits: [] } }, null],
+    ])('after a request with %s', async (_, content, input) => {
+      const annotated_request = { api_specific: { api: 'anthropic_messages' }, ...content };
+      const start = { category_profile: { annotated_request }, data: { content } };
+      const events = relayRun(llm('a', anthropic({}, { stop_reason: null }), { start }));
+      const { totals } = await auditRecords({ 'a.jsonl': events }, { fullParse });
+      expect(totals).toMatchObject({ input_tokens: input, output_tokens: null });
+    });
+  },
+);
+
+describe('a response cache hit', () => {
+  const hit = (timestamp: number, saved: number, surface = 'llm') => [
+    {
+      atof_version: '0.1',
+      kind: 'mark',
+      name: 'response_cache',
+      uuid: 'hit',
+      parent_uuid: 'root',
+      timestamp,
+      data: { status: 'hit' },
+      metadata: {
+        'nemo_relay.response_cache.surface': surface,
+        'nemo_relay.response_cache.saved_tokens': saved,
+      },
+    },
+  ];
+  const small = chat({ completion_tokens: 100, total_tokens: 1100 });
+
+  test('takes out the call that was open, or the one whose total it saved', async () => {
+    const later = llm('b', small, { during: [30, 40] });
+    expect(await result(relayRun(llm('a', chat()), later, hit(35, 0)))).toBe(1200);
+    expect(await result(relayRun(llm('a', chat()), llm('b', small), hit(15, 1200)))).toBe(1100);
+  });
+
+  test('of a tool takes out nothing', async () => {
+    expect(await result(relayRun(llm('a', chat()), hit(15, 1200, 'tool')))).toBe(1200);
+  });
+
+  test('that fits two calls, or none, is a loss', async () => {
+    const unmatched = ['atof_cache_hit_unmatched'];
+    expect(await result(relayRun(llm('a', chat()), llm('b', chat()), hit(15, 1200)))).toEqual(
+      unmatched,
+    );
+    expect(await result(relayRun(llm('a', chat()), hit(50, 1200)))).toEqual(unmatched);
+  });
+});

@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import {
+  auditRecords,
+  genAi,
+  llm,
+  relayRun,
+  resultOf,
+  span,
+  spans,
+  step,
+  trajectory,
+} from '../support/exports.js';
+import { auditFixture } from '../support/fixtures.js';
+import { anthropic, chat, oci } from '../support/responses.js';
+
+const events = relayRun(llm('a', chat()));
+const withResponses = (...bodies: object[]) =>
+  bodies.map((llm_response) => step(1, 1, { extra: { llm_response } }));
+
+test('one run in every export is one run, and the events decide', async () => {
+  const { runs } = await auditFixture('atof/five-codecs-both');
+  expect(runs).toMatchObject([{ harness: 'atof', state: 'exact', files: { length: 3 } }]);
+});
+
+test('embedded events decide over steps, and steps over spans', async () => {
+  const steps = trajectory('root', [step(100, 10)]);
+  const embedded = trajectory('root', [], { extra: { observed_events: events } });
+  expect(await resultOf({ 'a.json': steps, 'b.json': embedded })).toBe(1200);
+  expect(await resultOf({ 'a.json': steps, 'b.jsonl': spans(span('a', genAi(1, 1))) })).toBe(110);
+});
+
+test('a call that four formats repeat under unrelated run ids counts once', async () => {
+  const files = {
+    'events.jsonl': events,
+    'steps.json': trajectory('other', withResponses(chat())),
+    'spans.jsonl': spans(
+      span('a', genAi(1000, 200, { 'gen_ai.response.id': 'chatcmpl-1' }), { traceId: 'f00' }),
+    ),
+    'log.jsonl': [chat()],
+  };
+  const { runs } = await auditRecords(files, {});
+  expect(runs).toMatchObject([{ state: 'exact', model_usage: { total_tokens: 1200 } }]);
+});
+
+test('a log keeps the calls that no other format has', async () => {
+  expect(await resultOf({ 'events.jsonl': events, 'log.jsonl': [chat(), anthropic()] })).toBe(2400);
+});
+
+test('a call with no id is matched by its counts within runs that share another', async () => {
+  const both = relayRun(llm('a', chat()), llm('b', oci()));
+  expect(await resultOf({ 'events.jsonl': both, 'log.jsonl': [chat(), oci()] })).toBe(2400);
+});
+
+test('calls that could be part of unnamed usage are never just added', async () => {
+  const steps = trajectory('s', [...withResponses(chat()), step(5000, 500)]);
+  expect(await resultOf({ 'a.json': steps, 'log.jsonl': [chat(), anthropic()] })).toEqual([
+    'calls_may_overlap',
+  ]);
+});

@@ -1,0 +1,123 @@
+import { describe, expect, test } from 'vitest';
+import { auditRecords, resultOf } from '../support/exports.js';
+import { auditFixture } from '../support/fixtures.js';
+import {
+  anthropic,
+  anthropicEvents,
+  bedrock,
+  chat,
+  chatChunks,
+  gemini,
+  responses,
+} from '../support/responses.js';
+import { jsonl } from '../support/scratch.js';
+
+const SMALLER = { completion_tokens: 100, total_tokens: 1100 };
+
+describe('a log of responses', () => {
+  test('counts an id once across files, unless its usage differs', async () => {
+    expect(
+      await resultOf({ 'a.jsonl': [chat(), anthropic()], 'b.jsonl': [gemini(), chat()] }),
+    ).toBe(3600);
+    expect(await resultOf({ 'a.jsonl': [chat(), chat(SMALLER)] })).toBe(2300);
+    expect(await resultOf({ 'a.jsonl': [...chatChunks(), ...chatChunks(SMALLER)] })).toBe(2300);
+  });
+
+  test('gains nothing from an older copy that ends inside a stream or a line', async () => {
+    const events = [chat(), ...anthropicEvents()];
+    const report = await auditRecords({
+      'a.jsonl': events.slice(0, 2),
+      'b.jsonl': jsonl(events).slice(0, 400),
+      'c.jsonl': events,
+    });
+    expect(report.runs.map((run) => run.model_usage.total_tokens)).toEqual([2400]);
+  });
+
+  test('keeps the loss of a torn line that is newer than any whole copy', async () => {
+    const torn = `${jsonl([chat()])}{"id":"chatcmpl-2","obj`;
+    expect(await resultOf({ 'a.jsonl': [chat()], 'b.jsonl': torn })).toEqual(['torn_last_line']);
+  });
+
+  test('counts a copied file once though its responses have no ids', async () => {
+    const log = [bedrock(), bedrock({ outputTokens: 100 })];
+    expect(await resultOf({ 'a.jsonl': log, 'b.jsonl': log.slice(0, 1) })).toBe(2300);
+    expect(await resultOf({ 'a.jsonl': [...log, ...log] })).toEqual(['provider_repeat_unclear']);
+  });
+
+  test('knows the input of an Anthropic message that broke off', async () => {
+    const { totals } = await auditRecords({ 'a.jsonl': anthropicEvents().slice(0, 2) });
+    expect(totals).toMatchObject({ input_tokens: 1000, output_tokens: null });
+  });
+
+  test('cannot tell interleaved Anthropic streams apart', async () => {
+    const [a, b] = [anthropicEvents('a'), anthropicEvents('b')];
+    const mixed = a.flatMap((event, index) => [event, b[index]]);
+    expect(await resultOf({ 'a.jsonl': mixed })).toContain('provider_event_without_start');
+  });
+
+  test.each([
+    [
+      'a response that only began',
+      { type: 'response.created', response: responses({ usage: null }) },
+      'response_without_usage',
+    ],
+    ['usage of an unknown shape', { usage: { tokens: 5 } }, 'response_without_usage'],
+    ['a total that does not add up', chat({ total_tokens: 7 }), 'response_total_mismatch'],
+  ])('has a loss for %s', async (_, record, code) => {
+    expect(await resultOf({ 'a.jsonl': [anthropic(), record] })).toEqual([code]);
+  });
+
+  test('may be a capture of server-sent events', async () => {
+    const capture = anthropicEvents().map(
+      (it) => `event: ${it.type}\ndata: ${JSON.stringify(it)}\n\n`,
+    );
+    expect(await resultOf({ 'capture.txt': capture.join('') })).toBe(1200);
+  });
+
+  test("has the provider's cost, in which a zero is a value", async () => {
+    const cost = async (assume: string[]) =>
+      (await auditFixture('provider/openrouter-cost', { assume })).totals.cost.reported;
+    const sum = 20_552_250 + 9_683_550 + 0;
+    expect(await cost([])).toEqual({ amount_nano_usd: null, observed_nano_usd: sum });
+    expect(await cost(['provider_log_scope'])).toEqual({
+      amount_nano_usd: sum,
+      observed_nano_usd: sum,
+    });
+  });
+});
+
+describe('a batch', () => {
+  const line = (custom_id: string, status_code: number, body: object = {}) => ({
+    custom_id,
+    response: { status_code, body },
+    error: null,
+  });
+  const served = line('a', 200, chat());
+
+  test('is one run of its output and error files, and its requests add nothing', async () => {
+    const files = {
+      'batch_1_output.jsonl': [served],
+      'batch_1_error.jsonl': [
+        line('b', 400),
+        { custom_id: 'c', response: null, error: { code: 'batch_expired' } },
+      ],
+      'requests.jsonl': [{ custom_id: 'a', body: { model: 'gpt-5' } }],
+      'log.jsonl': [chat()],
+    };
+    const { runs } = await auditRecords(files, {});
+    expect(runs).toMatchObject([{ state: 'exact', model_usage: { total_tokens: 1200 } }]);
+  });
+
+  test('has a loss for a server error, and for an error file alone', async () => {
+    expect(await resultOf({ 'a.jsonl': [served, line('b', 500)] })).toEqual([
+      'response_without_usage',
+    ]);
+    expect(await resultOf({ 'a.jsonl': [line('b', 400)] })).toEqual([
+      'provider_batch_output_absent',
+    ]);
+  });
+
+  test('counts two requests that got the same response id', async () => {
+    expect(await resultOf({ 'a.jsonl': [served, line('b', 200, chat())] })).toBe(2400);
+  });
+});
