@@ -5,7 +5,6 @@ import { nullsTotal, type Cause, type Measure, type Place } from '../../accounti
 import { nothingObserved, sumTallies, tallyOf, type Tally } from '../../accounting/tally.js';
 import { sumUsage, type Reduction } from '../../accounting/usage.js';
 import { getOrCreate } from '../../collections.js';
-import { pricingGaps } from '../../pricing/gaps.js';
 import { fabricGaps } from './gaps.js';
 import { exceeds, type Unknown } from './values.js';
 
@@ -83,7 +82,7 @@ function toTally(figures: Figures): Tally {
     if (nullsTotal(cause)) return { ...cause, measures: [...measures, 'estimated_cost' as const] };
     return doubt === 'missing_usage' ? measures.map((it) => unreported(it, observed[it])) : cause;
   });
-  return tallyOf(observed, [...causes, pricingGaps.cause('model_not_in_catalog')]);
+  return tallyOf(observed, causes);
 }
 
 function causeOf(doubt: Exclude<Unknown, 'not_reported'>, measures: Measure[]): Cause {

@@ -42,7 +42,7 @@ export const fabricGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'loss',
     summary: "Claude Code's own counter holds more output than the Fabric results of its session.",
-    remedy: "Add the session's log from ~/.claude/projects, or record with `fabric-usage meter`.",
+    remedy: "Add the session's other results and its log, or record with `fabric-usage meter`.",
   },
   fabric_usage_only_in_output: {
     reason: 'scope_unverified',

@@ -10,6 +10,9 @@ import type { StatedUsage } from './sighting.js';
 
 export const HARNESS = 'fabric';
 
+/** Loaded with the first result that needs it, and kept: `import()` is slow to repeat. */
+let accounted: typeof import('./accounted-usage.js') | undefined;
+
 export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]> {
   const stale = staleCopies(files);
   const previous = new Map<string | undefined, StatedUsage>();
@@ -76,8 +79,6 @@ async function usageOf(sighting: Placed, before: StatedUsage | undefined): Promi
   accounted ??= await import('./accounted-usage.js');
   return accounted.accountedUsage(stated, place);
 }
-
-let accounted: typeof import('./accounted-usage.js') | undefined;
 
 /** What a usage says, apart from where it lies and how its keys were ordered. */
 function fingerprint({ entries, gaps, reduced }: RunUsage): string {

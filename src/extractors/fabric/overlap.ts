@@ -3,14 +3,15 @@
  * work in the results, so only one of these sources may count.
  */
 import { createHash } from 'node:crypto';
-import { plusStated } from '../../accounting/counts.js';
+import { larger, plusStated, type Count } from '../../accounting/counts.js';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../../accounting/gaps.js';
 import { normalize } from '../../accounting/normalize.js';
 import { stateOf, STATES } from '../../accounting/tally.js';
 import { compareText, groupBy } from '../../collections.js';
 import { fileGaps } from '../file-gaps.js';
-import { supersede } from '../runs.js';
+import { trialFinder } from '../harbor/folders.js';
+import { pathsOf, supersede } from '../runs.js';
 import { invocationsIn, type FabricFile, type Invocation } from './invocations.js';
 import { HARNESS } from './link.js';
 import { flagUnlinked } from './unlinked.js';
@@ -32,20 +33,26 @@ export function combine(runs: RunEvidence[], files: readonly FabricFile[]): RunE
     own.set(run, invocation);
     families.join(run, marksOf(invocation));
   }
-  const unlinked = new Set<RunEvidence>();
+  const trialOf = trialFinder(runs);
+  const unlinked: RunEvidence[] = [];
   for (const run of runs.filter(isOtherTrace)) {
     const marks = wordsOf(run).filter((word) => families.has(word));
     if (marks.length > 0) families.join(run, marks);
-    else unlinked.add(run);
+    // A Harbor trial settles its own files.
+    else if (trialOf(run) === undefined) unlinked.push(run);
   }
   const flagged = flagUnlinked(own, unlinked);
   return [...groupBy(runs, (run) => families.rootOf(run)).values()].flatMap((family) =>
-    countOnce(family.map((run) => flagged.get(run) ?? run)),
+    countOnce(
+      family.map((run) => flagged.get(run) ?? run),
+      family.map((run) => own.get(run)?.decisive[0].stated?.sessionOutput ?? null).reduce(larger),
+    ),
   );
 }
 
-function isOtherTrace({ harness }: RunEvidence): boolean {
-  return harness !== HARNESS && harness !== 'unknown';
+/** An attempt log, which names its recorder, joins other traces by its own rules. */
+function isOtherTrace({ harness, labels }: RunEvidence): boolean {
+  return harness !== HARNESS && harness !== 'unknown' && labels.recorder === undefined;
 }
 
 /**
@@ -62,27 +69,46 @@ function marksOf({ sightings }: Invocation): string[] {
     .filter((mark): mark is string => mark !== undefined && mark.length >= MIN_MARK_LENGTH);
 }
 
-function wordsOf({ id, files, copies = [], labels }: RunEvidence): string[] {
-  const text = [id, ...files, ...copies, ...Object.values(labels)].join('/');
+function wordsOf(run: RunEvidence): string[] {
+  const text = [run.id, ...pathsOf(run), ...Object.values(run.labels)].join('/');
   return [...text.split(/[\\/.:]/), ...(text.match(UUID) ?? [])];
 }
 
-/** The source that saw the most decides; among equals, the surest. */
-function countOnce(family: RunEvidence[]): RunEvidence[] {
+/** `counted` is the output on the harness's own counter, which the winner should reach. */
+function countOnce(family: RunEvidence[], counted: Count): RunEvidence[] {
   const sources = groupBy(family, (run) => run.harness);
   if (sources.size === 1) return family;
-  const [[first, ...rest], ...others] = ([...sources.values()] as Runs[]).sort(
-    (a, b) =>
-      outputSeen(b) - outputSeen(a) ||
-      doubtIn(a) - doubtIn(b) ||
-      Number(b[0].harness === HARNESS) - Number(a[0].harness === HARNESS) ||
-      compareText(a[0].harness, b[0].harness),
-  ) as [Runs, ...Runs[]];
+  const [winners, ...others] = ([...sources.values()] as Runs[]).sort(bestFirst) as [
+    Runs,
+    ...Runs[],
+  ];
+  const [first, ...rest] = winners;
   const losers = others.flat();
-  const merged = losers.reduce((winner, loser) => supersede(winner, loser), first);
+  const fallsShort = outputSeen(winners) < (counted ?? 0);
+  const losses = losers.flatMap((loser) =>
+    gapsOf(loser).filter(
+      (gap) => outlasts(gap, loser) || (fallsShort && gap.code === 'fabric_legacy_shortfall'),
+    ),
+  );
   const lastResult = sources.get(HARNESS)?.at(-1);
   const outcome = rest.length === 0 && lastResult ? lastResult.outcome : first.outcome;
-  return [{ ...merged, outcome, gaps: first.gaps.concat(losers.flatMap(lastingLosses)) }, ...rest];
+  const merged = losers.reduce((winner, loser) => supersede(winner, loser), first);
+  return [{ ...merged, outcome, gaps: first.gaps.concat(losses) }, ...rest];
+}
+
+/** The source that saw the most decides; among equals the surest, then one that names its models. */
+function bestFirst(a: Runs, b: Runs): number {
+  return (
+    outputSeen(b) - outputSeen(a) ||
+    doubtIn(a) - doubtIn(b) ||
+    Number(b.some(namesModel)) - Number(a.some(namesModel)) ||
+    Number(b[0].harness === HARNESS) - Number(a[0].harness === HARNESS) ||
+    compareText(a[0].harness, b[0].harness)
+  );
+}
+
+function namesModel({ entries, reduced = [] }: RunEvidence): boolean {
+  return entries.some((it) => it.model) || reduced.some((it) => it.usage.models.length > 0);
 }
 
 function outputSeen(runs: readonly RunEvidence[]): number {
@@ -94,23 +120,19 @@ function outputSeen(runs: readonly RunEvidence[]): number {
 }
 
 function doubtIn(runs: readonly RunEvidence[]): number {
-  const faults = runs.flatMap(({ entries }) =>
-    entries.flatMap((entry) => normalize(entry.counts, entry.convention).faults),
-  );
-  return STATES.indexOf(stateOf([...runs.flatMap(gapsOf), ...faults]));
+  const causes = runs.flatMap(({ entries, gaps, reduced = [] }) => [
+    ...gaps,
+    ...entries.flatMap((entry) => normalize(entry.counts, entry.convention).faults),
+    ...reduced.flatMap((part) => part.usage.causes),
+  ]);
+  return STATES.indexOf(stateOf(causes));
 }
 
 /** Losses of the work itself, which no other trace makes good, and torn lines that may hide a run. */
-function lastingLosses(run: RunEvidence): Gap[] {
-  return gapsOf(run).filter(
-    (gap) =>
-      gap.kind === 'loss' &&
-      nullsTotal(gap) &&
-      (gap.reason === 'unfinished_work' ||
-        gap.code === 'fabric_missing_usage' ||
-        gap.code === 'fabric_overlap_unlinked' ||
-        (run.harness === HARNESS && gap.code in fileGaps.definitions)),
-  );
+function outlasts(gap: Gap, { harness }: RunEvidence): boolean {
+  if (gap.kind !== 'loss' || !nullsTotal(gap)) return false;
+  if (gap.reason === 'unfinished_work' || gap.code === 'fabric_missing_usage') return true;
+  return harness === HARNESS && gap.code in fileGaps.definitions;
 }
 
 function gapsOf({ gaps, reduced = [] }: RunEvidence): Gap[] {
@@ -138,6 +160,7 @@ class Families {
   rootOf(member: Member): Member {
     let root = member;
     for (let up; (up = this.#parents.get(root) ?? root) !== root;) root = up;
+    if (root !== member) this.#parents.set(member, root);
     return root;
   }
 }
