@@ -32,10 +32,9 @@ export class EventReader {
 
   read(record: JsonObject, line: number): void {
     const [, type, phase] = EVENT.exec(String(record.event)) ?? [];
-    const id = asString(record.run_id);
-    if (phase === 'end')
-      this.#end(record, type, id ?? digest(asObject(record.data).output ?? type), line);
-    else if (id === undefined) return;
+    const id = asString(record.run_id) ?? (phase === 'end' ? idOfTrimmed(record) : undefined);
+    if (id === undefined) return;
+    if (phase === 'end') this.#end(record, type, id, line);
     else if (phase === 'start') this.#start(record, type, id, line);
     else if (type === 'chain') this.#roots.touch(id, line);
     else if (type === 'chat_model') this.#chunk(record, id, line);
@@ -81,9 +80,12 @@ export class EventReader {
   }
 
   #endRoot(root: Span, line: number): void {
-    if (this.#roots.touch(root.id, line)) root.watched = true;
-    else
+    if (this.#roots.touch(root.id, line)) {
+      root.watched = true;
+    } else {
+      // Its start was cut off, so what came before it on its thread was its work.
       for (const stray of this.#strays.get(root.thread)?.splice(0) ?? []) stray.linkedTo = root.id;
+    }
     this.#roots.close(root.id);
   }
 
@@ -125,6 +127,10 @@ export class EventReader {
       this.#aboveModelRuns.add(namespace.slice(0, end));
     }
   }
+}
+
+function idOfTrimmed({ event, data }: JsonObject): string {
+  return digest([event, asObject(data).output]);
 }
 
 function positionOf(record: JsonObject, line: number): Position {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Extractor, Scanner } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { isCheckpointStore, readCheckpoints } from './checkpoints.js';
-import { linkConversations } from './conversations.js';
+import { linkConversations } from './link-conversations.js';
 import { EventReader, isEvent } from './events.js';
 import { HARNESS, type DeepAgentsFile, type Facts } from './facts.js';
 import { gaps } from './gaps.js';
@@ -10,7 +10,7 @@ import { GraphReader, isGraphList, isGraphRecord } from './graph.js';
 import { isRow, readRow } from './rows.js';
 import { skim } from './skim.js';
 import type { Span } from './span.js';
-import { linkTraces } from './traces.js';
+import { linkTraces } from './link-traces.js';
 
 /** The library writes no log of its own, so this reads the records of any LangGraph agent. */
 export const deepAgents: Extractor<Facts> = {

@@ -6,7 +6,7 @@ import type { Call } from './call.js';
 import { disagree } from './copies.js';
 import type { GapCode } from './gaps.js';
 
-export interface Settled {
+interface Settled {
   entry: Entry;
   faults: GapCode[];
 }

@@ -5,7 +5,7 @@ import { readMessage } from './message.js';
 import { delegationOf, type Delegation } from './tools.js';
 
 /** A model step is the graph node in which the agent calls its model. */
-export type Role = 'root' | 'model' | 'model_step' | Delegation;
+type Role = 'root' | 'model' | 'model_step' | Delegation;
 
 /**
  * One record of what LangChain calls a run: a chain, a tool or a model call. Events and LangSmith

@@ -10,7 +10,7 @@ import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
 import { runIdIn, timeIn } from './ids.js';
 import { hasUsage, isReplay, settleCall } from './settle.js';
-import type { Trace } from './traces.js';
+import type { Trace } from './link-traces.js';
 
 type Part = Conversation & Place;
 type Parts = [Part, ...Part[]];
@@ -24,15 +24,11 @@ export function linkConversations(
   const traced = tracedCalls(traces);
   return groupParts(files).flatMap((parts) => {
     const replies = mergeReplies(parts);
-    const owners = replies.map((reply) =>
-      namesOf(reply)
-        .map((it) => traced.get(it))
-        .find(Boolean),
-    );
+    const owners = replies.map((reply) => ownerOf(reply, traced));
     const loose = replies.filter((_, index) => !owners[index]);
-    const isCovered = replies.length > 0 && loose.length === 0;
+    const isCovered = replies.length > 0 && loose.length === 0 && unreadable(parts).length === 0;
     if (!isCovered) return [runOf(parts, loose)];
-    for (const run of unique(owners)) for (const { file } of parts) run?.copies?.push(file);
+    for (const run of unique(owners)) if (run) addCopies(run, parts);
     return [];
   });
 }
@@ -42,16 +38,23 @@ function tracedCalls(traces: readonly Trace[]): Map<string, RunEvidence> {
   const runs = new Map<string, RunEvidence>();
   for (const { run, modelRuns } of traces) {
     for (const { id, call = {} } of modelRuns) {
-      if (call.messageId ?? hasUsage(call))
-        runs.set(id, run).set(call.messageId ?? countsKey(call), run);
+      if (call.messageId === undefined && !hasUsage(call)) continue;
+      runs.set(id, run).set(call.messageId ?? countsKey(call), run);
     }
   }
   return runs;
 }
 
-function namesOf(reply: Reply): string[] {
+function ownerOf(reply: Reply, traced: Map<string, RunEvidence>): RunEvidence | undefined {
   const names = [...idsOf(reply), runIdIn(reply.id) ?? reply.id];
-  return hasUsage(reply.call) ? [...names, countsKey(reply.call)] : names;
+  if (hasUsage(reply.call)) names.push(countsKey(reply.call));
+  return names.map((name) => traced.get(name)).find(Boolean);
+}
+
+function addCopies(run: RunEvidence, parts: Parts): void {
+  const own = new Set(run.files);
+  const copies = [...(run.copies ?? []), ...parts.map((part) => part.file)];
+  run.copies = unique(copies).filter((file) => !own.has(file));
 }
 
 /** An export without outputs has no message ids, and can be matched only by its counts. */
@@ -111,14 +114,12 @@ function worth({ call }: Reply): number {
 
 function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   const [lead] = parts;
-  const files = new Set([lead.file, ...replies.map((reply) => reply.file)]);
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
   const run: RunEvidence = {
     id: `messages-${runNameOf(parts)}`,
     harness: HARNESS,
     outcome: outcomeOf(parts),
-    files: [...files],
-    copies: unique(parts.map((part) => part.file)).filter((file) => !files.has(file)),
+    files: unique([lead.file, ...replies.map((reply) => reply.file)]),
     labels: fillIn(
       {},
       parts.map((part) => part.labels),
@@ -134,6 +135,7 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     ],
     harnessEstimates: estimates[0] === undefined ? undefined : { USD: estimates[0] },
   };
+  addCopies(run, parts);
   for (const reply of replies) addReply(run, reply);
   run.startedAt = earliest([
     ...parts.map((it) => it.startedAt),
