@@ -1,5 +1,6 @@
 /** LangChain's callbacks, known by shape alone, so that it need not be installed. */
 import { readReply } from '../../extractors/deepagents/call.js';
+import { delegationOf } from '../../extractors/deepagents/tools.js';
 import { asArray, asNumber, asObject } from '../../json.js';
 import type { Reply } from '../../providers/reply.js';
 import type { Calls } from './calls.js';
@@ -23,8 +24,6 @@ export interface Callbacks {
   handleLLMError(error: unknown, id: string): void;
 }
 
-const REMOTE_DISPATCHES: readonly unknown[] = ['start_async_task', 'update_async_task'];
-
 /** Follows the tree of runs, to find work that was handed to another process. */
 export class Delegations {
   /** For each run under a `task` tool, the nearest such tool run. */
@@ -37,9 +36,10 @@ export class Delegations {
   }
 
   run(id: string, parent: string | undefined, tool?: string): void {
-    const task = tool === 'task' ? id : this.#taskOf.get(parent);
+    const delegation = delegationOf(tool);
+    const task = delegation === 'task' ? id : this.#taskOf.get(parent);
     if (task !== undefined) this.#taskOf.set(id, task);
-    if (tool === 'task' || REMOTE_DISPATCHES.includes(tool)) this.#unseen.add(id);
+    if (delegation) this.#unseen.add(id);
   }
 
   modelCall(parent: string | undefined): void {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { EnvHttpProxyAgent, type Dispatcher } from 'undici';
+import { Client, EnvHttpProxyAgent, type Dispatcher } from 'undici';
 import { InputError } from '../../errors.js';
 import { MIB } from '../../input/limits.js';
 import type { AttemptLog } from '../attempt-log.js';
@@ -39,7 +39,9 @@ export class PassThrough {
       const { code } = error as NodeJS.ErrnoException;
       throw new InputError(`cannot listen on ${LOOPBACK}:${port}: ${code}`);
     }
-    return `http://${LOOPBACK}:${(this.#server.address() as AddressInfo).port}`;
+    const url = `http://${LOOPBACK}:${(this.#server.address() as AddressInfo).port}`;
+    await warmUp(url);
+    return url;
   }
 
   /** Hangs up on all clients, and waits for the replies that are being drained. */
@@ -56,7 +58,7 @@ export class PassThrough {
 
   #serve(request: IncomingMessage, response: ServerResponse): void {
     const { upstreams, drainMs } = this.#options;
-    // On 426, and on no other status, Codex turns to HTTP at once and for the rest of its session.
+    // 426 is the answer on which Codex turns to HTTP at once.
     if (/websocket/i.test(request.headers.upgrade ?? '')) {
       return refuse(response, 426, 'does not carry WebSockets; use HTTP');
     }
@@ -75,6 +77,13 @@ export class PassThrough {
     void relay.ended.then(() => this.#relays.delete(relay));
     relay.send(request, to, this.#client);
   }
+}
+
+/** The HTTP client compiles its parser on first use, which the child should not wait for. */
+async function warmUp(meterUrl: string): Promise<void> {
+  const client = new Client(meterUrl);
+  await client.request({ method: 'HEAD', path: '/' });
+  await client.close();
 }
 
 function clientFor(env: NodeJS.ProcessEnv): Dispatcher {
