@@ -4,16 +4,8 @@ import { plusStated } from '../../accounting/counts.js';
 import { unique } from '../../collections.js';
 import { figuresFrom, type Account, type Figure, type Figures } from './account.js';
 import { repeatsModel } from './rejections.js';
-import type { SavedFigures, SavedUsage } from './schemas.js';
+import { TOKEN_FIELDS, type SavedFigures, type SavedUsage } from './schemas.js';
 import { differs, exceeds, UNCONVERTIBLE, type Unknown } from './values.js';
-
-const TOKENS = [
-  'input_tokens',
-  'cached_input_tokens',
-  'cache_write_input_tokens',
-  'output_tokens',
-  'total_tokens',
-] as const;
 
 type SavedGap = SavedFigures['gaps'][number];
 type Dimension = SavedGap['dimensions'][number];
@@ -26,7 +18,7 @@ const FAULTS: Record<string, (figures: SavedFigures) => boolean> = {
     figures.gaps.some(({ dimensions }) => dimensions.some((it) => read(figures, it).known != null)),
   'a total is not input plus output': (figures) => [figures, figures.observed].some(hasWrongTotal),
   'more was observed than the complete count': (figures) =>
-    [...TOKENS, 'reported_cost' as const].some((dimension) => {
+    [...TOKEN_FIELDS, 'reported_cost' as const].some((dimension) => {
       const { known, observed } = read(figures, dimension);
       return exceeds(observed, known);
     }),
@@ -48,7 +40,7 @@ function hasWrongTotal(counts: SavedFigures['observed']): boolean {
 
 function modelsContradictRun(saved: SavedUsage): boolean {
   const models = saved.models ?? [];
-  return TOKENS.some((field) => {
+  return TOKEN_FIELDS.some((field) => {
     const sum = models.map((it) => it[field] ?? it.observed[field] ?? null).reduce(plusStated, 0);
     const isWhole = saved.models_exhaustive && models.every((it) => it[field] != null);
     return (isWhole ? differs : exceeds)(sum, saved[field]);

@@ -28,6 +28,9 @@ const tokenCounts = {
   total_tokens: count,
 };
 
+/** The counts that a `model_usage` has. */
+export const TOKEN_FIELDS = z.object(tokenCounts).keyof().options;
+
 export const countsSchema = z.strictObject({
   ...tokenCounts,
   reasoning_tokens: count,
@@ -81,15 +84,7 @@ const savedFigures = z.object({
   observed: z.object(tokenCounts),
   gaps: z.array(
     z.object({
-      dimensions: dimensionsOf([
-        'input_tokens',
-        'cached_input_tokens',
-        'cache_write_input_tokens',
-        'output_tokens',
-        'total_tokens',
-        'reported_cost',
-        'estimated_cost',
-      ]),
+      dimensions: dimensionsOf([...TOKEN_FIELDS, 'reported_cost', 'estimated_cost']),
       reason,
       code: z.string().max(64).nullish(),
     }),
