@@ -8,7 +8,7 @@ import type { RunEvidence } from '../../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../../accounting/gaps.js';
 import { normalize } from '../../accounting/normalize.js';
 import { stateOf, STATES } from '../../accounting/tally.js';
-import { compareText, groupBy } from '../../collections.js';
+import { groupBy } from '../../collections.js';
 import { fileGaps } from '../file-gaps.js';
 import { trialFinder } from '../harbor/folders.js';
 import { pathsOf, supersede } from '../runs.js';
@@ -96,14 +96,16 @@ function countOnce(family: RunEvidence[], counted: Count): RunEvidence[] {
   return [{ ...merged, outcome, gaps: first.gaps.concat(losses) }, ...rest];
 }
 
-/** The source that saw the most decides; among equals the surest, then one that names its models. */
+/**
+ * The source that saw the most decides; among equals the surest, then one that names its models.
+ * A full tie leaves the order of the extractors, which has originals before their exports.
+ */
 function bestFirst(a: Runs, b: Runs): number {
   return (
     outputSeen(b) - outputSeen(a) ||
     doubtIn(a) - doubtIn(b) ||
     Number(b.some(namesModel)) - Number(a.some(namesModel)) ||
-    Number(b[0].harness === HARNESS) - Number(a[0].harness === HARNESS) ||
-    compareText(a[0].harness, b[0].harness)
+    Number(b[0].harness === HARNESS) - Number(a[0].harness === HARNESS)
   );
 }
 
