@@ -6,11 +6,14 @@ const SCOPE = String.raw`${OPENING}"attributes":\[[^\]]*\],"category":`;
 const CALL = String.raw`${SCOPE}"llm","category_profile":`;
 const AFTER_PAYLOADS = ',"data_schema":';
 
-/** Signs of a request whose input can grow, which matters if its reply is cut. */
-const SERVER_SIDE_WORK = ['context_management', 'mcp_servers', 'tool_search', '_202'];
+/**
+ * Signs of a request whose input can grow, which matters if its reply is cut: context management,
+ * MCP servers, tool search, or a tool with a dated type. A rare first byte makes a search fast.
+ */
+const SERVER_SIDE_WORK = ['_management"', '_servers"', '_search_tool', '_202'];
 
 export const skim: Skim = {
-  marks: ['atof_version"'],
+  marks: ['_version":'],
   rules: [
     {
       head: new RegExp(

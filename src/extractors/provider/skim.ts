@@ -10,16 +10,17 @@ const bodyUpTo = (member: string): RegExp =>
 
 export const skim: Skim = {
   // Every record that bears on usage has one of these, and no reply's text has.
-  marks: ['"model":', '"modelVersion"', '"usage'],
+  // None starts with a quote, which is too common for a fast search.
+  marks: ['model":', 'Version":', 'usage":'],
   rules: [
     { head: /^\{"type":"(?:content_block_delta|response\.\w+\.delta)",/ },
-    { head: bodyUpTo('choices'), filler: '[]', tail: ',"usage":{', unless: ['"service_tier"'] },
+    { head: bodyUpTo('choices'), filler: '[]', tail: ',"usage":{', unless: ['_tier":'] },
     { head: bodyUpTo('content'), filler: '[]', tail: ',"stop_reason":"' },
     {
       head: bodyUpTo('output'),
       filler: '[]',
       tail: ',"usage":{',
-      unless: ['"service_tier"', '"web_search_call"'],
+      unless: ['_tier":', '_search_call"'],
     },
     { head: /^\{"candidates":\[\{"content":/, filler: 'null', tail: ',"finishReason":' },
   ],
