@@ -4,13 +4,13 @@ import { defineGaps } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
 import { getOrCreate, unique } from '../collections.js';
 import { trialFinder } from './harbor/folders.js';
-import { supersede } from './runs.js';
+import { supersede, tokensSeen } from './runs.js';
 
 export const overlapGaps = defineGaps({
   calls_may_overlap: {
     reason: 'scope_unverified',
     kind: 'loss',
-    summary: 'Two formats record the same run, and some of their calls cannot be matched.',
+    summary: 'Two formats seem to record the same run, and their calls cannot all be matched.',
     remedy: 'Audit one of the two, and leave the other out with --exclude.',
   },
 });
@@ -38,12 +38,13 @@ export function countRunsOnce(runs: RunEvidence[], form: Repeater, names: Aliase
 
 /** Takes from each run of `form` the calls that a run in a better format already counts. */
 export function countCallsOnce(runs: RunEvidence[], form: Repeater): RunEvidence[] {
+  const better = runs.filter((it) => outranks(it, form));
+  if (better.length === 0 || !runs.some((it) => formOf(it) === form)) return runs;
   const holders = new Map<string | undefined, RunEvidence>();
-  for (const run of runs.filter((it) => outranks(it, form))) {
+  for (const run of better) {
     for (const { responseId } of run.entries) if (responseId) holders.set(responseId, run);
   }
-  if (holders.size === 0) return runs;
-
+  const twinOf = twinFinder(better);
   const trialOf = trialFinder(runs);
   const summaries = new Map<RunEvidence, Calls>();
   const emptied = new Map<RunEvidence, RunEvidence | undefined>();
@@ -51,10 +52,15 @@ export function countCallsOnce(runs: RunEvidence[], form: Repeater): RunEvidence
     if (formOf(run) !== form) return run;
     // Within one Harbor trial a single form decides, and it must stay whole for that.
     const trial = trialOf(run);
+    const isApart = (other: RunEvidence): boolean =>
+      trial === undefined || trialOf(other) !== trial;
     const originals = unique(run.entries.flatMap((it) => holders.get(it.responseId) ?? [])).filter(
-      (original) => trial === undefined || trialOf(original) !== trial,
+      isApart,
     );
-    if (originals.length === 0) return run;
+    if (originals.length === 0) {
+      const twin = twinOf(run);
+      return twin && isApart(twin) ? withDoubt(run, run.entries[0]) : run;
+    }
     const known = new Map(
       originals.map((it) => [it, getOrCreate(summaries, it, () => callsOf(it))]),
     );
@@ -72,9 +78,12 @@ interface Calls {
   hasUnnamed: boolean;
 }
 
-function callsOf({ entries, reduced = [] }: RunEvidence): Calls {
-  const hasUnnamed = reduced.length > 0 || entries.some(({ responseId }) => !responseId);
-  return { keys: new Set(entries.map(keyOf)), hasUnnamed };
+function callsOf(run: RunEvidence): Calls {
+  return { keys: new Set(run.entries.map(keyOf)), hasUnnamed: hasUnnamedUsage(run) };
+}
+
+function hasUnnamedUsage({ entries, reduced = [] }: RunEvidence): boolean {
+  return reduced.length > 0 || entries.some(({ responseId }) => !responseId);
 }
 
 function withoutCalls(
@@ -90,9 +99,23 @@ function withoutCalls(
   const doubtful = entries.find(
     ({ responseId }) => withUnnamed.length > 0 || !responseId || holderOf(responseId),
   );
-  const doubts = doubtful ? [overlapGaps.at('calls_may_overlap', doubtful)] : [];
   // The trace's own estimate covers the calls that are taken out too.
-  return { ...run, entries, gaps: run.gaps.concat(doubts), harnessEstimates: {} };
+  return withDoubt({ ...run, entries, harnessEstimates: {} }, doubtful);
+}
+
+/** Without response ids, the same input and output are the only sign that two runs are one. */
+function twinFinder(others: readonly RunEvidence[]): (run: RunEvidence) => RunEvidence | undefined {
+  const sumsOf = (run: RunEvidence): string => tokensSeen([run]).join();
+  const bySums = new Map(others.map((run) => [sumsOf(run), run]));
+  bySums.delete('0,0');
+  return (run) => {
+    const twin = bySums.size > 0 ? bySums.get(sumsOf(run)) : undefined;
+    return twin && (hasUnnamedUsage(twin) || hasUnnamedUsage(run)) ? twin : undefined;
+  };
+}
+
+function withDoubt(run: RunEvidence, entry: Entry | undefined): RunEvidence {
+  return entry ? { ...run, gaps: [...run.gaps, overlapGaps.at('calls_may_overlap', entry)] } : run;
 }
 
 function keyOf(entry: Entry): string {
@@ -101,7 +124,7 @@ function keyOf(entry: Entry): string {
 }
 
 function formOf({ harness, labels }: RunEvidence): string {
-  return harness === 'atif' && labels.covers ? 'atif with events' : harness;
+  return harness === 'atif' && labels.scope === 'relay' ? 'atif with events' : harness;
 }
 
 function outranks(run: RunEvidence, form: Repeater): boolean {

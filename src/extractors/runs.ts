@@ -1,6 +1,7 @@
 /** What extractors need to put runs together. */
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../accounting/evidence.js';
+import { normalize } from '../accounting/normalize.js';
 import { sumByCurrency } from '../accounting/usage.js';
 import { compareText, earliest, unique } from '../collections.js';
 import type { ScannedFile } from './extractor.js';
@@ -32,9 +33,21 @@ export function supersede(winner: RunEvidence, ...losers: RunEvidence[]): RunEvi
   };
 }
 
-/** `covers` says what a form's total takes in, so it goes when the form is superseded. */
+/** `scope` says what a form's total takes in, so it goes when the form is superseded. */
 function inheritedLabels({ labels }: RunEvidence): [string, string | number][] {
-  return Object.entries(labels).filter(([name]) => name !== 'covers');
+  return Object.entries(labels).filter(([name]) => name !== 'scope');
+}
+
+/** The input and the output that these runs show, whatever their gaps. */
+export function tokensSeen(runs: readonly RunEvidence[]): [input: number, output: number] {
+  const all = runs.flatMap(({ entries, reduced = [] }) => [
+    ...entries.map(({ counts, convention }) => normalize(counts, convention).counts),
+    ...reduced.map(({ usage }) => usage.observed),
+  ]);
+  return [
+    all.reduce((sum, seen) => sum + (seen.input_tokens ?? 0), 0),
+    all.reduce((sum, seen) => sum + (seen.output_tokens ?? 0), 0),
+  ];
 }
 
 export function pathsOf(run: RunEvidence): string[] {

@@ -8,9 +8,9 @@ const result = (events: object[]) => resultOf({ 'events.jsonl': events });
 
 test('a run says that it covers only the calls made through Relay', async () => {
   const { runs } = await auditFixture('atof/two-roots');
-  expect(runs.map((run) => [run.model_usage.total_tokens, run.labels.covers])).toEqual([
-    [4798, 'calls made through Relay'],
-    [3224, 'calls made through Relay'],
+  expect(runs.map((run) => [run.model_usage.total_tokens, run.labels.scope])).toEqual([
+    [4798, 'relay'],
+    [3224, 'relay'],
   ]);
 });
 

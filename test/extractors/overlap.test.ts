@@ -10,7 +10,7 @@ import {
   step,
   trajectory,
 } from '../support/exports.js';
-import { auditFixture } from '../support/fixtures.js';
+import { auditFixture, filesOf } from '../support/fixtures.js';
 import { anthropic, chat, oci } from '../support/responses.js';
 
 const events = relayRun(llm('a', chat()));
@@ -56,4 +56,25 @@ test('calls that could be part of unnamed usage are never just added', async () 
   expect(await resultOf({ 'a.json': steps, 'log.jsonl': [chat(), anthropic()] })).toEqual([
     'calls_may_overlap',
   ]);
+});
+
+test('runs in two formats with the same sums and no ids to tell them apart are not added', async () => {
+  const unnamed = (output: number) => trajectory('s', [step(1000, output)]);
+  expect(await resultOf({ 'events.jsonl': events, 'a.json': unnamed(200) })).toEqual([
+    'calls_may_overlap',
+  ]);
+  expect(await resultOf({ 'events.jsonl': events, 'a.json': unnamed(201) })).toBe(2401);
+});
+
+test("a gateway's log of a Claude Code session adds nothing to it", async () => {
+  const [name, bytes] = Object.entries(filesOf('harbor/two-agents')).find(([path]) =>
+    /count-lines.*projects/.test(path),
+  )!;
+  const records = String(bytes)
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const log = records.filter((it) => it.type === 'assistant').map((it) => it.message);
+  const { runs } = await auditRecords({ [name]: records, 'log.jsonl': log }, {});
+  expect(runs).toMatchObject([{ harness: 'claude-code', state: 'exact', files: { length: 2 } }]);
 });

@@ -24,8 +24,8 @@ export function relayCallOf(step: JsonObject): string | undefined {
 /** Undefined for a step that is not a model call of this trajectory. */
 export function readStep(step: JsonObject, producer: Producer): StepCall | undefined {
   const callCount = readCount(step.llm_call_count);
-  if (step.source !== 'agent' || step.is_copied_context === true || callCount === 0)
-    return undefined;
+  const isPrompt = step.source === 'user' || step.source === 'system';
+  if (isPrompt || step.is_copied_context === true || callCount === 0) return undefined;
   const model = asString(step.model_name) ?? producer.model;
   const time = asTime(step.timestamp);
 

@@ -10,9 +10,6 @@ import type { Event } from './events.js';
 import { atofGaps } from './gaps.js';
 import { mergeEvents, topFinder, type EventLog, type Scope } from './scopes.js';
 
-/** The value of the `covers` label. No event shows a call that was made around Relay. */
-export const THROUGH_RELAY = 'calls made through Relay';
-
 /** One run for each root scope. */
 export function linkEvents(
   files: readonly ScannedFile<readonly Event[]>[],
@@ -66,7 +63,8 @@ function describeRun(
     outcome: outcomeOf(root),
     startedAt: milliseconds(earliest(scopes.map(({ first }) => first.time))),
     files: [],
-    labels: { covers: THROUGH_RELAY, ...(agent !== undefined && { agent }) },
+    // No event shows a call that was made around Relay, so the output says what the total takes in.
+    labels: { scope: 'relay', ...(agent !== undefined && { agent }) },
     entries: calls.flatMap(({ reply, end }) => entriesOf(reply, end)),
     gaps: [
       ...scopes.flatMap(unpaired),

@@ -1,13 +1,12 @@
 /** One call can lie in five of a trial's files, so one form decides and the rest add nothing. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import { nullsTotal } from '../../accounting/gaps.js';
-import { normalize } from '../../accounting/normalize.js';
 import { groupBy } from '../../collections.js';
-import { THROUGH_RELAY } from '../atof/link.js';
+import { tokensSeen } from '../runs.js';
 
 /** Forms that can prove a total. Logs of different harnesses are different work, and add up. */
-const NATIVE_FORMS = ['logs', 'attempt-log', 'atof', 'fabric'];
-const DERIVED_FORMS = ['atif', 'otlp', 'provider', 'saved-report'];
+const NATIVE_FORMS = ['logs', 'atof', 'fabric'];
+const DERIVED_FORMS = ['atif', 'otlp', 'provider'];
 
 export interface Decision {
   runs: RunEvidence[];
@@ -32,21 +31,19 @@ export function isProven(runs: readonly RunEvidence[]): boolean {
 }
 
 function formOf({ harness, labels }: RunEvidence): string {
-  if (labels.covers === THROUGH_RELAY) return 'atof';
+  // An attempt log has already taken in the traces that it repeats.
+  if (labels.recorder !== undefined) return 'logs';
+  if (labels.scope === 'relay') return 'atof';
   return NATIVE_FORMS.includes(harness) || DERIVED_FORMS.includes(harness) ? harness : 'logs';
 }
 
 /** A form that looks whole and saw less than another has missed calls that went around it. */
 function provesMore(next: RunEvidence[], held: RunEvidence[]): boolean {
-  const surplus = tokensSeen(next) - tokensSeen(held);
+  const surplus = totalSeen(next) - totalSeen(held);
   return isProven(held) ? surplus > 0 && isProven(next) : surplus >= 0 && isProven(next);
 }
 
-function tokensSeen(runs: readonly RunEvidence[]): number {
-  return runs
-    .flatMap(({ entries, reduced = [] }) => [
-      ...entries.map(({ counts, convention }) => normalize(counts, convention).counts),
-      ...reduced.map(({ usage }) => usage.observed),
-    ])
-    .reduce((sum, seen) => sum + (seen.input_tokens ?? 0) + (seen.output_tokens ?? 0), 0);
+function totalSeen(runs: readonly RunEvidence[]): number {
+  const [input, output] = tokensSeen(runs);
+  return input + output;
 }
