@@ -5,7 +5,21 @@ export type {
   UsageGap,
 } from './accounting/model-usage-schema.js';
 export type { State } from './accounting/tally.js';
+export type { ArmSummary, Rewards } from './analysis/arm.js';
+export type { Basis } from './analysis/basis.js';
+export type { Blame, RunFinding, RunStanding } from './analysis/blame.js';
 export type { Call } from './analysis/calls.js';
+export { check, type CheckResult, type CheckRules, type Limit } from './analysis/check.js';
+export {
+  compare,
+  compareGroups,
+  type Arm,
+  type CompareOptions,
+  type CompareResult,
+} from './analysis/compare.js';
+export type { Comparison, Metric, Verdict } from './analysis/comparison.js';
+export { exitStatus } from './analysis/exit-status.js';
+export type { Field, Reading } from './analysis/figure.js';
 export type { Grouping } from './analysis/group.js';
 export type {
   Finding,

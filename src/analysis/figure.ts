@@ -1,5 +1,5 @@
 import type { Dimension, Figures, UsageGap } from '../accounting/model-usage-schema.js';
-import type { State } from '../accounting/tally.js';
+import { STATES, type State } from '../accounting/tally.js';
 
 /** One number as a view shows it: the total if it is known, else what was seen, with its state. */
 export interface Figure {
@@ -8,15 +8,63 @@ export interface Figure {
   state: State;
 }
 
-export function figureOf(figures: Figures, dimension: Dimension): Figure {
-  const { known, observed } = valuesOf(figures, dimension);
-  if (known !== null) return { value: known, state: 'exact' };
+/** A figure as JSON gives it, where what was seen must never pass for the total. */
+export interface Reading {
+  known: number | null;
+  /** What was seen. It is not a bound. */
+  observed: number | null;
+  state: State;
+}
+
+/** Every figure of a `model_usage` that can be unknown. */
+export type Field = Dimension | NonNullable<UsageGap['extras']>[number];
+
+export function readingOf(figures: Figures, field: Field): Reading {
+  const values = valuesOf(figures, field);
+  if (values.known !== null) return { ...values, state: 'exact' };
   // A count that some calls never state is a partial sum, as much as one with a loss.
-  const lacksPart = figures.gaps.some(
-    ({ dimensions, kind, code }) =>
-      dimensions.includes(dimension) && kind !== 'blind_spot' && code !== 'model_unknown',
+  const lacksPart = gapsOn(figures, [field]).some(
+    ({ kind, code }) => kind !== 'blind_spot' && code !== 'model_unknown',
   );
-  return { value: observed, state: lacksPart ? 'incomplete' : 'unverified' };
+  return { ...values, state: lacksPart ? 'incomplete' : 'unverified' };
+}
+
+export function figureOf(figures: Figures, field: Field): Figure {
+  return shown(readingOf(figures, field));
+}
+
+export function shown({ known, observed, state }: Reading): Figure {
+  return { value: known ?? observed, state };
+}
+
+/** A quotient is as doubtful as the worse of its terms, and null if the divisor is zero. */
+export function divided(dividend: Reading, by: Reading | number): Reading {
+  const divisor = typeof by === 'number' ? { known: by, observed: by, state: STATES[0] } : by;
+  const over = (a: number | null, b: number | null): number | null =>
+    a === null || !b ? null : a / b;
+  return {
+    known: over(dividend.known, divisor.known),
+    observed: over(dividend.observed, divisor.observed),
+    state: worstFirst(dividend.state, divisor.state) <= 0 ? dividend.state : divisor.state,
+  };
+}
+
+export function worstFirst(a: State, b: State): number {
+  return STATES.indexOf(b) - STATES.indexOf(a);
+}
+
+/** An incomplete figure could be the largest of all, so it never ranks below another. */
+export function largestFirst(a: Figure, b: Figure): number {
+  const isOpen = ({ state }: Figure): number => Number(state === 'incomplete');
+  return isOpen(b) - isOpen(a) || (b.value ?? 0) - (a.value ?? 0);
+}
+
+/** The gaps that null any of these fields. */
+export function gapsOn({ gaps, extra_gaps = [] }: Figures, fields: readonly Field[]): UsageGap[] {
+  const isAsked = (field: Field): boolean => fields.includes(field);
+  return [...gaps, ...extra_gaps].filter(
+    ({ dimensions, extras }) => dimensions.some(isAsked) || extras?.some(isAsked),
+  );
 }
 
 /** True for a cache count that no call states, as with OpenAI's cache writes. */
@@ -26,14 +74,11 @@ export function isNeverStated(figures: Figures, dimension: Dimension): boolean {
   return valuesOf(figures, dimension).observed === null && figures.gaps.some(isUnstated);
 }
 
-export function valuesOf(
-  figures: Figures,
-  dimension: Dimension,
-): { known: number | null; observed: number | null } {
-  if (dimension !== 'estimated_cost' && dimension !== 'reported_cost') {
-    return { known: figures[dimension], observed: figures.observed[dimension] };
+export function valuesOf(figures: Figures, field: Field): Omit<Reading, 'state'> {
+  if (field !== 'estimated_cost' && field !== 'reported_cost') {
+    return { known: figures[field], observed: figures.observed[field] };
   }
-  const amount = figures.cost[dimension === 'estimated_cost' ? 'estimated' : 'reported'];
+  const amount = figures.cost[field === 'estimated_cost' ? 'estimated' : 'reported'];
   return { known: amount.amount_nano_usd, observed: amount.observed_nano_usd };
 }
 

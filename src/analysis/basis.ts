@@ -1,0 +1,27 @@
+import { compareText, unique } from '../collections.js';
+import type { Report } from './report-schema.js';
+
+/** What some figures rest on. Every result that is made from reports carries it. */
+export interface Basis extends Pick<
+  Report,
+  'assumed' | 'price_lists' | 'selection' | 'grouped_by'
+> {
+  /** The narrower scopes that some runs state, such as "calls made through Relay". */
+  covers: string[];
+}
+
+/** The reports are taken to have been made with the same options. */
+export function basisOf(...reports: readonly Report[]): Basis {
+  const all = (pick: (report: Report) => string[]): string[] =>
+    unique(reports.flatMap(pick)).sort(compareText);
+  const selections = reports.flatMap(({ selection }) => selection ?? []);
+  const leftOut = selections.reduce((sum, it) => sum + it.runs_left_out, 0);
+  const groupedBy = reports[0]?.grouped_by;
+  return {
+    assumed: all((report) => report.assumed),
+    price_lists: all((report) => report.price_lists),
+    covers: all(({ runs }) => runs.flatMap(({ labels }) => labels.covers?.toString() ?? [])),
+    ...(selections.length > 0 && { selection: { ...selections[0], runs_left_out: leftOut } }),
+    ...(groupedBy !== undefined && { grouped_by: groupedBy }),
+  };
+}

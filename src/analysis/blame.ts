@@ -1,0 +1,85 @@
+/** Traces an unknown figure back to the runs, gaps and lines that make it so. */
+import { countGaps } from '../accounting/count-gaps.js';
+import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
+import type { UsageGap } from '../accounting/model-usage-schema.js';
+import { sumGaps } from '../accounting/tally.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
+import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
+import type { Finding, GapSummary, RunReport } from './report-schema.js';
+
+export interface RunFinding extends Finding, Pick<UsageGap, 'reason' | 'kind'> {}
+
+export interface RunStanding extends Pick<RunReport, 'id' | 'harness' | 'state'> {
+  /** The fields that were asked for, and that this run leaves unknown. */
+  unknown: Field[];
+  findings: RunFinding[];
+}
+
+export interface BlamedGap extends Omit<GapSummary, 'affects' | 'example'> {
+  /** Absent for a gap that only a sum has. */
+  example?: GapSummary['example'];
+}
+
+export interface Blame {
+  /** The runs that leave a needed field unknown, worst first. */
+  runs: RunStanding[];
+  gaps: BlamedGap[];
+  /** The codes that `--assume` needs to make the fields known. Empty if it cannot. */
+  assume: string[];
+}
+
+/** A report's summaries leave out the gaps of sums, and those that nearly every run has. */
+const UNSUMMARISED = new Map<string, GapDefinition>([
+  ...Object.entries(countGaps.definitions),
+  ...Object.entries(sumGaps.definitions),
+]);
+
+export function standingOf(run: RunReport, fields: readonly Field[]): RunStanding {
+  const { id, harness, state, model_usage: usage } = run;
+  const unknown = fields.filter((field) => valuesOf(usage, field).known === null);
+  const gaps = unknown.length > 0 ? gapsOn(usage, unknown).sort(lossesFirst) : [];
+  const findings = gaps.flatMap(({ code, reason, kind }) => {
+    const own = run.findings.filter((finding) => finding.code === code);
+    const places = own.length > 0 ? own : [{ code, file: run.files[0] ?? id, line: 1 }];
+    return places.map((place) => ({ ...place, reason, kind }));
+  });
+  return { id, harness, state, unknown, findings };
+}
+
+/** `gaps` are those that null the sum of these runs. */
+export function blameFor(
+  standings: readonly RunStanding[],
+  gaps: readonly Omit<UsageGap, 'dimensions'>[],
+  summaries: readonly GapSummary[],
+): Blame {
+  const runs = standings
+    .filter(({ unknown }) => unknown.length > 0)
+    .sort((a, b) => worstFirst(a.state, b.state));
+  const sightings = new Map<string, { first: RunFinding; runs: Set<RunStanding> }>();
+  for (const run of runs) {
+    for (const first of run.findings) {
+      getOrCreate(sightings, first.code, () => ({ first, runs: new Set() })).runs.add(run);
+    }
+  }
+  const causes = [...groupBy(gaps.toSorted(lossesFirst), ({ code }) => code).values()].flatMap(
+    ([gap]): BlamedGap | [] => {
+      if (!gap) return [];
+      const { code, reason, kind } = gap;
+      const { summary = '', remedy = '' } =
+        summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
+      const seen = sightings.get(code);
+      const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
+      return seen ? { ...cause, example: placeOf(seen.first) } : cause;
+    },
+  );
+  const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
+  return { runs, gaps: causes, assume: isAssumable ? causes.map(({ code }) => code) : [] };
+}
+
+function placeOf({ file, line, detail }: Finding): GapSummary['example'] {
+  return { file, line, ...(detail !== undefined && { detail }) };
+}
+
+function lossesFirst(a: Pick<UsageGap, 'kind' | 'code'>, b: typeof a): number {
+  return GAP_KINDS.indexOf(a.kind) - GAP_KINDS.indexOf(b.kind) || compareText(a.code, b.code);
+}
