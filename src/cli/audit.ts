@@ -1,8 +1,11 @@
 import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
 import { audit, type Grouping, type Report } from '../index.js';
+import { auditCsv } from '../render/audit-csv.js';
 import { auditText } from '../render/audit-text.js';
+import { auditPageView, auditView } from '../render/audit-view.js';
 import { renderJson } from '../render/json.js';
+import { markdown } from '../render/markdown.js';
 import {
   addExamples,
   addInputOptions,
@@ -12,12 +15,15 @@ import {
   type InputFlags,
   type OutputFlags,
 } from './options.js';
-import { emit, type Renderers } from './output.js';
+import { emit, html, type Renderers } from './output.js';
 import { withProgress } from './progress.js';
 
-const renderers = {
+export const renderers = {
   text: auditText,
   json: renderJson,
+  csv: auditCsv,
+  markdown: (report) => markdown(auditView(report)),
+  html: (report) => html(auditPageView(report)),
 } satisfies Renderers<Report>;
 
 interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
@@ -38,6 +44,7 @@ export function addAuditCommand(program: Command): void {
     'fabric-usage audit traces/*.jsonl',
     'fabric-usage audit --by day --since 2027-01-01',
     'fabric-usage audit traces --json --output report.json',
+    'fabric-usage audit traces --format html --output usage.html',
   );
 }
 

@@ -4,6 +4,8 @@ import { InputError } from '../index.js';
 import { printable } from '../render/escape.js';
 import { addAuditCommand } from './audit.js';
 import { addCallsCommand } from './calls.js';
+import { addCheckCommand } from './check.js';
+import { addCompareCommand } from './compare.js';
 import { addExplainCommand } from './explain.js';
 import { addMeterCommand } from './meter.js';
 import { addExamples } from './options.js';
@@ -19,10 +21,17 @@ export async function main(args: readonly string[]): Promise<void> {
     .exitOverride()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
   addAuditCommand(program);
+  addCheckCommand(program);
+  addCompareCommand(program);
   addCallsCommand(program);
   addExplainCommand(program);
   addMeterCommand(program);
-  addExamples(program, 'fabric-usage audit traces/*.jsonl');
+  addExamples(
+    program,
+    'fabric-usage audit traces/*.jsonl',
+    'fabric-usage check traces --max-cost 5',
+    'fabric-usage compare before=runs/old after=runs/new',
+  );
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {

@@ -2,22 +2,28 @@ import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { InputError } from '../errors.js';
+import type { View } from '../render/blocks.js';
 import { styleFor, type Style } from '../render/terminal.js';
 import type { OutputFlags } from './options.js';
 
 export type Renderers<Result, Format extends string = string> = Record<
   Format,
-  (result: Result, style: Style) => Iterable<string>
+  (result: Result, style: Style) => Iterable<string> | Promise<string>
 >;
 
 const BATCH_CHARACTERS = 64 * 1024;
 
-export function emit<Result, Format extends string>(
+export async function emit<Result, Format extends string>(
   result: Result,
   renderers: Renderers<Result, Format>,
   { format, output }: OutputFlags<Format>,
 ): Promise<void> {
-  return writeOutput(renderers[format](result, styleFor(output === undefined)), output);
+  return writeOutput(await renderers[format](result, styleFor(output === undefined)), output);
+}
+
+/** Few runs ask for a page, so the others do not wait for its code to load. */
+export async function html(view: View): Promise<string> {
+  return (await import('../render/html.js')).htmlPage(view);
 }
 
 /** Writes to a file, or to stdout, where a reader that has gone away is no error. */

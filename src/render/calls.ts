@@ -1,7 +1,8 @@
 import type { Call } from '../analysis/calls.js';
 import type { CallList } from '../pipeline/calls.js';
+import type { Row } from './blocks.js';
 import { csvRow } from './csv.js';
-import { page, paragraph, table, type Row, type Style } from './terminal.js';
+import { page, paragraph, table, type Style } from './terminal.js';
 import { assumption, counted, digits, MARKS } from './words.js';
 
 const MAX_TABLE_ROWS = 1000;

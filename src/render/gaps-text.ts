@@ -1,11 +1,11 @@
-import type { GapSummary } from '../analysis/report-schema.js';
+import type { BlamedGap } from '../analysis/blame.js';
 import { paragraph, type Style } from './terminal.js';
-import { counted, KIND_NAMES, placeOf } from './words.js';
+import { gapTag, placeOf } from './words.js';
 
 const MAX_EXPLAINED = 5;
 
 /** Each code with its meaning, an example and the next step. The rarest are only named. */
-export function gapsText(title: string, gaps: readonly GapSummary[], style: Style): string {
+export function gapsText(title: string, gaps: readonly BlamedGap[], style: Style): string {
   if (gaps.length === 0) return '';
   const explained = pickExplained(gaps);
   const rest = gaps.filter((gap) => !explained.includes(gap));
@@ -19,18 +19,19 @@ export function gapsText(title: string, gaps: readonly GapSummary[], style: Styl
 }
 
 /** The codes that touch the most runs, in the report's order. */
-function pickExplained(gaps: readonly GapSummary[]): GapSummary[] {
+function pickExplained(gaps: readonly BlamedGap[]): BlamedGap[] {
   const commonest = new Set(gaps.toSorted((a, b) => b.runs - a.runs).slice(0, MAX_EXPLAINED));
   return gaps.filter((gap) => commonest.has(gap));
 }
 
-function gapText({ code, kind, runs, summary, remedy, example }: GapSummary, style: Style): string {
+function gapText(gap: BlamedGap, style: Style): string {
+  const { code, kind, summary, remedy, example } = gap;
   const colour = kind === 'loss' ? style.red : kind === 'blind_spot' ? style.yellow : style.cyan;
   return [
-    colour(paragraph(`${code} (${KIND_NAMES[kind]}, ${counted(runs, 'run')})`, '  ')),
+    colour(paragraph(`${code} (${gapTag(gap)})`, '  ')),
     paragraph(summary, '    '),
-    style.dim(paragraph(placeOf(example), '    at ', '       ')),
-    ...(example.detail === undefined ? [] : [style.dim(paragraph(example.detail, '       '))]),
+    ...(example ? [style.dim(paragraph(placeOf(example), '    at ', '       '))] : []),
+    ...(example?.detail === undefined ? [] : [style.dim(paragraph(example.detail, '       '))]),
     paragraph(remedy, '    Next: ', '          '),
   ].join('\n');
 }

@@ -1,8 +1,9 @@
 /** Tables and paragraphs for a terminal of 80 columns. All text is made printable here. */
 import { Chalk, supportsColor, type ChalkInstance } from 'chalk';
 import Table from 'cli-table3';
-import { printable } from './escape.js';
-import { LEGEND, MARKS } from './words.js';
+import type { Row } from './blocks.js';
+import { printable, withoutWorkflowCommands } from './escape.js';
+import { MARKS } from './words.js';
 
 export const WIDTH = 80;
 
@@ -14,13 +15,6 @@ export function styleFor(toStdout: boolean): Style {
   return new Chalk({ level: isWanted ? 1 : 0 });
 }
 
-export interface Row {
-  label: string;
-  /** Right-aligned. One that begins with a state's mark takes that state's colour. */
-  cells: readonly string[];
-  bold?: boolean;
-}
-
 const BORDERS = ['top', 'bottom', 'left', 'right', 'mid'].flatMap((side) =>
   ['', '-mid', '-left', '-right'].map((corner) => [side + corner, '']),
 );
@@ -28,7 +22,10 @@ const MIN_LABEL_WIDTH = 14;
 
 /** A label that leaves no room for its figures gets a line of its own; no digit is ever cut. */
 export function table(head: Row, rows: readonly Row[], style: Style): string {
-  const all = [head, ...rows].map((row) => ({ ...row, label: printable(row.label) }));
+  const all = [head, ...rows].map((row) => ({
+    ...row,
+    label: (row.nested ? '  ' : '') + printable(row.label),
+  }));
   const widths = head.cells.map((_, column) => widest(all.map(({ cells }) => cells[column] ?? '')));
   const figuresWidth = (gap: number): number => widths.reduce((sum, width) => sum + width + gap, 0);
   const gap = WIDTH - figuresWidth(2) >= MIN_LABEL_WIDTH ? 2 : 1;
@@ -54,7 +51,7 @@ export function table(head: Row, rows: readonly Row[], style: Style): string {
     .join('\n');
 }
 
-const BREAKS = /(?<!--assume) (?!\(\d)/;
+const BREAKS = /(?<!--assume|--metric|`fabric-usage) (?!\(\d)/;
 
 /** Breaks at spaces only, and keeps an option or a code with what follows, so that it can be copied. */
 export function paragraph(text: string, indent = '', hanging = indent): string {
@@ -70,22 +67,13 @@ export function paragraph(text: string, indent = '', hanging = indent): string {
   return [...lines, (lines.length === 0 ? indent : hanging) + line].join('\n');
 }
 
-/** Explains the marks that these rows use. */
-export function legend(rows: readonly Pick<Row, 'cells'>[], style: Style): string {
-  const isUsed = (mark: string): boolean =>
-    rows.some(({ cells }) => cells.some((it) => it.startsWith(mark)));
-  return (['unverified', 'incomplete'] as const)
-    .flatMap((state) => (isUsed(MARKS[state]) ? colourMarks(LEGEND[state], style) : []))
-    .join('\n');
-}
-
 /** Joins the blocks that have any text, with a blank line between them. */
 export function page(blocks: readonly string[]): string {
-  return `${blocks.filter((block) => block !== '').join('\n\n')}\n`;
+  return withoutWorkflowCommands(`${blocks.filter((block) => block !== '').join('\n\n')}\n`);
 }
 
 export function colourMarks(text: string, style: Style): string {
-  return text.replace(/(?<=^| )([~?])[<$\d,.%]*(?= |$)/g, (figure, mark) =>
+  return text.replace(/(?<=^| )([~?])[<$\d,.%]*(?= |$)/gm, (figure, mark) =>
     mark === MARKS.unverified ? style.yellow(figure) : style.red(figure),
   );
 }

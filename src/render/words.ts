@@ -1,8 +1,9 @@
 /** The wording of numbers and states that all views share. */
 import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
+import type { Basis } from '../analysis/basis.js';
 import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
-import type { GapSummary, Report, Subtotal } from '../analysis/report-schema.js';
+import type { GapSummary, Subtotal } from '../analysis/report-schema.js';
 
 /** Tells the states apart without colour. */
 export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomplete: '?' };
@@ -42,6 +43,19 @@ export function counted(count: number, noun: string): string {
   return `${digits(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function percent(share: number): string {
+  return `${(share * 100).toFixed(1)}%`;
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** A gap that only a sum has touches no run. */
+export function gapTag({ kind, runs }: Pick<GapSummary, 'kind' | 'runs'>): string {
+  return runs === 0 ? KIND_NAMES[kind] : `${KIND_NAMES[kind]}, ${counted(runs, 'run')}`;
+}
+
 export function marked({ value, state }: Figure, show: (value: number) => string = digits): string {
   return MARKS[state] + (value === null ? '' : show(value));
 }
@@ -62,7 +76,7 @@ export function runsByState(subtotals: readonly Subtotal[]): string {
 }
 
 /** What a reader must know before trusting a report's figures. One sentence each. */
-export function caveatsOf({ assumed, selection, grouped_by, runs }: Report): string[] {
+export function caveatsOf({ assumed, selection, grouped_by, covers }: Basis): string[] {
   const caveats = assumed.length > 0 ? [assumption(assumed)] : [];
   if (selection) {
     const { since, before, harnesses, runs_left_out: leftOut } = selection;
@@ -76,14 +90,27 @@ export function caveatsOf({ assumed, selection, grouped_by, runs }: Report): str
   if (grouped_by === 'day' || grouped_by === 'week' || grouped_by === 'month') {
     caveats.push(`Each run counts whole, in the ${grouped_by} of its start (UTC).`);
   }
-  if (runs.some((run) => run.labels.scope === 'relay')) {
-    caveats.push('A total from NeMo Relay covers the calls that were made through Relay.');
-  }
+  for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
   return caveats;
 }
 
 export function assumption(codes: readonly string[]): string {
   return `Assumed to hide no usage: ${codes.join(', ')}.`;
+}
+
+/** A command in backticks, or an option to copy. Neither can hold markup. */
+const CODE = /(`[\w $/.-]+`|--assume \w+_[\w,]*\w|--metric tokens|(?<![\w-])--[a-z][a-z-]*)/;
+
+/** Sets the code in one of our own sentences apart from its words. */
+export function codeSpans(
+  sentence: string,
+  words: (text: string) => string,
+  code: (text: string) => string,
+): string {
+  return sentence
+    .split(CODE)
+    .map((part, index) => (index % 2 === 0 ? words(part) : code(part.replaceAll('`', ''))))
+    .join('');
 }
 
 export function placeOf({ file, line }: { file: string; line: number }): string {

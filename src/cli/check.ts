@@ -1,0 +1,72 @@
+import { Option, type Command } from 'commander';
+import { FIELD_NAMES } from '../analysis/check.js';
+import { GROUPINGS } from '../analysis/group.js';
+import { audit, check, exitStatus, type CheckResult, type Field, type Grouping } from '../index.js';
+import { checkAnnotations } from '../render/annotations.js';
+import { checkView } from '../render/check-view.js';
+import { renderJson } from '../render/json.js';
+import { checkJunit } from '../render/junit.js';
+import { markdown } from '../render/markdown.js';
+import { text } from '../render/text.js';
+import {
+  addExamples,
+  addInputOptions,
+  addOutputOptions,
+  auditOptionsFrom,
+  PATHS_HELP,
+  type InputFlags,
+  type OutputFlags,
+} from './options.js';
+import { emit, type Renderers } from './output.js';
+import { withProgress } from './progress.js';
+import { costLimit, fieldList, tokenLimit } from './values.js';
+
+export const renderers = {
+  text: (result, style) => text(checkView(result), style),
+  json: renderJson,
+  junit: checkJunit,
+  github: checkAnnotations,
+  markdown: (result) => markdown(checkView(result)),
+} satisfies Renderers<CheckResult>;
+
+interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
+  by?: Grouping;
+  require?: Field[];
+  maxTokens?: number;
+  maxCost?: number;
+}
+
+export function addCheckCommand(program: Command): void {
+  const fields = Object.values(FIELD_NAMES).join(', ');
+  const command = program
+    .command('check')
+    .description('exit with 1 if a total is unknown or over budget')
+    .argument('[path...]', PATHS_HELP)
+    .option(
+      '--require <fields>',
+      `what every run must know: ${fields} (default: input,output)`,
+      fieldList,
+    )
+    .option('--max-tokens <count>', 'the most tokens that all runs together may use', tokenLimit)
+    .option('--max-cost <usd>', 'the most that all runs together may cost, by estimate', costLimit)
+    .addOption(new Option('--by <key>', 'show a subtotal for each').choices(GROUPINGS))
+    .action(run);
+  addInputOptions(command);
+  addOutputOptions(command, Object.keys(renderers));
+  addExamples(
+    command,
+    'fabric-usage check traces/*.jsonl',
+    'fabric-usage check traces --max-tokens 2M --max-cost 7.50',
+    'fabric-usage check traces --require cost --assume codex_prewarm',
+    'fabric-usage check traces --format markdown >> "$GITHUB_STEP_SUMMARY"',
+  );
+}
+
+async function run(paths: string[], flags: Flags): Promise<void> {
+  const { by, maxTokens, maxCost: maxCostNanoUsd } = flags;
+  const options = { ...auditOptionsFrom(paths, flags), by };
+  const report = await withProgress((onProgress) => audit({ ...options, onProgress }));
+  const result = check(report, { require: flags.require, maxTokens, maxCostNanoUsd });
+  await emit(result, renderers, flags);
+  process.exitCode = exitStatus(result);
+}

@@ -1,0 +1,131 @@
+import { existsSync } from 'node:fs';
+import { Option, type Command } from 'commander';
+import { METRIC_FIELDS } from '../analysis/comparison.js';
+import { GROUPINGS } from '../analysis/group.js';
+import { groupBy } from '../collections.js';
+import {
+  audit,
+  compare,
+  compareGroups,
+  exitStatus,
+  InputError,
+  type Arm,
+  type CompareResult,
+  type Grouping,
+  type Metric,
+  type Report,
+} from '../index.js';
+import { STDIN } from '../input/bytes.js';
+import { compareCsv } from '../render/compare-csv.js';
+import { compareView } from '../render/compare-view.js';
+import { renderJson } from '../render/json.js';
+import { markdown } from '../render/markdown.js';
+import { text } from '../render/text.js';
+import {
+  addExamples,
+  addInputOptions,
+  addOutputOptions,
+  auditOptionsFrom,
+  type InputFlags,
+  type OutputFlags,
+} from './options.js';
+import { emit, html, type Renderers } from './output.js';
+import { withProgress } from './progress.js';
+import { percentLimit } from './values.js';
+
+export const renderers = {
+  text: (result, style) => text(compareView(result), style),
+  json: renderJson,
+  csv: compareCsv,
+  markdown: (result) => markdown(compareView(result)),
+  html: (result) => html(compareView(result)),
+} satisfies Renderers<CompareResult>;
+
+interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
+  by?: Grouping;
+  metric: Metric;
+  baseline?: string;
+  maxIncrease?: number;
+}
+
+interface Source {
+  name?: string;
+  path: string;
+}
+
+export function addCompareCommand(program: Command): void {
+  const byHelp = 'make an arm of each group; with named arms, set their groups side by side';
+  const command = program
+    .command('compare')
+    .description('set the tokens and cost of runs side by side, and say which are lower')
+    .argument('[arm...]', 'NAME=PATH or PATH; a repeated name adds paths to its arm')
+    .addOption(new Option('--by <key>', byHelp).choices(GROUPINGS))
+    .addOption(
+      new Option('--metric <name>', 'what a verdict compares, as a mean per run')
+        .choices(Object.keys(METRIC_FIELDS))
+        .default('cost'),
+    )
+    .option('--baseline <name>', 'the arm to compare the others with (default: the first)')
+    .option(
+      '--max-increase <percent>',
+      'exit with 1 on a larger rise or an unknown verdict',
+      percentLimit,
+    )
+    .action(run);
+  addInputOptions(command);
+  addOutputOptions(command, Object.keys(renderers));
+  addExamples(
+    command,
+    'fabric-usage compare before=runs/old after=runs/new',
+    'fabric-usage compare jobs/nightly --by agent --format html --output agents.html',
+    'fabric-usage compare main=baseline.json pr=traces --max-increase 10%',
+  );
+}
+
+async function run(args: string[], flags: Flags): Promise<void> {
+  const { by, metric, baseline, maxIncrease: maxIncreasePercent } = flags;
+  const options = { metric, baseline, maxIncreasePercent };
+  const sources = args.map(sourceOf);
+  const result =
+    by && sources.every(({ name }) => name === undefined)
+      ? compareGroups(await read(args, { ...flags, by: undefined }), by, options)
+      : compare(await readArms(sources, flags), options);
+  await emit(result, renderers, flags);
+  process.exitCode = exitStatus(result);
+}
+
+/** A name ends at the first `=`, unless the whole argument is a path, such as `runs/lr=0.1`. */
+function sourceOf(argument: string): Source {
+  const split = argument.indexOf('=');
+  if (split === -1 || /^\.{0,2}\//.test(argument) || existsSync(argument))
+    return { path: argument };
+  const [name, path] = [argument.slice(0, split), argument.slice(split + 1)];
+  if (name && path) return { name, path };
+  throw new InputError(`an arm is NAME=PATH or PATH; not "${argument}"`);
+}
+
+async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]> {
+  const byName = groupBy(sources, ({ name, path }) => name ?? path);
+  if (byName.size < 2) {
+    throw new InputError('compare needs two arms: NAME=PATH NAME=PATH, or PATH --by KEY');
+  }
+  if (sources.filter(({ path }) => path === STDIN).length > 1) {
+    throw new InputError('only one arm can be read from stdin');
+  }
+  const arms: Arm[] = [];
+  for (const [name, own] of byName) {
+    const paths = own.map(({ path }) => path);
+    const report = await read(paths, flags).catch((error: unknown) => {
+      // A message about an option begins with its name, and holds for every arm.
+      const isOwn = error instanceof InputError && !error.message.startsWith('--');
+      throw isOwn ? new InputError(`arm "${name}": ${error.message}`) : error;
+    });
+    arms.push({ name, report });
+  }
+  return arms;
+}
+
+function read(paths: string[], flags: Flags): Promise<Report> {
+  const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
+  return withProgress((onProgress) => audit({ ...options, onProgress }));
+}

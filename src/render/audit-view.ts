@@ -1,0 +1,68 @@
+import { basisOf } from '../analysis/basis.js';
+import { figureOf, largestFirst, valuesOf } from '../analysis/figure.js';
+import { modelRows } from '../analysis/models.js';
+import type { Report } from '../analysis/report-schema.js';
+import { legendLines, notes, viewOf, type Block, type View } from './blocks.js';
+import { groupTable, modelTable, SUM_TITLES, sumCells } from './tables.js';
+import { caveatsOf, counted, marked, markedFigure, runsByState } from './words.js';
+
+const MAX_MODELS = 40;
+const MAX_SKIPPED = 2;
+
+export function auditView(report: Report): View {
+  const models = modelTable(report, MAX_MODELS);
+  const groups = groupTable(report.grouped_by, report.groups);
+  const cost = markedFigure(report.totals, 'estimated_cost');
+  const bars = modelRows(report.totals).map((row) => {
+    const figure = figureOf(row, 'total_tokens');
+    return { label: row.model, text: marked(figure), ...figure };
+  });
+  const gapsWhere = (isOnTotal: boolean): Report['gaps'] =>
+    report.gaps.filter(({ affects }) => (affects === 'total') === isOnTotal);
+  return viewOf('Token usage', [
+    { kind: 'lead', text: runsByState(report.by_state) },
+    notes(...caveatsOf(basisOf(report)), ...costLines(report)),
+    { kind: 'chart', title: 'Tokens by model', bars },
+    { kind: 'table', title: 'Models', ...models },
+    notes(...legendLines([...models.rows, ...groups.rows, { cells: [cost] }])),
+    { kind: 'table', title: `By ${report.grouped_by}`, ...groups },
+    { kind: 'gaps', title: 'Why totals are unknown', gaps: gapsWhere(true) },
+    { kind: 'gaps', title: 'Why other figures are unknown', gaps: gapsWhere(false) },
+    notes(skippedLine(report.skipped)),
+  ]);
+}
+
+/** A page has room for every run. */
+export function auditPageView(report: Report): View {
+  const { title, blocks } = auditView(report);
+  return { title, blocks: report.grouped_by === 'run' ? blocks : [...blocks, runTable(report)] };
+}
+
+export function costLines({ totals, price_lists }: Report): string[] {
+  const lines = [
+    `Estimated cost: ${markedFigure(totals, 'estimated_cost')} (${price_lists.join('; ')})`,
+  ];
+  if ((valuesOf(totals, 'reported_cost').observed ?? 0) > 0) {
+    lines.push(`Cost reported by providers: ${markedFigure(totals, 'reported_cost')}`);
+  }
+  return lines;
+}
+
+export function skippedLine(skipped: readonly string[]): string {
+  if (skipped.length === 0) return '';
+  const more = skipped.length > MAX_SKIPPED ? ' and more (--json lists all)' : '';
+  const examples = skipped.slice(0, MAX_SKIPPED).join(', ');
+  return `Skipped ${counted(skipped.length, 'other file')}: ${examples}${more}`;
+}
+
+function runTable({ runs }: Report): Block {
+  const rows = runs
+    .map((run) => ({ run, size: figureOf(run.model_usage, 'total_tokens') }))
+    .sort((a, b) => largestFirst(a.size, b.size))
+    .map(({ run }) => ({
+      label: run.id,
+      cells: [run.harness, run.state, ...sumCells(run.model_usage)],
+    }));
+  const head = { label: 'Run', cells: ['Harness', 'State', ...SUM_TITLES] };
+  return { kind: 'table', title: 'Runs: the incomplete first, then the largest', head, rows };
+}

@@ -1,0 +1,145 @@
+import type { ArmSummary } from '../analysis/arm.js';
+import type { CompareResult } from '../analysis/compare.js';
+import { METRIC_FIELDS } from '../analysis/comparison.js';
+import { divided, isNeverStated, readingOf, shown, type Reading } from '../analysis/figure.js';
+import { compareText, unique } from '../collections.js';
+import { assumeStep, blameBlocks } from './blame-words.js';
+import {
+  legendLines,
+  notes,
+  viewOf,
+  type Block,
+  type Row,
+  type Table,
+  type View,
+} from './blocks.js';
+import { compareHeadline, verdictItem } from './verdict-words.js';
+import { capitalised, caveatsOf, counted, digits, dollars, marked, percent } from './words.js';
+
+export function compareView(result: CompareResult): View {
+  const { arms, comparisons, passed, max_increase_percent: limit } = result;
+  const [inAll, perRun] = [totalsTable(arms), perRunTable(arms)];
+  // A long list is cut short, and must not lose the arms that fail.
+  const failingFirst = comparisons.toSorted((a, b) => Number(a.passed) - Number(b.passed));
+  return viewOf('Usage comparison', [
+    { kind: 'lead', text: compareHeadline(result), ...(limit !== null && { passed }) },
+    { kind: 'list', title: '', items: failingFirst.map((it) => verdictItem(it, result)) },
+    notes(...caveatsOf(result), ...armCaveats(result)),
+    ...(result.same_price_list ? [chart('Estimated cost per run', arms, 'cost_per_run')] : []),
+    chart('Tokens per run', arms, 'tokens_per_run'),
+    { kind: 'table', title: 'In all', ...inAll },
+    { kind: 'table', title: 'Per run', ...perRun },
+    {
+      kind: 'table',
+      title: `Mean ${result.metric} per run, by ${result.grouped_by}`,
+      ...groupTable(result),
+    },
+    notes(priceLine(result), ...legendLines([...inAll.rows, ...perRun.rows])),
+    ...blameBlocks('Runs to blame', result.blamed_runs, result.gaps),
+    notes(assumeStep(result.assume), tokensStep(result)),
+  ]);
+}
+
+function totalsTable(arms: readonly ArmSummary[]): Table {
+  const hitRate = ({ model_usage, cache_hit_rate: rate }: ArmSummary): string =>
+    isNeverStated(model_usage, 'cached_input_tokens') ? 'n/a' : cell(rate, percent) || 'n/a';
+  return {
+    head: { label: 'In all', cells: ['Runs', 'Known', 'Tokens', 'Cache hits', 'Est. cost'] },
+    rows: arms.map((arm) => ({
+      label: arm.name,
+      cells: [
+        digits(arm.runs),
+        digits(arm.runs_known),
+        cell(arm.tokens),
+        hitRate(arm),
+        cell(arm.cost, dollars),
+      ],
+    })),
+  };
+}
+
+function perRunTable(arms: readonly ArmSummary[]): Table {
+  const hasRewards = arms.some(({ rewards }) => rewards);
+  const ifRewards = (cells: string[]): string[] => (hasRewards ? cells : []);
+  return {
+    head: {
+      label: 'Per run',
+      cells: ['Tokens', 'Est. cost', ...ifRewards(['Solved', 'Rate', 'Cost/solved'])],
+    },
+    rows: arms.map((arm) => ({
+      label: arm.name,
+      cells: [
+        cell(arm.tokens_per_run),
+        cell(arm.cost_per_run, dollars),
+        ...ifRewards(rewardCells(arm)),
+      ],
+    })),
+  };
+}
+
+function rewardCells({ rewards }: ArmSummary): string[] {
+  if (!rewards) return ['n/a', 'n/a', 'n/a'];
+  const { solved, attempts, solve_rate: rate, cost_per_solved: cost } = rewards;
+  return [
+    `${digits(solved)}/${digits(attempts)}`,
+    percent(rate),
+    cost ? cell(cost, dollars) : 'n/a',
+  ];
+}
+
+/** With named arms, `--by` sets their groups side by side. */
+function groupTable({ arms, metric, grouped_by: by = '', same_price_list }: CompareResult): Table {
+  const head = { label: capitalised(by), cells: arms.map(({ name }) => name) };
+  if (metric === 'cost' && !same_price_list) return { head, rows: [] };
+  const columns = arms.map(({ groups }) => new Map(groups.map((group) => [group.key, group])));
+  const keys = unique(columns.flatMap((groups) => [...groups.keys()])).sort(compareText);
+  const row = (key: string): Row => ({
+    label: key,
+    cells: columns.map((groups) => {
+      const group = groups.get(key);
+      if (!group) return 'no runs';
+      const mean = divided(readingOf(group.model_usage, METRIC_FIELDS[metric]), group.runs);
+      return cell(mean, metric === 'cost' ? dollars : digits);
+    }),
+  });
+  return { head, rows: keys.map(row) };
+}
+
+function chart(
+  title: string,
+  arms: readonly ArmSummary[],
+  of: 'cost_per_run' | 'tokens_per_run',
+): Block {
+  const show = of === 'cost_per_run' ? dollars : digits;
+  const bars = arms.map((arm) => ({
+    label: arm.name,
+    text: cell(arm[of], show),
+    ...shown(arm[of]),
+  }));
+  return { kind: 'chart', title, bars };
+}
+
+function armCaveats({ arms_by: by, stray_runs: strays }: CompareResult): (string | false)[] {
+  return [
+    by === 'model' && 'Each run counts whole, under the model that used most of its tokens.',
+    strays > 0 &&
+      `No verdict is known, as ${counted(strays, 'incomplete run')} could belong to any ${by}.`,
+  ];
+}
+
+function priceLine({ price_lists: lists, same_price_list: isSame }: CompareResult): string {
+  return isSame
+    ? `Costs are estimates (${lists.join('; ')}).`
+    : `These costs cannot be compared, as they come from different price lists: ${lists.join('; ')}.`;
+}
+
+function tokensStep({ tokens_would_decide, same_price_list }: CompareResult): string | false {
+  const orPrices = same_price_list ? ', and so does --prices with the missing rates' : '';
+  return (
+    tokens_would_decide && `Next: tokens are known, so --metric tokens gives a verdict${orPrices}.`
+  );
+}
+
+function cell(reading: Reading, show?: (value: number) => string): string {
+  return marked(shown(reading), show);
+}

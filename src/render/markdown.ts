@@ -1,0 +1,68 @@
+/** Lays a view out as GitHub's Markdown, small enough for a job summary or a comment. */
+import type { BlamedGap } from '../analysis/blame.js';
+import { firstItems, firstRows, type Block, type Item, type Row, type View } from './blocks.js';
+import { printable } from './escape.js';
+import { codeSpans, gapTag, placeOf } from './words.js';
+
+const MAX_ROWS = 100;
+const MAX_ITEMS = 20;
+
+/** All that can begin markup, mathematics or a link. An underscore inside a word cannot. */
+const SPECIAL = /[\\`*[\]<>|~&$#]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/\/)|(?<=www)\./gi;
+const LIST_MARKER = /^[-+=]|(?<=^\d+)[.)](?= |$)/;
+
+export function markdown({ title, blocks }: View): string {
+  return `${[`## ${title}`, ...blocks.flatMap(blockParts)].join('\n\n')}\n`;
+}
+
+function blockParts(block: Block): string[] {
+  const heading = 'title' in block && block.title ? [`### ${literal(block.title)}`] : [];
+  switch (block.kind) {
+    case 'lead':
+      return [`**${literal(block.text)}**`];
+    case 'notes':
+      return [block.lines.map(prose).join('\\\n')];
+    case 'table': {
+      const rule = `| :-- |${' --: |'.repeat(block.head.cells.length)}`;
+      const rows = firstRows(block.rows, MAX_ROWS).map(tableRow);
+      return [...heading, [tableRow(block.head), rule, ...rows].join('\n')];
+    }
+    case 'list':
+      return [...heading, firstItems(block.items, MAX_ITEMS).flatMap(itemLines).join('\n')];
+    case 'gaps':
+      return [...heading, block.gaps.flatMap(gapLines).join('\n')];
+    case 'chart':
+      return [];
+  }
+}
+
+function tableRow({ label, cells, bold, nested }: Row): string {
+  const texts = [(nested ? '&emsp;' : '') + literal(label), ...cells.map(literal)];
+  return `| ${texts.map((text) => (bold ? `**${text}**` : text)).join(' | ')} |`;
+}
+
+function itemLines({ text, details = [] }: Item): string[] {
+  return [`- ${literal(text)}`, ...details.map((detail) => `  - ${literal(detail)}`)];
+}
+
+function gapLines(gap: BlamedGap): string[] {
+  const { code, summary, remedy, example } = gap;
+  return [
+    `- **${literal(code)}** (${gapTag(gap)}): ${prose(summary)}`,
+    ...(example ? [`  - At ${literal(placeOf(example))}`] : []),
+    ...(example?.detail === undefined ? [] : [`  - ${literal(example.detail)}`]),
+    `  - Next: ${prose(remedy)}`,
+  ];
+}
+
+function prose(text: string): string {
+  return codeSpans(text, escaped, (code) => `\`${code}\``).replace(LIST_MARKER, '\\$&');
+}
+
+function literal(text: string): string {
+  return escaped(text).trim().replace(LIST_MARKER, '\\$&');
+}
+
+function escaped(text: string): string {
+  return printable(text).replace(SPECIAL, '\\$&');
+}
