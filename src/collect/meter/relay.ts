@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { PassThrough } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Ending } from '../../extractors/attempt-log/format.js';
 import type { Attempt } from '../attempt.js';
@@ -49,7 +50,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   send(request: IncomingMessage, to: { origin: string; path: string }, via: Dispatcher): void {
     const { method = 'GET', headers, headersDistinct } = request;
     const hasBody = 'content-length' in headers || 'transfer-encoding' in headers;
-    const body = hasBody ? request : null;
+    // The HTTP client destroys a body that it is done with, and the request has to outlive that.
+    const body = hasBody ? request.pipe(new PassThrough()) : null;
     const single = Object.entries(headersDistinct).map(([name, all = []]) => [
       name,
       all.length > 1 ? all : all[0],
@@ -69,11 +71,11 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.#isOver) controller.abort(new Error('the client has gone'));
   }
 
-  onResponseStart(_: unknown, status: number, headers: IncomingHttpHeaders, text?: string): void {
+  onResponseStart(_: unknown, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
     this.#response.sendDate = false;
     // This sends the headers at once. `flushHeaders` would too, but garbles any that is not ASCII.
-    this.#response.writeHead(status, text, endToEnd(headers)).write(Buffer.alloc(0));
+    this.#response.writeHead(status, endToEnd(headers)).write(Buffer.alloc(0));
     const attempt = this.#attempt;
     if (!attempt) return;
     attempt.answered(status);
@@ -103,6 +105,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   #end(ending: Ending): void {
     this.#isOver = true;
     clearTimeout(this.#drainTimer);
+    // Some clients read an early answer only once they have sent all of their request.
+    this.#response.req.unpipe().resume();
     void Promise.resolve(this.#body?.end() ?? true).then((isReadable) => {
       this.#attempt?.end(isReadable ? ending : 'unreadable');
       this.#resolve();
