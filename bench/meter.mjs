@@ -54,6 +54,7 @@ async function runProvider() {
 }
 
 async function runClient() {
+  await firstByteMs(providerUrl, '{}');
   const cold = (await firstByteMs(process.env.ANTHROPIC_BASE_URL, '{}')).toFixed(0);
   console.log(`First byte in ms, over ${requests} requests each way after ${WARM_UP} to warm up`);
   row('request', 'path', 'median', 'p95');
@@ -71,7 +72,7 @@ async function runClient() {
       row(`${kib} KiB`, path, ...figures.map((ms) => ms.toFixed(2)));
     }
   }
-  console.log(`The very first request, with all three processes cold, took ${cold} ms.`);
+  console.log(`The meter's very first request took ${cold} ms.`);
 }
 
 async function firstByteMs(base, body) {

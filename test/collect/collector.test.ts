@@ -77,6 +77,13 @@ test('a server error is a gap, and so is a refusal that only a callback saw', as
   expect((await failing(false)).codes).toEqual(['attempt_call_failed']);
 });
 
+test.each([OPENAI, ANTHROPIC])('a context overflow on $wire is a refusal', async (client) => {
+  const text = 'prompt is too long: it exceeds the context window';
+  const model = modelAt((await provider([{ status: 400, text }])).url, client);
+  const result = await collect((callbacks) => model.invoke('Hello.', { callbacks }));
+  expect(result).toMatchObject({ error: { name: 'ContextOverflowError' }, codes: [] });
+});
+
 test('repeated callbacks add nothing, and a finish needs its begin', async () => {
   const { url, ledger } = await provider();
   const call = (begins: number) =>

@@ -9,7 +9,7 @@ import { onTestFinished } from 'vitest';
 export interface Step {
   text?: string;
   tools?: [name: string, args: object][];
-  /** Answer with this status, and bill nothing. */
+  /** Answer with this status and `text` as the error, and bill nothing. */
   status?: number;
   /** Bill the request, and lose the connection before the headers or in the middle of the body. */
   cut?: 'before' | 'midway';
@@ -43,7 +43,7 @@ export async function provider(script: Script = []) {
   const { url } = await serve(async (request, response) => {
     const body = JSON.parse(await text(request));
     const step = (Array.isArray(script) ? script.shift() : script(body)) ?? {};
-    if (step.status) return refuse(response, step.status);
+    if (step.status) return refuse(response, step.status, step.text);
     const n = ledger.length + 1;
     const bill = {
       id: `reply-${randomUUID()}`,
@@ -85,10 +85,10 @@ export function wireText(api: keyof typeof WIRES, bill: Bill, step: Step, stream
   return events.map(frame).join('') + (api === 'completions' ? 'data: [DONE]\n\n' : '');
 }
 
-function refuse(response: ServerResponse, status: number) {
+function refuse(response: ServerResponse, status: number, message = 'Try again.') {
   response
     .writeHead(status, { 'content-type': 'application/json', 'retry-after-ms': '1' })
-    .end(JSON.stringify({ type: 'error', error: { type: 'scripted', message: 'Try again.' } }));
+    .end(JSON.stringify({ type: 'error', error: { type: 'scripted', message } }));
 }
 
 const WIRES = { completions, messages, responses };

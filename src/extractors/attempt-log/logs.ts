@@ -5,7 +5,7 @@ import type { RunEvidence } from '../../accounting/evidence.js';
 import { getOrCreate, unique } from '../../collections.js';
 import { asString } from '../../json.js';
 import type { ScannedFile, Scanner } from '../extractor.js';
-import { digest } from '../runs.js';
+import { digest, fullestFirst } from '../runs.js';
 import { evidenceOf, type LogLine } from './evidence.js';
 import { SCHEMA } from './format.js';
 import { attemptGaps } from './gaps.js';
@@ -36,13 +36,17 @@ export function linkLogs(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
   });
 }
 
-/** Intact files come first, so that a damaged copy is needed only for what they lack. */
+/** The fullest file comes first, so that a stale copy is needed for nothing. */
 export function piecesByRun(files: readonly ScannedFile<Facts>[]): Map<string, LogLine[][]> {
   const pieces = new Map<string, LogLine[][]>();
-  for (const { facts } of files.toSorted((a, b) => a.damage.length - b.damage.length)) {
+  for (const { facts } of fullestFirst(files, countRecords)) {
     for (const [id, lines] of facts) getOrCreate(pieces, id, () => []).push(lines);
   }
   return pieces;
+}
+
+function countRecords(facts: Facts): number {
+  return [...facts.values()].reduce((sum, lines) => sum + lines.length, 0);
 }
 
 function mergePieces(pieces: readonly LogLine[][]): { lines: LogLine[]; conflict?: LogLine } {
