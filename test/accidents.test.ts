@@ -1,0 +1,126 @@
+/** What happens to files between the harness and the audit must never change a total. */
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { audit, type Report } from '../src/index.js';
+import {
+  auditFiles,
+  auditFixture,
+  cases,
+  FIELDS,
+  filesOf,
+  fixture,
+  totalsOf,
+} from './support/fixtures.js';
+import { joinLines, lineCases, linesOf, type Files, type LineCase } from './support/mutations.js';
+
+const SEED = Number(process.env.SEED ?? 2027);
+const TRIES = Number(process.env.TRIES ?? 4);
+const position = fc.nat(10 ** 6);
+
+/** Each figure is the ledger's or null, whether or not lines are skimmed. */
+async function expectTrueOrNull({ truth }: LineCase, files: Files) {
+  for (const fullParse of [false, true]) {
+    const { totals } = await auditFiles(files, { fullParse });
+    for (const field of FIELDS) {
+      expect([null, truth.provable[field] ?? truth.billed?.[field]], field).toContain(
+        totals[field],
+      );
+    }
+  }
+}
+
+function expectToSurvive(
+  it: LineCase,
+  damage: (lines: string[], at: number, cut: number) => string[],
+) {
+  return fc.assert(
+    fc.asyncProperty(fc.constantFrom(...it.logs), position, position, (log, line, byte) => {
+      const lines = linesOf(it.files[log]!);
+      const at = line % lines.length;
+      const cut = 1 + (byte % (lines[at]!.length - 1));
+      return expectTrueOrNull(it, { ...it.files, [log]: joinLines(damage(lines, at, cut)) });
+    }),
+    { seed: SEED, numRuns: TRIES, unbiased: true, endOnFailure: true, includeErrorInReport: true },
+  );
+}
+
+const figures = ({ totals }: Report) => ({
+  ...totalsOf(totals),
+  observed: totalsOf(totals.observed),
+});
+
+describe.each(lineCases)('$name', (it) => {
+  test('a torn line gives the true total or null', () =>
+    expectToSurvive(it, (lines, at, cut) => lines.with(at, lines[at]!.slice(0, cut))));
+
+  test('a torn line glued to the next gives the true total or null', () =>
+    expectToSurvive(it, (lines, at, cut) =>
+      lines.toSpliced(at, 2, lines[at]!.slice(0, cut) + (lines[at + 1] ?? '')),
+    ));
+
+  test('a lost head gives the true total or null', () =>
+    expectToSurvive(it, (lines, at, cut) => lines.with(at, lines[at]!.slice(cut)).slice(at)));
+
+  test('a stale copy gives the true total or null', () =>
+    fc.assert(
+      fc.asyncProperty(fc.constantFrom(...it.logs), position, (log, length) => {
+        const whole = it.files[log]!;
+        const copy = whole.subarray(0, 1 + (length % whole.length));
+        return expectTrueOrNull(it, { ...it.files, [`a-backup/${log}`]: copy });
+      }),
+      {
+        seed: SEED,
+        numRuns: TRIES,
+        unbiased: true,
+        endOnFailure: true,
+        includeErrorInReport: true,
+      },
+    ));
+});
+
+test.each(cases)('$name counts once when it is there twice', async ({ name }) => {
+  const files = filesOf(name);
+  const copies = Object.entries(files).flatMap(([path, content]) => [
+    [`first/${path}`, content],
+    [`second/${path}`, content],
+  ]);
+  expect(figures(await auditFiles(Object.fromEntries(copies)))).toEqual(
+    figures(await auditFixture(name)),
+  );
+});
+
+test('the order of paths changes no byte of the report', async () => {
+  const paths = cases.filter((_, index) => index % 7 === 0).map(({ name }) => fixture(name));
+  const expected = JSON.stringify(await audit({ paths }));
+  await fc.assert(
+    fc.asyncProperty(fc.shuffledSubarray(paths, { minLength: paths.length }), async (shuffled) => {
+      expect(JSON.stringify(await audit({ paths: [...shuffled, shuffled[0]!] }))).toBe(expected);
+    }),
+    { seed: SEED, numRuns: 3 },
+  );
+});
+
+const severalLogs = lineCases.filter(({ files, logs }) => {
+  const names = Object.keys(files);
+  return logs.length > 1 && names.every((name) => logs.includes(name) && !name.includes('/'));
+});
+
+test.each(severalLogs)(
+  '$name gives the same figures when its files sort the other way',
+  async ({ name, files, logs }) => {
+    const renamed = logs.toSorted().map((log, index) => [`${900 - index}-${log}`, files[log]]);
+    expect(figures(await auditFiles(Object.fromEntries(renamed)))).toEqual(
+      figures(await auditFixture(name)),
+    );
+  },
+);
+
+test.each(severalLogs)(
+  '$name gives the same figures when its files are joined',
+  async ({ name, files, logs }) => {
+    const joined = Buffer.concat(logs.map((log) => files[log]!));
+    expect(figures(await auditFiles({ 'all.jsonl': joined }))).toEqual(
+      figures(await auditFixture(name)),
+    );
+  },
+);
