@@ -1,4 +1,5 @@
 import { parseJson } from '../json.js';
+import { parseBytes } from './parse.js';
 import { CLOSE_BRACE } from './value-bounds.js';
 
 /**
@@ -10,6 +11,8 @@ export interface Skim {
   /** Text found once in each record, near its start. A second one shows lines glued together. */
   marks: readonly string[];
   rules: readonly SkimRule[];
+  /** Cuts the bulk out of a line that no rule fits, and that it sees as Latin-1. */
+  shorten?(line: string): string;
 }
 
 export interface SkimRule {
@@ -45,7 +48,8 @@ export class Skimmer {
       if (match?.index === 0)
         return this.#abridge(rule, bytes.subarray(start, end), match[0].length);
     }
-    return undefined;
+    const short = this.#skim.shorten?.(bytes.toString('latin1', start, end));
+    return short === undefined ? undefined : parseBytes(Buffer.from(short, 'latin1'));
   }
 
   #abridge(rule: SkimRule, line: Buffer, bulkStart: number): unknown {
