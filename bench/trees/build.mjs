@@ -1,4 +1,13 @@
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Random } from './random.mjs';
 
@@ -8,7 +17,11 @@ const FIRST_DAY = Date.UTC(2026, 9, 1);
  * Calls `session` until the folder holds `bytes`, and returns the ledger of what it billed.
  * A tree that is already there is reused.
  */
-export function buildTree(folder, session, { bytes, medianFile = 100_000, spread = 1.6, seed = 1 }) {
+export function buildTree(
+  folder,
+  session,
+  { bytes, medianFile = 100_000, spread = 1.6, seed = 1 },
+) {
   const ledgerFile = `${folder}.json`;
   if (existsSync(ledgerFile)) return JSON.parse(readFileSync(ledgerFile, 'utf8'));
   rmSync(folder, { recursive: true, force: true });
@@ -22,7 +35,12 @@ export function buildTree(folder, session, { bytes, medianFile = 100_000, spread
   const write = (name) => openFile(join(folder, name), ledger);
   while (ledger.bytes < bytes) {
     const size = Math.min(random.longTailed(medianFile, spread), bytes - ledger.bytes);
-    session(random, { bytes: size, start: FIRST_DAY + random.below(90 * 86_400) * 1000, write, bill });
+    session(random, {
+      bytes: size,
+      start: FIRST_DAY + random.below(90 * 86_400) * 1000,
+      write,
+      bill,
+    });
   }
   writeFileSync(ledgerFile, JSON.stringify(ledger));
   return ledger;

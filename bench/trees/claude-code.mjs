@@ -7,14 +7,27 @@ export function claudeSession(random, { bytes, start, write, bill }) {
   const project = `project-${random.below(20)}`;
   const model = random.pick(MODELS);
   const file = write(`projects/-home-dev-${project}/${sessionId}.jsonl`);
-  const sum = { inputTokens: 0, outputTokens: 0, cacheReadInputTokens: 0, cacheCreationInputTokens: 0 };
+  const sum = {
+    inputTokens: 0,
+    outputTokens: 0,
+    cacheReadInputTokens: 0,
+    cacheCreationInputTokens: 0,
+  };
   let [time, parentUuid, base] = [start, null, undefined];
   const timestamp = () => new Date((time += random.below(3000))).toISOString();
   const say = (members, after) => {
     const uuid = random.uuid();
     const place = { userType: 'external', entrypoint: 'sdk-cli', cwd: `/home/dev/${project}` };
     const origin = { ...place, sessionId, version: VERSION, gitBranch: 'main' };
-    file.add({ parentUuid, isSidechain: false, ...members, uuid, timestamp: timestamp(), ...after, ...origin });
+    file.add({
+      parentUuid,
+      isSidechain: false,
+      ...members,
+      uuid,
+      timestamp: timestamp(),
+      ...after,
+      ...origin,
+    });
     parentUuid = uuid;
   };
   const prompt = (content, after) =>
@@ -22,16 +35,38 @@ export function claudeSession(random, { bytes, start, write, bill }) {
 
   file.add({ type: 'api-request-route', provider: 'firstParty', credential: 'key', sessionId });
   prompt(random.text(300));
-  say({ attachment: { type: 'prompt_snapshot', systemPrompt: [random.text(8000)] }, type: 'attachment' });
-  file.add({ type: 'api-request-shape', sessionId, shapeHash: random.hex(64), shape: { system: random.text(8000) } });
+  say({
+    attachment: { type: 'prompt_snapshot', systemPrompt: [random.text(8000)] },
+    type: 'attachment',
+  });
+  file.add({
+    type: 'api-request-shape',
+    sessionId,
+    shapeHash: random.hex(64),
+    shape: { system: random.text(8000) },
+  });
   do {
     const requestRef = random.uuid();
     const params = { model, max_tokens: 128000, thinking: { type: 'adaptive' } };
     const tail = [random.hex(64), random.hex(64)];
-    file.add({ type: 'api-request', sessionId, id: requestRef, timestamp: timestamp(), version: VERSION, querySource: 'sdk', shapeHash: random.hex(64), params, base, tail, requestDigest: random.hex(64) });
+    file.add({
+      type: 'api-request',
+      sessionId,
+      id: requestRef,
+      timestamp: timestamp(),
+      version: VERSION,
+      querySource: 'sdk',
+      shapeHash: random.hex(64),
+      params,
+      base,
+      tail,
+      requestDigest: random.hex(64),
+    });
     base = requestRef;
 
-    const [fresh, reads, writes, output] = [900, 150_000, 5000, 1500].map((most) => 1 + random.below(most));
+    const [fresh, reads, writes, output] = [900, 150_000, 5000, 1500].map(
+      (most) => 1 + random.below(most),
+    );
     sum.inputTokens += fresh;
     sum.cacheReadInputTokens += reads;
     sum.cacheCreationInputTokens += writes;
@@ -50,20 +85,51 @@ export function claudeSession(random, { bytes, start, write, bill }) {
       iterations: [],
       speed: 'standard',
     };
-    const [id, requestId, toolUseId] = ['msg', 'req', 'toolu'].map((it) => `${it}_01${random.hex(22)}`);
+    const [id, requestId, toolUseId] = ['msg', 'req', 'toolu'].map(
+      (it) => `${it}_01${random.hex(22)}`,
+    );
     const blocks = [
-      { type: 'thinking', thinking: random.text(random.longTailed(300, 1)), signature: random.base64(600) },
+      {
+        type: 'thinking',
+        thinking: random.text(random.longTailed(300, 1)),
+        signature: random.base64(600),
+      },
       { type: 'text', text: random.text(random.longTailed(150, 1)) },
-      { type: 'tool_use', id: toolUseId, name: 'Bash', input: { command: random.text(random.longTailed(150, 1.3)) } },
+      {
+        type: 'tool_use',
+        id: toolUseId,
+        name: 'Bash',
+        input: { command: random.text(random.longTailed(150, 1.3)) },
+      },
     ].slice(random.below(3));
     for (const [apiBlockIndex, block] of blocks.entries()) {
-      const message = { model, id, type: 'message', role: 'assistant', content: [block], stop_reason: 'tool_use', stop_sequence: null, usage, stop_details: null };
-      say({ message, apiBlockIndex, requestId, requestRef, requestedModel: model, type: 'assistant' });
+      const message = {
+        model,
+        id,
+        type: 'message',
+        role: 'assistant',
+        content: [block],
+        stop_reason: 'tool_use',
+        stop_sequence: null,
+        usage,
+        stop_details: null,
+      };
+      say({
+        message,
+        apiBlockIndex,
+        requestId,
+        requestRef,
+        requestedModel: model,
+        type: 'assistant',
+      });
     }
 
     const stdout = random.toolOutput();
-    prompt([{ tool_use_id: toolUseId, type: 'tool_result', content: stdout }], { toolUseResult: { stdout, stderr: '', interrupted: false } });
-    if (random.below(4) === 0) say({ attachment: { type: 'reminder', text: random.text(400) }, type: 'attachment' });
+    prompt([{ tool_use_id: toolUseId, type: 'tool_result', content: stdout }], {
+      toolUseResult: { stdout, stderr: '', interrupted: false },
+    });
+    if (random.below(4) === 0)
+      say({ attachment: { type: 'reminder', text: random.text(400) }, type: 'attachment' });
     if (random.below(8) === 0) prompt(random.text(200));
   } while (file.bytes < bytes);
   file.add({ type: 'cost-state', sessionId, totalCostUSD: 0, modelUsage: { [model]: sum } });

@@ -5,7 +5,8 @@ export class Random {
 
   constructor(seed) {
     this.#state = seed;
-    while (this.#text.length < 2 ** 21) this.#text += this.pick(LINES).replaceAll('N', this.below(999));
+    while (this.#text.length < 2 ** 21)
+      this.#text += this.pick(LINES).replaceAll('N', this.below(999));
   }
 
   /** Uniform in [0, 1), from a linear congruential generator's high bits. */

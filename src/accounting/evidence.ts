@@ -24,6 +24,8 @@ export interface Entry extends Place {
   responseId?: string;
   /** Milliseconds since the epoch. */
   time?: number;
+  /** The call's output is not stated on its own: it counts as 0 here, and a remainder holds it. */
+  outputInRemainder?: boolean;
   /** How many calls a remainder stands for, if the source says. */
   requests?: number;
   /** The part of the cache writes that lives for an hour. The rest lives for five minutes. */

@@ -113,9 +113,12 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
   return { ...tallyOf(observed, causes), priceList: lists.length === 1 ? lists[0] : undefined };
 }
 
+/** A run with no calls must not make a cache count look stated when no other run states it. */
+const SEEN_AS_ZERO = MEASURES.filter((measure) => !measure.startsWith('cache'));
+
 /** A measure that is known although nothing was seen is an observed zero, also in a later sum. */
 export function withKnownZeros(tally: Tally): Observed {
   const observed = { ...tally.observed };
-  for (const measure of MEASURES) observed[measure] ??= knownValue(tally, measure);
+  for (const measure of SEEN_AS_ZERO) observed[measure] ??= knownValue(tally, measure);
   return observed;
 }

@@ -23,6 +23,7 @@ export interface Call {
   cached_input_tokens: number | null;
   cache_write_input_tokens: number | null;
   cache_write_1h_input_tokens: number | null;
+  /** Null also where a remainder row holds this call's output, which its total then leaves out. */
   output_tokens: number | null;
   reasoning_tokens: number | null;
   total_tokens: number | null;
@@ -67,7 +68,7 @@ function callFrom(
   source: Source,
   values: Observed,
 ): Call {
-  const output = values.output_tokens;
+  const output = source.outputInRemainder ? null : values.output_tokens;
   return {
     run: evidence.id,
     harness: evidence.harness,

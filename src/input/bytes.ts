@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { decodings, type Chunks } from './decodings.js';
+import { NEWLINE } from './lines.js';
 
 export const STDIN = '-';
 
@@ -55,13 +56,20 @@ async function* stdinChunks(): Chunks {
   yield* process.stdin;
 }
 
+/** Ends each chunk with a line where it can, which saves the reader from joining the halves. */
 async function* fileChunks(path: string): Chunks {
   const descriptor = openSync(path, 'r');
   const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
   try {
-    for (let size; (size = readSync(descriptor, buffer, 0, CHUNK_BYTES, null)) > 0;) {
-      yield buffer.subarray(0, size);
+    let held = 0;
+    for (let size; (size = readSync(descriptor, buffer, held, CHUNK_BYTES - held, null)) > 0;) {
+      const filled = held + size;
+      const end = buffer.lastIndexOf(NEWLINE, filled - 1) + 1 || filled;
+      yield buffer.subarray(0, end);
+      buffer.copyWithin(0, end, filled);
+      held = filled - end;
     }
+    if (held > 0) yield buffer.subarray(0, held);
   } finally {
     closeSync(descriptor);
     spareBuffers.push(buffer);

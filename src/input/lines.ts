@@ -1,6 +1,6 @@
 import { ByteCollector } from './byte-collector.js';
 
-const NEWLINE = 0x0a;
+export const NEWLINE = 0x0a;
 
 export interface LineSink {
   /** `bytes[start, end)` is one line that is not empty, without its newline. It is only lent. */

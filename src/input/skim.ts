@@ -1,5 +1,6 @@
-import { parseJson } from '../json.js';
-import { parseBytes } from './parse.js';
+import { needlesFor, type Needle } from './needle.js';
+import { parseLatin1 } from './parse.js';
+import { ShapeParser } from './shapes.js';
 import { CLOSE_BRACE } from './value-bounds.js';
 
 /**
@@ -8,11 +9,14 @@ import { CLOSE_BRACE } from './value-bounds.js';
  * fewer members, so no rule is written twice, and any line of another shape is parsed in full.
  */
 export interface Skim {
-  /** Text found once in each record, near its start. A second one shows lines glued together. */
+  /** No rule fits if one of these stands in the bulk. They must reveal a line glued onto it. */
   marks: readonly string[];
+  /** The first that fits is used. */
   rules: readonly SkimRule[];
   /** Cuts the bulk out of a line that no rule fits, and that it sees as Latin-1. */
   shorten?(line: string): string;
+  /** True if the scanner keeps no object or array of a record, so that records can be reused. */
+  reusesRecords?: boolean;
 }
 
 export interface SkimRule {
@@ -22,8 +26,19 @@ export interface SkimRule {
   filler?: string;
   /** The bulk ends at the last place where this stands. Without it, it ends with the line. */
   tail?: string;
-  /** The line is parsed in full if any of these stands in the bulk. */
+  /** The rule does not fit if any of these stands in the bulk. */
   unless?: readonly string[];
+  /** The line has no bulk. The rule only tells the parser that such lines look alike. */
+  whole?: boolean;
+}
+
+interface ReadyRule {
+  head: RegExp;
+  filler: string | undefined;
+  tail: Buffer | undefined;
+  needles: Needle[];
+  whole: boolean;
+  shapes: ShapeParser | undefined;
 }
 
 export const SKIPPED = Symbol('skipped');
@@ -32,10 +47,20 @@ const HEAD_BYTES = 512;
 const CARRIAGE_RETURN = 0x0d;
 
 export class Skimmer {
-  readonly #skim: Skim;
+  readonly #rules: ReadyRule[];
+  readonly #shorten: Skim['shorten'];
 
-  constructor(skim: Skim) {
-    this.#skim = skim;
+  constructor({ marks, rules, shorten, reusesRecords }: Skim) {
+    const shared = needlesFor(marks);
+    this.#shorten = shorten;
+    this.#rules = rules.map(({ head, filler, tail, unless = [], whole = false }) => ({
+      head: new RegExp(head.source, 'y'),
+      filler,
+      tail: tail === undefined ? undefined : Buffer.from(tail),
+      needles: [...shared, ...needlesFor(unless)],
+      whole,
+      shapes: reusesRecords ? new ShapeParser() : undefined,
+    }));
   }
 
   /** The abridged record, or `SKIPPED`, or undefined if the line needs a full parse. */
@@ -43,23 +68,27 @@ export class Skimmer {
     if (bytes[end - 1] === CARRIAGE_RETURN) end--;
     if (bytes[end - 1] !== CLOSE_BRACE) return undefined;
     const opening = bytes.toString('latin1', start, Math.min(end, start + HEAD_BYTES));
-    for (const rule of this.#skim.rules) {
-      const match = rule.head.exec(opening);
-      if (match?.index === 0)
-        return this.#abridge(rule, bytes.subarray(start, end), match[0].length);
-    }
-    const short = this.#skim.shorten?.(bytes.toString('latin1', start, end));
-    return short === undefined ? undefined : parseBytes(Buffer.from(short, 'latin1'));
-  }
+    for (const rule of this.#rules) {
+      rule.head.lastIndex = 0;
+      if (!rule.head.test(opening)) continue;
+      if (rule.whole) return parse(rule, bytes.toString('latin1', start, end));
 
-  #abridge(rule: SkimRule, line: Buffer, bulkStart: number): unknown {
-    const bulkEnd = rule.tail === undefined ? line.length : line.lastIndexOf(rule.tail);
-    if (bulkEnd < bulkStart) return undefined;
-    const bulk = line.subarray(bulkStart, bulkEnd);
-    const isInBulk = (text: string): boolean => bulk.includes(text);
-    if (this.#skim.marks.some(isInBulk) || rule.unless?.some(isInBulk)) return undefined;
-    if (rule.filler === undefined) return SKIPPED;
-    const text = line.toString('utf8', 0, bulkStart) + rule.filler + line.toString('utf8', bulkEnd);
-    return text.includes('\uFFFD') ? undefined : parseJson(text);
+      const bulkStart = start + rule.head.lastIndex;
+      const bulkEnd = rule.tail ? bytes.lastIndexOf(rule.tail, end - 1) : end;
+      if (bulkEnd < bulkStart || holdsNeedle(rule, bytes, bulkStart, bulkEnd)) continue;
+      if (rule.filler === undefined) return SKIPPED;
+      const tail = rule.tail ? bytes.toString('latin1', bulkEnd, end) : '';
+      return parse(rule, opening.slice(0, bulkStart - start) + rule.filler + tail);
+    }
+    return this.#shorten && parseLatin1(this.#shorten(bytes.toString('latin1', start, end)));
   }
+}
+
+function holdsNeedle({ needles }: ReadyRule, bytes: Buffer, start: number, end: number): boolean {
+  for (const needle of needles) if (needle.isIn(bytes, start, end)) return true;
+  return false;
+}
+
+function parse({ shapes }: ReadyRule, text: string): unknown {
+  return shapes ? shapes.parse(text) : parseLatin1(text);
 }

@@ -97,5 +97,6 @@ function smallestFirst(a: StreamResult, b: StreamResult): number {
 
 /** A stream prints each reply as it opens. Its output is only in the summary. */
 function withoutPlaceholderOutput(call: Entry): Entry {
-  return { ...call, counts: { ...call.counts, output_tokens: 0, reasoning_tokens: 0 } };
+  const counts = { ...call.counts, output_tokens: 0, reasoning_tokens: 0 };
+  return { ...call, counts, outputInRemainder: true };
 }

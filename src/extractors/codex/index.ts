@@ -6,12 +6,14 @@ import type { CodexFacts } from './facts.js';
 import { codexGaps } from './gaps.js';
 import { linkCodex } from './link.js';
 import { CodexScanner, isCodexRecord } from './scanner.js';
+import { skim } from './skim.js';
 
 export const codex: Extractor<CodexFacts> = {
   name: 'codex',
   gaps: codexGaps,
   recognises: isCodexRecord,
   scanner: (path) => new CodexScanner(path),
+  skim,
   link: linkCodex,
   judgeDamage: (damage, { streams }) => (streams.length > 0 ? ignoreStrayText(damage) : damage),
   companions: codexCompanions,

@@ -1,0 +1,45 @@
+import type { Skim } from '../../input/skim.js';
+
+const pattern = (...parts: string[]): RegExp => new RegExp(parts.join(''));
+
+/** Members with plain values. Which of them come before `message` differs between versions. */
+const MEMBERS = String.raw`(?:"\w+":(?:"[^"]*"|\w+),)*`;
+/** A record with no parent opens a conversation, and is always read. */
+const LOGGED = String.raw`\{"parentUuid":"[^"]*",${MEMBERS}`;
+const TOOL_RESULT = String.raw`"message":\{"role":"user","content":\[\{"(?:tool_use_id"|type"(?=:"tool_result"))`;
+const TOOL_PROGRESS = String.raw`"data":\{"type":"(?!agent_progress)\w+_progress"`;
+const FIRST_BLOCK = String.raw`"message":\{${MEMBERS}"content":\[\{"type":(?:"text"|"thinking"|"tool_use","id":"[^"]*","name":"[^"]*")`;
+const REPLY = { filler: '}', tail: '],"stop_reason"', unless: ['},{"type":"'] };
+
+const STREAM_RECORDS = ['assistant', 'user', 'system', 'tool_progress', 'prompt_suggestion'];
+/** A result need not begin with its type, but has usage, as a subagent's tool result does. */
+const IN_STREAMS = [...STREAM_RECORDS.map((type) => `{"type":"${type}"`), '"usage":{"'];
+
+export const skim: Skim = {
+  marks: [
+    '"parentUuid":',
+    'request","sessionId":',
+    'state","sessionId":',
+    '"agentId":',
+    '"runId":',
+  ],
+  reusesRecords: true,
+  rules: [
+    { head: pattern(LOGGED, FIRST_BLOCK), ...REPLY },
+    { head: pattern(LOGGED, `(?:${TOOL_RESULT}|"attachment":|${TOOL_PROGRESS})`) },
+    { head: /\{"type":"api-request",/, whole: true },
+    { head: /\{"type":"api-request-(?:blob|shape)","sessionId":"[^"]*",(?:"agentId":)?/ },
+    { head: /\{"type":"file-history-snapshot",/ },
+    {
+      head: pattern(String.raw`\{"type":"assistant",`, FIRST_BLOCK),
+      ...REPLY,
+      unless: [...REPLY.unless, ...IN_STREAMS],
+    },
+    {
+      head: pattern(String.raw`\{"type":"user",`, TOOL_RESULT),
+      filler: ':null}]}}',
+      unless: IN_STREAMS,
+    },
+    { head: /\{"type":"stream_event",/, unless: IN_STREAMS },
+  ],
+};

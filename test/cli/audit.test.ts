@@ -1,0 +1,130 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { BIN, cli } from '../support/cli.js';
+import { filesOf, fixture } from '../support/fixtures.js';
+import { scratch } from '../support/scratch.js';
+
+const PLAIN = fixture('codex/plain-log');
+const [rollout] = Object.values(filesOf('codex/plain-log'));
+const ROLLOUT_TOTAL = 15_575 + 431;
+const [log] = Object.values(filesOf('claude-code/plain-log'));
+const LOG_TOTAL = 18_951 + 427;
+const totalOf = ({ stdout }: { stdout: string }) => JSON.parse(stdout).totals.total_tokens;
+
+describe('the default view', () => {
+  const cases = ['plain-log', 'openai-provider-prewarm-log', 'dropped-stream-log'];
+  const paths = cases.map((name) => `fixtures/codex/${name}`);
+
+  test('tells the three states apart without colour, and says why', () => {
+    const { status, stdout } = cli(['audit', ...paths], {
+      env: { FORCE_COLOR: '1', NO_COLOR: '1' },
+    });
+    expect(status).toBe(0);
+    expect(stdout).toMatch(
+      /1 exact +15,575 .* 16,006\n +1 unverified +~35,968 .* ~39,295\n +1 incomplete +\?26,214 /,
+    );
+    expect(stdout).toMatch(
+      /codex_prewarm \(blind spot, 1 run\)[^]*\.jsonl:1\n[^]*--assume codex_prewarm/,
+    );
+    expect(stdout).not.toContain('\u001B');
+  });
+
+  test('stays short and within 80 columns, but for paths and JSON to copy', () => {
+    const lines = cli(['audit', 'fixtures']).stdout.split('\n');
+    expect(lines.length).toBeLessThan(100);
+    expect(lines.filter((line) => line.length > 80 && !/fixtures\/|^ +\{"/.test(line))).toEqual([]);
+  });
+
+  test('says what was assumed', () => {
+    const { stdout } = cli(['audit', paths[1]!, '--assume', 'all']);
+    expect(stdout).toMatch(/^1 run, exact\nAssumed .*codex_prewarm/);
+  });
+});
+
+test('reads stdin', () => {
+  expect(totalOf(cli(['audit', '--json', '-'], { input: rollout }))).toBe(ROLLOUT_TOTAL);
+});
+
+test('with no path, reads the default folders or their overrides', () => {
+  const HOME = scratch({
+    '.claude/projects/p/s.jsonl': log,
+    '.codex/archived_sessions/r.jsonl': rollout,
+  });
+  expect(totalOf(cli(['audit', '--json'], { env: { HOME } }))).toBe(LOG_TOTAL + ROLLOUT_TOTAL);
+  expect(totalOf(cli(['audit', '--json'], { env: { HOME, CODEX_HOME: scratch() } }))).toBe(
+    LOG_TOTAL,
+  );
+});
+
+test('threads give the same totals as arithmetic', () => {
+  const padded = rollout.toString().replace('"cwd":', `"note":"${'x'.repeat(2 ** 21)}","cwd":`);
+  const id = /"id":"([^"]+)"/.exec(padded)![1]!;
+  const files = Array.from({ length: 30 }, (_, n) => [
+    `${n}.jsonl`,
+    padded.replaceAll(id, `${id}${n}`),
+  ]);
+  expect(totalOf(cli(['audit', '--json', scratch(Object.fromEntries(files))]))).toBe(
+    30 * ROLLOUT_TOTAL,
+  );
+});
+
+test('calls writes CSV to a file', () => {
+  const file = join(scratch(), 'calls.csv');
+  expect(cli(['calls', PLAIN, '--format', 'csv', '--output', file])).toEqual({
+    status: 0,
+    stdout: '',
+    stderr: '',
+  });
+  const [head, row] = readFileSync(file, 'utf8')
+    .split('\n')
+    .map((line) => line.split(','));
+  expect(Object.fromEntries(head!.map((name, column) => [name, row![column]]))).toMatchObject({
+    run_state: 'exact',
+    total_tokens: String(ROLLOUT_TOTAL),
+    reported_cost_nano_usd: '',
+  });
+});
+
+test('a closed pipe is no error', () => {
+  const script = 'set -o pipefail; "$0" "$1" audit --json "$2" | head -c 1';
+  const { status, stdout, stderr } = spawnSync(
+    'bash',
+    ['-c', script, process.execPath, BIN, fixture('codex')],
+    {
+      env: { HOME: scratch(), PATH: process.env.PATH },
+      encoding: 'utf8',
+    },
+  );
+  expect({ status, stdout, stderr }).toEqual({ status: 0, stdout: '{', stderr: '' });
+});
+
+test('explain gives the meaning and the next step', () => {
+  expect(cli(['explain', 'codex_prewarm']).stdout).toMatch(/^codex_prewarm \(blind spot[^]*Next: /);
+});
+
+test.each(['audit', 'calls', 'explain'])('%s --help has examples', (command) => {
+  expect(cli([command, '--help'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(`Examples:\n  fabric-usage ${command}`),
+  });
+});
+
+test.each([
+  [['audit', 'no/such/file'], 'no such file or folder: no/such/file'],
+  [['audit', 'no/such/*.jsonl'], 'nothing matches'],
+  [['audit'], 'name a file or folder'],
+  [['audit', PLAIN, '--jsno'], 'Did you mean --json'],
+  [['audit', PLAIN, '--by', 'colour'], 'Allowed choices'],
+  [['audit', PLAIN, '--since', '2027-02-30'], '--since takes a date'],
+  [['audit', PLAIN, '--harness', 'claude-code'], 'no runs found'],
+  [['audit', PLAIN, '--assume', 'torn_line'], 'cannot be assumed'],
+  [['audit', PLAIN, '--output', 'no/such/report'], 'cannot write'],
+  [['explain', 'nothing'], 'is not a gap code'],
+])('%j gets one line and exit 2', (args, message) => {
+  const { status, stdout, stderr } = cli(args);
+  expect({ status, stdout }).toEqual({ status: 2, stdout: '' });
+  expect(stderr).toMatch(/^fabric-usage: [^\n]+\n$/);
+  expect(stderr).toContain(message);
+});

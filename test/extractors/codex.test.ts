@@ -1,0 +1,222 @@
+import { describe, expect, test } from 'vitest';
+import { audit, listCalls } from '../../src/index.js';
+import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
+import { joinLines, linesOf } from '../support/mutations.js';
+import { jsonl } from '../support/scratch.js';
+
+const CALL = 110;
+const usage = (calls: number) => ({
+  input_tokens: 100 * calls,
+  cached_input_tokens: 0,
+  output_tokens: 10 * calls,
+  total_tokens: CALL * calls,
+});
+const line = (type: string, payload: object, more = {}) => ({
+  timestamp: '2027-01-01T00:00:00.000Z',
+  type,
+  payload,
+  ...more,
+});
+const event = (type: string, more = {}) => line('event_msg', { type, ...more });
+const header = (cli_version: string | undefined, more = {}) =>
+  line('session_meta', {
+    id: 'a',
+    cli_version,
+    source: 'exec',
+    model_provider: 'gateway',
+    ...more,
+  });
+const count = (total: number, last = 1) =>
+  event('token_count', {
+    info: { total_token_usage: usage(total), last_token_usage: usage(last) },
+  });
+const record = (id: string) => line('token_usage_record', { response_id: id, usage: usage(1) });
+const item = (payload: object, more = {}) => line('response_item', payload, more);
+const [start, complete] = [
+  event('task_started', { turn_id: 'b' }),
+  event('task_complete', { turn_id: 'b' }),
+];
+const [prompt, answer] = [
+  item({ type: 'message', role: 'user' }),
+  item({ type: 'message', role: 'assistant' }),
+];
+const [call, result] = [
+  item({ type: 'function_call' }),
+  item({ type: 'function_call_output', output: 'ok' }),
+];
+const turn = [start, answer, count(1), complete];
+const auditRollout = (records: unknown[], assume: string[] = []) =>
+  auditFiles({ 'rollout.jsonl': jsonl(records) }, { assume });
+
+describe('a rollout', () => {
+  const response = (n: number) =>
+    item({ type: 'reasoning' }, { metadata: { sampled_through_sequence: n } });
+
+  test.each<[string, unknown[], string]>([
+    [
+      'a second opening of one request',
+      [header('0.118.0'), start, count(0, 0), count(0, 0), answer, count(1), complete],
+      'codex_attempt_without_usage',
+    ],
+    [
+      'a tool call with no usage',
+      [header('0.118.0'), start, call, result, answer, count(1), complete],
+      'codex_attempt_without_usage',
+    ],
+    [
+      'a response that the next one replaces',
+      [header('0.177.0'), start, response(1), response(2), record('r'), count(1), complete],
+      'codex_attempt_without_usage',
+    ],
+    [
+      'a total that jumps',
+      [header('0.142.0'), start, answer, count(3), complete],
+      'codex_lines_missing',
+    ],
+    [
+      'a skipped ordinal',
+      [header('0.160.0'), ...turn].map((it, n) => ({ ...it, ordinal: n * 2 })),
+      'codex_lines_missing',
+    ],
+    [
+      'a compaction whose record is gone',
+      [
+        header('0.160.0'),
+        start,
+        line('compacted', { message: 'x', compaction_response_id: 'r' }),
+        complete,
+      ],
+      'codex_compaction_without_usage',
+    ],
+    [
+      'a record of unknown shape',
+      [header('0.177.0'), start, line('token_usage_record', { tokens: 5 }), complete],
+      'codex_usage_unreadable',
+    ],
+    [
+      'an old turn that ends on a tool',
+      [header('0.58.0'), prompt, count(1), call, result],
+      'codex_turn_unfinished',
+    ],
+    ['a header alone', [header('0.177.0')], 'codex_no_own_turn'],
+    [
+      'a fork with only replayed turns',
+      [header('0.130.0', { id: 'c', forked_from_id: 'a' }), header('0.130.0'), ...turn],
+      'codex_no_own_turn',
+    ],
+    ['no version', [header(undefined), ...turn], 'codex_header_missing'],
+    [
+      'a child without its parent',
+      [header('0.160.0', { parent_thread_id: 'p' }), ...turn],
+      'codex_rollout_missing',
+    ],
+    [
+      'a rewind without its first file',
+      [header('0.177.0', { history_base: { thread_id: 'a' } }), ...turn],
+      'codex_rollout_missing',
+    ],
+    [
+      'version 0.29',
+      [
+        { id: 'a', timestamp: '2025-09-01T00:00:00Z', instructions: null },
+        { record_type: 'state' },
+      ],
+      'codex_rollout_without_usage',
+    ],
+  ])('%s is a loss that no assumption lifts', async (_name, records, code) => {
+    expect(codesOf(await auditRollout(records, ['all']))).toContain(code);
+  });
+
+  const developer = item({
+    type: 'message',
+    role: 'developer',
+    content: [{ text: '`approvals_reviewer` is `auto_review`' }],
+  });
+  test.each<[string, unknown[], string[]]>([
+    ["OpenAI's provider in 0.100", [header('0.100.0', { model_provider: 'openai' }), ...turn], []],
+    ['the terminal in 0.147', [header('0.147.0', { source: 'cli' }), ...turn], []],
+    ['the terminal in 0.150', [header('0.150.0', { source: 'cli' }), ...turn], ['codex_title']],
+    ['an app', [header('0.130.0', { source: 'vscode' }), ...turn], ['codex_title']],
+    [
+      'the reviewer in 0.160',
+      [header('0.160.0'), line('turn_context', { approvals_reviewer: 'auto_review' }), ...turn],
+      ['codex_auto_review'],
+    ],
+    ['the reviewer in 0.142', [header('0.142.0'), developer, ...turn], ['codex_auto_review']],
+    ['version 0.34', [header('0.34.0'), prompt, count(1), answer], ['codex_old_version']],
+    ["a user's shell command", [header('0.142.0'), ...turn, start, prompt, complete], []],
+    [
+      'a header that is updated',
+      [header('0.142.0'), ...turn, { ...header('0.142.0'), timestamp: 'later' }],
+      [],
+    ],
+  ])('%s has the blind spots it should', async (_name, records, codes) => {
+    expect(codesOf(await auditRollout(records))).toEqual(codes);
+    expect((await auditRollout(records, codes)).totals.total_tokens).toBe(CALL);
+  });
+
+  test('500 subagents are one run', async () => {
+    const ids = Array.from({ length: 500 }, (_, n) => `a${n}`);
+    const source = { subagent: { thread_spawn: { parent_thread_id: 'a' } } };
+    const spawns = ids.map((agent_thread_id) => event('sub_agent_activity', { agent_thread_id }));
+    const children = ids.flatMap((id) => [header('0.147.0', { id, source }), ...turn]);
+    const { runs, totals } = await auditRollout([
+      header('0.147.0'),
+      ...spawns,
+      ...turn,
+      ...children,
+    ]);
+    expect([runs.length, totals.total_tokens]).toEqual([1, 501 * CALL]);
+  });
+});
+
+test('a stream from before 0.45 counts each request, and once beside its rollout', async () => {
+  const messages = [{ type: 'task_started' }, count(1).payload, { type: 'agent_message' }];
+  const stream = jsonl([
+    { model: 'gpt-5', workdir: '/w', sandbox: 'read-only' },
+    ...messages.map((msg) => ({ id: '0', msg })),
+  ]);
+  const rollout = jsonl([header('0.34.0'), prompt, count(1), answer]);
+  for (const files of [{ 'a.jsonl': stream }, { 'a.jsonl': stream, 'b.jsonl': rollout }]) {
+    expect(
+      (await auditFiles(files as Record<string, string>, { assume: ['all'] })).totals.total_tokens,
+    ).toBe(CALL);
+  }
+});
+
+test.each([
+  ['auto-review-log', 1],
+  ['review-log', 1],
+  ['subagents-log', 2],
+])('%s is unknown without a child', async (name, child) => {
+  const files = Object.entries(filesOf(`codex/${name}`))
+    .sort()
+    .toSpliced(child, 1);
+  expect(codesOf(await auditFiles(Object.fromEntries(files)))).toEqual(['codex_rollout_missing']);
+});
+
+test('a rollout that is behind its streams is stale', async () => {
+  const [[name, rollout]] = Object.entries(filesOf('codex/resume-model-switch-log'));
+  const lines = linesOf(rollout);
+  const firstTurn = joinLines(
+    lines.slice(0, lines.findIndex((it) => it.includes('"task_complete"')) + 1),
+  );
+  const report = await auditFiles({ ...filesOf('codex/resume-all-stream'), [name]: firstTurn });
+  expect(codesOf(report)).toEqual(['codex_rollout_stale']);
+});
+
+test.each([
+  ['subagents-log', '**/*-d193-*'],
+  ['subagents-log', '**/*-d407-*'],
+  ['auto-review-log', '**/*-e322-*'],
+])('naming %s/%s brings the rest of the run', async (name, glob) => {
+  const { runs } = await audit({ paths: [fixture(`codex/${name}/${glob}`)] });
+  expect(runs.map((run) => [run.state, run.files.length])).toEqual([
+    ['exact', Object.keys(filesOf(`codex/${name}`)).length],
+  ]);
+});
+
+test('each call keeps the tier that was asked for', async () => {
+  const { calls } = await listCalls({ paths: [fixture('codex/service-tiers-log')] });
+  expect([...calls].map((it) => it.service_tier)).toEqual(['priority', 'priority', 'flex']);
+});

@@ -1,0 +1,57 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { ShapeParser } from '../../src/input/shapes.js';
+import { parseJson } from '../../src/json.js';
+
+const value = fc.oneof(
+  fc.constantFrom(
+    '0',
+    '7',
+    '-1',
+    '1.0',
+    '1e3',
+    '9007199254740993',
+    'true',
+    'null',
+    '01',
+    'nope',
+    '[]',
+    '{"a":1}',
+  ),
+  fc.constantFrom('""', '"id-1"', '"a:b"', '"é\\n"', '"\\\\"', '"\\""', '"\\x"', '"\t"'),
+  fc.nat().map(String),
+);
+const skeleton = fc.constantFrom(
+  '{"a":V,"b":{"c":V,"d":[V,V]}}',
+  '{"a": V, "__proto__": V, "é\\"": V}',
+  '{"2":V,"1":V,"2":V}',
+);
+
+test('gives what JSON.parse gives, whatever it has learnt', () => {
+  const lines = fc.array(fc.tuple(skeleton, fc.infiniteStream(value), fc.nat(60)), {
+    minLength: 30,
+    maxLength: 30,
+  });
+  fc.assert(
+    fc.property(lines, (samples) => {
+      const parser = new ShapeParser();
+      for (const [shape, values, repeats] of samples) {
+        const line = shape.replaceAll('V', () => values.next().value);
+        const expected = JSON.stringify(parseJson(line));
+        const latin1 = Buffer.from(line).toString('latin1');
+        const results = Array.from({ length: repeats + 1 }, () =>
+          JSON.stringify(parser.parse(latin1)),
+        );
+        expect(new Set(results), line).toEqual(new Set([expected]));
+      }
+    }),
+    { seed: 1, numRuns: 30 },
+  );
+});
+
+test('reuses one record once it has learnt a shape', () => {
+  const parser = new ShapeParser();
+  const records = Array.from({ length: 100 }, (_, n) => parser.parse(`{"id":"m${n}","n":${n}}`));
+  expect(records[98]).toBe(records[99]);
+  expect(records[99]).toEqual({ id: 'm99', n: 99 });
+});
