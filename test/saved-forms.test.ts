@@ -30,8 +30,9 @@ const outcome = ({ totals, runs }: Report) => ({
 });
 
 test.each(lineCases)('$name', async (it) => {
-  const expected = outcome(await auditFiles(it.files, { fullParse: true }));
-  expect(expected.totals).toMatchObject(it.truth.provable);
+  const parsedInFull = await auditFiles(it.files, { fullParse: true });
+  expect(parsedInFull.totals).toMatchObject(it.truth.provable);
+  const expected = outcome(parsedInFull);
   for (const [form, save] of Object.entries(FORMS)) {
     expect(outcome(await auditFiles(mapLogs(it, save))), form).toEqual(expected);
   }

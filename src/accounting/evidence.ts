@@ -26,7 +26,7 @@ export interface Entry extends Place {
   time?: number;
   /** The call's output is not stated on its own: it counts as 0 here, and a remainder holds it. */
   outputInRemainder?: boolean;
-  /** How many calls a remainder stands for, if the source says. */
+  /** How many requests it stands for: by default, one for a call and unknown for a remainder. */
   requests?: number;
   /** The part of the cache writes that lives for an hour. The rest lives for five minutes. */
   cacheWrite1hTokens?: number;

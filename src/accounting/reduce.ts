@@ -77,7 +77,7 @@ export function measureEntry(entry: Entry, price: Pricer): { values: Observed; f
     cache_write_input_tokens: counts.cache_write_input_tokens,
     output_tokens: counts.output_tokens,
     reasoning_tokens: counts.reasoning_tokens,
-    requests: entry.kind === 'call' ? 1 : (entry.requests ?? null),
+    requests: entry.requests ?? (entry.kind === 'call' ? 1 : null),
     reported_cost: cost?.currency === 'USD' && cost.amount >= 0 ? toNano(cost.amount) : null,
     estimated_cost: typeof estimate === 'number' ? estimate : null,
   };

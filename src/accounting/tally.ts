@@ -100,7 +100,9 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
   const observed = nothingObserved();
   const causes = [...moreCauses];
   for (const tally of tallies) {
-    addObserved(observed, tally.observed);
+    // A run with no calls must not make a cache count look stated when no other run states it.
+    const isIdle = tally.observed.requests === 0 && knownValue(tally, 'requests') === 0;
+    addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
     for (const cause of tally.causes) causes.push(cause);
   }
   const priced = tallies.filter((tally) => tally.observed.estimated_cost !== null);
@@ -113,12 +115,18 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
   return { ...tallyOf(observed, causes), priceList: lists.length === 1 ? lists[0] : undefined };
 }
 
-/** A run with no calls must not make a cache count look stated when no other run states it. */
-const SEEN_AS_ZERO = MEASURES.filter((measure) => !measure.startsWith('cache'));
+function withoutEmptyCache(observed: Observed): Observed {
+  const { cached_input_tokens: reads, cache_write_input_tokens: writes } = observed;
+  return {
+    ...observed,
+    cached_input_tokens: reads || null,
+    cache_write_input_tokens: writes || null,
+  };
+}
 
 /** A measure that is known although nothing was seen is an observed zero, also in a later sum. */
 export function withKnownZeros(tally: Tally): Observed {
   const observed = { ...tally.observed };
-  for (const measure of SEEN_AS_ZERO) observed[measure] ??= knownValue(tally, measure);
+  for (const measure of MEASURES) observed[measure] ??= knownValue(tally, measure);
   return observed;
 }

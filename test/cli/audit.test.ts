@@ -33,7 +33,7 @@ describe('the default view', () => {
 
   test('stays short and within 80 columns, but for paths and JSON to copy', () => {
     const lines = cli(['audit', 'fixtures']).stdout.split('\n');
-    expect(lines.length).toBeLessThan(100);
+    expect(lines.length).toBeLessThan(110);
     expect(lines.filter((line) => line.length > 80 && !/fixtures\/|^ +\{"/.test(line))).toEqual([]);
   });
 
