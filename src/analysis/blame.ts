@@ -3,13 +3,15 @@ import { countGaps } from '../accounting/count-gaps.js';
 import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
 import type { UsageGap } from '../accounting/model-usage-schema.js';
 import { sumGaps } from '../accounting/tally.js';
-import { compareText, getOrCreate, groupBy } from '../collections.js';
+import { compareText, getOrCreate, groupBy, unique } from '../collections.js';
 import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
 import type { Finding, GapSummary, RunReport } from './report-schema.js';
 
 export interface RunFinding extends Finding, Pick<UsageGap, 'reason' | 'kind'> {}
 
 export interface RunStanding extends Pick<RunReport, 'id' | 'harness' | 'state'> {
+  /** In a comparison, the arm that it is in. */
+  arm?: string;
   /** The fields that were asked for, and that this run leaves unknown. */
   unknown: Field[];
   findings: RunFinding[];
@@ -21,7 +23,7 @@ export interface BlamedGap extends Omit<GapSummary, 'affects' | 'example'> {
 }
 
 export interface Blame {
-  /** The runs that leave a needed field unknown, worst first. */
+  /** The runs that leave a needed field unknown: one for each cause first, then the rest. */
   runs: RunStanding[];
   gaps: BlamedGap[];
   /** The codes that `--assume` needs to make the fields known. Empty if it cannot. */
@@ -52,9 +54,7 @@ export function blameFor(
   gaps: readonly Omit<UsageGap, 'dimensions'>[],
   summaries: readonly GapSummary[],
 ): Blame {
-  const runs = standings
-    .filter(({ unknown }) => unknown.length > 0)
-    .sort((a, b) => worstFirst(a.state, b.state));
+  const runs = variedFirst(standings.filter(({ unknown }) => unknown.length > 0));
   const sightings = new Map<string, { first: RunFinding; runs: Set<RunStanding> }>();
   for (const run of runs) {
     for (const first of run.findings) {
@@ -74,6 +74,13 @@ export function blameFor(
   );
   const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
   return { runs, gaps: causes, assume: isAssumable ? causes.map(({ code }) => code) : [] };
+}
+
+/** A view shows only the first few runs, and those should not all fail for the same reason. */
+function variedFirst(runs: readonly RunStanding[]): RunStanding[] {
+  const ordered = runs.toSorted((a, b) => worstFirst(a.state, b.state));
+  const alike = groupBy(ordered, ({ findings }) => findings[0]?.code);
+  return unique([...[...alike.values()].flatMap(([first]) => first ?? []), ...ordered]);
 }
 
 function placeOf({ file, line, detail }: Finding): GapSummary['example'] {

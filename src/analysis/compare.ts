@@ -140,7 +140,9 @@ function blameAmong(sides: readonly Side[], metric: Metric, reports: readonly Re
   const fields = [METRIC_FIELDS[metric]];
   const isMixed = metric === 'cost' && differInPriceList(sides);
   return blameFor(
-    sides.flatMap(({ runs }) => runs.map((run) => standingOf(run, fields))),
+    sides.flatMap(({ name, runs }) =>
+      runs.map((run) => ({ arm: name, ...standingOf(run, fields) })),
+    ),
     [
       ...sides.flatMap(({ sum }) => gapsOn(sum.model_usage, fields)),
       ...(isMixed ? [sumGaps.cause('price_lists_differ')] : []),

@@ -2,7 +2,8 @@ import { basisOf } from '../analysis/basis.js';
 import { figureOf, largestFirst, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
 import type { Report } from '../analysis/report-schema.js';
-import { legendLines, notes, viewOf, type Block, type View } from './blocks.js';
+import { groupBy } from '../collections.js';
+import { legendLines, notes, viewOf, type Bar, type Block, type View } from './blocks.js';
 import { groupTable, modelTable, SUM_TITLES, sumCells } from './tables.js';
 import { caveatsOf, counted, marked, markedFigure, runsByState } from './words.js';
 
@@ -13,16 +14,12 @@ export function auditView(report: Report): View {
   const models = modelTable(report, MAX_MODELS);
   const groups = groupTable(report.grouped_by, report.groups);
   const cost = markedFigure(report.totals, 'estimated_cost');
-  const bars = modelRows(report.totals).map((row) => {
-    const figure = figureOf(row, 'total_tokens');
-    return { label: row.model, text: marked(figure), ...figure };
-  });
   const gapsWhere = (isOnTotal: boolean): Report['gaps'] =>
     report.gaps.filter(({ affects }) => (affects === 'total') === isOnTotal);
   return viewOf('Token usage', [
     { kind: 'lead', text: runsByState(report.by_state) },
     notes(...caveatsOf(basisOf(report)), ...costLines(report)),
-    { kind: 'chart', title: 'Tokens by model', bars },
+    { kind: 'chart', title: 'Tokens by model', bars: modelBars(report) },
     { kind: 'table', title: 'Models', ...models },
     notes(...legendLines([...models.rows, ...groups.rows, { cells: [cost] }])),
     { kind: 'table', title: `By ${report.grouped_by}`, ...groups },
@@ -53,6 +50,18 @@ export function skippedLine(skipped: readonly string[]): string {
   const more = skipped.length > MAX_SKIPPED ? ' and more (--json lists all)' : '';
   const examples = skipped.slice(0, MAX_SKIPPED).join(', ');
   return `Skipped ${counted(skipped.length, 'other file')}: ${examples}${more}`;
+}
+
+function modelBars({ totals, by_state }: Report): Bar[] {
+  const subtotals = groupBy(
+    by_state.flatMap((it) => modelRows(it.model_usage)),
+    (row) => row.model,
+  );
+  return modelRows(totals).map((row) => {
+    const whole = figureOf(row, 'total_tokens');
+    const parts = (subtotals.get(row.model) ?? []).map((it) => figureOf(it, 'total_tokens'));
+    return { label: row.model, text: marked(whole), state: whole.state, parts };
+  });
 }
 
 function runTable({ runs }: Report): Block {

@@ -11,8 +11,8 @@ export function fieldList(fields: readonly Field[], conjunction = 'and'): string
   return [names.slice(0, -1).join(', '), names.at(-1)].filter(Boolean).join(` ${conjunction} `);
 }
 
-export function runLine({ id, harness, state, unknown }: RunStanding): string {
-  return `${id} (${harness}, ${state}): ${fieldList(unknown)} unknown`;
+export function runLine({ id, arm, harness, state, unknown }: RunStanding): string {
+  return `${id} (${arm === undefined ? harness : `arm ${arm}`}, ${state}): ${fieldList(unknown)} unknown`;
 }
 
 export function findingLine(finding: RunFinding): string {
@@ -42,7 +42,7 @@ function runItem(run: RunStanding): Item {
   };
 }
 
-export function assumeStep(codes: readonly string[]): string | undefined {
-  if (codes.length === 0) return undefined;
+export function assumeStep(codes: readonly string[]): string {
+  if (codes.length === 0) return '';
   return `Next: the files show no loss, only blind spots. Record the runs with \`fabric-usage meter\`, or vouch for them: --assume ${codes.join(',')}`;
 }

@@ -1,4 +1,5 @@
 /** A view's content, as plain text in blocks. The terminal, Markdown and HTML each lay it out. */
+import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
 import type { Figure } from '../analysis/figure.js';
 import { digits, LEGEND, MARKS } from './words.js';
@@ -22,15 +23,20 @@ export interface Item {
   details?: readonly string[];
 }
 
-export interface Bar extends Figure {
+export interface Bar {
   label: string;
   /** The figure in words, with its mark. */
   text: string;
+  state: State;
+  /** The subtotals by state, so that one broken run does not hollow out the whole bar. */
+  parts: readonly Figure[];
 }
 
 export type Block =
   | { kind: 'lead'; text: string; passed?: boolean }
   | { kind: 'notes'; lines: readonly string[] }
+  /** Our own words alone, in which commands and options are set as code. */
+  | { kind: 'next'; text: string }
   | ({ kind: 'table'; title: string } & Table)
   | { kind: 'list'; title: string; items: readonly Item[] }
   | { kind: 'gaps'; title: string; gaps: readonly BlamedGap[] }
@@ -78,6 +84,7 @@ function cut<T>(all: readonly T[], max: number, rest: (text: string) => T): read
 function sizeOf(block: Block): number {
   switch (block.kind) {
     case 'lead':
+    case 'next':
       return block.text.length;
     case 'notes':
       return block.lines.length;

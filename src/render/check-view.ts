@@ -26,7 +26,7 @@ export function checkView(result: CheckResult): View {
     { kind: 'table', title: `By ${result.grouped_by}`, ...groups },
     notes(...legendLines([...sums, ...groups.rows])),
     ...blameBlocks('Runs that fail', result.failed_runs, result.gaps),
-    notes(nextStep(result)),
+    { kind: 'next', text: nextStep(result) },
   ]);
 }
 
@@ -60,12 +60,12 @@ export function limitLine(limit: Limit): string {
   return `${name}: ${marked(shown(limit), show)} (${standing[limit.status]})`;
 }
 
-export function nextStep({ gaps, assume }: CheckResult): string | undefined {
+export function nextStep({ gaps, assume }: CheckResult): string {
   if (gaps.length === 0 || assume.length > 0) return assumeStep(assume);
   if (gaps.some(({ kind }) => kind === 'loss')) {
     return 'Next: a loss cannot be assumed away. Add the files that are missing, or repeat the run.';
   }
-  if (gaps.some(({ code }) => code === 'price_lists_differ')) return undefined;
+  if (gaps.some(({ code }) => code === 'price_lists_differ')) return '';
   return gaps.some(({ code }) => code === 'not_reported' || code === 'cost_not_reported')
     ? 'Next: these traces never state a figure that --require asks for. Leave it out.'
     : 'Next: give the missing rates with --prices, or set the limit with --max-tokens.';

@@ -1,6 +1,6 @@
 import type { ArmSummary } from '../analysis/arm.js';
 import type { CompareResult } from '../analysis/compare.js';
-import { METRIC_FIELDS } from '../analysis/comparison.js';
+import { METRIC_FIELDS, type Metric } from '../analysis/comparison.js';
 import { divided, isNeverStated, readingOf, shown, type Reading } from '../analysis/figure.js';
 import { compareText, unique } from '../collections.js';
 import { assumeStep, blameBlocks } from './blame-words.js';
@@ -16,6 +16,8 @@ import {
 import { compareHeadline, verdictItem } from './verdict-words.js';
 import { capitalised, caveatsOf, counted, digits, dollars, marked, percent } from './words.js';
 
+const SHOW = { cost: dollars, tokens: digits };
+
 export function compareView(result: CompareResult): View {
   const { arms, comparisons, passed, max_increase_percent: limit } = result;
   const [inAll, perRun] = [totalsTable(arms), perRunTable(arms)];
@@ -25,8 +27,8 @@ export function compareView(result: CompareResult): View {
     { kind: 'lead', text: compareHeadline(result), ...(limit !== null && { passed }) },
     { kind: 'list', title: '', items: failingFirst.map((it) => verdictItem(it, result)) },
     notes(...caveatsOf(result), ...armCaveats(result)),
-    ...(result.same_price_list ? [chart('Estimated cost per run', arms, 'cost_per_run')] : []),
-    chart('Tokens per run', arms, 'tokens_per_run'),
+    ...(result.same_price_list ? [chart('Estimated cost per run', arms, 'cost')] : []),
+    chart('Tokens per run', arms, 'tokens'),
     { kind: 'table', title: 'In all', ...inAll },
     { kind: 'table', title: 'Per run', ...perRun },
     {
@@ -36,7 +38,7 @@ export function compareView(result: CompareResult): View {
     },
     notes(priceLine(result), ...legendLines([...inAll.rows, ...perRun.rows])),
     ...blameBlocks('Runs to blame', result.blamed_runs, result.gaps),
-    notes(assumeStep(result.assume), tokensStep(result)),
+    { kind: 'next', text: assumeStep(result.assume) || tokensStep(result) },
   ]);
 }
 
@@ -44,7 +46,7 @@ function totalsTable(arms: readonly ArmSummary[]): Table {
   const hitRate = ({ model_usage, cache_hit_rate: rate }: ArmSummary): string =>
     isNeverStated(model_usage, 'cached_input_tokens') ? 'n/a' : cell(rate, percent) || 'n/a';
   return {
-    head: { label: 'In all', cells: ['Runs', 'Known', 'Tokens', 'Cache hits', 'Est. cost'] },
+    head: { label: 'Arm', cells: ['Runs', 'Known', 'Tokens', 'Cache hits', 'Est. cost'] },
     rows: arms.map((arm) => ({
       label: arm.name,
       cells: [
@@ -63,7 +65,7 @@ function perRunTable(arms: readonly ArmSummary[]): Table {
   const ifRewards = (cells: string[]): string[] => (hasRewards ? cells : []);
   return {
     head: {
-      label: 'Per run',
+      label: 'Arm',
       cells: ['Tokens', 'Est. cost', ...ifRewards(['Solved', 'Rate', 'Cost/solved'])],
     },
     rows: arms.map((arm) => ({
@@ -99,22 +101,20 @@ function groupTable({ arms, metric, grouped_by: by = '', same_price_list }: Comp
       const group = groups.get(key);
       if (!group) return 'no runs';
       const mean = divided(readingOf(group.model_usage, METRIC_FIELDS[metric]), group.runs);
-      return cell(mean, metric === 'cost' ? dollars : digits);
+      return cell(mean, SHOW[metric]);
     }),
   });
   return { head, rows: keys.map(row) };
 }
 
-function chart(
-  title: string,
-  arms: readonly ArmSummary[],
-  of: 'cost_per_run' | 'tokens_per_run',
-): Block {
-  const show = of === 'cost_per_run' ? dollars : digits;
-  const bars = arms.map((arm) => ({
-    label: arm.name,
-    text: cell(arm[of], show),
-    ...shown(arm[of]),
+function chart(title: string, arms: readonly ArmSummary[], metric: Metric): Block {
+  const bars = arms.map(({ name, runs, by_state, [`${metric}_per_run` as const]: mean }) => ({
+    label: name,
+    text: cell(mean, SHOW[metric]),
+    state: mean.state,
+    parts: by_state.map((it) =>
+      shown(divided(readingOf(it.model_usage, METRIC_FIELDS[metric]), runs)),
+    ),
   }));
   return { kind: 'chart', title, bars };
 }
@@ -133,11 +133,10 @@ function priceLine({ price_lists: lists, same_price_list: isSame }: CompareResul
     : `These costs cannot be compared, as they come from different price lists: ${lists.join('; ')}.`;
 }
 
-function tokensStep({ tokens_would_decide, same_price_list }: CompareResult): string | false {
+function tokensStep({ tokens_would_decide, same_price_list }: CompareResult): string {
+  if (!tokens_would_decide) return '';
   const orPrices = same_price_list ? ', and so does --prices with the missing rates' : '';
-  return (
-    tokens_would_decide && `Next: tokens are known, so --metric tokens gives a verdict${orPrices}.`
-  );
+  return `Next: tokens are known, so --metric tokens gives a verdict${orPrices}.`;
 }
 
 function cell(reading: Reading, show?: (value: number) => string): string {

@@ -1,6 +1,6 @@
 import type { BlamedGap } from '../analysis/blame.js';
 import { paragraph, type Style } from './terminal.js';
-import { gapTag, placeOf } from './words.js';
+import { digits, gapTag, placeOf } from './words.js';
 
 const MAX_EXPLAINED = 5;
 
@@ -9,7 +9,7 @@ export function gapsText(title: string, gaps: readonly BlamedGap[], style: Style
   if (gaps.length === 0) return '';
   const explained = pickExplained(gaps);
   const rest = gaps.filter((gap) => !explained.includes(gap));
-  const names = rest.map(({ code, runs }) => `${code} (${runs})`).join(', ');
+  const names = rest.map(({ code, runs }) => `${code} (${digits(runs)})`).join(', ');
   const more = paragraph(`Also: ${names}. See \`fabric-usage explain CODE\`.`, '  ');
   return [
     style.bold(title),

@@ -37,7 +37,7 @@ thead { color: var(--soft); font-size: .88em; }
   align-items: center; }
 .chart b { font-weight: 600; text-align: right; }
 .track { display: flex; height: 1.25rem; }
-.bar { flex: none; min-width: 2px; border: 2px solid; border-radius: 2px; }
+.bar { flex: none; min-width: 2px; border: 2px solid; }
 .bar.exact { color: var(--exact); background: currentColor; }
 .bar.unverified { background: repeating-linear-gradient(135deg, currentColor 0 3px, transparent 3px 7px); }
 .open { position: relative; flex: 1; align-self: center; margin-right: 2px;

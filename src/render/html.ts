@@ -23,7 +23,7 @@ const LONGEST_BAR_PERCENT = 88;
 const KEY: Record<State, string> = {
   exact: 'exact',
   unverified: '~ unverified',
-  incomplete: '? incomplete: its true length is unknown',
+  incomplete: '? incomplete: an arrow means that the true length is unknown',
 };
 
 export function htmlPage({ title, blocks }: View): string {
@@ -55,7 +55,9 @@ function blockHtml(block: Block): string {
       return `<p class="lead${outcome}">${markup(block.text)}</p>`;
     }
     case 'notes':
-      return `<p class="notes">${block.lines.map(prose).join('<br>\n')}</p>`;
+      return `<p>${block.lines.map(markup).join('<br>\n')}</p>`;
+    case 'next':
+      return `<p>${prose(block.text)}</p>`;
     case 'table':
       return heading + tableHtml(block);
     case 'list':
@@ -86,15 +88,18 @@ function rowHtml({ label, cells, bold, nested }: Row): string {
 
 function chartHtml(all: readonly Bar[]): string {
   const bars = all.slice(0, MAX_BARS);
-  const longest = Math.max(...bars.map(({ value }) => value ?? 0)) || 1;
-  const rows = bars.map(({ label, text, value, state }) => {
-    const width = (((value ?? 0) / longest) * LONGEST_BAR_PERCENT).toFixed(2);
-    const openEnd = state === 'incomplete' ? '<i class="open"></i>' : '';
-    const track = `<span class="track"><i class="bar ${state}" style="width:${width}%"></i>${openEnd}</span>`;
-    return `<span>${markup(label)}</span>${track}<b class="${state}">${markup(text)}</b>`;
+  const lengthOf = ({ parts }: Bar): number => parts.reduce((sum, it) => sum + (it.value ?? 0), 0);
+  const scale = LONGEST_BAR_PERCENT / (Math.max(...bars.map(lengthOf)) || 1);
+  const rows = bars.map(({ label, text, state, parts }) => {
+    const pieces = parts.map(
+      (it) =>
+        `<i class="bar ${it.state}" style="width:${((it.value ?? 0) * scale).toFixed(2)}%"></i>`,
+    );
+    if (state === 'incomplete') pieces.push('<i class="open"></i>');
+    return `<span>${markup(label)}</span><span class="track">${pieces.join('')}</span><b class="${state}">${markup(text)}</b>`;
   });
   const key = Object.entries(KEY)
-    .filter(([state]) => bars.some((bar) => bar.state === state))
+    .filter(([state]) => bars.some((bar) => [bar, ...bar.parts].some((it) => it.state === state)))
     .map(([state, words]) => `<span><i class="bar ${state}"></i>${words}</span>`);
   if (all.length > MAX_BARS)
     key.push(`<span>${digits(all.length - MAX_BARS)} more are not drawn</span>`);

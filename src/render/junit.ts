@@ -28,7 +28,7 @@ export function* checkJunit(result: CheckResult): Iterable<string> {
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites ${suite}>\n  <testsuite ${suite}>\n`;
   for (const testCase of cases) yield `    ${element(testCase)}\n`;
   const summary = [checkHeadline(result), ...result.limits.map(limitLine), ...caveatsOf(result)];
-  yield `    <system-out>${text([...summary, nextStep(result) ?? ''])}</system-out>\n`;
+  yield `    <system-out>${text([...summary, nextStep(result)])}</system-out>\n`;
   yield '  </testsuite>\n</testsuites>\n';
 }
 

@@ -21,7 +21,9 @@ function blockParts(block: Block): string[] {
     case 'lead':
       return [`**${literal(block.text)}**`];
     case 'notes':
-      return [block.lines.map(prose).join('\\\n')];
+      return [block.lines.map(literal).join('\\\n')];
+    case 'next':
+      return [prose(block.text)];
     case 'table': {
       const rule = `| :-- |${' --: |'.repeat(block.head.cells.length)}`;
       const rows = firstRows(block.rows, MAX_ROWS).map(tableRow);
@@ -56,7 +58,7 @@ function gapLines(gap: BlamedGap): string[] {
 }
 
 function prose(text: string): string {
-  return codeSpans(text, escaped, (code) => `\`${code}\``).replace(LIST_MARKER, '\\$&');
+  return codeSpans(text, escaped, (code) => `\`${code}\``);
 }
 
 function literal(text: string): string {

@@ -17,11 +17,11 @@ function blockText(block: Block, style: Style): string {
     }
     case 'notes':
       return colourMarks(block.lines.map((line) => paragraph(line, '', '  ')).join('\n'), style);
+    case 'next':
+      return paragraph(block.text, '', '      ');
     case 'table': {
       const { title, head, rows } = block;
-      const grid = table(head, firstRows(rows, MAX_ROWS), style);
-      const isNamedByHead = title.toLowerCase().replace(/^by /, '') === head.label.toLowerCase();
-      return isNamedByHead ? grid : `${style.bold(paragraph(title))}\n${grid}`;
+      return `${style.bold(paragraph(title))}\n${table(head, firstRows(rows, MAX_ROWS), style)}`;
     }
     case 'list': {
       const items = firstItems(block.items, block.title ? FEW_ITEMS : MAX_ROWS);
