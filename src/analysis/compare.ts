@@ -76,10 +76,13 @@ export function compareGroups(
   const keyOf = (run: RunReport): string =>
     by === 'model' ? mainModelOf(run.model_usage) : groupKey(run, by);
   const isLast = (key: string): number => Number(key === UNKNOWN_KEY);
+  // A report's groups by model split runs, so only its other groups can serve as sums.
+  const ready = report.grouped_by === by && by !== 'model' ? report.groups : [];
+  const sums = new Map(ready.map((group) => [group.key, group]));
   const sides = [...groupBy(report.runs, keyOf)]
     .sort(([a], [b]) => isLast(a) - isLast(b) || compareText(a, b))
     .map(([name, runs]) => {
-      const sum = summarize(runs.map((run) => fromModelUsage(run.model_usage)));
+      const sum = sums.get(name) ?? summarize(runs.map((run) => fromModelUsage(run.model_usage)));
       return { name, runs, sum, groups: [] };
     });
   if (sides.length < 2) {

@@ -23,7 +23,7 @@ const KEYS = {
 /** The groupings that take each run whole. */
 export type RunGrouping = keyof typeof KEYS;
 export type Grouping = RunGrouping | 'model';
-export const RUN_GROUPINGS = Object.keys(KEYS) as readonly RunGrouping[];
+const RUN_GROUPINGS = Object.keys(KEYS) as readonly RunGrouping[];
 export const GROUPINGS: readonly Grouping[] = [...RUN_GROUPINGS, 'model'];
 
 export function groupKey(run: Identity, by: RunGrouping): string {

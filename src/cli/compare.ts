@@ -88,7 +88,7 @@ async function run(args: string[], flags: Flags): Promise<void> {
   const sources = args.map(sourceOf);
   const result =
     by && sources.every(({ name }) => name === undefined)
-      ? compareGroups(await read(args, { ...flags, by: undefined }), by, options)
+      ? compareGroups(await read(args, flags), by, options)
       : compare(await readArms(sources, flags), options);
   await emit(result, renderers, flags);
   process.exitCode = exitStatus(result);
@@ -116,8 +116,8 @@ async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]
   for (const [name, own] of byName) {
     const paths = own.map(({ path }) => path);
     const report = await read(paths, flags).catch((error: unknown) => {
-      // A message about an option begins with its name, and holds for every arm.
-      const isOwn = error instanceof InputError && !error.message.startsWith('--');
+      // "No such file" and "no runs" are this arm's fault. A bad option is every arm's.
+      const isOwn = error instanceof InputError && error.message.startsWith('no ');
       throw isOwn ? new InputError(`arm "${name}": ${error.message}`) : error;
     });
     arms.push({ name, report });

@@ -5,7 +5,7 @@ import type { Row } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
 import { MARKS } from './words.js';
 
-export const WIDTH = 80;
+const WIDTH = 80;
 
 export type Style = ChalkInstance;
 

@@ -183,6 +183,17 @@ describe('groups as arms', () => {
     expect(() => compareGroups(report, 'harness')).toThrow('gives only "test"');
   });
 
+  test.each(['agent', 'model'] as const)(
+    'a report that is grouped by %s already gives the same',
+    (key) => {
+      const calls = [call('o3', { input_tokens: 90 }), call('gpt-5', { input_tokens: 10 })];
+      const runs = [by('x', 2), by('x', 5), evidence(calls, { labels: { agent: 'y' } })];
+      expect(compareGroups(reportOf(runs, { by: key }), key)).toEqual(
+        compareGroups(reportOf(runs), key),
+      );
+    },
+  );
+
   test('a run that died before it named its agent could belong to any', () => {
     const report = reportOf([by('x', 2), by('y', 1), evidence([], { gaps: [KILLED] })]);
     expect(compareGroups(report, 'agent')).toMatchObject({
