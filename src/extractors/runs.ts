@@ -38,6 +38,14 @@ function inheritedLabels({ labels }: RunEvidence): [string, string | number][] {
   return Object.entries(labels).filter(([name]) => name !== 'scope');
 }
 
+export function statedLabels(
+  labels: Record<string, string | number | undefined>,
+): RunEvidence['labels'] {
+  return Object.fromEntries(
+    Object.entries(labels).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+  );
+}
+
 /** The input and the output that these runs show, whatever their gaps. */
 export function tokensSeen(runs: readonly RunEvidence[]): [input: number, output: number] {
   const all = runs.flatMap(({ entries, reduced = [] }) => [

@@ -1,6 +1,7 @@
 import { asNumber, asObject, asString, isObject, type JsonObject } from '../json.js';
 import { anthropicUsage } from './anthropic.js';
 import { geminiUsage } from './gemini.js';
+import { RELAYED_MESSAGES, relayedReply } from './langchain.js';
 import { chatUsage, responsesUsage } from './openai.js';
 import { bedrockUsage, hermesHookUsage, ociUsage } from './others.js';
 import { NO_USAGE, type Reply, type ReplyUsage } from './reply.js';
@@ -8,6 +9,7 @@ import { NO_USAGE, type Reply, type ReplyUsage } from './reply.js';
 /** Reads a whole response body. Anything that is not one gives a reply whose usage is `absent`. */
 export function readResponse(value: unknown): Reply {
   const body = asObject(value);
+  if (isObject(body[RELAYED_MESSAGES])) return relayedReply(body[RELAYED_MESSAGES]);
   const seconds = asNumber(body.created ?? body.created_at);
   const { status, parts } = usageOf(body);
   return {

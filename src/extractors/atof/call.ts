@@ -1,6 +1,7 @@
 /** Reads the end event of an `llm` scope. */
 import { beyond, plusStated, readCount } from '../../accounting/counts.js';
 import { asNumber, asObject, asString, type JsonObject } from '../../json.js';
+import { RELAYED_MESSAGES } from '../../providers/langchain.js';
 import type { Reply } from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
 
@@ -10,6 +11,8 @@ export interface Call {
   estimate?: Record<string, number>;
   /** The total as Relay reckons it, which is how a cache hit names its call. */
   relayTotal?: number;
+  /** Relay's LangChain middleware logged it. */
+  isFromLangChain: boolean;
 }
 
 const COST_PARTS = ['input', 'output', 'cache_read', 'cache_write'];
@@ -27,7 +30,8 @@ export function readCall(event: JsonObject): Call {
   const cost = asObject(usage.cost);
   const amount = asNumber(cost.total) ?? sumOfParts(cost);
   const currency = asString(cost.currency) ?? 'USD';
-  const call: Call = { reply, relayTotal: asNumber(usage.total_tokens) };
+  const isFromLangChain = RELAYED_MESSAGES in asObject(event.data);
+  const call: Call = { reply, relayTotal: asNumber(usage.total_tokens), isFromLangChain };
   if (amount === undefined) return call;
   if (cost.source !== 'provider_reported') return { ...call, estimate: { [currency]: amount } };
   if (!asObject(asObject(event.data).usage).is_byok) {

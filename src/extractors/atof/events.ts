@@ -19,6 +19,10 @@ export interface Event extends Place {
   isTurn: boolean;
   /** On the start of an agent. */
   agent?: string;
+  /** On the start of an agent that NeMo Fabric invoked. */
+  runtime?: string;
+  /** On the start of a Deep Agents subagent. */
+  isSubagent?: boolean;
   /** On the start of a call. */
   canRaiseInput?: boolean;
   /** On an end. */
@@ -66,7 +70,11 @@ export class EventScanner implements Scanner<Event[]> {
     };
     if (kind === 'start') {
       if (isCall) event.canRaiseInput = canRaiseInput(asObject(asObject(record.data).content));
-      if (record.category === 'agent') event.agent = asString(record.name);
+      if (record.category === 'agent') {
+        event.agent = asString(record.name);
+        event.runtime = asString(metadata.nemo_fabric_runtime_id);
+        event.isSubagent = metadata.deepagents_agent_role === 'subagent';
+      }
     } else if (kind === 'end') {
       event.hasFailed = metadata['otel.status_code'] === 'ERROR';
       if (isCall) event.call = readCall(record);

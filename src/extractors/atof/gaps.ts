@@ -26,6 +26,18 @@ export const atofGaps = defineGaps({
     summary: "Relay's response cache answered a call, and the events do not show which.",
     remedy: 'Give each concurrent call a scope of its own, or turn the response cache off.',
   },
+  atof_subagent_missing: {
+    reason: 'scope_unverified',
+    kind: 'loss',
+    summary: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
+    remedy: "Give each subagent Relay's middleware, or audit the run's v2 events or checkpoints.",
+  },
+  atof_langchain_middleware: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: "The events come from Relay's LangChain middleware, which summary calls go around.",
+    remedy: 'Record with `fabric-usage meter`, or pass --assume atof_langchain_middleware.',
+  },
   atof_hermes_hooks: {
     reason: 'scope_unverified',
     kind: 'blind_spot',

@@ -5,9 +5,11 @@ import { earliest, getOrCreate, groupBy } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, type Reply } from '../../providers/reply.js';
 import type { ScannedFile } from '../extractor.js';
+import { statedLabels } from '../runs.js';
 import { matchCacheHits, type CacheHits } from './cache-hits.js';
 import type { Event } from './events.js';
 import { atofGaps } from './gaps.js';
+import { langChainGaps } from './langchain.js';
 import { mergeEvents, topFinder, type EventLog, type Scope } from './scopes.js';
 
 /** One run for each root scope. */
@@ -56,7 +58,7 @@ function describeRun(
   const root = log.scopes.get(id);
   const billed = scopes.filter((scope) => scope.end?.call && !hits.answered.has(scope));
   const calls = billed.flatMap(replyOf);
-  const agent = root?.start?.agent;
+  const { agent, runtime } = root?.start ?? {};
   return {
     id,
     harness,
@@ -64,11 +66,12 @@ function describeRun(
     startedAt: milliseconds(earliest(scopes.map(({ first }) => first.time))),
     files: [],
     // No event shows a call that was made around Relay, so the output says what the total takes in.
-    labels: { scope: 'relay', ...(agent !== undefined && { agent }) },
+    labels: statedLabels({ scope: 'relay', agent, runtime }),
     entries: calls.flatMap(({ reply, end }) => entriesOf(reply, end)),
     gaps: [
       ...scopes.flatMap(unpaired),
       ...slice(scopes, root, log),
+      ...langChainGaps(scopes),
       ...scopes.flatMap((scope) => unmatchedHit(scope, hits)),
       ...calls.flatMap(({ reply, end }) => gapsOf(reply, end)),
     ],

@@ -1,6 +1,7 @@
 /** Reads LangSmith's rows: an export, a listing from the SDK, or what the tracer uploads. */
 import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
-import { readSetup, readUsage, type Call } from './call.js';
+import { readUsage } from '../../providers/langchain.js';
+import { readSetup, type Call } from './call.js';
 import { fillIn } from './copies.js';
 import { threadOf } from './ids.js';
 import { readMessage } from './message.js';

@@ -2,6 +2,8 @@
 import { NO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
+import { messagePart } from '../../providers/langchain.js';
+import { release, versionRank } from '../versions.js';
 import type { Call } from './call.js';
 import { disagree } from './copies.js';
 import type { GapCode } from './gaps.js';
@@ -11,8 +13,8 @@ interface Settled {
   faults: GapCode[];
 }
 
-/** The releases of `@langchain/anthropic` before 1.6.2. */
-const OVERCOUNTING = /^(?:0\.|1\.[0-5]\.|1\.6\.[01](?!\d))/;
+/** Earlier releases of `@langchain/anthropic` add up a stream's running totals. */
+const ANTHROPIC_FIXED = release('1.6.2');
 
 /** The local cache answered, so no request was made. */
 export function isReplay({ cached, streamed }: Call): boolean {
@@ -26,19 +28,12 @@ export function hasUsage({ counts }: Call): boolean {
 export function settleCall(call: Call, { file, line }: Place, time: number | undefined): Settled {
   const { counts, fault } = trueCounts(call);
   const entry: Entry = {
-    kind: 'call',
+    ...messagePart(call, counts),
     file,
     line,
     time,
-    counts,
     model: call.servedModel ?? call.requestedModel,
-    provider: call.provider,
     responseId: call.responseId,
-    tier: call.tier,
-    cacheWrite1hTokens: call.cacheWrite1hTokens,
-    webSearches: call.webSearches,
-    reportedCost:
-      call.costUsd === undefined ? undefined : { amount: call.costUsd, currency: 'USD' },
   };
   const faults = fault ? [fault] : [];
   if (call.copiesDiffer) faults.push('deepagents_copies_differ');
@@ -69,7 +64,7 @@ function overcountsAnthropic(call: Call): boolean {
   if (!call.javaScript || call.provider !== 'anthropic') return false;
   // A message outside its run names no release, and is no proof of anything in any case.
   if (call.anthropicVersion === undefined) return call.requestedModel !== undefined;
-  return OVERCOUNTING.test(call.anthropicVersion) && mayBeStream(call);
+  return (versionRank(call.anthropicVersion) ?? 0) < ANTHROPIC_FIXED && mayBeStream(call);
 }
 
 /** The first frame has the input, unless a server tool adds to it later. The second has the output. */

@@ -12,6 +12,7 @@ import {
   type JsonObject,
 } from '../../json.js';
 import type { Scanner } from '../extractor.js';
+import { statedLabels } from '../runs.js';
 
 /** What a trial's `config.json` or `result.json` says. */
 export interface Trial extends Place {
@@ -78,7 +79,7 @@ function readConfig(config: JsonObject, place: Place): Trial {
     ...place,
     name: asString(config.trial_name) ?? '',
     jobId: asString(config.job_id),
-    labels: stated({
+    labels: statedLabels({
       agent: asString(asObject(config.agent).name),
       task: asString(task.name) ?? (path && basename(path)),
     }),
@@ -98,7 +99,7 @@ function readResult(record: JsonObject, place: Place): Trial {
     ...place,
     name: asString(record.trial_name) ?? '',
     jobId: asString(asObject(record.config).job_id),
-    labels: stated({
+    labels: statedLabels({
       agent: asString(agent.name),
       task: asString(record.task_name),
       reward: rewardOf(asObject(asObject(record.verifier_result).rewards)),
@@ -142,10 +143,4 @@ function figuresOf(context: JsonObject, model: string | undefined, place: Place)
 function readJob(record: JsonObject, place: Place): Job {
   const retries = asNumber(asObject(record.stats).n_retries) ?? 0;
   return { ...place, id: asString(record.id), startedAt: asTime(record.started_at), retries };
-}
-
-function stated(labels: Record<string, string | number | undefined>): Trial['labels'] {
-  return Object.fromEntries(
-    Object.entries(labels).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
-  );
 }

@@ -37,12 +37,6 @@ export function estimatesOf(sums: readonly Sum[]): Record<string, number> {
   );
 }
 
-export function labelsOf(stated: Record<string, string | undefined>): RunEvidence['labels'] {
-  return Object.fromEntries(
-    Object.entries(stated).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
-  );
-}
-
 function entryOf({ file, line, counts, calls, model, provider, tier, isWholePrompt }: Sum): Entry {
   return {
     kind: 'remainder',

@@ -3,7 +3,8 @@ import { isBlank } from '../../accounting/counts.js';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { earliest, unique } from '../../collections.js';
-import { estimatesOf, evidenceOf, HARNESS, labelsOf } from './evidence.js';
+import { statedLabels } from '../runs.js';
+import { estimatesOf, evidenceOf, HARNESS } from './evidence.js';
 import type { Receipt, Sighting } from './facts.js';
 import { hermesGaps, type HermesCode } from './gaps.js';
 
@@ -21,7 +22,7 @@ export function receiptRun(
     outcome: first && !second ? first.outcome : 'unknown',
     startedAt: earliest(receipts.map((receipt) => receipt.startedAt)),
     files: unique([...receipts, ...sightings].map(({ file }) => file)),
-    labels: labelsOf({ session_model: first?.statedModel }),
+    labels: statedLabels({ session_model: first?.statedModel }),
     entries,
     gaps: [
       ...gaps,

@@ -4,7 +4,8 @@ import { countsBeyond, fallsShort, isBlank } from '../../accounting/counts.js';
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { earliest, groupBy, unique } from '../../collections.js';
-import { countsOf, estimatesOf, evidenceOf, HARNESS, labelsOf } from './evidence.js';
+import { statedLabels } from '../runs.js';
+import { countsOf, estimatesOf, evidenceOf, HARNESS } from './evidence.js';
 import type { Receipt, Session, Sighting, Sum } from './facts.js';
 import { hermesGaps } from './gaps.js';
 import { isSubagent, sessionGaps } from './session-rules.js';
@@ -42,7 +43,11 @@ export function sessionRun(family: Family): RunEvidence {
     outcome: outcomeOf(family),
     startedAt: earliest(sessions.map((session) => session.startedAt)),
     files: unique([...sessions, ...sums].map(({ file }) => file)),
-    labels: labelsOf({ project: root.cwd, source: root.source, session_model: root.statedModel }),
+    labels: statedLabels({
+      project: root.cwd,
+      source: root.source,
+      session_model: root.statedModel,
+    }),
     entries,
     gaps: [...gaps, ...ownGaps, ...receiptsAhead(family, side), ...sightingsAhead(family, byId)],
     harnessEstimates: estimatesOf([...sessions.map(({ sum }) => sum), ...side]),
