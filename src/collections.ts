@@ -32,3 +32,47 @@ export function earliest(times: Iterable<number | undefined>): number | undefine
   for (const time of times) if (first === undefined || (time ?? first) < first) first = time;
   return first;
 }
+
+/** Groups the items that share a key, directly or through others. Items keep their order. */
+export function connected<Item>(
+  items: readonly Item[],
+  keysOf: (item: Item) => readonly string[],
+): [Item, ...Item[]][] {
+  const leaders = items.map((_, index) => index);
+  const leaderOf = (index: number): number => {
+    for (let next; (next = leaders[index] ?? index) !== index; index = next) {
+      leaders[index] = leaders[next] ?? next;
+    }
+    return index;
+  };
+  const holders = new Map<string, number>();
+  items.forEach((item, index) => {
+    for (const key of keysOf(item)) {
+      leaders[leaderOf(index)] = leaderOf(holders.get(key) ?? index);
+      holders.set(key, index);
+    }
+  });
+  const groups = new Map<number, [Item, ...Item[]]>();
+  items.forEach((item, index) => {
+    const group = groups.get(leaderOf(index));
+    if (group) group.push(item);
+    else groups.set(leaderOf(index), [item]);
+  });
+  return [...groups.values()];
+}
+
+/** Finds each item's topmost ancestor, in linear time over all items. A cycle ends where it closes. */
+export function topFinder<Item>(parentOf: (item: Item) => Item | undefined): (item: Item) => Item {
+  const tops = new Map<Item, Item>();
+  return (item) => {
+    const chain = new Set<Item>();
+    let top = item;
+    for (let at: Item | undefined = item; at !== undefined && !chain.has(at); at = parentOf(at)) {
+      top = tops.get(at) ?? at;
+      if (tops.has(at)) break;
+      chain.add(at);
+    }
+    for (const member of chain) tops.set(member, top);
+    return top;
+  };
+}

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { GAP_KINDS, GAP_REASONS } from './gaps.js';
 
-// Other modules import only types from here, so that zod is not loaded on every start.
+// Modules on the start-up path import only types from here, so that zod is not loaded on every start.
 
 const count = z.int().min(0).nullable();
 
@@ -15,7 +15,7 @@ const counts = {
   requests: count.describe('The number of model calls.'),
 };
 
-const dimension = z.enum([
+export const dimension = z.enum([
   'input_tokens',
   'cached_input_tokens',
   'cache_write_input_tokens',

@@ -22,10 +22,12 @@ export interface ScannedFile<Facts> {
   damage: readonly Gap[];
 }
 
-/** What `companions` may ask of the disk. A folder or file that is absent gives nothing. */
+/** What an extractor may ask of the disk. A folder or file that is absent gives nothing. */
 export interface Surroundings {
   /** The files in a folder, and with `deep` those in its subfolders too. */
   list(folder: string, deep?: boolean): readonly string[];
+  /** The folders in a folder, and any links, which may lead to one. */
+  folders(folder: string): readonly string[];
   firstRecord(path: string): Promise<JsonObject | undefined>;
 }
 

@@ -1,19 +1,9 @@
 /** Provider logs and Relay's exports record calls that other formats may hold as well. */
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
-import { defineGaps } from '../accounting/gaps.js';
-import { normalize } from '../accounting/normalize.js';
 import { getOrCreate, unique } from '../collections.js';
 import { trialFinder } from './harbor/folders.js';
-import { supersede, tokensSeen } from './runs.js';
-
-export const overlapGaps = defineGaps({
-  calls_may_overlap: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Two formats seem to record the same run, and their calls cannot all be matched.',
-    remedy: 'Audit one of the two, and leave the other out with --exclude.',
-  },
-});
+import { hasUnnamedUsage, sizeOf, sumFlagger, twinFinder, withDoubt } from './lookalikes.js';
+import { supersede } from './runs.js';
 
 /** Each of these yields to the ones before it, and all yield to any other format. */
 const REPEATERS = ['atof', 'atif with events', 'atif', 'otlp', 'provider'] as const;
@@ -59,7 +49,7 @@ export function countCallsOnce(runs: RunEvidence[], form: Repeater): RunEvidence
     );
     if (originals.length === 0) {
       const twin = twinOf(run);
-      return twin && isApart(twin) ? withDoubt(run, run.entries[0]) : run;
+      return twin && isApart(twin) ? withDoubt(run, run.entries[0], twin) : run;
     }
     const known = new Map(
       originals.map((it) => [it, getOrCreate(summaries, it, () => callsOf(it))]),
@@ -69,7 +59,10 @@ export function countCallsOnce(runs: RunEvidence[], form: Repeater): RunEvidence
     if (isEmpty) emptied.set(rest, originals[0]);
     return rest;
   });
-  return absorb(reduced, (run) => emptied.get(run));
+  const settled = absorb(reduced, (run) => emptied.get(run));
+  const repeats = settled.filter((run) => formOf(run) === form && trialOf(run) === undefined);
+  const flag = sumFlagger(repeats);
+  return settled.map((run) => (outranks(run, form) ? flag(run) : run));
 }
 
 interface Calls {
@@ -80,10 +73,6 @@ interface Calls {
 
 function callsOf(run: RunEvidence): Calls {
   return { keys: new Set(run.entries.map(keyOf)), hasUnnamed: hasUnnamedUsage(run) };
-}
-
-function hasUnnamedUsage({ entries, reduced = [] }: RunEvidence): boolean {
-  return reduced.length > 0 || entries.some(({ responseId }) => !responseId);
 }
 
 function withoutCalls(
@@ -103,24 +92,8 @@ function withoutCalls(
   return withDoubt({ ...run, entries, harnessEstimates: {} }, doubtful);
 }
 
-/** Without response ids, the same input and output are the only sign that two runs are one. */
-function twinFinder(others: readonly RunEvidence[]): (run: RunEvidence) => RunEvidence | undefined {
-  const sumsOf = (run: RunEvidence): string => tokensSeen([run]).join();
-  const bySums = new Map(others.map((run) => [sumsOf(run), run]));
-  bySums.delete('0,0');
-  return (run) => {
-    const twin = bySums.size > 0 ? bySums.get(sumsOf(run)) : undefined;
-    return twin && (hasUnnamedUsage(twin) || hasUnnamedUsage(run)) ? twin : undefined;
-  };
-}
-
-function withDoubt(run: RunEvidence, entry: Entry | undefined): RunEvidence {
-  return entry ? { ...run, gaps: [...run.gaps, overlapGaps.at('calls_may_overlap', entry)] } : run;
-}
-
 function keyOf(entry: Entry): string {
-  const { input_tokens, output_tokens } = normalize(entry.counts, entry.convention).counts;
-  return `${entry.responseId ?? ''} ${input_tokens} ${output_tokens}`;
+  return `${entry.responseId ?? ''} ${sizeOf(entry)}`;
 }
 
 function formOf({ harness, labels }: RunEvidence): string {

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../accounting/evidence.js';
 import { normalize } from '../accounting/normalize.js';
+import { stateOf, type State } from '../accounting/tally.js';
 import { sumByCurrency } from '../accounting/usage.js';
 import { compareText, earliest, unique } from '../collections.js';
 import type { ScannedFile } from './extractor.js';
@@ -56,6 +57,21 @@ export function tokensSeen(runs: readonly RunEvidence[]): [input: number, output
     all.reduce((sum, seen) => sum + (seen.input_tokens ?? 0), 0),
     all.reduce((sum, seen) => sum + (seen.output_tokens ?? 0), 0),
   ];
+}
+
+/** The state of these runs' sum, before anything is assumed. */
+export function stateOfRuns(runs: readonly RunEvidence[]): State {
+  return stateOf(
+    runs.flatMap(({ entries, gaps, reduced = [] }) => [
+      ...gaps,
+      ...entries.flatMap(({ counts, convention }) => normalize(counts, convention).faults),
+      ...reduced.flatMap(({ usage }) => usage.causes),
+    ]),
+  );
+}
+
+export function uuidsIn(text: string): string[] {
+  return text.match(/[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g) ?? [];
 }
 
 export function pathsOf(run: RunEvidence): string[] {

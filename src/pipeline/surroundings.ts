@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, type Dirent } from 'node:fs';
 import { join } from 'node:path';
 import { getOrCreate } from '../collections.js';
 import type { Surroundings } from '../extractors/extractor.js';
@@ -17,17 +17,26 @@ export function newSurroundings(): Surroundings {
   return {
     list: (folder, deep = false) =>
       getOrCreate(listings, `${deep}:${folder}`, () => listFiles(folder, deep)),
+    folders: listFolders,
     firstRecord: (path) => getOrCreate(firstRecords, path, () => readFirstRecord(path)),
   };
 }
 
 function listFiles(folder: string, deep: boolean): string[] {
+  return entriesIn(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory()) return [path];
+    return deep ? listFiles(path, deep) : [];
+  });
+}
+
+function listFolders(folder: string): string[] {
+  return entriesIn(folder).flatMap((entry) => (entry.isFile() ? [] : join(folder, entry.name)));
+}
+
+function entriesIn(folder: string): Dirent[] {
   try {
-    return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
-      const path = join(folder, entry.name);
-      if (!entry.isDirectory()) return [path];
-      return deep ? listFiles(path, deep) : [];
-    });
+    return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
   }

@@ -1,6 +1,7 @@
-import { NO_COUNTS } from '../accounting/counts.js';
+import { NO_COUNTS, plus, type Count } from '../accounting/counts.js';
 import type { Convention, Entry } from '../accounting/evidence.js';
 import type { Place } from '../accounting/gaps.js';
+import { normalize } from '../accounting/normalize.js';
 
 /** Billed work in its provider's own convention: an entry, less where and when it was seen. */
 export type UsagePart = Omit<Entry, keyof Place | 'responseId' | 'time'>;
@@ -13,7 +14,7 @@ export type UsagePart = Omit<Entry, keyof Place | 'responseId' | 'time'>;
  * - `absent`: it states no usage in a known shape.
  * - `contradictory`: its counts do not add up to its own total.
  */
-export type UsageStatus = 'final' | 'output_open' | 'open' | 'absent' | 'contradictory';
+type UsageStatus = 'final' | 'output_open' | 'open' | 'absent' | 'contradictory';
 
 /** One response of a provider. Plain data, with no prompt or tool text. */
 export interface Reply {
@@ -49,6 +50,12 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
     file,
     line,
   }));
+}
+
+/** Input plus output in the contract's terms, to check against a total that a trace states. */
+export function totalOf({ counts, convention }: Pick<UsagePart, 'counts' | 'convention'>): Count {
+  const { input_tokens, output_tokens } = normalize(counts, convention).counts;
+  return plus(input_tokens, output_tokens);
 }
 
 /** Some servers reuse one id, so two replies are the same only if their counts are too. */

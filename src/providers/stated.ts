@@ -1,6 +1,7 @@
 /** Counts that a tracing library or a converter has copied under names of its own. */
-import { plusStated, type Counts } from '../accounting/counts.js';
+import { plus, plusStated, type Count, type Counts } from '../accounting/counts.js';
 import { INCLUSIVE } from '../accounting/evidence.js';
+import { againstTotal } from './openai.js';
 import { REASONING_APART, type UsagePart } from './reply.js';
 
 /**
@@ -18,4 +19,15 @@ export function statedPart(counts: Counts): UsagePart {
       : counts,
     convention: lacksReasoning ? REASONING_APART : INCLUSIVE,
   };
+}
+
+/** A total above input + output shows what the two leave out: the cache, or the thinking. */
+export function checkedPart(counts: Counts, total: Count, model?: string): UsagePart | undefined {
+  const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);
+  const withCache = { ...counts, input_tokens: plus(counts.input_tokens, cache) };
+  if (cache && total !== null && total === plus(withCache.input_tokens, counts.output_tokens)) {
+    return statedPart(withCache);
+  }
+  const checked = againstTotal(counts, total, model);
+  return checked?.convention?.outputIncludesReasoning ? statedPart(counts) : checked;
 }

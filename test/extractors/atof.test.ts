@@ -141,3 +141,40 @@ describe('a response cache hit', () => {
     expect(await result(relayRun(llm('a', chat()), hit(50, 1200)))).toEqual(unmatched);
   });
 });
+
+describe("Relay's LangChain middleware", () => {
+  const relayed = (usage_metadata: object | null) => ({
+    __nemo_relay_integrations_langchain_model_response: {
+      messages: [{ type: 'ai', data: { response_metadata: { model_name: 'm' }, usage_metadata } }],
+    },
+  });
+  const usage = { input_tokens: 70, output_tokens: 9 };
+
+  test('a reply from the local cache is free, and one without usage is a loss', async () => {
+    const replayed = llm('b', relayed({ ...usage, total_cost: 0 }));
+    expect(await result(relayRun(llm('a', relayed(usage)), replayed))).toBe(79);
+    expect(await result(relayRun(llm('a', relayed(null))))).toEqual(['response_without_usage']);
+  });
+
+  test('a subagent is a loss unless a call lies in its scope', async () => {
+    const subagent = scope('agent', 'sub', {
+      start: { metadata: { deepagents_agent_role: 'subagent' } },
+    });
+    const withCallIn = (parent: string) => relayRun(subagent, llm('a', relayed(usage), { parent }));
+    expect(await result(withCallIn('sub'))).toBe(79);
+    expect(await result(withCallIn('root'))).toEqual(['atof_subagent_missing']);
+  });
+
+  test("Fabric's runtime id links the events to its results, wherever they lie", async () => {
+    const events = filesOf('atof/langchain-plain');
+    const [run] = (await auditFiles(events)).runs;
+    const fabricResult = {
+      runtime_id: run!.labels.runtime,
+      invocation_id: 'invocation-1',
+      status: 'succeeded',
+      usage: { input_tokens: 6270, output_tokens: 269, input_tokens_include_cache: true },
+    };
+    const { runs } = await auditFiles({ ...events, 'results.jsonl': jsonl([fabricResult]) });
+    expect(runs).toMatchObject([{ model_usage: { observed: { total_tokens: 6539 } } }]);
+  });
+});

@@ -26,7 +26,7 @@ test('llm rows count once, in any order, and their ancestors do not', async () =
 });
 
 test.each([
-  ['a roll-up above its rows', [top, first], [10, 'rollup_differs']],
+  ['a roll-up above its rows', [top, first], [10, 'rows_missing']],
   ['no root', [first, second], [32, 'root_missing']],
   ['a running root', [{ ...top, end_time: null }, first], [10, 'run_open']],
   ['an absent parent', [top, first, { ...second, parent_run_id: 'gone' }], [32, 'rows_missing']],

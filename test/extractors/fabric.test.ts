@@ -184,7 +184,7 @@ describe("another harness's trace of the same work", () => {
     });
     const start = Date.parse(timestamp);
     const overlapping = await beside(during('nvidia.fabric.codex', start));
-    expect(codesOf(overlapping)).toEqual(['fabric_overlap_unlinked']);
+    expect(codesOf(overlapping)).toEqual(['calls_may_overlap']);
     for (const apart of [during('nvidia.fabric.codex', START), during('acme.agent', start)]) {
       expect((await beside(apart)).totals.total_tokens).toBe(INPUT + OUTPUT + 100);
     }

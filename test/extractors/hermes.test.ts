@@ -68,8 +68,8 @@ describe('a session row', () => {
       { ...blank, api_call_count: 0, messages: [answer({ finish_reason: null })] },
     ],
     ['hermes_session_open', { ended_at: null, messages: [user(), answer(), user()] }],
-    ['hermes_parent_absent', { parent_session_id: 'gone' }],
-    ['hermes_child_absent', { end_reason: 'branched' }],
+    ['hermes_session_absent', { parent_session_id: 'gone' }],
+    ['hermes_session_absent', { end_reason: 'branched' }],
     ['hermes_route_drops_thinking', { billing_provider: 'gemini', reasoning_tokens: 0 }],
     ['hermes_route_drops_cache', { ...blank, input_tokens: 9, billing_provider: 'bedrock' }],
     ['hermes_route_unreliable', { billing_provider: 'moa' }],
@@ -125,7 +125,7 @@ describe('relatives', () => {
     const parent = usingTool('delegate_task', { tasks: [{}, {}] });
     const branch = session({ id: 'c', parent_session_id: 'a' });
     expect(await lossesOf([parent, session(subagent('b', 'a')), branch])).toEqual([
-      'hermes_child_absent',
+      'hermes_session_absent',
     ]);
   });
 

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { listCalls } from '../../src/index.js';
 import {
   auditRecords,
   genAi,
@@ -10,8 +11,9 @@ import {
   step,
   trajectory,
 } from '../support/exports.js';
-import { auditFixture, filesOf } from '../support/fixtures.js';
+import { auditFixture, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { anthropic, chat, oci } from '../support/responses.js';
+import { answer, session, TOTAL, usageFile, user } from './hermes-records.js';
 
 const events = relayRun(llm('a', chat()));
 const withResponses = (...bodies: object[]) =>
@@ -77,4 +79,45 @@ test("a gateway's log of a Claude Code session adds nothing to it", async () => 
   const log = records.filter((it) => it.type === 'assistant').map((it) => it.message);
   const { runs } = await auditRecords({ [name]: records, 'log.jsonl': log }, {});
   expect(runs).toMatchObject([{ harness: 'claude-code', state: 'exact', files: { length: 2 } }]);
+});
+
+describe('runs that share no id', () => {
+  const DAY = 86_400_000;
+  const at = (millis: number) => ({ during: [millis * 1000, millis * 1000] as [number, number] });
+  const codesUnder = async (files: Parameters<typeof auditRecords>[0]) =>
+    codesOf(await auditRecords(files));
+
+  test('a Hermes session could hold any call that Relay saw while it ran', async () => {
+    const hermes = [session({ messages: [user(), answer({ timestamp: 1010 })] })];
+    const beside = (millis: number) =>
+      resultOf({
+        'sessions.jsonl': hermes,
+        'events.jsonl': relayRun(llm('a', chat(), at(millis))),
+      });
+    expect(await beside(1_005_000)).toEqual(['calls_may_overlap']);
+    expect(await beside(1_011_000)).toBe(TOTAL + 1200);
+  });
+
+  test("a usage file has no time, but Relay's root is named after its session", async () => {
+    const named = (name: string) => events.with(0, { ...events[0], name });
+    const beside = (name: string) =>
+      resultOf({ 'usage.json': usageFile(), 'events.jsonl': named(name) });
+    expect(await beside('hermes-session-a')).toEqual(['calls_may_overlap']);
+    expect(await beside('hermes-session-b')).toBe(TOTAL + 1200);
+  });
+
+  test("two exact runs are not added if one's call has the size and time of the other's", async () => {
+    const name = 'deepagents/py-anthropic-summary';
+    const alone = await auditFixture(name);
+    const calls = [...(await listCalls({ paths: [fixture(name)] })).calls];
+    const call = calls.find((it) => !it.response_id)!;
+    const usage = { prompt_tokens: call.input_tokens, completion_tokens: call.output_tokens };
+    const beside = (delay: number) => ({
+      ...Object.fromEntries(Object.entries(filesOf(name)).map(([path, it]) => [path, String(it)])),
+      'relay.jsonl': relayRun(llm('a', { id: 'x', usage }, at(Date.parse(call.time!) + delay))),
+    });
+    expect(alone.runs).toMatchObject([{ state: 'exact' }]);
+    expect(await codesUnder(beside(30_000))).toEqual(['calls_may_overlap']);
+    expect(await codesUnder(beside(DAY))).toEqual([]);
+  });
 });

@@ -2,12 +2,12 @@ import { basename, dirname, isAbsolute, join } from 'node:path';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Extractor, ScannedFile } from '../extractor.js';
 import { countCallsOnce, countRunsOnce } from '../overlap.js';
+import { uuidsIn } from '../runs.js';
 import { atifGaps } from './gaps.js';
 import { linkTrajectories, sessionOf } from './link.js';
 import { isTrajectory, TrajectoryScanner, type AtifFacts } from './scanner.js';
 
 const FORMS = ['atif with events', 'atif'] as const;
-const UUID = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/;
 
 /** Trajectories in the Agent Trajectory Interchange Format, from Harbor, Relay and others. */
 export const atif: Extractor<AtifFacts> = {
@@ -28,7 +28,7 @@ function countOnce(runs: RunEvidence[], form: (typeof FORMS)[number]): RunEviden
 /** A trajectory may have been made from a child thread, whose id only its file's name shows. */
 function sessionsIn({ id, files, entries }: RunEvidence): string[] {
   const named = entries.length > 0 ? files : [];
-  return [id, ...named.flatMap((path) => UUID.exec(basename(path))?.[0] ?? [])];
+  return [id, ...named.flatMap((path) => uuidsIn(basename(path))[0] ?? [])];
 }
 
 /** A trace must not be able to point the reader at files outside its own folder. */

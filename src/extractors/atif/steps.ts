@@ -5,7 +5,7 @@ import { readResponse } from '../../providers/response.js';
 import { statedPart } from '../../providers/stated.js';
 
 /** What the steps of one trajectory have in common. */
-export interface Producer {
+interface Producer {
   model?: string;
   /** Harbor writes no `cached_tokens` for Terminus-2 and Codex when there are none. */
   omitsZeroCache: boolean;

@@ -1,7 +1,6 @@
 /** A call that Relay's response cache answers repeats the stored usage, though nothing is billed. */
-import { plus } from '../../accounting/counts.js';
-import { normalize } from '../../accounting/normalize.js';
 import { groupBy } from '../../collections.js';
+import { totalOf } from '../../providers/reply.js';
 import type { Event } from './events.js';
 import type { EventLog, Scope } from './scopes.js';
 
@@ -39,8 +38,7 @@ export function matchCacheHits({ scopes, marks }: EventLog): CacheHits {
 function hasSaved({ savedTokens }: Event, { end }: Scope): boolean {
   const part = end?.call?.reply.parts[0];
   if (!part) return false;
-  const { input_tokens, output_tokens } = normalize(part.counts, part.convention).counts;
-  return savedTokens === (end.call?.relayTotal ?? plus(input_tokens, output_tokens));
+  return savedTokens === (end.call?.relayTotal ?? totalOf(part));
 }
 
 function byTime(a: Event, b: Event): number {

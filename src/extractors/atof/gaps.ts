@@ -30,7 +30,7 @@ export const atofGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'loss',
     summary: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
-    remedy: "Give each subagent Relay's middleware, or audit the run's v2 events or checkpoints.",
+    remedy: "Give each subagent Relay's middleware, or audit the run's v2 events instead.",
   },
   atof_langchain_middleware: {
     reason: 'scope_unverified',

@@ -1,7 +1,7 @@
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, getOrCreate, groupBy } from '../../collections.js';
+import { earliest, getOrCreate, groupBy, topFinder } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, type Reply } from '../../providers/reply.js';
 import type { ScannedFile } from '../extractor.js';
@@ -10,7 +10,7 @@ import { matchCacheHits, type CacheHits } from './cache-hits.js';
 import type { Event } from './events.js';
 import { atofGaps } from './gaps.js';
 import { langChainGaps } from './langchain.js';
-import { mergeEvents, topFinder, type EventLog, type Scope } from './scopes.js';
+import { mergeEvents, type EventLog, type Scope } from './scopes.js';
 
 /** One run for each root scope. */
 export function linkEvents(
@@ -18,7 +18,8 @@ export function linkEvents(
   harness: string,
 ): RunEvidence[] {
   const log = mergeEvents(files);
-  const topOf = topFinder(log.scopes);
+  // A root does name a parent: a scope of the whole process, which is never written.
+  const topOf = topFinder((scope: Scope) => log.scopes.get(scope.first.parent ?? ''));
   const runIdOf = (scope: Scope): string => {
     const { root, uuid, isTurn } = topOf(scope).first;
     return isTurn ? uuid : (root ?? uuid);

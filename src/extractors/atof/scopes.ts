@@ -39,23 +39,3 @@ function add({ scopes, marks }: EventLog, event: Event): boolean {
   scopes.set(uuid, scope);
   return true;
 }
-
-/**
- * Finds each scope's topmost ancestor. A root does name a parent: a scope of the whole process,
- * which is never written.
- */
-export function topFinder(scopes: EventLog['scopes']): (scope: Scope) => Scope {
-  const tops = new Map<Scope, Scope>();
-  return (scope) => {
-    const chain = new Set<Scope>();
-    let top = scope;
-    for (let at: Scope | undefined = scope; at && !chain.has(at);) {
-      top = tops.get(at) ?? at;
-      if (tops.has(at)) break;
-      chain.add(at);
-      at = scopes.get(at.first.parent ?? '');
-    }
-    for (const member of chain) tops.set(member, top);
-    return top;
-  };
-}

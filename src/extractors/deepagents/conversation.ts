@@ -5,7 +5,7 @@ import { getOrCreate } from '../../collections.js';
 import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from '../../json.js';
 import { digest } from '../runs.js';
 import { readFrame, readReply, readSetup, type Call } from './call.js';
-import { fillIn } from './copies.js';
+import { fillIn } from './merge.js';
 import { runIdIn, threadOf } from './ids.js';
 import { readMessage, type Message } from './message.js';
 import { delegationOf } from './tools.js';

@@ -3,7 +3,7 @@ import { getOrCreate } from '../../collections.js';
 import { asArray, asObject, asString, isObject, type JsonObject } from '../../json.js';
 import { digest } from '../runs.js';
 import { readFrame, readSetup } from './call.js';
-import { fillIn } from './copies.js';
+import { fillIn } from './merge.js';
 import { threadOf, timeIn } from './ids.js';
 import { readMessage } from './message.js';
 import { Roots, type Position } from './roots.js';

@@ -25,7 +25,7 @@ export const gaps = defineGaps({
     reason: 'missing_usage',
     kind: 'loss',
     summary: 'A model call has no usage, or a zero that LangChain may have filled in.',
-    remedy: 'Set `stream_usage=True` on the model. Export LangSmith traces with `--full`.',
+    remedy: 'Set `stream_usage=True` on the model. Export LangSmith traces with --full.',
   },
   deepagents_no_calls: {
     reason: 'missing_usage',
@@ -54,13 +54,7 @@ export const gaps = defineGaps({
   deepagents_rows_missing: {
     reason: 'scope_unverified',
     kind: 'loss',
-    summary: 'A LangSmith trace lacks some of its rows.',
-    remedy: "List the whole trace with the SDK's `list_runs`: an export stops at 1000 runs.",
-  },
-  deepagents_rollup_differs: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "LangSmith's total for a trace is not the sum of its llm rows.",
+    summary: 'A LangSmith trace lacks some of its rows, or its total is not their sum.',
     remedy: "List the whole trace with the SDK's `list_runs`: an export stops at 1000 runs.",
   },
   deepagents_model_run_missing: {
@@ -109,19 +103,19 @@ export const gaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     summary: 'Graph state, streams, checkpoints and v3 events leave out side calls and retries.',
-    remedy: `Pass \`--assume deepagents_messages_only\`, or ${RECORD_EVENTS}.`,
+    remedy: `Pass --assume deepagents_messages_only, or ${RECORD_EVENTS}.`,
   },
   deepagents_not_streamed: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
     summary: 'A call shows no sign of streaming, so a lost reply could have been retried unseen.',
-    remedy: 'Pass `--assume deepagents_not_streamed`, or record with `fabric-usage meter`.',
+    remedy: 'Pass --assume deepagents_not_streamed, or record with `fabric-usage meter`.',
   },
   deepagents_chunks_unseen: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
     summary: 'Python added up chunks that are not on record, from a server that may repeat usage.',
-    remedy: `Pass \`--assume deepagents_chunks_unseen\`, or ${RECORD_EVENTS}.`,
+    remedy: `Pass --assume deepagents_chunks_unseen, or ${RECORD_EVENTS}.`,
   },
 });
 

@@ -1,11 +1,11 @@
 /** Turns graph messages into runs, leaving out those that a traced run accounts for. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { compareText, earliest, unique } from '../../collections.js';
+import { compareText, connected, earliest, unique } from '../../collections.js';
 import { digest } from '../runs.js';
 import type { Call } from './call.js';
 import { subagentOf, type Conversation, type Reply } from './conversation.js';
-import { connected, fillIn, mergeCalls } from './copies.js';
+import { fillIn, mergeCalls } from './merge.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
 import { runIdIn, timeIn } from './ids.js';

@@ -1,7 +1,7 @@
 /** Joins the spans of all files into runs: one for each root, with all that lies beneath it. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
-import { compareText, earliest, groupBy, unique } from '../../collections.js';
-import { connected, fillIn, mergeCalls } from './copies.js';
+import { compareText, connected, earliest, groupBy, unique } from '../../collections.js';
+import { fillIn, mergeCalls } from './merge.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
 import { blindSpotsOf, isReplay, settleCall } from './settle.js';

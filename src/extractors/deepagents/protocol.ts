@@ -7,7 +7,7 @@ import {
   type ConversationReader,
   type Origin,
 } from './conversation.js';
-import { fillIn } from './copies.js';
+import { fillIn } from './merge.js';
 import { readMessage } from './message.js';
 
 const STATUSES = new Map<unknown, Conversation['status']>([

@@ -2,7 +2,7 @@
 import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { readUsage } from '../../providers/langchain.js';
 import { readSetup, type Call } from './call.js';
-import { fillIn } from './copies.js';
+import { fillIn } from './merge.js';
 import { threadOf } from './ids.js';
 import { readMessage } from './message.js';
 import { readOutput, roleOf, type Span } from './span.js';

@@ -5,7 +5,7 @@ import type { Place } from '../../accounting/gaps.js';
 import { messagePart } from '../../providers/langchain.js';
 import { release, versionRank } from '../versions.js';
 import type { Call } from './call.js';
-import { disagree } from './copies.js';
+import { disagree } from './merge.js';
 import type { GapCode } from './gaps.js';
 
 interface Settled {

@@ -82,7 +82,7 @@ function rollupDiffers(roots: Span[], spans: readonly Span[]): Gap[] {
     `${sum(all, 'input')} in, ${sum(all, 'output')} out`;
   const [stated, found] = [figures(tops), figures(spans.filter((span) => span.role === 'model'))];
   const detail = `the root says ${stated}; its rows ${found}`;
-  return stated === found ? [] : [gaps.at('deepagents_rollup_differs', tops[0], { detail })];
+  return stated === found ? [] : [gaps.at('deepagents_rows_missing', tops[0], { detail })];
 }
 
 function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {

@@ -11,6 +11,12 @@ import { exceeds, type Unknown } from './values.js';
 const ACCOUNTED = [...COUNT_FIELDS, 'requests', 'reported_cost'] as const;
 type Accounted = (typeof ACCOUNTED)[number];
 
+const CODES = {
+  unfinished_work: 'fabric_unfinished_work',
+  missing_usage: 'fabric_missing_usage',
+  scope_unverified: 'fabric_scope_unverified',
+} as const;
+
 /** With no doubts the value is complete. With any, it is only what was observed. */
 export interface Figure {
   value: Count;
@@ -87,7 +93,7 @@ function toTally(figures: Figures): Tally {
 
 function causeOf(doubt: Exclude<Unknown, 'not_reported'>, measures: Measure[]): Cause {
   return doubt === 'unfinished_work' || doubt === 'missing_usage' || doubt === 'scope_unverified'
-    ? fabricGaps.cause(`fabric_${doubt}`, measures)
+    ? fabricGaps.cause(CODES[doubt], measures)
     : countGaps.cause(doubt, measures);
 }
 

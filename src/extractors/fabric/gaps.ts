@@ -68,10 +68,4 @@ export const fabricGaps = defineGaps({
     summary: 'A Fabric journal skips a line, changes its ids or goes on after its summary.',
     remedy: "Add the run's result, or audit an intact copy of the journal.",
   },
-  fabric_overlap_unlinked: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Another trace has calls made during a Fabric invocation, and may repeat its work.',
-    remedy: 'Keep the artifacts folder as Fabric wrote it, or audit the two traces separately.',
-  },
 });

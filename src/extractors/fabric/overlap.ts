@@ -3,46 +3,43 @@
  * work in the results, so only one of these sources may count.
  */
 import { createHash } from 'node:crypto';
-import { larger, plusStated, type Count } from '../../accounting/counts.js';
+import { larger, type Count } from '../../accounting/counts.js';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../../accounting/gaps.js';
-import { normalize } from '../../accounting/normalize.js';
-import { stateOf, STATES } from '../../accounting/tally.js';
-import { groupBy } from '../../collections.js';
+import { STATES } from '../../accounting/tally.js';
+import { connected, groupBy } from '../../collections.js';
 import { fileGaps } from '../file-gaps.js';
 import { trialFinder } from '../harbor/folders.js';
-import { pathsOf, supersede } from '../runs.js';
+import { pathsOf, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
 import { invocationsIn, type FabricFile, type Invocation } from './invocations.js';
 import { HARNESS } from './link.js';
 import { flagUnlinked } from './unlinked.js';
 
 type Runs = [RunEvidence, ...RunEvidence[]];
 
-const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 /** A shorter id could be a folder's name by chance. */
 const MIN_MARK_LENGTH = 16;
 
 export function combine(runs: RunEvidence[], files: readonly FabricFile[]): RunEvidence[] {
   if (!runs.some(isOtherTrace)) return runs;
   const invocations = new Map(invocationsIn(files).map((it) => [it.id, it]));
-  const families = new Families();
   const own = new Map<RunEvidence, Invocation>();
   for (const run of runs) {
     const invocation = run.harness === HARNESS ? invocations.get(run.id) : undefined;
-    if (!invocation) continue;
-    own.set(run, invocation);
-    families.join(run, marksOf(invocation));
+    if (invocation) own.set(run, invocation);
   }
+  const marks = new Map([...own].map(([run, invocation]) => [run, marksOf(invocation)]));
+  const known = new Set([...marks.values()].flat());
   const trialOf = trialFinder(runs);
   const unlinked: RunEvidence[] = [];
   for (const run of runs.filter(isOtherTrace)) {
-    const marks = wordsOf(run).filter((word) => families.has(word));
-    if (marks.length > 0) families.join(run, marks);
+    const found = wordsOf(run).filter((word) => known.has(word));
+    if (found.length > 0) marks.set(run, found);
     // A Harbor trial settles its own files.
     else if (trialOf(run) === undefined) unlinked.push(run);
   }
   const flagged = flagUnlinked(own, unlinked);
-  return [...groupBy(runs, (run) => families.rootOf(run)).values()].flatMap((family) =>
+  return connected(runs, (run) => marks.get(run) ?? []).flatMap((family) =>
     countOnce(
       family.map((run) => flagged.get(run) ?? run),
       family.map((run) => own.get(run)?.decisive[0].stated?.sessionOutput ?? null).reduce(larger),
@@ -71,7 +68,7 @@ function marksOf({ sightings }: Invocation): string[] {
 
 function wordsOf(run: RunEvidence): string[] {
   const text = [run.id, ...pathsOf(run), ...Object.values(run.labels)].join('/');
-  return [...text.split(/[\\/.:]/), ...(text.match(UUID) ?? [])];
+  return [...text.split(/[\\/.:]/), ...uuidsIn(text)];
 }
 
 /** `counted` is the output on the harness's own counter, which the winner should reach. */
@@ -103,7 +100,7 @@ function countOnce(family: RunEvidence[], counted: Count): RunEvidence[] {
 function bestFirst(a: Runs, b: Runs): number {
   return (
     outputSeen(b) - outputSeen(a) ||
-    doubtIn(a) - doubtIn(b) ||
+    STATES.indexOf(stateOfRuns(a)) - STATES.indexOf(stateOfRuns(b)) ||
     Number(b.some(namesModel)) - Number(a.some(namesModel)) ||
     Number(b[0].harness === HARNESS) - Number(a[0].harness === HARNESS)
   );
@@ -114,20 +111,7 @@ function namesModel({ entries, reduced = [] }: RunEvidence): boolean {
 }
 
 function outputSeen(runs: readonly RunEvidence[]): number {
-  const outputs = runs.flatMap(({ entries, reduced = [] }) => [
-    ...entries.map((entry) => normalize(entry.counts, entry.convention).counts.output_tokens),
-    ...reduced.map((part) => part.usage.observed.output_tokens),
-  ]);
-  return outputs.reduce(plusStated, null) ?? -1;
-}
-
-function doubtIn(runs: readonly RunEvidence[]): number {
-  const causes = runs.flatMap(({ entries, gaps, reduced = [] }) => [
-    ...gaps,
-    ...entries.flatMap((entry) => normalize(entry.counts, entry.convention).faults),
-    ...reduced.flatMap((part) => part.usage.causes),
-  ]);
-  return STATES.indexOf(stateOf(causes));
+  return tokensSeen(runs)[1];
 }
 
 /** Losses of the work itself, which no other trace makes good, and torn lines that may hide a run. */
@@ -139,30 +123,4 @@ function outlasts(gap: Gap, { harness }: RunEvidence): boolean {
 
 function gapsOf({ gaps, reduced = [] }: RunEvidence): Gap[] {
   return gaps.concat(reduced.flatMap((part) => part.gaps));
-}
-
-type Member = RunEvidence | string;
-
-/** Runs that share a mark, directly or through other runs. */
-class Families {
-  readonly #parents = new Map<Member, Member>();
-
-  has(mark: string): boolean {
-    return this.#parents.has(mark);
-  }
-
-  join(run: RunEvidence, marks: readonly string[]): void {
-    for (const mark of marks) {
-      const root = this.rootOf(mark);
-      this.#parents.set(mark, root);
-      this.#parents.set(this.rootOf(run), root);
-    }
-  }
-
-  rootOf(member: Member): Member {
-    let root = member;
-    for (let up; (up = this.#parents.get(root) ?? root) !== root;) root = up;
-    if (root !== member) this.#parents.set(member, root);
-    return root;
-  }
 }

@@ -1,6 +1,7 @@
 /** The `model_usage` that Fabric saved. */
 import { countGaps } from '../../accounting/count-gaps.js';
 import { plusStated } from '../../accounting/counts.js';
+import type { Dimension } from '../../accounting/model-usage-schema.js';
 import { unique } from '../../collections.js';
 import { figuresFrom, type Account, type Figure, type Figures } from './account.js';
 import { repeatsModel } from './rejections.js';
@@ -8,7 +9,6 @@ import { TOKEN_FIELDS, type SavedFigures, type SavedUsage } from './schemas.js';
 import { differs, exceeds, UNCONVERTIBLE, type Unknown } from './values.js';
 
 type SavedGap = SavedFigures['gaps'][number];
-type Dimension = SavedGap['dimensions'][number];
 
 /** Fabric's codes that mean the same here. Any other gap goes by its reason. */
 const SHARED_CODES = [...UNCONVERTIBLE, 'inconsistent_usage', 'token_count_out_of_range'] as const;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { COUNT_FIELDS } from '../../accounting/counts.js';
 import { GAP_REASONS } from '../../accounting/gaps.js';
+import { dimension } from '../../accounting/model-usage-schema.js';
 
 // `z.int()` would refuse a count above 2^53 - 1, which spoils only its own field.
 const count = z
@@ -84,7 +85,7 @@ const savedFigures = z.object({
   observed: z.object(tokenCounts),
   gaps: z.array(
     z.object({
-      dimensions: dimensionsOf([...TOKEN_FIELDS, 'reported_cost', 'estimated_cost']),
+      dimensions: dimensionsOf(dimension.options),
       reason,
       code: z.string().max(64).nullish(),
     }),

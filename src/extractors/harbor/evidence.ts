@@ -1,8 +1,7 @@
 /** One call can lie in five of a trial's files, so one form decides and the rest add nothing. */
 import type { RunEvidence } from '../../accounting/evidence.js';
-import { nullsTotal } from '../../accounting/gaps.js';
 import { groupBy } from '../../collections.js';
-import { tokensSeen } from '../runs.js';
+import { stateOfRuns, tokensSeen } from '../runs.js';
 
 /** Forms that can prove a total. Logs of different harnesses are different work, and add up. */
 const NATIVE_FORMS = ['logs', 'atof', 'fabric'];
@@ -24,10 +23,7 @@ export function decide(runs: readonly RunEvidence[]): Decision {
 }
 
 export function isProven(runs: readonly RunEvidence[]): boolean {
-  return !runs.some(
-    ({ gaps, reduced = [] }) =>
-      gaps.some(nullsTotal) || reduced.some(({ usage }) => usage.causes.some(nullsTotal)),
-  );
+  return stateOfRuns(runs) === 'exact';
 }
 
 function formOf({ harness, labels }: RunEvidence): string {

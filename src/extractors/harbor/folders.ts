@@ -4,7 +4,7 @@ import type { RunEvidence } from '../../accounting/evidence.js';
 import { getOrCreate, unique } from '../../collections.js';
 import { pathsOf } from '../runs.js';
 
-export interface Location {
+interface Location {
   /** More than one only if the results of several trials were put in one folder. */
   trials: RunEvidence[];
   /** The path inside the trial's folder, written with `/`. */

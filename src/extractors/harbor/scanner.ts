@@ -23,7 +23,7 @@ export interface Trial extends Place {
   labels: RunEvidence['labels'];
 }
 
-export interface TrialResult {
+interface TrialResult {
   id?: string;
   startedAt?: number;
   exceptions: string[];

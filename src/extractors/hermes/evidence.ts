@@ -37,11 +37,13 @@ export function estimatesOf(sums: readonly Sum[]): Record<string, number> {
   );
 }
 
-function entryOf({ file, line, counts, calls, model, provider, tier, isWholePrompt }: Sum): Entry {
+function entryOf(sum: Sum): Entry {
+  const { file, line, time, counts, calls, model, provider, tier, isWholePrompt } = sum;
   return {
     kind: 'remainder',
     file,
     line,
+    time,
     counts,
     convention: isWholePrompt ? INCLUSIVE : CACHE_APART,
     model,

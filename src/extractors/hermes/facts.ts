@@ -9,6 +9,8 @@ export interface Sum extends Place {
   /** Up to 0.3 there were no cache counters, and the input did include the cache. */
   isWholePrompt?: boolean;
   calls?: number;
+  /** That of its session's last message. */
+  time?: number;
   /** Set only if the sum can be no other model's. */
   model?: string;
   provider?: string;
@@ -53,7 +55,7 @@ export interface Session extends Place {
 }
 
 /** What only the database has. */
-export interface Stored {
+interface Stored {
   /** The parts of the session's sum, by model and route. */
   split: Sum[];
   /** Side calls, which the session's sum leaves out. */

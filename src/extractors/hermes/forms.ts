@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../../json.js';
 
-export type Form =
+type Form =
   | 'session'
   | 'usage-file'
   | 'stream'

@@ -2,7 +2,7 @@ import { defineGaps, INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/gaps.js';
 
 const METER = 'record with `fabric-usage meter`';
 const assumeOrMeter = (condition: string, code: string): string =>
-  `If ${condition}, pass \`--assume ${code}\`; for proof, ${METER}.`;
+  `If ${condition}, pass --assume ${code}; for proof, ${METER}.`;
 
 export const hermesGaps = defineGaps({
   hermes_discarded_replies: {
@@ -15,7 +15,7 @@ export const hermesGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     summary: 'A usage file or stream does not show whether subagents or side calls add to it.',
-    remedy: 'Add the state.db of that run, or pass `--assume hermes_main_loop_only`.',
+    remedy: 'Add the state.db of that run, or pass --assume hermes_main_loop_only.',
   },
   hermes_tool_may_call_model: {
     reason: 'scope_unverified',
@@ -27,7 +27,7 @@ export const hermesGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     summary: 'A chat session may have asked a model for its title, and no such call is saved here.',
-    remedy: 'Add state.db, or pass `--assume hermes_title_call` (`chat -Q` makes no such call).',
+    remedy: 'Add state.db, or pass --assume hermes_title_call (`chat -Q` makes no such call).',
   },
   hermes_background_review: {
     reason: 'scope_unverified',
@@ -107,16 +107,10 @@ export const hermesGaps = defineGaps({
     summary: 'The sums cannot be checked: the call count is absent, or above the saved replies.',
     remedy: `Add state.db, which keeps undone messages, or ${METER}.`,
   },
-  hermes_parent_absent: {
+  hermes_session_absent: {
     reason: 'scope_unverified',
     kind: 'loss',
-    summary: 'A session names a parent session that is not in the files.',
-    remedy: 'Add state.db, or an export made without --session-id or filters.',
-  },
-  hermes_child_absent: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A subagent, branch or continuation of a session is not in the files.',
+    summary: "A session's parent, subagent, branch or continuation is not in the files.",
     remedy: 'Add state.db, or an export made without --session-id or filters.',
   },
   hermes_session_behind: {
@@ -163,17 +157,11 @@ export const hermesGaps = defineGaps({
     summary: 'The route makes up its counts (copilot-acp) or adds several models up as one (moa).',
     remedy: `Use a direct provider route, or ${METER}.`,
   },
-  hermes_cache_split_dropped: {
-    reason: 'missing_usage',
-    kind: 'unreported',
-    measures: ['cached_input_tokens', 'cache_write_input_tokens', 'reasoning_tokens'],
-    summary: 'A side call over the Responses API is saved without its cache and reasoning counts.',
-    remedy: 'Nothing to do: input, output and total do not depend on them.',
-  },
   hermes_zero_unreported: {
     reason: 'missing_usage',
     kind: 'unreported',
-    summary: 'Hermes stores 0 for a cache or reasoning count that the provider did not state.',
+    measures: ['cached_input_tokens', 'cache_write_input_tokens', 'reasoning_tokens'],
+    summary: 'Hermes stores 0 for a cache or reasoning count that it did not get or did not read.',
     remedy: 'Nothing to do: input, output and total do not depend on it.',
   },
 });

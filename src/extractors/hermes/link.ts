@@ -1,5 +1,6 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
-import { compareText, groupBy, unique } from '../../collections.js';
+import { compareText, groupBy, topFinder, unique } from '../../collections.js';
+import { damagedFiles } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { distinctReceipts, latestSession } from './copies.js';
 import type { HermesFacts, Session } from './facts.js';
@@ -23,7 +24,7 @@ export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] 
     files.flatMap(({ facts }) => facts.sightings),
     runOf,
   );
-  const damaged = new Set(files.filter(({ damage }) => damage.length > 0).map(({ path }) => path));
+  const isDamaged = damagedFiles(files);
 
   return unique([...sessions.keys(), ...receipts.keys(), ...sightings.keys()]).map((id) => {
     const [first, ...rest] = sessions.get(id) ?? [];
@@ -35,32 +36,26 @@ export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] 
       ? sessionRun({ id, sessions: [first, ...rest], ...own })
       : receiptRun(id, own.receipts, own.sightings);
     const places = [copies.get(id) ?? [], receipts.get(id) ?? [], own.sightings].flat();
-    return withCopies(run, unique(places.map(({ file }) => file)), damaged);
+    return withCopies(run, unique(places.map(({ file }) => file)), isDamaged);
   });
 }
 
 /** A damaged file is never a mere copy: the line that it lost may have been another session. */
-function withCopies(run: RunEvidence, paths: string[], damaged: ReadonlySet<string>): RunEvidence {
-  const files = new Set([...run.files, ...paths.filter((path) => damaged.has(path))]);
+function withCopies(
+  run: RunEvidence,
+  paths: string[],
+  isDamaged: (path: string) => boolean,
+): RunEvidence {
+  const files = new Set([...run.files, ...paths.filter(isDamaged)]);
   return { ...run, files: [...files], copies: paths.filter((path) => !files.has(path)) };
 }
 
 /** The id at the top of each session's line of parents, even if that parent's row is absent. */
 function rootsOf(sessions: readonly Session[]): Map<string, string> {
   const parents = new Map(sessions.map(({ id, parentId }) => [id, parentId]));
-  const roots = new Map<string, string>();
-  for (const start of [...parents.keys()].sort(compareText)) {
-    const line = new Set<string>();
-    let top = start;
-    for (let id: string | undefined = start; id !== undefined && !line.has(id);) {
-      const known = roots.get(id);
-      line.add(id);
-      top = known ?? id;
-      id = known === undefined ? parents.get(id) : undefined;
-    }
-    for (const id of line) roots.set(id, top);
-  }
-  return roots;
+  const topOf = topFinder((id: string) => parents.get(id));
+  const ids = unique([...parents].flat()).filter((id) => id !== undefined);
+  return new Map(ids.sort(compareText).map((id) => [id, topOf(id)]));
 }
 
 function byStart(a: Session, b: Session): number {

@@ -1,9 +1,9 @@
 /** The usage file and the stream: what one process reports of its own main loop. */
-import { plus, readCount } from '../../accounting/counts.js';
+import { readCount } from '../../accounting/counts.js';
 import { CACHE_APART, type Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { normalize } from '../../accounting/normalize.js';
 import { asNumber, asObject, asString, type JsonObject } from '../../json.js';
+import { tierOf, totalOf } from '../../providers/reply.js';
 import { digest } from '../runs.js';
 import type { Receipt, Sum } from './facts.js';
 import type { HermesCode } from './gaps.js';
@@ -11,7 +11,6 @@ import { readSum, validTime } from './rows.js';
 import { DELEGATE_TOOL, tasksIn } from './transcript.js';
 
 const INTERRUPTED_EXIT_CODE = 130;
-const STANDARD_TIERS = new Set<unknown>(['auto', 'default']);
 
 export function readUsageFile(record: JsonObject, place: Place): Receipt {
   const sum = readSum(record, place);
@@ -27,7 +26,7 @@ export function readUsageFile(record: JsonObject, place: Place): Receipt {
       ...sum,
       // The file names the last model, and a fallback can come between any two calls.
       model: sum.calls === 1 ? statedModel : undefined,
-      tier: STANDARD_TIERS.has(record.service_tier) ? undefined : asString(record.service_tier),
+      tier: tierOf(record.service_tier),
     },
     side: readSideCalls(asObject(record.auxiliary), place),
     losses: lossesAtEnd(outcome, sum, record.total_tokens),
@@ -50,8 +49,8 @@ export class StreamReader {
     if (event.type === 'system') this.#open = undefined;
     const receipt = (this.#open ??= this.#begin(event, place));
     if (event.type === 'result') this.#end(receipt, event, place);
-    else if (startsSubagent(event) && !receipt.losses.includes('hermes_child_absent')) {
-      receipt.losses.push('hermes_child_absent');
+    else if (startsSubagent(event) && !receipt.losses.includes('hermes_session_absent')) {
+      receipt.losses.push('hermes_session_absent');
     }
   }
 
@@ -88,8 +87,7 @@ export class StreamReader {
 }
 
 function lossesAtEnd(outcome: Outcome, sum: Sum, statedTotal: unknown): HermesCode[] {
-  const { counts } = normalize(sum.counts, CACHE_APART);
-  const total = plus(counts.input_tokens, counts.output_tokens);
+  const total = totalOf({ counts: sum.counts, convention: CACHE_APART });
   const losses: HermesCode[] = outcome === 'succeeded' ? [] : ['hermes_ended_without_answer'];
   const agrees = total === null || total === (readCount(statedTotal) ?? total);
   return agrees ? losses : [...losses, 'hermes_total_mismatch'];

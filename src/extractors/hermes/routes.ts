@@ -26,5 +26,5 @@ function flawOf({ provider, baseUrl, task, counts }: Sum): HermesCode | undefine
   if (provider === 'bedrock') return 'hermes_route_drops_cache';
   if (task === undefined) return undefined;
   if (ANTHROPIC_WIRE.test(route)) return 'hermes_route_drops_cache';
-  return RESPONSES_WIRE.test(route) ? 'hermes_cache_split_dropped' : undefined;
+  return RESPONSES_WIRE.test(route) ? 'hermes_zero_unreported' : undefined;
 }

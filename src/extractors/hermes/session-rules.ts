@@ -5,7 +5,7 @@ import { compareText } from '../../collections.js';
 import type { Session } from './facts.js';
 import { hermesGaps, type HermesCode } from './gaps.js';
 
-export interface Relatives {
+interface Relatives {
   parent: Session | undefined;
   children: readonly Session[];
 }
@@ -112,21 +112,25 @@ function callsUnlikeReplies(session: Session): Gap | undefined {
 
 function parentAbsent(session: Session, { parent }: Relatives): Gap | undefined {
   if (parent || (session.parentId === undefined && !isSubagent(session))) return undefined;
-  return gap('hermes_parent_absent', session, `parent ${session.parentId ?? 'deleted'}`);
+  return gap('hermes_session_absent', session, `parent ${session.parentId ?? 'deleted'}`);
 }
 
 function subagentsAbsent(session: Session, { children }: Relatives): Gap | undefined {
   const asked = session.transcript.tasksDelegated;
   const found = children.filter((child) => child.delegatedBy === session.id).length;
   if (found >= asked) return undefined;
-  return gap('hermes_child_absent', session, `tasks delegated ${asked}, subagents found ${found}`);
+  return gap(
+    'hermes_session_absent',
+    session,
+    `tasks delegated ${asked}, subagents found ${found}`,
+  );
 }
 
 function successorAbsent(session: Session, { children }: Relatives): Gap | undefined {
   const { endReason } = session;
   if (endReason !== 'compression' && endReason !== 'branched') return undefined;
   if (children.some((child) => child.delegatedBy !== session.id)) return undefined;
-  return gap('hermes_child_absent', session, `end reason ${endReason}`);
+  return gap('hermes_session_absent', session, `end reason ${endReason}`);
 }
 
 function toolMayCallModel(session: Session): Gap | undefined {

@@ -8,6 +8,7 @@ import { statedLabels } from '../runs.js';
 import { countsOf, estimatesOf, evidenceOf, HARNESS } from './evidence.js';
 import type { Receipt, Session, Sighting, Sum } from './facts.js';
 import { hermesGaps } from './gaps.js';
+import { validTime } from './rows.js';
 import { isSubagent, sessionGaps } from './session-rules.js';
 
 export interface Family {
@@ -25,7 +26,7 @@ export function sessionRun(family: Family): RunEvidence {
   const byParent = groupBy(sessions, (session) => session.parentId);
   const root = byId.get(id) ?? sessions[0];
   const side = sessions.flatMap((session) => session.stored?.side ?? []);
-  const sums = [...sessions.flatMap(mainSums), ...side];
+  const sums = sessions.flatMap(sumsOf);
   const { entries, gaps } = evidenceOf(sums, root);
   const ownGaps = sessions.flatMap((session) => [
     ...sessionGaps(session, {
@@ -52,6 +53,11 @@ export function sessionRun(family: Family): RunEvidence {
     gaps: [...gaps, ...ownGaps, ...receiptsAhead(family, side), ...sightingsAhead(family, byId)],
     harnessEstimates: estimatesOf([...sessions.map(({ sum }) => sum), ...side]),
   };
+}
+
+function sumsOf(session: Session): Sum[] {
+  const time = validTime(session.transcript.lastTime || undefined);
+  return [...mainSums(session), ...(session.stored?.side ?? [])].map((sum) => ({ ...sum, time }));
 }
 
 /** The session's sum by model, as far as the database splits it, and the rest under no name. */

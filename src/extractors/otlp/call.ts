@@ -1,10 +1,10 @@
 /** Reads a call span in any of the three conventions: OpenInference, GenAI and Relay's own. */
-import { plus, plusStated, readCount, type Counts } from '../../accounting/counts.js';
+import { readCount, type Counts } from '../../accounting/counts.js';
 import { asNumber, asString } from '../../json.js';
-import { againstTotal, isGemini } from '../../providers/openai.js';
-import { CONTRADICTORY, NO_USAGE, type Reply, type UsagePart } from '../../providers/reply.js';
+import { isGemini } from '../../providers/openai.js';
+import { CONTRADICTORY, NO_USAGE, type Reply } from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
-import { statedPart } from '../../providers/stated.js';
+import { checkedPart } from '../../providers/stated.js';
 import { firstOf, rawResponse, type Attributes } from './attributes.js';
 
 export interface SpanCall {
@@ -65,7 +65,7 @@ export function readCall(attributes: Attributes, isEmbedding: boolean): SpanCall
   if (!statesTokens(attributes)) return { reply: { ...NO_USAGE, id }, isRaw: false, estimate };
 
   const total = readCount(attributes.get('llm.token_count.total'));
-  const part = partOf(countsOf(attributes, isEmbedding), total, model);
+  const part = checkedPart(countsOf(attributes, isEmbedding), total, model);
   if (!part) return { reply: { ...CONTRADICTORY, id, model }, isRaw: false, estimate };
   const isFinal = isEmbedding || asString(firstOf(attributes, NAMES.finishReason)) !== undefined;
   const mayLackThinking = total === null && part.convention?.outputIncludesReasoning;
@@ -85,17 +85,6 @@ function countsOf(attributes: Attributes, isEmbedding: boolean): Counts {
     output_tokens: readCount(firstOf(attributes, NAMES.output)) ?? (isEmbedding ? 0 : null),
     reasoning_tokens: readCount(firstOf(attributes, NAMES.reasoning)),
   };
-}
-
-/** A total above input + output shows what the two leave out: the cache, or the thinking. */
-function partOf(counts: Counts, total: number | null, model?: string): UsagePart | undefined {
-  const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);
-  const withCache = { ...counts, input_tokens: plus(counts.input_tokens, cache) };
-  if (cache && total !== null && total === plus(withCache.input_tokens, counts.output_tokens)) {
-    return statedPart(withCache);
-  }
-  const checked = againstTotal(counts, total, model);
-  return checked?.convention?.outputIncludesReasoning ? statedPart(counts) : checked;
 }
 
 function costOf(attributes: Attributes): SpanCall['estimate'] {

@@ -1,6 +1,6 @@
 import { defineGaps } from '../../accounting/gaps.js';
 import { replyGaps } from '../../providers/gaps.js';
-import { overlapGaps } from '../overlap.js';
+import { overlapGaps } from '../lookalikes.js';
 
 export const providerGaps = defineGaps({
   ...replyGaps.definitions,

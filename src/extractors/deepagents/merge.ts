@@ -25,31 +25,3 @@ export function disagree(a: Counts, b: Counts): boolean {
     (field) => a[field] !== null && b[field] !== null && !Object.is(a[field], b[field]),
   );
 }
-
-/** Groups the items that share a key, directly or through others. Items keep their order. */
-export function connected<Item>(
-  items: readonly Item[],
-  keysOf: (item: Item) => readonly string[],
-): [Item, ...Item[]][] {
-  const leaders = items.map((_, index) => index);
-  const leaderOf = (index: number): number => {
-    for (let next; (next = leaders[index] ?? index) !== index; index = next) {
-      leaders[index] = leaders[next] ?? next;
-    }
-    return index;
-  };
-  const holders = new Map<string, number>();
-  items.forEach((item, index) => {
-    for (const key of keysOf(item)) {
-      leaders[leaderOf(index)] = leaderOf(holders.get(key) ?? index);
-      holders.set(key, index);
-    }
-  });
-  const groups = new Map<number, [Item, ...Item[]]>();
-  items.forEach((item, index) => {
-    const group = groups.get(leaderOf(index));
-    if (group) group.push(item);
-    else groups.set(leaderOf(index), [item]);
-  });
-  return [...groups.values()];
-}

@@ -1,0 +1,64 @@
+/** One folder can hold the traces of every harness, and no reader may take another's. */
+import { join, sep } from 'node:path';
+import { expect, test } from 'vitest';
+import { audit } from '../src/index.js';
+import { extractors } from '../src/extractors/index.js';
+import { filesOf } from './support/fixtures.js';
+import { scratch } from './support/scratch.js';
+
+/** Different work in each. Hermes's trace export and stream imitate Claude Code's log and stream. */
+const NAMES = [
+  'atif/relay-subagents-steps-only',
+  'atof/langchain-plain',
+  'atof/two-roots',
+  'attempt-log/codex-with-trace',
+  'claude-code/plain-log',
+  'claude-code/turns-stream',
+  'claude-code/verbose-json',
+  'codex/plain-log',
+  'codex/subagents-stream',
+  'deepagents/js-both',
+  'deepagents/js-protocol-subagents',
+  'deepagents/terminal-anthropic',
+  'fabric/journal-both',
+  'harbor/two-agents',
+  'hermes/compaction-db',
+  'hermes/later-stream-json',
+  'hermes/length-export',
+  'hermes/old-session-json',
+  'hermes/plain-trace-export',
+  'hermes/trajectory',
+  'otlp/costs-full',
+  'provider/openai-batch',
+  'provider/openrouter-cost',
+];
+
+/** An attempt log takes the harness of the trace that it joins. */
+const harnessOf = (name: string) => name.split('/')[0]!.replace('attempt-log', 'codex');
+
+test('every format is there', () => {
+  const formats = new Set(NAMES.map((name) => name.split('/')[0]));
+  const absent = extractors.map(({ name }) => name).filter((name) => !formats.has(name));
+  expect(absent).toEqual(['saved-report']);
+});
+
+test('each run keeps its harness and its figures in company', async () => {
+  const folder = scratch(
+    Object.fromEntries(
+      NAMES.flatMap((name) =>
+        Object.entries(filesOf(name)).map(([path, bytes]) => [`${name}/${path}`, bytes]),
+      ),
+    ),
+  );
+  const mixed = await audit({ paths: [folder] });
+  const runsUnder = (name: string) =>
+    mixed.runs.filter(({ files }) =>
+      files.some((path) => path.startsWith(join(folder, name, sep))),
+    );
+  expect(mixed.runs).toHaveLength(NAMES.flatMap(runsUnder).length);
+  for (const name of NAMES) {
+    const { runs } = await audit({ paths: [join(folder, name)] });
+    expect([...new Set(runs.map((run) => run.harness))], name).toEqual([harnessOf(name)]);
+    expect(runsUnder(name), name).toEqual(runs);
+  }
+});
