@@ -155,6 +155,11 @@ describe('a rollout', () => {
     expect((await auditRollout(records, codes)).totals.total_tokens).toBe(CALL);
   });
 
+  test('the tail of a broken line is missing usage', async () => {
+    const text = `${jsonl([header('0.142.0'), start])}tokens":5}}\n${jsonl(turn.slice(1))}`;
+    expect(codesOf(await auditFiles({ 'rollout.jsonl': text }))).toEqual(['torn_line']);
+  });
+
   test('500 subagents are one run', async () => {
     const ids = Array.from({ length: 500 }, (_, n) => `a${n}`);
     const source = { subagent: { thread_spawn: { parent_thread_id: 'a' } } };
@@ -171,7 +176,7 @@ describe('a rollout', () => {
 });
 
 test('a stream from before 0.45 counts each request, and once beside its rollout', async () => {
-  const messages = [{ type: 'task_started' }, count(1).payload, { type: 'agent_message' }];
+  const messages = [{ type: 'task_started' }, { type: 'agent_message' }, count(1).payload];
   const stream = jsonl([
     { model: 'gpt-5', workdir: '/w', sandbox: 'read-only' },
     ...messages.map((msg) => ({ id: '0', msg })),

@@ -12,6 +12,14 @@ export interface ThreadMention {
   completedTurn?: string;
 }
 
+/** The start of a review, which a child thread carries out. */
+export interface Review {
+  line: number;
+  time: number | undefined;
+  /** The child's turn, where the root logs its start. */
+  turnId?: string;
+}
+
 /** One thread's file, or its part of a joined file, without the history that it replays. */
 export interface Rollout extends Copy, Place {
   header: Header;
@@ -22,7 +30,11 @@ export interface Rollout extends Copy, Place {
   turns: number;
   closedTurns: string[];
   mentions: ThreadMention[];
-  reviewLines: number[];
+  reviews: Review[];
+  /** The running total after each call that was taken from a count. */
+  totals: Counts[];
+  /** The first call, if it may be only a repeat of the last one in the thread that this forks. */
+  doubtful?: { call: Entry; total: Counts };
   remoteCompactionLine?: number;
   peakInput: number;
   outcome: Outcome;

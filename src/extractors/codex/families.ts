@@ -1,5 +1,9 @@
 import { groupBy } from '../../collections.js';
+import type { Review, Rollout } from './facts.js';
 import type { Thread } from './threads.js';
+
+/** How long after a review begins its thread may be made. */
+const REVIEW_START_MS = 2000;
 
 /** Groups threads under the id of their root, which may itself have no file. */
 export function groupFamilies(threads: ReadonlyMap<string, Thread>): Map<string, Thread[]> {
@@ -21,16 +25,27 @@ export function groupFamilies(threads: ReadonlyMap<string, Thread>): Map<string,
 
 function parentIds(threads: ReadonlyMap<string, Thread>): Map<string, string> {
   const rollouts = [...threads.values()].flatMap((thread) => thread.rollouts);
-  const reviewRoots = rollouts.filter((rollout) => rollout.reviewLines.length > 0);
+  const reviews = rollouts.flatMap((root) => root.reviews.map((review) => ({ ...review, root })));
+  const byTurn = groupBy(reviews, (review) => review.turnId);
   const parents = new Map<string, string>();
-  for (const { header, closedTurns } of rollouts) {
-    // An older review child names no parent, but shares a turn id with it.
-    const sharesTurn = (root: { closedTurns: string[] }): boolean =>
-      root.closedTurns.some((turn) => closedTurns.includes(turn));
-    const parent =
-      header.parentId ??
-      (header.role === 'review' ? reviewRoots.find(sharesTurn)?.header.id : undefined);
-    if (parent !== undefined) parents.set(header.id, parent);
+  for (const child of rollouts) {
+    const { id, role, parentId } = child.header;
+    const parent = parentId ?? (role === 'review' ? reviewRootOf(child, byTurn) : undefined);
+    if (parent !== undefined) parents.set(id, parent);
   }
   return parents;
+}
+
+/** An older review's thread names no parent. The root logs its turn, or at least its time. */
+function reviewRootOf(
+  { header: { project, startedAt = NaN }, closedTurns }: Rollout,
+  reviewsByTurn: ReadonlyMap<string | undefined, (Review & { root: Rollout })[]>,
+): string | undefined {
+  const [logged] = closedTurns.flatMap((turn) => reviewsByTurn.get(turn) ?? []);
+  if (logged) return logged.root.header.id;
+  const [timely, rival] = (reviewsByTurn.get(undefined) ?? []).filter(
+    ({ root, time = NaN }) =>
+      root.header.project === project && Math.abs(startedAt - time) <= REVIEW_START_MS,
+  );
+  return rival ? undefined : timely?.root.header.id;
 }

@@ -65,8 +65,8 @@ function unnamedChildren({ rollouts, allThreads }: Family): Gap[] {
 }
 
 function absentReviews({ rollouts }: Family): Gap[] {
-  const reviews = rollouts.flatMap(({ file, reviewLines }) =>
-    reviewLines.map((line) => ({ file, line })),
+  const reviews = rollouts.flatMap((root) =>
+    root.reviews.map(({ line }) => ({ file: root.file, line })),
   );
   const children = rollouts.filter(({ header }) => header.role === 'review');
   return reviews.slice(children.length).map((place) => missing(place, 'the thread of a review'));

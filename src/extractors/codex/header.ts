@@ -3,6 +3,7 @@ import { release, versionRank } from '../versions.js';
 
 /** The first release with each change in what a rollout shows. */
 export const SINCE = {
+  countOpensResponse: release('0.35'),
   cutResponsesShow: release('0.45'),
   outputBeforeCount: release('0.59'),
   turnEvents: release('0.100'),
@@ -10,6 +11,7 @@ export const SINCE = {
   countEndsAttempt: release('0.131'),
   cacheWrites: release('0.145'),
   titlesInTerminal: release('0.148'),
+  usageRecords: release('0.153'),
   reviewerCopies: release('0.177'),
 };
 
@@ -35,14 +37,17 @@ export function readHeader(record: JsonObject, fallbackId: () => string): Header
   const { subagent } = asObject(payload.source);
   const spawn = asObject(subagent).thread_spawn;
   const base = payload.history_base ? asObject(payload.history_base) : undefined;
+  const forkedFrom = asString(payload.forked_from_id);
+  const parentId = asString(payload.parent_thread_id) ?? asString(asObject(spawn).parent_thread_id);
   return {
     id: asString(payload.id) ?? fallbackId(),
     version: versionRank(payload.cli_version),
     provider: asString(payload.model_provider),
     source: asString(payload.source),
     role: !subagent ? 'root' : spawn ? 'spawned' : subagent === 'review' ? 'review' : 'helper',
-    parentId: asString(payload.parent_thread_id) ?? asString(asObject(spawn).parent_thread_id),
-    forkedFrom: asString(payload.forked_from_id),
+    // Version 0.135 names a reviewer's parent only as the source of its fork.
+    parentId: parentId ?? (subagent ? forkedFrom : undefined),
+    forkedFrom,
     base: base && {
       threadId: asString(base.thread_id),
       ordinal: `${JSON.stringify(base.end_ordinal_exclusive)}@${asString(record.timestamp)}`,

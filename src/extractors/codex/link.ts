@@ -7,6 +7,7 @@ import type { CodexFacts, Rollout, Stream } from './facts.js';
 import { groupFamilies } from './families.js';
 import { checkFamily, type Family } from './family-checks.js';
 import { codexGaps } from './gaps.js';
+import { repeatedCalls } from './inherited.js';
 import { gatherThreads, type Thread } from './threads.js';
 
 export function linkCodex(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
@@ -23,6 +24,8 @@ function runOf(family: Family): RunEvidence {
   const streamOnly = members.filter((thread) => thread.rollouts.length === 0);
   const root = family.allThreads.get(rootId);
   const project = (root?.rollouts[0] ?? rollouts[0])?.header.project;
+  const repeats = repeatedCalls(rollouts, family.allThreads);
+  const calls = distinctCalls(rollouts).filter((call) => !repeats.has(call));
   return {
     id: rootId,
     harness: 'codex',
@@ -31,10 +34,11 @@ function runOf(family: Family): RunEvidence {
     files: unique([...rollouts, ...streams].map(({ file }) => file)),
     copies: members.flatMap((thread) => thread.stale.map(({ file }) => file)),
     labels: project === undefined ? {} : { project },
-    entries: distinctCalls(rollouts).concat(streamOnly.flatMap(streamEntries)),
+    entries: calls.concat(streamOnly.flatMap(streamEntries)),
     gaps: [
       ...[...rollouts, ...streams].flatMap(({ gaps }) => gaps),
       ...streamOnly.flatMap(gapsOfStreamsAlone),
+      ...[...repeats].map((call) => codexGaps.at('codex_attempt_without_usage', call)),
       ...checkFamily(family),
     ],
   };

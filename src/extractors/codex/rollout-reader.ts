@@ -11,6 +11,9 @@ import { RunningTotal } from './running-total.js';
 import { Turns } from './turns.js';
 import { readUsage } from './usage.js';
 
+/** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
+const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;
+
 /** Reads the lines of one thread, from its header on. */
 export class RolloutReader {
   readonly rollout: Rollout;
@@ -37,7 +40,8 @@ export class RolloutReader {
       turns: 0,
       closedTurns: [],
       mentions: [],
-      reviewLines: [],
+      reviews: [],
+      totals: [],
       peakInput: 0,
       outcome: 'unknown',
     };
@@ -70,7 +74,9 @@ export class RolloutReader {
     const { header, line } = this.rollout;
     this.#turns.end(this.#lastLine);
     if (header.version === undefined) this.flag('codex_header_missing', line);
-    else if (this.rollout.turns === 0) this.flag('codex_no_own_turn', line);
+    else if (this.rollout.turns === 0 && !this.#flagged.has('codex_rollout_without_usage')) {
+      this.flag('codex_no_own_turn', line);
+    }
     for (const code of blindSpotsOf(header, this.#hasRecords)) this.flag(code, line);
     this.rollout.peakInput = this.#total.peakInput;
     return this.rollout;
@@ -100,7 +106,7 @@ export class RolloutReader {
     else if (type === 'thread_settings_applied')
       this.#readSettings(asObject(event.thread_settings));
     else if (this.replaying) return;
-    else if (startsTurn) this.#turns.start(line);
+    else if (startsTurn) this.#turns.start(turnId, line);
     else if (type === 'task_complete' || type === 'turn_complete') {
       this.#turns.complete(turnId, Boolean(event.error));
     } else if (type === 'turn_aborted') this.#turns.abort(turnId, line);
@@ -108,7 +114,7 @@ export class RolloutReader {
     else {
       const item = type === 'item_completed' ? asObject(event.item) : event;
       const entersReview = item.type === 'EnteredReviewMode' || item.type === 'entered_review_mode';
-      if (entersReview) this.#turns.enterReview(line);
+      if (entersReview) this.#turns.enterReview({ line, time: asTime(record.timestamp) });
       else addMentions(item, line, this.rollout.mentions);
     }
   }
@@ -165,18 +171,30 @@ export class RolloutReader {
     if (this.replaying) return;
     if (count.fault) this.flag(count.fault, line);
     const turn = this.#turns.current;
-    if (count.is === 'request') {
-      // A migration writes 0 for cache writes that an older Codex never knew.
-      const knowsWrites = (this.rollout.header.version ?? Infinity) >= SINCE.cacheWrites;
-      const counts = knowsWrites
-        ? count.counts
-        : { ...count.counts, cache_write_input_tokens: null };
-      this.rollout.calls.push(this.#call(counts, record, line, undefined, undefined));
-      turn.paid();
+    if (count.is === 'request') this.#addCounted(count, record, line);
+    else if (count.is === 'first' && this.#awaitsCount()) {
+      this.rollout.doubtful = { call: this.#addCounted(count, record, line), total: count.total };
     } else if (count.is === 'overflow') turn.overflowed();
-    else if (count.is === 'unchanged' || count.is === 'estimate') {
+    else if (count.is !== 'echo' && count.is !== 'unusable') {
       turn.idleCount(line, count.is === 'estimate');
     }
+  }
+
+  /** There is model output with no usage yet, and this version states usage only in counts. */
+  #awaitsCount(): boolean {
+    const writesRecords = (this.rollout.header.version ?? 0) >= SINCE.usageRecords;
+    return !writesRecords && this.#turns.current.unpaidOutputLine !== undefined;
+  }
+
+  #addCounted(count: { counts: Counts; total?: Counts }, record: JsonObject, line: number): Entry {
+    // A migration writes 0 for cache writes that an older Codex never knew.
+    const knowsWrites = (this.rollout.header.version ?? Infinity) >= SINCE.cacheWrites;
+    const counts = knowsWrites ? count.counts : { ...count.counts, cache_write_input_tokens: null };
+    const call = this.#call(counts, record, line);
+    this.rollout.calls.push(call);
+    if (count.total) this.rollout.totals.push(count.total);
+    this.#turns.current.paid();
+    return call;
   }
 
   #readCompaction(compaction: JsonObject, line: number): void {
@@ -191,7 +209,7 @@ export class RolloutReader {
     this.#turns.current.compacted(locally);
   }
 
-  #call(counts: Counts, record: JsonObject, line: number, model: unknown, id: unknown): Entry {
+  #call(counts: Counts, record: JsonObject, line: number, model?: unknown, id?: unknown): Entry {
     return {
       kind: 'call',
       counts,
@@ -205,6 +223,3 @@ export class RolloutReader {
     };
   }
 }
-
-/** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
-const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;

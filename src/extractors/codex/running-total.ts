@@ -1,10 +1,12 @@
 import { countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
-import { asObject, isObject } from '../../json.js';
+import { asObject } from '../../json.js';
 import { readUsage } from './usage.js';
 
 /** What one `token_count` event means. Most of them are not requests. */
 export type CountMeaning =
-  | { is: 'request'; counts: Counts; fault?: Fault }
+  | { is: 'request'; counts: Counts; total?: Counts; fault?: Fault }
+  /** The first count after an inherited total: a request, or a repeat of the source's last one. */
+  | { is: 'first'; counts: Counts; total: Counts; fault?: never }
   | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
 
 type Fault = 'codex_lines_missing' | 'codex_usage_unreadable';
@@ -39,21 +41,22 @@ export class RunningTotal {
     this.#total = total ?? before;
     if ((total?.input_tokens ?? 0) > this.peakInput) this.peakInput = total?.input_tokens ?? 0;
 
-    if (!total || !last || !isObject(rawTotal)) return unreadable(before, total, last, echoed);
+    if (!total || !last) return unreadable(before, total, last, echoed);
     if (echoed) {
       const fits = [echoed, last, ZERO_COUNTS].some((step) => follows(before, total, step));
       return { is: 'echo', fault: fits ? undefined : 'codex_lines_missing' };
     }
     const changed = before !== undefined && !risesBy(before, total, ZERO_COUNTS);
     if (isEmpty(last)) {
-      if (isEmpty(total) && rawTotal.total_tokens && (changed || isNewSize))
+      if (isEmpty(total) && asObject(rawTotal).total_tokens && (changed || isNewSize))
         return { is: 'overflow' };
       if (changed) return { is: 'unusable', fault: 'codex_lines_missing' };
       return { is: isNewSize && contextSize ? 'estimate' : 'unchanged' };
     }
-    if (!changed && (before || !risesBy(ZERO_COUNTS, total, last))) return { is: 'unchanged' };
+    if (!before) return { is: 'first', counts: last, total };
+    if (!changed) return { is: 'unchanged' };
     const fault = follows(before, total, last) ? undefined : 'codex_lines_missing';
-    return { is: 'request', counts: last, fault };
+    return { is: 'request', counts: last, total, fault };
   }
 }
 

@@ -5,10 +5,11 @@ import { digest } from '../runs.js';
 import type { Stream } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { addMentions } from './mentions.js';
-import { RunningTotal } from './running-total.js';
+import { RunningTotal, type CountMeaning } from './running-total.js';
 import { readUsage } from './usage.js';
 
 const DISCONNECTED = /stream disconnected/i;
+const OLD_WORK_BEGINS = /^task_started$|_begin$/;
 
 /** Reads the output of one `codex exec --json`. */
 export class StreamReader {
@@ -16,8 +17,11 @@ export class StreamReader {
   #lastLine: number;
   #ended = false;
   #hasOutput = false;
+  #collaborationLine: number | undefined;
   /** Before 0.45 the events were Codex's internal ones, after a line of settings. */
-  readonly #old = { total: new RunningTotal(false), model: undefined as string | undefined };
+  readonly #oldTotal = new RunningTotal(false);
+  #oldModel: string | undefined;
+  #oldAnswered = false;
 
   /** Without a thread id the stream is an old one, or has lost its head. */
   constructor(threadId: string | undefined, { file, line }: Place) {
@@ -50,6 +54,7 @@ export class StreamReader {
     else if (record.type === 'turn.failed') this.#fail(line);
     else if (record.item) {
       this.#hasOutput ||= item.type !== 'error';
+      if (item.type === 'collab_tool_call') this.#collaborationLine ??= line;
       addMentions(item, line, this.#stream.mentions);
     }
   }
@@ -59,8 +64,12 @@ export class StreamReader {
     if (!this.#ended) stream.gaps.push(this.#gap('codex_turn_unfinished', this.#lastLine));
     if (stream.calls?.length === 0)
       stream.gaps.push(this.#gap('codex_attempt_without_usage', stream.line));
+    // Versions 0.147 to 0.160 leave out the spawn, and show only the wait for the child.
+    if (this.#collaborationLine && stream.mentions.length === 0) {
+      stream.gapsIfAlone.push(this.#gap('codex_rollout_missing', this.#collaborationLine));
+    }
     if (stream.threadId === '') {
-      const hasHead = stream.calls !== undefined && this.#old.model !== undefined;
+      const hasHead = stream.calls !== undefined && this.#oldModel !== undefined;
       if (!hasHead) stream.gaps.push(this.#gap('codex_header_missing', stream.line));
       stream.threadId = `codex-stream-${digest(stream.trail)}`;
     }
@@ -77,7 +86,10 @@ export class StreamReader {
     const stream = this.#stream;
     this.#ended = true;
     stream.outcome = 'succeeded';
-    if (!counts) return void stream.gapsIfAlone.push(this.#gap('codex_usage_unreadable', line));
+    if (!counts) {
+      stream.gapsIfAlone.push(this.#gap('codex_usage_unreadable', line));
+      return;
+    }
     stream.total = { counts, line };
     if (isBlank(counts) && this.#hasOutput) {
       stream.gapsIfAlone.push(this.#gap('codex_stream_usage_zero', line));
@@ -90,17 +102,34 @@ export class StreamReader {
     this.#stream.gapsIfAlone.push(this.#gap('codex_failed_stream', line));
   }
 
+  /** No event ends an old stream: it is whole once an answer is followed by its count. */
   #readOld(record: JsonObject, event: JsonObject, line: number): void {
     const calls = (this.#stream.calls ??= []);
-    const model = (this.#old.model ??= asString(record.model));
+    const model = (this.#oldModel ??= asString(record.model));
     if (event.type === 'token_count') {
-      // The oldest versions state each request's counts directly.
-      const count = 'input_tokens' in event ? undefined : this.#old.total.read(event.info);
-      const counts = count ? count.is === 'request' && count.counts : readUsage(event);
-      if (count?.fault) this.#stream.gaps.push(this.#gap(count.fault, line));
-      if (counts) calls.push({ kind: 'call', counts, model, file: this.#stream.file, line });
-    } else if (event.type === 'agent_message' || event.type === 'task_complete') this.#ended = true;
-    else if (/^task_started$|_begin$/.test(asString(event.type) ?? '')) this.#ended = false;
+      const count = this.#readOldCount(event);
+      const place = { file: this.#stream.file, line };
+      if (count.fault) this.#stream.gaps.push(this.#gap(count.fault, line));
+      if (count.is === 'request')
+        calls.push({ kind: 'call', counts: count.counts, model, ...place });
+      // Later versions also send a count as each response opens, to pass on the rate limits.
+      else if (!('rate_limits' in event)) {
+        this.#stream.gaps.push(this.#gap('codex_attempt_without_usage', line));
+      }
+      this.#ended = this.#oldAnswered;
+    } else if (event.type === 'task_complete') this.#ended = true;
+    else if (event.type === 'agent_message') {
+      this.#oldAnswered = true;
+      this.#ended = false;
+    } else if (OLD_WORK_BEGINS.test(asString(event.type) ?? '')) {
+      this.#ended = this.#oldAnswered = false;
+    }
+  }
+
+  /** Version 0.29 states each request's counts directly, with no running total. */
+  #readOldCount(event: JsonObject): CountMeaning {
+    const counts = 'input_tokens' in event ? readUsage(event) : undefined;
+    return counts ? { is: 'request', counts } : this.#oldTotal.read(event.info);
   }
 
   #gap(code: CodexCode, line: number): Gap {

@@ -1,4 +1,4 @@
-import type { Rollout } from './facts.js';
+import type { Review, Rollout } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { SINCE } from './header.js';
 import { Turn } from './turn.js';
@@ -9,7 +9,7 @@ export class Turns {
   readonly #rollout: Rollout;
   readonly #version: number;
   #hasTurnEvents: boolean;
-  #inReview = false;
+  #review: Review | undefined;
   /** Without turn events: the line of the prompt, and whether a request followed it. */
   #promptLine: number | undefined;
   #requested = false;
@@ -20,9 +20,10 @@ export class Turns {
     this.#hasTurnEvents = this.#version >= SINCE.turnEvents;
   }
 
-  start(line: number): void {
+  start(turnId: string | undefined, line: number): void {
     // A review's root logs the start of its child's turn as well.
-    if (!this.#inReview) this.finish(line);
+    if (this.#review) this.#review.turnId = turnId;
+    else this.#endUnclosed(line);
     this.#hasTurnEvents = true;
     this.#rollout.turns++;
     this.#rollout.outcome = 'unknown';
@@ -31,7 +32,7 @@ export class Turns {
 
   complete(turnId: string | undefined, failed: boolean): void {
     this.#rollout.outcome = failed ? 'failed' : 'succeeded';
-    if (this.#inReview && this.current.openedAt === undefined) this.#rollout.turns++;
+    if (this.#review && this.current.openedAt === undefined) this.#rollout.turns++;
     this.#close(turnId);
   }
 
@@ -44,15 +45,15 @@ export class Turns {
     this.#reset(turnId);
   }
 
-  enterReview(line: number): void {
-    this.#inReview = true;
-    this.#rollout.reviewLines.push(line);
+  enterReview(review: Review): void {
+    this.#review = review;
+    this.#rollout.reviews.push(review);
   }
 
   /** Where there are no turn events, a prompt that follows a request starts the next turn. */
   prompt(line: number): void {
     if (this.#hasTurnEvents) return;
-    if (this.#requested || this.current.hasOutput) this.finish(line);
+    if (this.#requested || this.current.hasOutput) this.#endUnclosed(line);
     this.#promptLine ??= line;
   }
 
@@ -61,7 +62,7 @@ export class Turns {
   }
 
   /** Ends whatever turn is under way at this line, though no event closed it. */
-  finish(line: number): void {
+  #endUnclosed(line: number): void {
     const turn = this.current;
     const didWork = turn.hasOutput || turn.paidRequests > 0;
     if (this.#hasTurnEvents) {
@@ -80,15 +81,17 @@ export class Turns {
   /** At the end of the file, even a prompt alone is a turn that did not end. */
   end(line: number): void {
     this.#requested ||= this.#promptLine !== undefined;
-    this.finish(line);
+    this.#endUnclosed(line);
   }
 
   #close(turnId: string | undefined): void {
     const turn = this.current;
-    const countsOpenResponses = this.#version < SINCE.countEndsAttempt && !turn.hasRecords;
+    const { version = SINCE.countOpensResponse } = this.#rollout.header;
+    const countsOpenResponses =
+      version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt && !turn.hasRecords;
     const usageFollowsOutput = this.#hasTurnEvents || this.#version >= SINCE.outputBeforeCount;
     // A review's root ends with a message that no model wrote.
-    const checksOutput = !this.#inReview && (usageFollowsOutput || turn.paidRequests === 0);
+    const checksOutput = !this.#review && (usageFollowsOutput || turn.paidRequests === 0);
     const line =
       turn.lostAttemptLine(countsOpenResponses) ??
       (checksOutput ? turn.unpaidOutputLine : undefined);
@@ -99,8 +102,8 @@ export class Turns {
   #reset(closedTurnId: string | undefined): void {
     if (closedTurnId !== undefined) this.#rollout.closedTurns.push(closedTurnId);
     this.current = new Turn();
-    this.#inReview = this.#requested = false;
-    this.#promptLine = undefined;
+    this.#requested = false;
+    this.#review = this.#promptLine = undefined;
   }
 
   #flag(code: CodexCode, line: number): void {
