@@ -172,6 +172,16 @@ describe('a session log', () => {
     ]);
   });
 
+  test("a fork's lines choose between the summaries that follow one reply", async () => {
+    const copy = reply(1, {}, { requestSessionId: 's' });
+    const fork = [opening, copy, request(2), reply(2), costState(3)];
+    const { runs } = await auditFiles({
+      's.jsonl': jsonl([...turn, costState(1), compaction, costState(2)]),
+      'f.jsonl': jsonl(fork.map((record) => ({ ...record, sessionId: 'f' }))),
+    });
+    expect(runs.map((run) => run.model_usage.total_tokens).sort()).toEqual([CALL, 2 * CALL]);
+  });
+
   test('a chain of 1,000 forks counts each call once', async () => {
     const forks = Array.from({ length: 1000 }, (_, n) => {
       const copy = reply(1, { id: `m${n - 1}` }, { requestSessionId: `s${n - 1}` });
@@ -237,7 +247,11 @@ describe('a stream', () => {
       ],
       ['claude_interrupted'],
     ],
-    ['a kill and then a resume', [init(), init(), reply(1), result()], ['claude_process_killed']],
+    [
+      'a kill and then a resume',
+      [init(), init(), reply(1), result()],
+      ['claude_process_killed', 'claude_stream_unfinished'],
+    ],
     [
       'a lost first turn',
       [init(), reply(1), result({ result_index: 1 })],
@@ -308,6 +322,21 @@ describe('a stream', () => {
       jsonl(records),
     ]);
     expect((await auditFiles(Object.fromEntries(files))).totals.total_tokens).toBe(2 * CALL);
+  });
+
+  test("a subagent's log shows the reply that broke off unseen", async () => {
+    const notice = {
+      type: 'user',
+      sessionId: 's',
+      agentId: 'a',
+      parentUuid: null,
+      message: { content: 'Your response above was cut off' },
+    };
+    const { totals } = await auditFiles({
+      'out.jsonl': jsonl([init('2.1.222'), reply(1), oldResult(2)]),
+      'agent-a.jsonl': jsonl([notice]),
+    });
+    expect([totals.input_tokens, totals.output_tokens]).toEqual([2 * 130, null]);
   });
 
   test('warnings on stderr between its lines change nothing', async () => {

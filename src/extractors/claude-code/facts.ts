@@ -42,19 +42,36 @@ export interface Segment extends Copy, Place {
   startedAt?: number;
 }
 
+/** A `cost-state` record. */
+export interface CostState {
+  summary: Summary;
+  /** The id of the reply before it, if no request lies in between. */
+  after: string | undefined;
+  /** How many replies the log has by then. */
+  replies: number;
+  /** When its counting began. A resume or a fork that restores the counts restores this too. */
+  countsSince: number | undefined;
+}
+
+/** The last reply that a fork copied from its parent. */
+export interface ForkPoint {
+  id: string;
+  line: number;
+  time: number | undefined;
+}
+
 /** The log of a session's main thread, or of one subagent. */
 export interface LogThread extends Segment {
   agentId: string | undefined;
   hasRequests: boolean;
-  /** Each `cost-state`, with the reply that it directly follows and the number of replies so far. */
-  summaries: { summary: Summary; after: string | undefined; replies: number }[];
+  summaries: CostState[];
   /** A request or a reply comes after the last summary. */
   activeSinceSummary: boolean;
   /** Compactions and web tools since the last summary: calls with no line of their own. */
   sideCalls: (Place & { time: number | undefined })[];
   children: (Place & { agentId?: string; workflowId?: string })[];
-  /** The last reply that is marked as a copy from the session that this one forks. */
-  lastCopy?: { id: string; line: number };
+  /** Set only where copies are marked as such. */
+  lastCopy?: ForkPoint;
   /** It carries on from lines of another session in the same file. */
   continuesAnother: boolean;
   route?: string;

@@ -58,7 +58,7 @@ export const claudeGaps = defineGaps({
   claude_process_killed: {
     reason: 'scope_unverified',
     kind: 'loss',
-    summary: 'A session was resumed after a kill, so its summary lacks a whole process.',
+    summary: 'Requests start over with no summary before them, as they do after a kill.',
     remedy: 'Exit Claude Code before resuming. The lost side calls cannot be recovered.',
   },
   claude_summary_short: {
@@ -77,7 +77,7 @@ export const claudeGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'loss',
     summary: "A fork's or a resumed run's summary may include earlier work that is not here.",
-    remedy: "Add the log of the session that it continues, from the project's folder.",
+    remedy: "Audit the session's log, with that of any session that it forks.",
   },
   claude_file_missing: {
     reason: 'scope_unverified',

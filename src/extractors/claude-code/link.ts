@@ -38,7 +38,10 @@ function accountFor(session: Session, index: LogIndex): Account {
   const streamed = streams.flatMap((stream) => stream.messages);
   const hasRequests = main?.hasRequests ?? false;
   const mainThread = messages.filter((message) => !message.inSubagent);
-  if (!hasRequests && !firstAbsent(mainThread, streamed)) return accountForStreams(streams);
+  if (!hasRequests && !firstAbsent(mainThread, streamed)) {
+    const account = accountForStreams(streams);
+    return { ...account, gaps: account.gaps.concat(cutOffSubagents(session)) };
+  }
 
   const account = accountForLog(session, index);
   const unlogged = firstAbsent(
@@ -50,6 +53,13 @@ function accountFor(session: Session, index: LogIndex): Account {
   const isBrokenAttempt = (gap: Gap): boolean => !hasRequests && gap.reason === 'missing_usage';
   account.gaps.push(...streams.flatMap((stream) => stream.gaps.filter(isBrokenAttempt)));
   return account;
+}
+
+/** A stream does not print a subagent's text, so only its log shows that a reply broke off. */
+function cutOffSubagents({ threads }: Session): Gap[] {
+  return threads
+    .flatMap((thread) => (thread.agentId === undefined ? [] : thread.gaps))
+    .filter((gap) => gap.code === 'claude_output_not_final');
 }
 
 function firstAbsent(wanted: readonly Message[], among: readonly Message[]): Message | undefined {

@@ -1,29 +1,21 @@
-import { sameCounts } from '../../accounting/counts.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
-import { getOrCreate } from '../../collections.js';
+import type { Gap } from '../../accounting/gaps.js';
 import { checkFinal, checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
 import type { LogThread, Message, Summary } from './facts.js';
+import { baselinesOf, isOwn, ownSummary, type Baselines } from './forks.js';
 import { claudeGaps } from './gaps.js';
 import { remaindersOf } from './remainder.js';
 import type { Session } from './sessions.js';
-import { isShort, summaryBeyond, totalOf } from './summary.js';
+import { isShort, totalOf } from './summary.js';
 
 /** What one session's log may need to know of the others. */
 export interface LogIndex {
-  /** For a reply's id, the summaries that follow it with no request in between. */
-  summariesAfter: ReadonlyMap<string | undefined, { sessionId: string; summary: Summary }[]>;
+  baselines: Baselines;
   agentIds: ReadonlySet<string | undefined>;
 }
 
 export function indexLogs(sessions: readonly Session[]): LogIndex {
-  const summariesAfter = new Map<string | undefined, { sessionId: string; summary: Summary }[]>();
-  for (const { id: sessionId, main } of sessions) {
-    for (const { after, summary } of main?.summaries ?? []) {
-      getOrCreate(summariesAfter, after, () => []).push({ sessionId, summary });
-    }
-  }
   const agentIds = new Set(sessions.flatMap(({ threads }) => threads.map((it) => it.agentId)));
-  return { summariesAfter, agentIds };
+  return { baselines: baselinesOf(sessions), agentIds };
 }
 
 /** The total is the last `cost-state`; the lines itemise it and show whether it can be trusted. */
@@ -31,17 +23,19 @@ export function accountForLog(session: Session, index: LogIndex): Account {
   const { threads, messages, main } = session;
   const route = main?.route;
   const calls = messages.flatMap((message) => message.calls);
-  const stated = main?.summaries.at(-1)?.summary;
-  const summary = stated && ownSummary(stated, session, index);
+  const stated = main?.summaries.at(-1);
+  const summary = stated && ownSummary(stated, session, index.baselines);
   const entries = summary ? calls.concat(remaindersOf(summary, calls)) : calls;
   const gaps = [
-    ...threads.flatMap((thread) => thread.gaps.filter((gap) => isOwn(gap, session))),
+    ...threads
+      .flatMap((thread) => thread.gaps)
+      .filter((gap) => gap.code === 'claude_lines_missing' || isOwn(gap, session)),
     ...firstOfEach(messages.map((message) => checkReply(message, route === 'customEndpoint'))),
     ...firstOfEach(messages.map(checkFinal)),
     ...absentFiles(session, index),
     ...divergedCopies(session),
     ...uncountedSideCalls(session),
-    ...(stated && !summary ? [claudeGaps.at('claude_summary_inherited', stated)] : []),
+    ...(stated && !summary ? [claudeGaps.at('claude_summary_inherited', stated.summary)] : []),
     ...(main && summary ? checkSummary(summary, main, messages) : []),
     ...(main ? blindSpots(main, session) : []),
   ];
@@ -49,38 +43,14 @@ export function accountForLog(session: Session, index: LogIndex): Account {
   return { entries, gaps, summary };
 }
 
-/** A fork's `cost-state` starts from its parent's. Undefined if that baseline is not found. */
-function ownSummary(
-  stated: Summary,
-  { id, forkPoint }: Session,
-  index: LogIndex,
-): Summary | undefined {
-  if (!forkPoint) return stated;
-  const [baseline, ...others] = (index.summariesAfter.get(forkPoint.id) ?? [])
-    .filter(({ sessionId }) => sessionId !== id)
-    .map(({ summary }) => summary);
-  if (!baseline) return undefined;
-  const isAmbiguous = others.some(
-    (it) => !sameCounts(totalOf(it.models), totalOf(baseline.models)),
-  );
-  return isAmbiguous ? undefined : summaryBeyond(stated, baseline);
-}
-
-/** What a fork's copied history shows is its parent's affair. */
-function isOwn(place: Place, { main, forkPoint }: Session): boolean {
-  if ('code' in place && place.code === 'claude_lines_missing') return true;
-  return !forkPoint || place.file !== main?.file || place.line > forkPoint.line;
-}
-
 function absentFiles(session: Session, { agentIds }: LogIndex): Gap[] {
   const { threads, main } = session;
-  const hasWorkflow = (id: string): boolean =>
-    threads.some(({ file }) => file.split(/[\\/]/).includes(id));
+  const folders = new Set(threads.flatMap(({ file }) => file.split(/[\\/]/)));
   const absent = threads
     .flatMap((thread) => thread.children)
     .filter((child) => isOwn(child, session))
     .filter(({ agentId, workflowId = '' }) =>
-      agentId ? !agentIds.has(agentId) : !hasWorkflow(workflowId),
+      agentId ? !agentIds.has(agentId) : !folders.has(workflowId),
     )
     .map((child) => {
       const detail = child.agentId

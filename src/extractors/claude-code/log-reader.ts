@@ -1,7 +1,7 @@
 import type { Place } from '../../accounting/gaps.js';
-import { asArray, asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { Attempts } from './attempts.js';
-import type { LogThread } from './facts.js';
+import type { ForkPoint, LogThread } from './facts.js';
 import { claudeGaps, type ClaudeCode } from './gaps.js';
 import { firstText, isSynthetic, MessageList, readMessage, wasRefused } from './messages.js';
 import { CUT_OFF, INTERRUPTED, MODEL_COMMAND, TOOL_DECLINED } from './notices.js';
@@ -18,7 +18,8 @@ export class LogReader {
   /** The line of a `compact_boundary` with which the conversation opens. */
   #opensCompacted: number | undefined;
   #lastReply: string | undefined;
-  #inProcess = false;
+  /** A request has no `base` if it is the first of a process, a compaction or a model. */
+  #expectsBase = false;
 
   constructor(sessionId: string, agentId: string | undefined, { file, line }: Place) {
     this.thread = {
@@ -71,14 +72,12 @@ export class LogReader {
 
   finish(): LogThread {
     const { thread } = this;
-    if (!thread.lastCopy && this.#opensCompacted)
+    // Only a fork's copied history may open with a compaction.
+    if (this.#opensCompacted && !thread.lastCopy) {
       this.#flag('claude_lines_missing', this.#opensCompacted);
-    if (
-      !this.hasConversation &&
-      !thread.summaries.some(({ summary }) => summary.models.length === 0)
-    ) {
-      this.#flag('claude_lines_missing', thread.line);
     }
+    const closedUnused = thread.summaries.some(({ summary }) => summary.models.length === 0);
+    if (!this.hasConversation && !closedUnused) this.#flag('claude_lines_missing', thread.line);
     thread.hasRequests = this.#attempts.any;
     thread.gaps = thread.gaps.concat(this.#attempts.unanswered(thread.file));
     return thread;
@@ -100,11 +99,12 @@ export class LogReader {
       return;
     }
     const { thread } = this;
+    const time = asTime(record.timestamp);
     const maker = asString(record.requestSessionId) ?? thread.sessionId;
-    if (maker !== thread.sessionId) return this.#readCopy(asString(body.id) ?? '', line);
+    if (maker !== thread.sessionId)
+      return this.#readCopy({ id: asString(body.id) ?? '', line, time });
 
     const place = { file: thread.file, line };
-    const time = asTime(record.timestamp);
     const message = readMessage(body, place, time);
     const request = asString(record.requestRef);
     message.inSubagent = record.isSidechain === true;
@@ -121,9 +121,9 @@ export class LogReader {
   }
 
   /** All that comes before a copied reply is the parent session's too. */
-  #readCopy(id: string, line: number): void {
+  #readCopy(copy: ForkPoint): void {
     const { thread } = this;
-    thread.lastCopy = { id, line };
+    thread.lastCopy = copy;
     if (thread.messages.length > 0 || this.#attempts.any) return;
     thread.gaps = thread.gaps.filter((gap) => gap.code === 'claude_lines_missing');
     thread.sideCalls = [];
@@ -138,7 +138,10 @@ export class LogReader {
       if (!this.#attempts.any && !text.startsWith(TOOL_DECLINED))
         this.#flag('claude_interrupted', line);
     } else if (text.startsWith(CUT_OFF)) this.#flag('claude_output_not_final', line);
-    else if (text.startsWith(MODEL_COMMAND)) this.#flag('claude_side_call_lost', line);
+    else if (text.startsWith(MODEL_COMMAND)) {
+      this.#flag('claude_side_call_lost', line);
+      this.#expectsBase = false;
+    }
 
     const result = asObject(record.toolUseResult);
     const [agentId, workflowId] = [asString(result.agentId), asString(result.runId)];
@@ -146,14 +149,14 @@ export class LogReader {
       this.thread.children.push({ file: this.thread.file, line, agentId, workflowId });
   }
 
-  /** The first request of a process has no `base`, and neither has the first after a compaction. */
   #readRequest(record: JsonObject, line: number): void {
     const id = asString(record.id);
     const isMain = this.thread.agentId === undefined;
-    if (isMain && record.base == null && this.#inProcess) this.#flag('claude_process_killed', line);
+    if (isMain && record.base == null && this.#expectsBase)
+      this.#flag('claude_process_killed', line);
     this.#attempts.begin(id, line);
     if (id !== undefined) this.thread.keys.push(id);
-    this.#inProcess = this.thread.activeSinceSummary = true;
+    this.#expectsBase = this.thread.activeSinceSummary = true;
     this.#lastReply = undefined;
   }
 
@@ -161,7 +164,7 @@ export class LogReader {
     if (record.subtype === 'api_error')
       this.#readError(asObject(record.error).status, undefined, line);
     else if (record.subtype === 'compact_boundary') {
-      this.#inProcess = false;
+      this.#expectsBase = false;
       this.thread.sideCalls.push({ file: this.thread.file, line, time: asTime(record.timestamp) });
     }
   }
@@ -189,9 +192,14 @@ export class LogReader {
     const { thread } = this;
     const summary = readSummary(record.modelUsage, { file: thread.file, line });
     if (!summary) return this.#flag('claude_summary_unreadable', line);
-    thread.summaries.push({ summary, after: this.#lastReply, replies: thread.messages.length });
+    thread.summaries.push({
+      summary,
+      after: this.#lastReply,
+      replies: thread.messages.length,
+      countsSince: asNumber(record.startTime),
+    });
     thread.sideCalls = [];
-    this.#inProcess = thread.activeSinceSummary = false;
+    this.#expectsBase = thread.activeSinceSummary = false;
   }
 
   #flag(code: ClaudeCode, line: number): void {

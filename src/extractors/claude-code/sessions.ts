@@ -1,7 +1,14 @@
 import { compareText, earliest, getOrCreate, groupBy } from '../../collections.js';
 import { damagedFiles, dropStaleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import type { ClaudeFacts, LogThread, Message, Segment, StreamSession } from './facts.js';
+import type {
+  ClaudeFacts,
+  ForkPoint,
+  LogThread,
+  Message,
+  Segment,
+  StreamSession,
+} from './facts.js';
 import { distinctMessages, mergeMessage } from './messages.js';
 
 /** All that the files hold of one session. */
@@ -14,8 +21,8 @@ export interface Session {
   stale: Segment[];
   /** The replies in its logs that no other session made. */
   messages: Message[];
-  /** The last reply that it copied, marked or not, from the session that it forks. */
-  forkPoint: { id: string; line: number } | undefined;
+  /** Found also where copies have no mark. */
+  forkPoint: ForkPoint | undefined;
   startedAt: number | undefined;
 }
 
@@ -76,8 +83,8 @@ function assignMessages(sessions: readonly Session[]): void {
         return true;
       }
       if (maker.message) mergeMessage(maker.message, message);
-      if (!message.inSubagent)
-        session.forkPoint = { id: message.id ?? '', line: message.calls[0].line };
+      const [{ line, time }] = message.calls;
+      if (!message.inSubagent) session.forkPoint = { id: message.id ?? '', line, time };
       return false;
     });
   }
@@ -88,8 +95,20 @@ function assignMessages(sessions: readonly Session[]): void {
   }
 }
 
+/**
+ * A headless fork notes its own start ahead of the history that it copies. Failing that, a parent
+ * closes with fewer replies than its fork, and has usually stopped earlier.
+ */
 function originalsFirst(a: Session, b: Session): number {
   const isCopy = ({ main }: Session): number => Number(main?.continuesAnother ?? false);
+  const start = ({ main }: Session): number => main?.startedAt ?? 0;
+  const firstClose = ({ main }: Session): number => main?.summaries[0]?.replies ?? 0;
   const lastReply = ({ main }: Session): number => main?.messages.at(-1)?.calls[0].time ?? 0;
-  return isCopy(a) - isCopy(b) || lastReply(a) - lastReply(b) || compareText(a.id, b.id);
+  return (
+    isCopy(a) - isCopy(b) ||
+    start(a) - start(b) ||
+    firstClose(a) - firstClose(b) ||
+    lastReply(a) - lastReply(b) ||
+    compareText(a.id, b.id)
+  );
 }

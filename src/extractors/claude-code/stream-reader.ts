@@ -86,9 +86,10 @@ export class StreamReader {
     if (openLine !== undefined) {
       session.outcome = 'unknown';
       this.#flag('claude_stream_unfinished', this.#workSinceResult ?? openLine);
-    } else if (this.#inits > session.results.length)
+    } else if (this.#inits > session.results.length) {
+      this.#flag('claude_stream_unfinished', session.line);
       this.#flag('claude_process_killed', session.line);
-    else if (session.hasInit && this.#inits < session.results.length)
+    } else if (session.hasInit && this.#inits < session.results.length)
       this.#headlessLine ??= session.line;
 
     if (this.#headlessLine) this.#flag('claude_lines_missing', this.#headlessLine);
@@ -102,8 +103,10 @@ export class StreamReader {
   #checkUnlistedAttempts(): void {
     const { messages, results, version = 0 } = this.session;
     const main = messages.filter((message) => !message.inSubagent);
-    // A server tool raises the input after the line was printed.
-    const isComparable = !messages.some((message) => message.usedServerTool);
+    // A server tool raises the input after the line was printed, and some gateways state it late.
+    const isComparable = messages.every(
+      ({ usedServerTool, calls }) => !usedServerTool && wholeInput(calls[0].counts) > 0,
+    );
     const counted = wholeInput(totalOf(results.map(({ turnUsage }) => ({ counts: turnUsage }))));
     const listed = wholeInput(totalOf(main.map(({ calls }) => calls[0])));
     const lastResult = results.at(-1);
