@@ -1,0 +1,180 @@
+import { describe, expect, test } from 'vitest';
+import { listCalls } from '../../src/index.js';
+import { auditFiles, codesOf } from '../support/fixtures.js';
+import { jsonl, scratch } from '../support/scratch.js';
+import { CALL, MODEL, sum, USAGE } from './claude-code-records.js';
+
+describe('a stream', () => {
+  let serial = 0;
+  const record = (type: string, more: object) => ({
+    type,
+    session_id: 's',
+    uuid: `u${serial++}`,
+    ...more,
+  });
+  const init = (version = '2.1.358') =>
+    record('system', { subtype: 'init', claude_code_version: version });
+  const reply = (n: number, more = {}, usage = USAGE) =>
+    record('assistant', {
+      message: {
+        id: `m${n}`,
+        model: MODEL,
+        stop_reason: null,
+        usage: { ...usage, output_tokens: 1 },
+      },
+      timestamp: '2026-01-01T00:00:00Z',
+      ...more,
+    });
+  const oldResult = (calls: number) =>
+    record('result', { subtype: 'success', usage: USAGE, modelUsage: { [MODEL]: sum(calls) } });
+  const result = (more = {}) => ({
+    ...oldResult(1),
+    model_usage_since_last_result: { [MODEL]: sum(1) },
+    ...more,
+  });
+  const task = (subtype: string, more = {}) => record('system', { subtype, task_id: 't', ...more });
+  const interrupt = record('user', { message: { content: '[Request interrupted by user]' } });
+
+  test.each<[string, unknown[], string[]]>([
+    [
+      'a task that never ends',
+      [init(), reply(1), task('task_started'), result()],
+      ['claude_stream_unfinished'],
+    ],
+    [
+      'a task that is stopped',
+      [
+        init(),
+        reply(1),
+        task('task_started'),
+        task('task_notification', { status: 'stopped' }),
+        result(),
+      ],
+      ['claude_interrupted'],
+    ],
+    [
+      'a kill and then a resume',
+      [init(), init(), reply(1), result()],
+      ['claude_process_killed', 'claude_stream_unfinished'],
+    ],
+    [
+      'a lost first turn',
+      [init(), reply(1), result({ result_index: 1 })],
+      ['claude_lines_missing'],
+    ],
+    [
+      "a subagent's dropped response",
+      [
+        init(),
+        reply(1),
+        record('tool_progress', { subagent_retry: { error_status: null } }),
+        result(),
+      ],
+      ['claude_attempt_lost'],
+    ],
+    [
+      'a 529 before 2.1.294',
+      [
+        init('2.1.200'),
+        record('system', { subtype: 'api_retry', error_status: 529 }),
+        reply(1),
+        oldResult(1),
+      ],
+      ['claude_attempt_lost'],
+    ],
+    [
+      'an aborted reply',
+      [init(), reply(1, { aborted: true }), interrupt, result()],
+      ['claude_output_not_final'],
+    ],
+    [
+      'a summary below the replies',
+      [init(), reply(1), reply(2), result()],
+      ['claude_summary_short'],
+    ],
+  ])('%s is a loss', async (_name, records, codes) => {
+    expect(codesOf(await auditFiles({ 'out.jsonl': jsonl(records) }, { assume: ['all'] }))).toEqual(
+      codes,
+    );
+  });
+
+  test.each<[string, Record<string, unknown[]>]>([
+    [
+      'two turns of one process',
+      { a: [init('2.1.100'), reply(1), oldResult(1), init('2.1.100'), reply(2), oldResult(2)] },
+    ],
+    [
+      'two processes in one file',
+      { a: [init('2.1.100'), reply(1), oldResult(1), init('2.1.100'), reply(2), oldResult(1)] },
+    ],
+    [
+      'two processes in two files',
+      {
+        a: [init('2.1.100'), reply(1), oldResult(1)],
+        b: [init('2.1.100'), reply(2), oldResult(1)],
+      },
+    ],
+    [
+      'a resume that restores its summary',
+      {
+        a: [init('2.1.294'), reply(1), oldResult(1)],
+        b: [init('2.1.294'), reply(2), oldResult(2)],
+      },
+    ],
+  ])('%s count each call once', async (_name, streams) => {
+    const files = Object.entries(streams).map(([name, records]) => [
+      `${name}.jsonl`,
+      jsonl(records),
+    ]);
+    expect((await auditFiles(Object.fromEntries(files))).totals.total_tokens).toBe(2 * CALL);
+  });
+
+  test("a subagent's log shows the reply that broke off unseen", async () => {
+    const notice = {
+      type: 'user',
+      sessionId: 's',
+      agentId: 'a',
+      parentUuid: null,
+      message: { content: 'Your response above was cut off' },
+    };
+    const { totals } = await auditFiles({
+      'out.jsonl': jsonl([init('2.1.222'), reply(1), oldResult(2)]),
+      'agent-a.jsonl': jsonl([notice]),
+    });
+    expect([totals.input_tokens, totals.output_tokens]).toEqual([2 * 130, null]);
+  });
+
+  test('warnings on stderr between its lines change nothing', async () => {
+    const [first, ...rest] = [init(), reply(1), result()].map((it) => JSON.stringify(it));
+    const text = [
+      '[WARN] slow disk',
+      `no newline here: ${first}`,
+      '\u001B[33mwarning\u001B[0m',
+      ...rest,
+    ].join('\n');
+    expect((await auditFiles({ 'out.txt': text })).totals.total_tokens).toBe(CALL);
+  });
+
+  test("a call's placeholder output is not listed as its output", async () => {
+    const { calls } = await listCalls({
+      paths: [scratch({ 'out.jsonl': jsonl([init(), reply(1), result()]) })],
+    });
+    expect([...calls].map((it) => [it.kind, it.input_tokens, it.output_tokens])).toEqual([
+      ['call', 130, null],
+      ['remainder', 0, 5],
+    ]);
+  });
+
+  test('output that may belong to a long-context call is not priced at the short rate', async () => {
+    const usage = { ...USAGE, cache_read_input_tokens: 300_000 };
+    const gained = { [MODEL]: sum(2, { cacheReadInputTokens: 300_100 }) };
+    const records = [
+      init(),
+      reply(1, {}, usage),
+      result({ usage, model_usage_since_last_result: gained }),
+    ];
+    const { totals, gaps } = await auditFiles({ 'out.jsonl': jsonl(records) });
+    expect([totals.input_tokens, totals.cost.estimated.amount_nano_usd]).toEqual([300_160, null]);
+    expect(gaps.map((gap) => gap.code)).toEqual(['tiered_price_unresolvable']);
+  });
+});
