@@ -156,13 +156,18 @@ describe("Relay's LangChain middleware", () => {
     expect(await result(relayRun(llm('a', relayed(null))))).toEqual(['response_without_usage']);
   });
 
-  test('a subagent is a loss unless a call lies in its scope', async () => {
-    const subagent = scope('agent', 'sub', {
-      start: { metadata: { deepagents_agent_role: 'subagent' } },
-    });
-    const withCallIn = (parent: string) => relayRun(subagent, llm('a', relayed(usage), { parent }));
-    expect(await result(withCallIn('sub'))).toBe(79);
-    expect(await result(withCallIn('root'))).toEqual(['atof_subagent_missing']);
+  test('a subagent is a loss unless a call began while it ran', async () => {
+    const start = { metadata: { deepagents_agent_role: 'subagent' } };
+    // Relay nests parallel subagents, and puts the calls of both under the inner one.
+    const subagents = [
+      ...scope('agent', 'outer', { start, during: [10, 21] }),
+      ...scope('agent', 'inner', { start, during: [11, 20], parent: 'outer' }),
+    ];
+    const withCall = (parent: string, time: number) =>
+      result(relayRun(subagents, llm('a', relayed(usage), { parent, during: [time, time + 1] })));
+    expect(await withCall('inner', 12)).toBe(79);
+    expect(await withCall('root', 5)).toEqual(['atof_subagent_missing']);
+    expect(await withCall('root', 22)).toEqual(['atof_subagent_missing']);
   });
 
   test("Fabric's runtime id links the events to its results, wherever they lie", async () => {

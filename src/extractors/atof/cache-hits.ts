@@ -1,7 +1,7 @@
 /** A call that Relay's response cache answers repeats the stored usage, though nothing is billed. */
 import { groupBy } from '../../collections.js';
 import { totalOf } from '../../providers/reply.js';
-import type { Event } from './events.js';
+import { byTime, type Event } from './events.js';
 import type { EventLog, Scope } from './scopes.js';
 
 export interface CacheHits {
@@ -39,8 +39,4 @@ function hasSaved({ savedTokens }: Event, { end }: Scope): boolean {
   const part = end?.call?.reply.parts[0];
   if (!part) return false;
   return savedTokens === (end.call?.relayTotal ?? totalOf(part));
-}
-
-function byTime(a: Event, b: Event): number {
-  return (a.time ?? 0) - (b.time ?? 0);
 }

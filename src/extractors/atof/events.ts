@@ -42,6 +42,10 @@ export function isEvent({ atof_version: version, kind }: JsonObject): boolean {
   );
 }
 
+export function byTime(a: Event, b: Event): number {
+  return (a.time ?? 0) - (b.time ?? 0);
+}
+
 export class EventScanner implements Scanner<Event[]> {
   readonly #path: string;
   readonly #events: Event[] = [];

@@ -35,7 +35,7 @@ export const atofGaps = defineGaps({
   atof_langchain_middleware: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
-    summary: "The events come from Relay's LangChain middleware, which summary calls go around.",
+    summary: "Relay's LangChain middleware misses summary calls, and any subagent that lacks it.",
     remedy: 'Record with `fabric-usage meter`, or pass --assume atof_langchain_middleware.',
   },
   atof_hermes_hooks: {

@@ -1,5 +1,6 @@
 /** Relay's LangChain middleware sees only the model step of the agents that it was added to. */
 import type { Gap } from '../../accounting/gaps.js';
+import { byTime } from './events.js';
 import { atofGaps } from './gaps.js';
 import type { Scope } from './scopes.js';
 
@@ -11,12 +12,20 @@ export function langChainGaps(scopes: readonly Scope[]): Gap[] {
   ];
 }
 
-/** A callback opens a scope for every subagent, even one that the middleware does not reach. */
+/**
+ * A callback opens a scope for every subagent, even one that the middleware does not reach. Parallel
+ * subagents share one stack of scopes, so a call's time says whose it may be, and its parent does not.
+ */
 function unseenSubagents(scopes: readonly Scope[]): Gap[] {
-  const subagents = scopes.filter(({ first, end }) => first.isSubagent && end);
-  if (subagents.length === 0) return [];
-  const callers = new Set(scopes.flatMap(({ first }) => (first.isCall ? first.parent : [])));
-  return subagents
-    .filter(({ first }) => !callers.has(first.uuid))
-    .map(({ first }) => atofGaps.at('atof_subagent_missing', first, { detail: first.agent }));
+  if (!scopes.some(({ first }) => first.isSubagent)) return [];
+  const newestFirst = scopes.toSorted((a, b) => byTime(b.first, a.first));
+  const gaps: Gap[] = [];
+  let nextCall = Infinity;
+  for (const { first, end } of newestFirst) {
+    if (first.isCall) nextCall = first.time ?? Infinity;
+    else if (first.isSubagent && end && nextCall > (end.time ?? 0)) {
+      gaps.push(atofGaps.at('atof_subagent_missing', first, { detail: first.agent }));
+    }
+  }
+  return gaps;
 }
