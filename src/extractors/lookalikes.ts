@@ -53,26 +53,31 @@ export function twinFinder(
   };
 }
 
-/** Two calls of one size, made at about the same time, can be one call unless both have ids. */
+/** Two calls of one size can be one call, unless both have ids or their times are far apart. */
 function sameCallFinder(others: readonly RunEvidence[]): (entry: Entry) => RunEvidence | undefined {
-  const keyOf = (call: Entry, hasId: boolean, shift = 0): string =>
-    `${sizeOf(call)} ${hasId} ${Math.floor((call.time ?? 0) / LONGEST_CALL_MS) + shift}`;
   const holders = new Map<string, RunEvidence>();
   for (const run of others) {
-    for (const call of run.entries.filter(isTimedCall)) {
-      holders.set(keyOf(call, Boolean(call.responseId)), run);
+    for (const call of run.entries.filter(isSizedCall)) {
+      const key = `${sizeOf(call)} ${Boolean(call.responseId)}`;
+      holders.set(`${key} any`, run).set(`${key} ${periodOf(call) ?? 'untimed'}`, run);
     }
   }
   return (call) => {
-    if (!isTimedCall(call)) return undefined;
+    if (!isSizedCall(call)) return undefined;
+    const [size, period] = [sizeOf(call), periodOf(call)];
+    const near = period === undefined ? ['any'] : [period - 1, period, period + 1, 'untimed'];
     return (call.responseId ? [false] : [false, true])
-      .flatMap((hasId) => [-1, 0, 1].map((shift) => holders.get(keyOf(call, hasId, shift))))
+      .flatMap((hasId) => near.map((when) => holders.get(`${size} ${hasId} ${when}`)))
       .find(Boolean);
   };
 }
 
-function isTimedCall({ kind, counts, time }: Entry): boolean {
-  return kind === 'call' && time !== undefined && Boolean(counts.output_tokens);
+function isSizedCall({ kind, counts }: Entry): boolean {
+  return kind === 'call' && Boolean(counts.output_tokens);
+}
+
+function periodOf({ time }: Entry): number | undefined {
+  return time === undefined ? undefined : Math.floor(time / LONGEST_CALL_MS);
 }
 
 /** A run that has only sums, as Hermes's have, could hold any call that was made while it ran. */

@@ -106,6 +106,13 @@ describe('runs that share no id', () => {
     expect(await beside('hermes-session-b')).toBe(TOTAL + 1200);
   });
 
+  test('a call with no time is matched by its size alone', async () => {
+    const steps = trajectory('s', [step(1000, 200), step(7, 1)]);
+    expect(await resultOf({ 'events.jsonl': events, 'a.json': steps })).toEqual([
+      'calls_may_overlap',
+    ]);
+  });
+
   test("two exact runs are not added if one's call has the size and time of the other's", async () => {
     const name = 'deepagents/py-anthropic-summary';
     const alone = await auditFixture(name);
