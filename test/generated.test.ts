@@ -1,0 +1,60 @@
+/** Files that are made from the code. `npx vitest run generated --update` writes them anew. */
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { reportSchema } from '../src/analysis/report-schema.js';
+import { groupBy } from '../src/collections.js';
+import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
+import { audit, gapCodes } from '../src/index.js';
+import { KIND_MEANINGS, KIND_NAMES } from '../src/render/words.js';
+import { fixture } from './support/fixtures.js';
+
+// As input, so that a schema allows the keys that a later release may add.
+const jsonSchemaOf = (schema: z.ZodType) => z.toJSONSchema(schema, { io: 'input' });
+
+test.each([
+  ['report', reportSchema],
+  ['attempt-log', attemptLogSchema],
+])('schemas/%s.schema.json is in step with its type', async (name, schema) => {
+  const text = `${JSON.stringify(jsonSchemaOf(schema), undefined, 2)}\n`;
+  await expect(text).toMatchFileSnapshot(`../schemas/${name}.schema.json`);
+});
+
+test('a report of every format fits the JSON Schema', async () => {
+  const report = await audit({ paths: [fixture('.')], by: 'model', since: '2000-01-01' });
+  const validate = new Ajv2020({ validateFormats: false, strictTypes: false }).compile(
+    jsonSchemaOf(reportSchema),
+  );
+  validate(JSON.parse(JSON.stringify(report)));
+  expect(validate.errors).toBeNull();
+});
+
+test('each gap code is defined once, in snake_case', () => {
+  const codes = gapCodes.map(({ code }) => code);
+  expect(
+    codes.filter((code, at) => codes.indexOf(code) !== at || !/^[a-z_]{1,64}$/.test(code)),
+  ).toEqual([]);
+});
+
+test('docs/gap-codes.md is in step with the codes', async () => {
+  const cell = (text: string) => text.replaceAll(/[|<*$]/g, '\\$&');
+  const sections = [...groupBy(gapCodes, ({ source }) => source)].flatMap(([source, codes]) => [
+    `\n## ${source}\n`,
+    '| Code | Kind | Reason | What happened | Next step |',
+    '| --- | --- | --- | --- | --- |',
+    ...codes.map(
+      (it) =>
+        `| \`${it.code}\` | ${KIND_NAMES[it.kind]} | \`${it.reason}\` | ${cell(it.summary)} | ${cell(it.remedy)} |`,
+    ),
+  ]);
+  const page = [
+    '<!-- Written by test/generated.test.ts from the gap tables in src/. -->\n',
+    '# Gap codes\n',
+    'A null figure has a gap, whose code says what happened. `fabric-usage explain CODE` prints its entry.\n',
+    ...Object.entries(KIND_MEANINGS).map(
+      ([kind, meaning]) => `- **${KIND_NAMES[kind as keyof typeof KIND_NAMES]}**: ${meaning}`,
+    ),
+    ...sections,
+  ];
+  await expect(`${page.join('\n')}\n`).toMatchFileSnapshot('../docs/gap-codes.md');
+});
