@@ -1,5 +1,6 @@
 import { defineConfig } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
+import { inlineCatalog } from './scripts/inline-catalog.js';
 
 const dependencies = Object.keys(manifest.dependencies);
 
@@ -11,6 +12,7 @@ export default defineConfig({
     deepagents: 'src/collect/deepagents/index.ts',
     'scan-worker': 'src/pipeline/scan-worker.ts',
   },
+  plugins: [inlineCatalog()],
   platform: 'node',
   external: (id) => dependencies.some((name) => id === name || id.startsWith(`${name}/`)),
   output: { dir: 'dist', cleanDir: true, chunkFileNames: '[name]-[hash].js' },

@@ -6,7 +6,7 @@ const FIXTURES = join(import.meta.dirname, '../../fixtures');
 const TEXT_KEYS = new Set(['content', 'text', 'aggregated_output', 'system_prompt']);
 const TEXT_ATTRIBUTE = /(?:input|output)\.value$|\.content$|\.messages$/;
 const ID =
-  /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=")[0-9a-f]{32}(?=")|(?<=(?:msg|resp|chatcmpl|gen|runtime|invocation|\d{8}_\d{6})[-_])[\w-]*\d[\w-]*|(?<="responseId": ?")[\w-]+/g;
+  /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=")[0-9a-f]{32}(?=")|(?<=(?:msg|resp|chatcmpl|gen|runtime|invocation|\d{8}_\d{6})[-_])[\w-]*\d[\w-]*|(?<=")g[0-9a-f]{16}(?=")/g;
 
 /** Repeats a recorded fixture under new ids, with text of realistic length put into it. */
 export function repeatedFixture(name) {
