@@ -6,6 +6,8 @@ export const STDIN = '-';
 
 /** Small enough to stay in the processor's cache between the read and the scan. */
 const CHUNK_BYTES = 256 * 1024;
+/** Room for a long line to grow in. Pages that no line reaches cost nothing. */
+const BUFFER_BYTES = 16 * CHUNK_BYTES;
 /** Enough to tell any signature, SQLite's being the longest. */
 const SIGNATURE_BYTES = 16;
 const MAX_LAYERS = 3;
@@ -59,14 +61,17 @@ async function* stdinChunks(): Chunks {
 /** Ends each chunk with a line where it can, which saves the reader from joining the halves. */
 async function* fileChunks(path: string): Chunks {
   const descriptor = openSync(path, 'r');
-  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(BUFFER_BYTES);
   try {
     let held = 0;
-    for (let size; (size = readSync(descriptor, buffer, held, CHUNK_BYTES - held, null)) > 0;) {
+    for (let size; (size = readSync(descriptor, buffer, held, CHUNK_BYTES, null)) > 0;) {
       const filled = held + size;
-      const end = buffer.lastIndexOf(NEWLINE, filled - 1) + 1 || filled;
-      yield buffer.subarray(0, end);
-      buffer.copyWithin(0, end, filled);
+      const lineEnd = buffer.lastIndexOf(NEWLINE, filled - 1) + 1;
+      const end = filled - lineEnd > BUFFER_BYTES - CHUNK_BYTES ? filled : lineEnd;
+      if (end > 0) {
+        yield buffer.subarray(0, end);
+        buffer.copyWithin(0, end, filled);
+      }
       held = filled - end;
     }
     if (held > 0) yield buffer.subarray(0, held);

@@ -9,14 +9,11 @@ export function needlesFor(texts: readonly string[]): Needle[] {
   return [...groups.values()].map((group) => new Needle(group));
 }
 
-/** Finds texts in the lines of a chunk. One search serves every line up to the next hit. */
+/** Finds any of several texts with one search. */
 export class Needle {
   /** What all the texts have in common, from their anchors on. */
   readonly #probe: Buffer;
   readonly #texts: { bytes: Buffer; anchor: number }[];
-  #searched: Buffer | undefined;
-  #from = 0;
-  #hit = 0;
 
   constructor(texts: readonly string[]) {
     const rests = texts.map((text) => text.slice(anchorOf(text)));
@@ -26,25 +23,15 @@ export class Needle {
     this.#texts = texts.map((text) => ({ bytes: Buffer.from(text), anchor: anchorOf(text) }));
   }
 
-  /** Whether a text has its anchor within `bytes[start, end)`. */
-  isIn(bytes: Buffer, start: number, end: number): boolean {
-    if (bytes !== this.#searched || start < this.#from || start > this.#hit) {
-      this.#searched = bytes;
-      this.#from = start;
-      this.#hit = this.#find(bytes, start);
-    }
-    return this.#hit < end;
-  }
-
-  #find(bytes: Buffer, start: number): number {
-    for (let at = start; (at = bytes.indexOf(this.#probe, at)) !== -1; at++) {
+  isIn(bytes: Buffer): boolean {
+    for (let at = 0; (at = bytes.indexOf(this.#probe, at)) !== -1; at++) {
       for (const { bytes: text, anchor } of this.#texts) {
         let same = 0;
         while (same < text.length && bytes[at - anchor + same] === text[same]) same++;
-        if (same === text.length) return at;
+        if (same === text.length) return true;
       }
     }
-    return bytes.length;
+    return false;
   }
 }
 

@@ -85,7 +85,8 @@ export class Skimmer {
 }
 
 function holdsNeedle({ needles }: ReadyRule, bytes: Buffer, start: number, end: number): boolean {
-  for (const needle of needles) if (needle.isIn(bytes, start, end)) return true;
+  const bulk = bytes.subarray(start, end);
+  for (const needle of needles) if (needle.isIn(bulk)) return true;
   return false;
 }
 
