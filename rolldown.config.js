@@ -2,18 +2,31 @@ import { defineConfig } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 import { inlineCatalog } from './scripts/inline-catalog.js';
 
-const dependencies = Object.keys(manifest.dependencies);
+/** Every command needs these. The other dependencies are loaded when a trace calls for them. */
+const BUNDLED = ['chalk', 'cli-table3', 'commander'];
+const external = Object.keys(manifest.dependencies).filter((name) => !BUNDLED.includes(name));
 
-// Bundled because Node takes longer to load a hundred small modules than to audit a small file.
+const LIBRARIES = { index: 'src/index.ts', deepagents: 'src/collect/deepagents/index.ts' };
+
+// Node takes longer to load many ES modules than to audit a small file, and each thread loads them
+// again. So the build is a few CommonJS chunks, with an ES module in front of each library entry.
 export default defineConfig({
-  input: {
-    index: 'src/index.ts',
-    cli: 'src/cli/main.ts',
-    deepagents: 'src/collect/deepagents/index.ts',
-    'scan-worker': 'src/pipeline/scan-worker.ts',
-  },
-  plugins: [inlineCatalog()],
+  input: { ...LIBRARIES, cli: 'src/cli/main.ts', 'scan-worker': 'src/pipeline/scan-worker.ts' },
   platform: 'node',
-  external: (id) => dependencies.some((name) => id === name || id.startsWith(`${name}/`)),
-  output: { dir: 'dist', cleanDir: true, chunkFileNames: '[name]-[hash].js' },
+  plugins: [inlineCatalog(), { name: 'module-entries', generateBundle: emitModuleEntries }],
+  external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
+  output: {
+    dir: 'dist',
+    cleanDir: true,
+    format: 'cjs',
+    entryFileNames: '[name].cjs',
+    chunkFileNames: '[name]-[hash].cjs',
+  },
 });
+
+function emitModuleEntries(_options, bundle) {
+  for (const name of Object.keys(LIBRARIES)) {
+    const source = `export { ${bundle[`${name}.cjs`].exports.join(', ')} } from './${name}.cjs';\n`;
+    this.emitFile({ type: 'asset', fileName: `${name}.js`, source });
+  }
+}

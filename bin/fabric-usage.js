@@ -1,6 +1,5 @@
 #!/usr/bin/env node
-import { main } from '../dist/cli.js';
+const { main } = require('../dist/cli.cjs');
 
-await main(process.argv.slice(2));
 // Node 20 can deadlock while it waits for background compilation at a natural exit.
-process.stdout.write('', () => process.exit());
+main(process.argv.slice(2)).then(() => process.stdout.write('', () => process.exit()));

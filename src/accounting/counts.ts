@@ -34,6 +34,17 @@ export function mapCounts(countOf: (field: CountField) => Count): Counts {
   };
 }
 
+/** `mapCounts` for two, with the names written out because this runs for every call. */
+function zipCounts(a: Counts, b: Counts, join: (a: Count, b: Count) => Count): Counts {
+  return {
+    input_tokens: join(a.input_tokens, b.input_tokens),
+    cached_input_tokens: join(a.cached_input_tokens, b.cached_input_tokens),
+    cache_write_input_tokens: join(a.cache_write_input_tokens, b.cache_write_input_tokens),
+    output_tokens: join(a.output_tokens, b.output_tokens),
+    reasoning_tokens: join(a.reasoning_tokens, b.reasoning_tokens),
+  };
+}
+
 /** Unknown unless both are known. */
 export function plus(a: Count, b: Count): Count {
   return a === null || b === null ? null : a + b;
@@ -53,7 +64,7 @@ export function beyond(whole: Count, part: Count): Count {
 }
 
 export function addCounts(a: Counts, b: Counts): Counts {
-  return mapCounts((field) => plus(a[field], b[field]));
+  return zipCounts(a, b, plus);
 }
 
 export function sumCounts(all: readonly Counts[]): Counts {
@@ -61,12 +72,12 @@ export function sumCounts(all: readonly Counts[]): Counts {
 }
 
 export function largerCounts(a: Counts, b: Counts): Counts {
-  return mapCounts((field) => larger(a[field], b[field]));
+  return zipCounts(a, b, larger);
 }
 
 /** What `whole` holds beyond `part`, never below zero. Test `fallsShort` to learn of a shortfall. */
 export function countsBeyond(whole: Counts, part: Counts): Counts {
-  return mapCounts((field) => beyond(whole[field], part[field]));
+  return zipCounts(whole, part, beyond);
 }
 
 export function fallsShort(

@@ -66,16 +66,11 @@ export function defineGaps<Code extends string>(
     const { reason, kind } = definitions[code];
     return { code, reason, kind, measures };
   };
-  return {
-    definitions,
-    cause,
-    at: (code, { file, line }, extra) => ({
-      ...cause(code, extra?.measures),
-      file,
-      line,
-      ...extra,
-    }),
+  const at: GapTable<Code>['at'] = (code, { file, line }, extra) => {
+    const { reason, kind, measures } = cause(code, extra?.measures);
+    return { code, reason, kind, measures, file, line, model: extra?.model, detail: extra?.detail };
   };
+  return { definitions, cause, at };
 }
 
 export function nullsTotal(cause: Cause): boolean {

@@ -1,30 +1,41 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
 import { countGaps } from './count-gaps.js';
-import { plus, type Count } from './counts.js';
+import { plus } from './counts.js';
 import { MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
-import type { Dimension, Figures, ModelUsage, UsageGap } from './model-usage-schema.js';
-import { knownValue, mergeCauses, type Tally } from './tally.js';
-import type { Usage } from './usage.js';
+import type {
+  Dimension,
+  Figures,
+  ModelUsage,
+  PerModelUsage,
+  UsageGap,
+} from './model-usage-schema.js';
+import { knownValues, mergeCauses, withKnownZeros, type Observed, type Tally } from './tally.js';
+import type { ModelTally, Usage } from './usage.js';
 
 /** Fabric's schema lets no gap have these among its dimensions. */
 const EXTRAS = ['reasoning_tokens', 'requests'] as const;
 type Extra = (typeof EXTRAS)[number];
 
+// This runs for every run and model, so objects are built in place: spreading is far slower.
 export function toModelUsage(usage: Usage): ModelUsage {
-  const { cost, ...figures } = toFigures(usage);
   const { models, strayCauses, priceList, harnessEstimates } = usage;
-  const result: ModelUsage = { ...figures, models_exhaustive: !strayCauses.some(nullsTotal), cost };
+  const result = addFigures(
+    { models_exhaustive: !strayCauses.some(nullsTotal) } as ModelUsage,
+    usage,
+  );
   if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(toGap);
-  if (models.length > 0) {
-    result.models = models.map((tally) => ({
-      model: tally.model,
-      ...(tally.provider !== undefined && { provider: tally.provider }),
-      ...toFigures(tally),
-    }));
-  }
+  if (models.length > 0) result.models = models.map(toPerModelUsage);
   if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
   return result;
+}
+
+function toPerModelUsage(tally: ModelTally): PerModelUsage {
+  const { model, provider } = tally;
+  return addFigures(
+    (provider === undefined ? { model } : { model, provider }) as PerModelUsage,
+    tally,
+  );
 }
 
 export function fromModelUsage(usage: ModelUsage): Usage {
@@ -43,52 +54,51 @@ export function fromModelUsage(usage: ModelUsage): Usage {
   };
 }
 
-function toFigures(tally: Tally): Figures {
-  const known = (measure: Measure): Count => knownValue(tally, measure);
-  const seen = (measure: Measure): Count => {
-    const isPartial = (cause: Cause): boolean =>
-      cause.kind === 'unreported' && !nullsTotal(cause) && cause.measures.includes(measure);
-    if (isExtra(measure) && tally.causes.some(isPartial)) return null;
-    return tally.observed[measure] ?? known(measure);
+function addFigures<Target extends Figures>(target: Target, tally: Tally): Target {
+  const known = knownValues(tally);
+  const seen = withKnownZeros(tally);
+  const [gaps, extraGaps]: [UsageGap[], UsageGap[]] = [[], []];
+  for (const cause of tally.causes) {
+    const gap = toGap(cause);
+    (gap.dimensions.length > 0 ? gaps : extraGaps).push(gap);
+    const isPartial = cause.kind === 'unreported' && !nullsTotal(cause);
+    if (isPartial) for (const extra of gap.extras ?? []) seen[extra] = null;
+  }
+  addCounts(target, known);
+  target.observed = addCounts({} as Figures['observed'], seen);
+  target.gaps = gaps;
+  if (extraGaps.length > 0) target.extra_gaps = extraGaps;
+  target.cost = {
+    reported: { amount_nano_usd: known.reported_cost, observed_nano_usd: seen.reported_cost },
+    estimated: { amount_nano_usd: known.estimated_cost, observed_nano_usd: seen.estimated_cost },
   };
-  const amount = (measure: Measure): Figures['cost']['reported'] => ({
-    amount_nano_usd: known(measure),
-    observed_nano_usd: seen(measure),
-  });
-  const gaps = tally.causes.map(toGap);
-  const extraGaps = gaps.filter((gap) => gap.dimensions.length === 0);
-  return {
-    ...countsFrom(known),
-    observed: countsFrom(seen),
-    gaps: gaps.filter((gap) => gap.dimensions.length > 0),
-    ...(extraGaps.length > 0 && { extra_gaps: extraGaps }),
-    cost: { reported: amount('reported_cost'), estimated: amount('estimated_cost') },
-  };
+  return target;
 }
 
-function countsFrom(valueOf: (measure: Measure) => Count): Figures['observed'] {
-  const input = valueOf('input_tokens');
-  const output = valueOf('output_tokens');
-  return {
-    input_tokens: input,
-    cached_input_tokens: valueOf('cached_input_tokens'),
-    cache_write_input_tokens: valueOf('cache_write_input_tokens'),
-    output_tokens: output,
-    total_tokens: plus(input, output),
-    reasoning_tokens: valueOf('reasoning_tokens'),
-    requests: valueOf('requests'),
-  };
+function addCounts(target: Figures['observed'], values: Observed): Figures['observed'] {
+  target.input_tokens = values.input_tokens;
+  target.cached_input_tokens = values.cached_input_tokens;
+  target.cache_write_input_tokens = values.cache_write_input_tokens;
+  target.output_tokens = values.output_tokens;
+  target.total_tokens = plus(values.input_tokens, values.output_tokens);
+  target.reasoning_tokens = values.reasoning_tokens;
+  target.requests = values.requests;
+  return target;
 }
 
 function toGap(cause: Cause): UsageGap {
-  const dimensions: Dimension[] = [];
+  const { reason, code, kind, measures } = cause;
+  const [dimensions, extras]: [Dimension[], Extra[]] = [[], []];
   for (const measure of MEASURES) {
-    if (!isExtra(measure) && cause.measures.includes(measure)) dimensions.push(measure);
+    if (measures.includes(measure)) {
+      if (isExtra(measure)) extras.push(measure);
+      else dimensions.push(measure);
+    }
     if (measure === 'output_tokens' && nullsTotal(cause)) dimensions.push('total_tokens');
   }
-  const { reason, code, kind } = cause;
-  const extras = EXTRAS.filter((extra) => cause.measures.includes(extra));
-  return { dimensions, ...(extras.length > 0 && { extras }), reason, code, kind };
+  return extras.length > 0
+    ? { dimensions, extras, reason, code, kind }
+    : { dimensions, reason, code, kind };
 }
 
 function fromGap({ dimensions, extras = [], reason, code, kind }: UsageGap): Cause {

@@ -54,12 +54,21 @@ export function toInclusive(
 }
 
 function withoutInvalid(counts: Counts, faults: Cause[]): Counts {
-  const isInvalid = (count: Count): boolean =>
-    count !== null && !(Number.isSafeInteger(count) && count >= 0);
-  if (!COUNT_FIELDS.some((field) => isInvalid(counts[field]))) return counts;
+  // Written out, because this runs for every call.
+  const hasInvalid =
+    isInvalid(counts.input_tokens) ||
+    isInvalid(counts.cached_input_tokens) ||
+    isInvalid(counts.cache_write_input_tokens) ||
+    isInvalid(counts.output_tokens) ||
+    isInvalid(counts.reasoning_tokens);
+  if (!hasInvalid) return counts;
   const invalid = COUNT_FIELDS.filter((field) => isInvalid(counts[field]));
   faults.push(countGaps.cause('count_invalid', [...invalid, 'estimated_cost']));
   return mapCounts((field) => (invalid.includes(field) ? null : counts[field]));
+}
+
+function isInvalid(count: Count): boolean {
+  return count !== null && !(Number.isSafeInteger(count) && count >= 0);
 }
 
 function inclusive(

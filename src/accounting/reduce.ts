@@ -5,7 +5,7 @@ import type { Entry } from './evidence.js';
 import { COSTS, MEASURES, nullsTotal, type Cause, type Gap, type Measure } from './gaps.js';
 import { normalize } from './normalize.js';
 import { addObserved, mergeCauses, nothingObserved, tallyOf, type Observed } from './tally.js';
-import { toNano, type Reduction } from './usage.js';
+import { toNano, type ModelTally, type Reduction } from './usage.js';
 
 /** An entry's estimated cost in nano-USD, or the gap that says why there is none. */
 export type Pricer = (entry: Entry, normalized: Counts) => number | Gap;
@@ -46,17 +46,22 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
   const modelGaps = unnamed ? [countGaps.at('model_unknown', unnamed.first)] : [];
   const strayCauses = mergeCauses([...(byModel.get(undefined) ?? []), ...modelGaps]);
   // A gap can name a model that has no entry: that model's total is unknown, not absent.
-  const models = [...byModel].flatMap(([model, own]) => {
-    if (model === undefined) return [];
+  const models: ModelTally[] = [];
+  for (const [model, own] of byModel) {
+    if (model === undefined) continue;
     const bucket = buckets.get(model);
     const provider = bucket?.oneProvider ? bucket.first.provider : undefined;
-    const observed = bucket?.observed ?? nothingObserved();
-    return [{ model, provider, ...tallyOf(observed, [...strayCauses, ...own]) }];
-  });
+    const { observed, causes } = tallyOf(
+      bucket?.observed ?? nothingObserved(),
+      strayCauses.concat(own),
+    );
+    models.push({ model, provider, observed, causes });
+  }
   models.sort((a, b) => compareText(a.model, b.model));
 
-  const usage = { ...tallyOf(total, gaps), models, strayCauses, harnessEstimates: {} };
-  return { usage, gaps: [...gaps, ...modelGaps] };
+  const { observed, causes } = tallyOf(total, gaps);
+  const usage = { observed, causes, models, strayCauses, harnessEstimates: {} };
+  return { usage, gaps: gaps.concat(modelGaps) };
 }
 
 /** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
@@ -91,7 +96,7 @@ function newBucket(first: Entry): Bucket {
     first,
     oneProvider: true,
     lacking: new Map(),
-
+    lastSearched: undefined,
     faults: new Map(),
   };
 }

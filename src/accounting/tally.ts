@@ -55,10 +55,6 @@ export function addObserved(into: Observed, more: Observed): void {
   into.estimated_cost = plusStated(into.estimated_cost, more.estimated_cost);
 }
 
-export function knownValue({ observed, causes }: Tally, measure: Measure): Count {
-  return causes.some((cause) => cause.measures.includes(measure)) ? null : (observed[measure] ?? 0);
-}
-
 export function stateOf(causes: readonly Cause[]): State {
   const relevant = causes.filter(nullsTotal);
   if (relevant.length === 0) return 'exact';
@@ -75,9 +71,12 @@ export function mergeCauses(causes: Iterable<Cause>): Cause[] {
       same.measures = MEASURES.filter((it) => measures.includes(it) || same.measures.includes(it));
     }
   }
-  return merged.sort(
-    (a, b) =>
-      compareText(a.code, b.code) || compareText(a.reason, b.reason) || compareText(a.kind, b.kind),
+  return merged.length > 1 ? merged.sort(byCode) : merged;
+}
+
+function byCode(a: Cause, b: Cause): number {
+  return (
+    compareText(a.code, b.code) || compareText(a.reason, b.reason) || compareText(a.kind, b.kind)
   );
 }
 
@@ -101,7 +100,7 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
   const causes = [...moreCauses];
   for (const tally of tallies) {
     // A run with no calls must not make a cache count look stated when no other run states it.
-    const isIdle = tally.observed.requests === 0 && knownValue(tally, 'requests') === 0;
+    const isIdle = tally.observed.requests === 0 && knownValues(tally).requests === 0;
     addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
     for (const cause of tally.causes) causes.push(cause);
   }
@@ -124,9 +123,29 @@ function withoutEmptyCache(observed: Observed): Observed {
   };
 }
 
-/** A measure that is known although nothing was seen is an observed zero, also in a later sum. */
+/** Each measure that no cause names. What is known although nothing was seen is zero. */
+export function knownValues({ observed, causes }: Tally): Observed {
+  const known = withZeros(observed);
+  for (const { measures } of causes) for (const measure of measures) known[measure] = null;
+  return known;
+}
+
+/** What was seen, with the zeros that are known, so that they count in a later sum. */
 export function withKnownZeros(tally: Tally): Observed {
-  const observed = { ...tally.observed };
-  for (const measure of MEASURES) observed[measure] ??= knownValue(tally, measure);
-  return observed;
+  const seen = knownValues(tally);
+  for (const { measures } of tally.causes) for (const it of measures) seen[it] = tally.observed[it];
+  return seen;
+}
+
+function withZeros(observed: Observed): Observed {
+  return {
+    input_tokens: observed.input_tokens ?? 0,
+    cached_input_tokens: observed.cached_input_tokens ?? 0,
+    cache_write_input_tokens: observed.cache_write_input_tokens ?? 0,
+    output_tokens: observed.output_tokens ?? 0,
+    reasoning_tokens: observed.reasoning_tokens ?? 0,
+    requests: observed.requests ?? 0,
+    reported_cost: observed.reported_cost ?? 0,
+    estimated_cost: observed.estimated_cost ?? 0,
+  };
 }

@@ -1,7 +1,7 @@
 import type { RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Gap } from '../accounting/gaps.js';
 import { reduce, type Pricer } from '../accounting/reduce.js';
-import { withKnownZeros, type Tally } from '../accounting/tally.js';
+import { withKnownZeros } from '../accounting/tally.js';
 import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
 import { compareText, unique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
@@ -28,42 +28,54 @@ export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list:
   const { usage: whole, gaps } = reduceRun(evidence, price, list.name);
   const lifted = whole.causes.filter(isLifted).map(({ code }) => code);
   const usage = lifted.length > 0 ? withoutCauses(whole, isLifted) : whole;
+  const harnessEstimates = evidence.harnessEstimates ?? {};
   return {
     evidence,
-    usage: {
-      ...withEachTally(usage, (tally) => ({ observed: withKnownZeros(tally) })),
-      harnessEstimates: evidence.harnessEstimates ?? {},
-    },
+    usage: settled(usage, ownListOf(evidence) ?? list.name, harnessEstimates),
     gaps: gaps.filter((gap) => !isLifted(gap)).sort(byPlace),
-    assumed: unique([...lifted, ...(evidence.saved?.assumed ?? [])]).sort(compareText),
+    assumed: unique(lifted.concat(evidence.saved?.assumed ?? [])).sort(compareText),
     price,
   };
 }
 
 /** Usage from a saved report keeps its estimate and its price list. All else is priced now. */
 function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Reduction {
-  const onList = ({ usage, gaps }: Reduction): Reduction => ({
-    usage: withEachTally(usage, () => ({ priceList })),
-    gaps,
-  });
   const own = reduce(evidence.entries, evidence.gaps, price);
-  if (!evidence.reduced?.length) return onList(own);
+  if (!evidence.reduced?.length) return own;
+  const onList = ({ usage, gaps }: Reduction): Reduction => {
+    const models = usage.models.map((tally) => ({ ...tally, priceList }));
+    return { usage: { ...usage, priceList, models }, gaps };
+  };
   const place = { file: evidence.files[0] ?? evidence.id, line: 1 };
   const reduced = evidence.reduced.map((part) =>
     part.usage.priceList === undefined ? onList(estimateReduced(part, price, place)) : part,
   );
   const parts = [onList(own), ...reduced];
-  const sum = sumUsage(parts.map((part) => part.usage));
-  const ownList = (evidence.saved && reduced[0]?.usage.priceList) ?? priceList;
   return {
-    usage: withEachTally(sum, (tally) => ({ priceList: tally.priceList ?? ownList })),
+    usage: sumUsage(parts.map((part) => part.usage)),
     gaps: parts.flatMap((part) => part.gaps),
   };
 }
 
-function withEachTally(usage: Usage, change: (tally: Tally) => Partial<Tally>): Usage {
-  const models = usage.models.map((tally) => ({ ...tally, ...change(tally) }));
-  return { ...usage, ...change(usage), models };
+function ownListOf({ saved, reduced }: RunEvidence): string | undefined {
+  return saved && reduced?.[0]?.usage.priceList;
+}
+
+/** Names the price list of each tally, and lets a known zero count as seen. */
+function settled(usage: Usage, list: string, harnessEstimates: Usage['harnessEstimates']): Usage {
+  const models = usage.models.map((tally) => {
+    const { model, provider, causes, priceList = list } = tally;
+    return { model, provider, observed: withKnownZeros(tally), causes, priceList };
+  });
+  const { causes, strayCauses, priceList = list } = usage;
+  return {
+    observed: withKnownZeros(usage),
+    causes,
+    priceList,
+    models,
+    strayCauses,
+    harnessEstimates,
+  };
 }
 
 function byPlace(a: Gap, b: Gap): number {

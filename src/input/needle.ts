@@ -12,27 +12,32 @@ export function needlesFor(texts: readonly string[]): Needle[] {
 /** Finds any of several texts with one search. */
 export class Needle {
   /** What all the texts have in common, from their anchors on. */
-  readonly #probe: Buffer;
-  readonly #texts: { bytes: Buffer; anchor: number }[];
+  readonly #probe: string;
+  readonly #texts: { text: string; anchor: number }[];
 
   constructor(texts: readonly string[]) {
     const rests = texts.map((text) => text.slice(anchorOf(text)));
     let probe = rests[0] ?? '';
     while (!rests.every((rest) => rest.startsWith(probe))) probe = probe.slice(0, -1);
-    this.#probe = Buffer.from(probe);
-    this.#texts = texts.map((text) => ({ bytes: Buffer.from(text), anchor: anchorOf(text) }));
+    this.#probe = probe;
+    this.#texts = texts.map((text) => ({ text, anchor: anchorOf(text) }));
   }
 
-  isIn(bytes: Buffer): boolean {
-    for (let at = 0; (at = bytes.indexOf(this.#probe, at)) !== -1; at++) {
-      for (const { bytes: text, anchor } of this.#texts) {
-        let same = 0;
-        while (same < text.length && bytes[at - anchor + same] === text[same]) same++;
-        if (same === text.length) return true;
-      }
+  isIn(bulk: string | Buffer): boolean {
+    for (let at = 0; (at = bulk.indexOf(this.#probe, at)) !== -1; at++) {
+      for (const { text, anchor } of this.#texts)
+        if (standsAt(text, bulk, at - anchor)) return true;
     }
     return false;
   }
+}
+
+function standsAt(text: string, bulk: string | Buffer, at: number): boolean {
+  if (typeof bulk === 'string') return at >= 0 && bulk.startsWith(text, at);
+  for (let index = 0; index < text.length; index++) {
+    if (bulk[at + index] !== text.charCodeAt(index)) return false;
+  }
+  return true;
 }
 
 function anchorOf(text: string): number {

@@ -7,7 +7,7 @@ import { CONTINUES, OPEN_BRACE, OPEN_BRACKET, TORN, ValueBounds } from './value-
 
 export interface RecordSink {
   /** How the next line may be abridged, if at all. */
-  readonly skimmer: Skimmer | undefined;
+  readonly skimmer: Pick<Skimmer, 'read'> | undefined;
   /** An object or an array. `itemLines` places the items of one that spans lines. */
   record(value: unknown, line: number, itemLines?: readonly number[]): void;
   /** A record that the skimmer passed over whole. */

@@ -1,25 +1,26 @@
 /**
  * A harness writes the same few skeletons of keys over and over. Matching a line against one that
- * was seen before, and filling in only the values that vary, takes a third of the time of
- * `JSON.parse` and gives the same record. All text here is UTF-8 bytes seen as Latin-1.
+ * was seen before, and reading only the values that vary, gives the same record as `JSON.parse` in
+ * a third of the time. All text here is UTF-8 bytes seen as Latin-1.
  */
+import { isObject } from '../json.js';
 import { parseLatin1 } from './parse.js';
 
 const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
 const KEY_OR_VALUE = new RegExp(String.raw`${STRING}(\s*:)?|[\w.+-]+`, 'g');
 
-/** What a value may be, from the quickest to match to the most general. */
-const PATTERNS = {
-  integer: String.raw`(0|[1-9]\d{0,14})`,
-  plain: String.raw`"([ !#-[\]-~]*)"`,
-  any: String.raw`(${STRING}|[\w.+-]+)`,
+/** What a value may be, and the code that makes it from its match. The last takes anything. */
+const KINDS = {
+  integer: { pattern: String.raw`(0|[1-9]\d{0,14})`, code: (match: string) => `integer(${match})` },
+  plain: { pattern: String.raw`"([ !#-[\]-~]*)"`, code: (match: string) => match },
+  any: { pattern: String.raw`(${STRING}|[\w.+-]+)`, code: (match: string) => `parse(${match})` },
 };
-type Kind = keyof typeof PATTERNS | 'constant';
+type Kind = keyof typeof KINDS;
 
-const IS_INTEGER = new RegExp(`^${PATTERNS.integer}$`);
-const IS_PLAIN = new RegExp(`^${PATTERNS.plain}$`);
-/** Ids, times, paths and counts. Other values are taken for constant until they change. */
-const LIKELY_TO_VARY = /[1-9/]/;
+const IS_INTEGER = new RegExp(`^${KINDS.integer.pattern}$`);
+const IS_PLAIN = new RegExp(`^${KINDS.plain.pattern}$`);
+/** Words and zeros are taken for constants until they change. Ids, times and counts are not. */
+const LIKELY_CONSTANT = /^(?:"[a-z_ -]*"|[a-z]+|0)$/i;
 
 const MAX_LINE = 4096;
 const MAX_SHAPES = 8;
@@ -27,34 +28,54 @@ const MAX_SHAPES = 8;
 const MISSES_BEFORE_LEARNING = 32;
 
 interface Slot {
-  kind: Kind;
+  /** Undefined for a constant. */
+  kind: Kind | undefined;
   sample: string;
-  /** The text that the holder's current value was made from. */
-  source: string | undefined;
-  holder: Record<string, unknown>;
-  key: string;
 }
 
-/** Parses lines that look alike. The record that it returns is reused for the next such line. */
+interface Shape {
+  /** The line, with each value replaced by its number between NULs, which JSON never has. */
+  skeleton: string;
+  slots: readonly Slot[];
+  pattern: RegExp;
+  build(
+    match: RegExpExecArray,
+    parse: (token: string) => unknown,
+    integer: typeof integerOf,
+  ): unknown;
+}
+
+/** Parses lines that look alike. A string in a record is a view of its line: see `detached`. */
 export class ShapeParser {
   /** The last one to match comes first. */
   readonly #shapes: Shape[] = [];
   #misses = 0;
   #patience = MISSES_BEFORE_LEARNING;
+  #isValid = true;
 
   parse(text: string): unknown {
     if (text.length > MAX_LINE) return parseLatin1(text);
     const shapes = this.#shapes;
     for (let index = 0; index < shapes.length; index++) {
       const shape = shapes[index] as Shape;
-      if (!shape.fill(text)) continue;
-      if (index > 0) [shapes[index], shapes[0]] = [shapes[0] as Shape, shape];
-      return shape.record;
+      const match = shape.pattern.exec(text);
+      if (!match) continue;
+      shapes[index] = shapes[0] as Shape;
+      shapes[0] = shape;
+      this.#isValid = true;
+      const record = shape.build(match, this.#parseToken, integerOf);
+      return this.#isValid ? record : undefined;
     }
     const value = parseLatin1(text);
     if (value !== undefined && ++this.#misses >= this.#patience) this.#learn(text);
     return value;
   }
+
+  readonly #parseToken = (token: string): unknown => {
+    const value = parseLatin1(token);
+    this.#isValid &&= value !== undefined;
+    return value;
+  };
 
   #learn(text: string): void {
     this.#misses = 0;
@@ -63,89 +84,63 @@ export class ShapeParser {
     const skeleton = text.replace(KEY_OR_VALUE, (token, colon) =>
       colon ? token : `\0${values.push(token) - 1}\0`,
     );
-    const known = this.#shapes.find((shape) => shape.skeleton === skeleton);
-    if (known) return known.admit(values);
-    this.#shapes.splice(MAX_SHAPES - 1);
-    this.#shapes.unshift(new Shape(skeleton, values));
+    const at = this.#shapes.findIndex((shape) => shape.skeleton === skeleton);
+    const known = this.#shapes[at]?.slots;
+    this.#shapes.splice(known ? at : MAX_SHAPES - 1, 1);
+    this.#shapes.unshift(
+      compile(
+        skeleton,
+        values.map((value, index) => slotFor(value, known?.[index])),
+      ),
+    );
   }
 }
 
-class Shape {
-  /** The line, with each value replaced by its number between NULs, which JSON never has. */
-  readonly skeleton: string;
-  readonly record: unknown;
-  readonly #slots: Slot[];
-  #varying: Slot[] = [];
-  #pattern = /(?!)/;
-
-  constructor(skeleton: string, values: readonly string[]) {
-    this.skeleton = skeleton;
-    this.record = parseLatin1(skeleton.replaceAll('\0', ''));
-    this.#slots = values.map((sample) => {
-      const kind = LIKELY_TO_VARY.test(sample) ? kindOf(sample) : 'constant';
-      // A value whose key comes again later keeps this holder, which nobody reads.
-      return { kind, sample, source: undefined, holder: {}, key: '' };
-    });
-    this.#placeSlots(this.record as Slot['holder']);
-    this.#compile();
-  }
-
-  /** Widens the pattern, so that a line with these values matches too. */
-  admit(values: readonly string[]): void {
-    this.#slots.forEach((slot, index) => {
-      const value = values[index] ?? '';
-      if (value === slot.sample || slot.kind === kindOf(value)) return;
-      const isAlike = slot.kind === 'constant' && kindOf(slot.sample) === kindOf(value);
-      slot.kind = isAlike ? kindOf(value) : 'any';
-      slot.source = undefined;
-    });
-    this.#compile();
-  }
-
-  fill(text: string): boolean {
-    const match = this.#pattern.exec(text);
-    if (!match) return false;
-    const slots = this.#varying;
-    for (let index = 0; index < slots.length; index++) {
-      const slot = slots[index] as Slot;
-      const source = match[index + 1] as string;
-      if (source === slot.source) continue;
-      const value = valueOf(slot.kind, source);
-      if (value === undefined) return false;
-      slot.holder[slot.key] = value;
-      slot.source = source;
-    }
-    return true;
-  }
-
-  #placeSlots(holder: Slot['holder']): void {
-    for (const [key, member] of Object.entries(holder)) {
-      const slot = typeof member === 'number' ? this.#slots[member] : undefined;
-      if (slot) holder[key] = parseLatin1(Object.assign(slot, { holder, key }).sample);
-      else this.#placeSlots(member as Slot['holder']);
-    }
-  }
-
-  #compile(): void {
-    const pieces = this.skeleton.split('\0').map((piece, index) => {
-      const slot = index % 2 === 1 ? this.#slots[Number(piece)] : undefined;
-      return slot && slot.kind !== 'constant'
-        ? PATTERNS[slot.kind]
-        : literally(slot?.sample ?? piece);
-    });
-    this.#pattern = new RegExp(`^${pieces.join('')}$`);
-    this.#varying = this.#slots.filter(({ kind }) => kind !== 'constant');
-  }
+/** A slot that takes this value, and all that the earlier slot took. */
+function slotFor(sample: string, earlier: Slot | undefined): Slot {
+  const kind = kindOf(sample);
+  if (!earlier) return { sample, kind: LIKELY_CONSTANT.test(sample) ? undefined : kind };
+  if (sample === earlier.sample) return earlier;
+  return { sample, kind: (earlier.kind ?? kindOf(earlier.sample)) === kind ? kind : 'any' };
 }
 
 function kindOf(value: string): Kind {
   return IS_INTEGER.test(value) ? 'integer' : IS_PLAIN.test(value) ? 'plain' : 'any';
 }
 
-function valueOf(kind: Kind, source: string): unknown {
-  if (kind === 'integer') return Number(source);
-  // A match is a view of its line. Copied, an id that is kept does not keep the whole line alive.
-  return kind === 'plain' ? ` ${source}`.slice(1) : parseLatin1(source);
+/** The only text of a trace that gets into the code is keys and `LIKELY_CONSTANT`s, as JSON. */
+function compile(skeleton: string, slots: readonly Slot[]): Shape {
+  let groups = 0;
+  const values = slots.map(({ kind, sample }) =>
+    kind ? KINDS[kind].code(`match[${++groups}]`) : JSON.stringify(JSON.parse(sample)),
+  );
+  const codeFor = (node: unknown): string => {
+    if (Array.isArray(node)) return `[${node.map(codeFor).join()}]`;
+    if (!isObject(node)) return values[node as number] as string;
+    return `{${Object.entries(node)
+      .map(([key, it]) => `${keyCode(key)}:${codeFor(it)}`)
+      .join()}}`;
+  };
+  const pieces = skeleton.split('\0').map((piece, index) => {
+    const slot = index % 2 === 1 ? slots[Number(piece)] : undefined;
+    return slot?.kind ? KINDS[slot.kind].pattern : literally(slot?.sample ?? piece);
+  });
+  const code = codeFor(parseLatin1(skeleton.replaceAll('\0', '')));
+  // An object literal is several times quicker than any way of setting members by name.
+  const build = new Function('match', 'parse', 'integer', `return ${code}`) as Shape['build'];
+  return { skeleton, slots, pattern: new RegExp(`^${pieces.join('')}$`), build };
+}
+
+/** Written plainly in a literal, `__proto__` would set the prototype. */
+function keyCode(key: string): string {
+  return key === '__proto__' ? '["__proto__"]' : JSON.stringify(key);
+}
+
+/** `Number` would hash the text first. */
+function integerOf(digits: string): number {
+  let value = 0;
+  for (let at = 0; at < digits.length; at++) value = value * 10 + digits.charCodeAt(at) - 0x30;
+  return value;
 }
 
 function literally(text: string): string {

@@ -1,7 +1,9 @@
+import { getOrCreate } from '../collections.js';
+import { LineView } from './line-view.js';
 import { needlesFor, type Needle } from './needle.js';
 import { parseLatin1 } from './parse.js';
 import { ShapeParser } from './shapes.js';
-import { CLOSE_BRACE } from './value-bounds.js';
+import { CLOSE_BRACE, CLOSE_BRACKET } from './value-bounds.js';
 
 /**
  * Most bytes of a trace are prompts and tool output that no rule reads. A format lists the line
@@ -15,77 +17,92 @@ export interface Skim {
   rules: readonly SkimRule[];
   /** Cuts the bulk out of a line that no rule fits, and that it sees as Latin-1. */
   shorten?(line: string): string;
-  /** True if the scanner keeps no object or array of a record, so that records can be reused. */
-  reusesRecords?: boolean;
+  /** True if what the rules keep has only a few shapes, which are then worth learning. */
+  repetitive?: boolean;
 }
 
 export interface SkimRule {
-  /** Matches from the start of the line to where the bulk begins. It sees 512 bytes as Latin-1. */
+  /** How the line starts. Neighbouring rules that share this pattern share the work of matching it. */
+  opening?: RegExp;
+  /** Matches from the opening to where the bulk begins. It sees 1,024 bytes or more, as Latin-1. */
   head: RegExp;
   /** Stands in for the bulk. Without it, the line holds nothing of use and is skipped whole. */
   filler?: string;
   /** The bulk ends at the last place where this stands. Without it, it ends with the line. */
   tail?: string;
+  /** The bulk is the rest of the string that the head ends in, or there is no bulk at all. */
+  bulk?: 'string' | 'none';
   /** The rule does not fit if any of these stands in the bulk. */
   unless?: readonly string[];
-  /** The line has no bulk. The rule only tells the parser that such lines look alike. */
-  whole?: boolean;
 }
 
-interface ReadyRule {
-  head: RegExp;
-  filler: string | undefined;
-  tail: Buffer | undefined;
+interface ReadyRule extends Omit<SkimRule, 'unless'> {
   needles: Needle[];
-  whole: boolean;
   shapes: ShapeParser | undefined;
 }
 
 export const SKIPPED = Symbol('skipped');
 
-const HEAD_BYTES = 512;
 const CARRIAGE_RETURN = 0x0d;
 
 export class Skimmer {
   readonly #rules: ReadyRule[];
   readonly #shorten: Skim['shorten'];
 
-  constructor({ marks, rules, shorten, reusesRecords }: Skim) {
-    const shared = needlesFor(marks);
+  constructor({ marks, rules, shorten, repetitive }: Skim) {
+    const stickies = new Map<RegExp, RegExp>();
+    const sticky = (it: RegExp): RegExp =>
+      getOrCreate(stickies, it, () => new RegExp(it.source, 'y'));
     this.#shorten = shorten;
-    this.#rules = rules.map(({ head, filler, tail, unless = [], whole = false }) => ({
-      head: new RegExp(head.source, 'y'),
+    this.#rules = rules.map(({ opening, head, filler, tail, bulk, unless = [] }) => ({
+      opening: opening && sticky(opening),
+      head: sticky(head),
       filler,
-      tail: tail === undefined ? undefined : Buffer.from(tail),
-      needles: [...shared, ...needlesFor(unless)],
-      whole,
-      shapes: reusesRecords ? new ShapeParser() : undefined,
+      tail,
+      bulk,
+      // Nothing can be glued into a string without ending it.
+      needles: needlesFor(bulk ? unless : [...marks, ...unless]),
+      shapes: repetitive ? new ShapeParser() : undefined,
     }));
   }
 
   /** The abridged record, or `SKIPPED`, or undefined if the line needs a full parse. */
   read(bytes: Buffer, start: number, end: number): unknown {
     if (bytes[end - 1] === CARRIAGE_RETURN) end--;
-    if (bytes[end - 1] !== CLOSE_BRACE) return undefined;
-    const opening = bytes.toString('latin1', start, Math.min(end, start + HEAD_BYTES));
+    if (bytes[end - 1] !== CLOSE_BRACE && bytes[end - 1] !== CLOSE_BRACKET) return undefined;
+    const line = new LineView(bytes, start, end);
+    let opening: RegExp | undefined;
+    let opened = 0;
     for (const rule of this.#rules) {
-      rule.head.lastIndex = 0;
-      if (!rule.head.test(opening)) continue;
-      if (rule.whole) return parse(rule, bytes.toString('latin1', start, end));
+      if (rule.opening !== opening) {
+        opening = rule.opening;
+        opened = opening ? endOfMatch(opening, line.head, 0) : 0;
+      }
+      const bulkStart = opened === -1 ? -1 : endOfMatch(rule.head, line.head, opened);
+      if (bulkStart === -1) continue;
+      if (rule.bulk === 'none') return parse(rule, line.textFrom(0));
 
-      const bulkStart = start + rule.head.lastIndex;
-      const bulkEnd = rule.tail ? bytes.lastIndexOf(rule.tail, end - 1) : end;
-      if (bulkEnd < bulkStart || holdsNeedle(rule, bytes, bulkStart, bulkEnd)) continue;
+      const bulkEnd = endOfBulk(rule, line, bulkStart);
+      if (bulkEnd < bulkStart || holdsNeedle(rule, line.part(bulkStart, bulkEnd))) continue;
       if (rule.filler === undefined) return SKIPPED;
-      const tail = rule.tail ? bytes.toString('latin1', bulkEnd, end) : '';
-      return parse(rule, opening.slice(0, bulkStart - start) + rule.filler + tail);
+      const tail = bulkEnd === line.length ? '' : line.textFrom(bulkEnd);
+      return parse(rule, line.head.slice(0, bulkStart) + rule.filler + tail);
     }
-    return this.#shorten && parseLatin1(this.#shorten(bytes.toString('latin1', start, end)));
+    return this.#shorten && parseLatin1(this.#shorten(line.textFrom(0)));
   }
 }
 
-function holdsNeedle({ needles }: ReadyRule, bytes: Buffer, start: number, end: number): boolean {
-  const bulk = bytes.subarray(start, end);
+function endOfMatch(pattern: RegExp, text: string, start: number): number {
+  pattern.lastIndex = start;
+  return pattern.test(text) ? pattern.lastIndex : -1;
+}
+
+function endOfBulk({ bulk, tail }: ReadyRule, line: LineView, start: number): number {
+  if (bulk === 'string') return line.endOfString(start);
+  return tail === undefined ? line.length : line.lastPlaceOf(tail);
+}
+
+function holdsNeedle({ needles }: ReadyRule, bulk: string | Buffer): boolean {
   for (const needle of needles) if (needle.isIn(bulk)) return true;
   return false;
 }

@@ -11,9 +11,13 @@ export async function linkTracesAndReports({ files, passedBy }: Scans): Promise<
   const reports: FileScan[] = [];
   for (const file of files) {
     const saved = file.found.filter(({ extractor }) => extractor === savedReport.name);
+    if (saved.length === 0) {
+      traces.push(file);
+      continue;
+    }
     const found = file.found.filter((it) => !saved.includes(it));
-    if (saved.length > 0) reports.push({ ...file, found: saved });
-    if (saved.length === 0 || found.length > 0) traces.push({ ...file, found });
+    reports.push({ ...file, found: saved });
+    if (found.length > 0) traces.push({ ...file, found });
   }
   const raw = await linkRuns({ files: traces, passedBy });
   const { runs } = await linkRuns({ files: reports, passedBy: [] });

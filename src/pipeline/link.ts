@@ -23,9 +23,12 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
 
   let runs: RunEvidence[] = [];
   for (const { extractor, own } of formats) {
-    const damage = new Map(own.map((file) => [file.path, file.damage]));
+    const damage = new Map(
+      own.filter((it) => it.damage.length > 0).map((it) => [it.path, it.damage]),
+    );
     for (const run of await extractor.link(own)) {
-      runs.push({ ...run, gaps: run.gaps.concat(run.files.flatMap((it) => damage.get(it) ?? [])) });
+      const shown = damage.size > 0 ? run.files.flatMap((path) => damage.get(path) ?? []) : [];
+      runs.push(shown.length > 0 ? { ...run, gaps: run.gaps.concat(shown) } : run);
     }
   }
 

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../collections.js';
 import type { Extractor, Scanner } from '../extractors/extractor.js';
 import { extractors } from '../extractors/index.js';
 import type { RecordSink } from '../input/records.js';
@@ -8,14 +9,30 @@ import { isObject, type JsonObject } from '../json.js';
 const PATIENCE = 1000;
 const MAX_DAMAGED_LINES = 10;
 
-const skimmers = new Map(extractors.map((it) => [it, it.skim && new Skimmer(it.skim)]));
+const skimmers = new Map<Extractor, Skimmer>();
+
+function skimmerOf(extractor: Extractor): Skimmer | undefined {
+  const { skim } = extractor;
+  return skim && getOrCreate(skimmers, extractor, () => new Skimmer(skim));
+}
+
+/** Headers are bulky too. An abridged one is good enough if its own format recognises it. */
+const firstLineSkimmer: RecordSink['skimmer'] = {
+  read(bytes, start, end) {
+    for (const [extractor, skimmer] of skimmers) {
+      const record = skimmer.read(bytes, start, end);
+      if (isObject(record) && extractor.recognises(record)) return record;
+    }
+    return undefined;
+  },
+};
 
 /** Hands each record of a file to the scanner of its format. A joined file can hold several. */
 export class RecordRouter implements RecordSink {
   readonly scanners = new Map<Extractor, Scanner<unknown>>();
   readonly tornLines: number[] = [];
   firstTextLine: number | undefined;
-  skimmer: Skimmer | undefined;
+  skimmer: RecordSink['skimmer'];
   readonly #path: string;
   readonly #skims: boolean;
   #extractor: Extractor | undefined;
@@ -26,6 +43,7 @@ export class RecordRouter implements RecordSink {
   constructor(path: string, skims: boolean) {
     this.#path = path;
     this.#skims = skims;
+    this.skimmer = skims ? firstLineSkimmer : undefined;
   }
 
   get hopeless(): boolean {
@@ -77,7 +95,7 @@ export class RecordRouter implements RecordSink {
     this.scanners.set(extractor, scanner);
     this.#extractor = extractor;
     this.#scanner = scanner;
-    this.skimmer = this.#skims ? skimmers.get(extractor) : undefined;
+    this.skimmer = this.#skims ? skimmerOf(extractor) : undefined;
     for (const [record, line] of this.#unclaimed.splice(0)) scanner.read(record, line);
   }
 }

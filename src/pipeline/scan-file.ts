@@ -53,7 +53,8 @@ export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
   for (const [{ name }, scanner] of router.scanners) {
     scan.found.push({ extractor: name, facts: scanner.finish() });
   }
-  return { ...scan, empty: router.sawNothing && scan.damage.length === 0 };
+  scan.empty = router.sawNothing && scan.damage.length === 0;
+  return scan;
 }
 
 function scanDatabase(path: string): Promise<Scan['found']> {

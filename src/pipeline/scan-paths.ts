@@ -58,14 +58,16 @@ export async function scanPaths(options: ScanOptions): Promise<Scans> {
 }
 
 export function filesOf(extractor: Extractor, scans: readonly FileScan[]): ScannedFile<unknown>[] {
-  return scans.flatMap(({ path, found, damage }) => {
+  const own: ScannedFile<unknown>[] = [];
+  for (const { path, found, damage } of scans) {
     const facts = found.find((it) => it.extractor === extractor.name)?.facts;
-    if (facts === undefined) return [];
-    const judged = damage.flatMap((gap) =>
-      extractor.judgeDamage ? (extractor.judgeDamage(gap, facts) ?? []) : gap,
+    if (facts === undefined) continue;
+    const judged = damage.map((gap) =>
+      extractor.judgeDamage ? extractor.judgeDamage(gap, facts) : gap,
     );
-    return [{ path, facts, damage: judged }];
-  });
+    own.push({ path, facts, damage: judged.filter((gap) => gap !== undefined) });
+  }
+  return own;
 }
 
 export function matchesAny(key: 'sideFiles' | 'payloadFiles', path: string): boolean {
@@ -88,20 +90,21 @@ async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<File
   const files = found
     .filter(({ path }) => !matchesAny('payloadFiles', path) && !paths.has(databaseOf(path) ?? ''))
     .sort((a, b) => b.size - a.size);
-  const progress = { bytesRead: 0, bytesFound: files.reduce((sum, file) => sum + file.size, 0) };
+  const bytesFound = files.reduce((sum, file) => sum + file.size, 0);
+  let bytesRead = 0;
   // Only the main thread can read stdin.
-  const wanted = paths.has(STDIN) ? 1 : Math.ceil(progress.bytesFound / BYTES_PER_THREAD);
+  const wanted = paths.has(STDIN) ? 1 : Math.ceil(bytesFound / BYTES_PER_THREAD);
   const helpers = {
     count: helperThreadsFor(files.length, wanted),
-    script: new URL('./scan-worker.js', import.meta.url),
+    script: new URL('./scan-worker.cjs', import.meta.url),
   };
   const scans: FileScan[] = [];
   const jobs = files.map(({ path }) => ({ path, skims: !options.fullParse }));
-  await shareJobs(jobs, scanFile, helpers, (index, scan) => {
-    const file = files[index] as FoundFile;
-    scans.push({ ...file, ...scan });
-    progress.bytesRead += file.size;
-    options.onProgress?.({ ...progress });
+  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, empty }) => {
+    const { path, size, named } = files[index] as FoundFile;
+    scans.push({ path, size, named, found, damage, empty });
+    bytesRead += size;
+    options.onProgress?.({ bytesRead, bytesFound });
   });
   return scans;
 }

@@ -1,4 +1,4 @@
 import { serveJobs } from '../input/threads.js';
 import { scanFile } from './scan-file.js';
 
-await serveJobs(scanFile);
+void serveJobs(scanFile);

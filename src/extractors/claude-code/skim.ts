@@ -5,7 +5,7 @@ const pattern = (...parts: string[]): RegExp => new RegExp(parts.join(''));
 /** Members with plain values. Which of them come before `message` differs between versions. */
 const MEMBERS = String.raw`(?:"\w+":(?:"[^"]*"|\w+),)*`;
 /** A record with no parent opens a conversation, and is always read. */
-const LOGGED = String.raw`\{"parentUuid":"[^"]*",${MEMBERS}`;
+const LOGGED = pattern(String.raw`\{"parentUuid":"[^"]*",`, MEMBERS);
 const TOOL_RESULT = String.raw`"message":\{"role":"user","content":\[\{"(?:tool_use_id"|type"(?=:"tool_result"))`;
 const TOOL_PROGRESS = String.raw`"data":\{"type":"(?!agent_progress)\w+_progress"`;
 const FIRST_BLOCK = String.raw`"message":\{${MEMBERS}"content":\[\{"type":(?:"text"|"thinking"|"tool_use","id":"[^"]*","name":"[^"]*")`;
@@ -23,11 +23,11 @@ export const skim: Skim = {
     '"agentId":',
     '"runId":',
   ],
-  reusesRecords: true,
+  repetitive: true,
   rules: [
-    { head: pattern(LOGGED, FIRST_BLOCK), ...REPLY },
-    { head: pattern(LOGGED, `(?:${TOOL_RESULT}|"attachment":|${TOOL_PROGRESS})`) },
-    { head: /\{"type":"api-request",/, whole: true },
+    { opening: LOGGED, head: pattern(FIRST_BLOCK), ...REPLY },
+    { opening: LOGGED, head: pattern(`(?:${TOOL_RESULT}|"attachment":|${TOOL_PROGRESS})`) },
+    { head: /\{"type":"api-request",/, bulk: 'none' },
     { head: /\{"type":"api-request-(?:blob|shape)","sessionId":"[^"]*",(?:"agentId":)?/ },
     { head: /\{"type":"file-history-snapshot",/ },
     {
