@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { reportSchema } from '../src/analysis/report-schema.js';
-import { InputError } from '../src/index.js';
 import { auditFiles, cases, filesOf } from './support/fixtures.js';
 import { joinLines, linesOf } from './support/mutations.js';
 
@@ -26,12 +25,12 @@ const ODD_VALUES = [
   {},
   { toString: 1 },
 ];
+const [intact] = Object.values(filesOf('codex/plain-stream'));
 const position = fc.nat(10 ** 7);
 
 async function expectValidReport(files: Record<string, Buffer | string>) {
-  const report = await auditFiles(files, { by: 'week' }).catch((error) => error);
-  if (report instanceof InputError) return expect(report.message).toMatch(/^no runs found/);
-  if (report instanceof Error) throw report;
+  // An intact trace beside them, so that there is always a run to report.
+  const report = await auditFiles({ ...files, 'intact.jsonl': intact }, { by: 'week' });
   expect(reportSchema.safeParse(report).error).toBeUndefined();
 }
 

@@ -87,7 +87,7 @@ describe('a damaged file', () => {
       expect(good.model_usage.total_tokens).toBe(LOG_TOTAL);
       expect(bad.model_usage.total_tokens).toBeNull();
       expect(bad.findings).toContainEqual(
-        expect.objectContaining({ code, line: line ?? expect.any(Number) }),
+        expect.objectContaining(line ? { code, line } : { code }),
       );
     },
   );

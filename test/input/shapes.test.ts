@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ShapeParser } from '../../src/input/shapes.js';
 import { parseJson } from '../../src/json.js';
 
@@ -49,9 +49,12 @@ test('gives what JSON.parse gives, whatever it has learnt', () => {
   );
 });
 
-test('reuses one record once it has learnt a shape', () => {
+test('does not call JSON.parse for a shape that it has learnt', () => {
   const parser = new ShapeParser();
-  const records = Array.from({ length: 100 }, (_, n) => parser.parse(`{"id":"m${n}","n":${n}}`));
-  expect(records[98]).toBe(records[99]);
-  expect(records[99]).toEqual({ id: 'm99', n: 99 });
+  for (let n = 0; n < 100; n++) parser.parse(`{"id":"m${n}","n":${n}}`);
+  const parse = vi.spyOn(JSON, 'parse');
+  onTestFinished(() => parse.mockRestore());
+  const record = parser.parse('{"id":"last","n":12345}');
+  expect(parse).not.toHaveBeenCalled();
+  expect(record).toEqual({ id: 'last', n: 12345 });
 });
