@@ -6,6 +6,7 @@ import { reportSchema } from '../src/analysis/report-schema.js';
 import { groupBy } from '../src/collections.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
 import { audit, gapCodes } from '../src/index.js';
+import { replyGaps } from '../src/providers/gaps.js';
 import { KIND_MEANINGS, KIND_NAMES } from '../src/render/words.js';
 import { fixture } from './support/fixtures.js';
 
@@ -57,4 +58,10 @@ test('docs/gap-codes.md is in step with the codes', async () => {
     ...sections,
   ];
   await expect(`${page.join('\n')}\n`).toMatchFileSnapshot('../docs/gap-codes.md');
+});
+
+test('codes that several formats share are listed under no one format', () => {
+  const sourceOf = (code: string) => gapCodes.find((it) => it.code === code)?.source;
+  expect(sourceOf('calls_may_overlap')).toBe('overlap');
+  expect(new Set(Object.keys(replyGaps.definitions).map(sourceOf))).toEqual(new Set(['replies']));
 });

@@ -70,6 +70,12 @@ export const modelUsageSchema = z
         .string()
         .optional()
         .describe('What the estimate was priced on. Estimates on different lists do not add up.'),
+      reported_other_currencies: z
+        .record(z.string(), z.number())
+        .optional()
+        .describe(
+          'The costs that providers stated in other currencies than USD, as far as seen. They are added to nothing else.',
+        ),
       harness_estimates: z
         .record(z.string(), z.number())
         .optional()

@@ -18,7 +18,7 @@ type Extra = (typeof EXTRAS)[number];
 
 // This runs for every run and model, so objects are built in place: spreading is far slower.
 export function toModelUsage(usage: Usage): ModelUsage {
-  const { models, strayCauses, priceList, harnessEstimates } = usage;
+  const { models, strayCauses, priceList, harnessEstimates, otherCurrencies = {} } = usage;
   const result = addFigures(
     { models_exhaustive: !strayCauses.some(nullsTotal) } as ModelUsage,
     usage,
@@ -27,6 +27,8 @@ export function toModelUsage(usage: Usage): ModelUsage {
   if (models.length > 0) result.models = models.map(toPerModelUsage);
   if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
+  if (Object.keys(otherCurrencies).length > 0)
+    result.cost.reported_other_currencies = otherCurrencies;
   return result;
 }
 
@@ -51,6 +53,7 @@ export function fromModelUsage(usage: ModelUsage): Usage {
     })),
     strayCauses: (usage.any_model_gaps ?? []).map(fromGap),
     harnessEstimates: usage.cost.harness_estimates ?? {},
+    otherCurrencies: usage.cost.reported_other_currencies,
   };
 }
 

@@ -5,7 +5,7 @@ import type { Entry } from './evidence.js';
 import { COSTS, MEASURES, nullsTotal, type Cause, type Gap, type Measure } from './gaps.js';
 import { normalize } from './normalize.js';
 import { addObserved, mergeCauses, nothingObserved, tallyOf, type Observed } from './tally.js';
-import { toNano, type ModelTally, type Reduction } from './usage.js';
+import { sumByCurrency, toNano, type ModelTally, type Reduction } from './usage.js';
 
 /** An entry's estimated cost in nano-USD, or the gap that says why there is none. */
 export type Pricer = (entry: Entry, normalized: Counts) => number | Gap;
@@ -24,9 +24,13 @@ interface Bucket {
 /** The one reducer: converts a run's entries, adds them for each model, and applies its gaps. */
 export function reduce(entries: readonly Entry[], given: readonly Gap[], price: Pricer): Reduction {
   const buckets = new Map<string | undefined, Bucket>();
+  const notInUsd: Record<string, number>[] = [];
   for (const entry of entries) {
     const bucket = getOrCreate(buckets, entry.model, () => newBucket(entry));
     addEntry(bucket, entry, price);
+    const cost = entry.reportedCost;
+    if (cost && cost.currency !== 'USD' && cost.amount >= 0)
+      notInUsd.push({ [cost.currency]: cost.amount });
   }
 
   const gaps = given.map(reachingEstimate);
@@ -60,7 +64,8 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
   models.sort((a, b) => compareText(a.model, b.model));
 
   const { observed, causes } = tallyOf(total, gaps);
-  const usage = { observed, causes, models, strayCauses, harnessEstimates: {} };
+  const otherCurrencies = sumByCurrency(notInUsd);
+  const usage = { observed, causes, models, strayCauses, harnessEstimates: {}, otherCurrencies };
   return { usage, gaps: gaps.concat(modelGaps) };
 }
 

@@ -16,6 +16,8 @@ export interface Usage extends Tally {
   strayCauses: readonly Cause[];
   /** By currency, in that currency's units. They are added to no other figure. */
   harnessEstimates: Readonly<Record<string, number>>;
+  /** What providers said that they charged in any currency but USD, kept in the same way. */
+  otherCurrencies?: Readonly<Record<string, number>>;
 }
 
 export interface Reduction {
@@ -41,11 +43,13 @@ export function sumUsage(parts: readonly Usage[]): Usage {
     models: models.sort((a, b) => compareText(a.model, b.model)),
     strayCauses,
     harnessEstimates: sumByCurrency(parts.map((part) => part.harnessEstimates)),
+    otherCurrencies: sumByCurrency(parts.map((part) => part.otherCurrencies ?? {})),
   };
 }
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */
 export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Record<string, number> {
+  if (parts.every(isEmpty)) return {};
   const amounts = groupBy(parts.flatMap(Object.entries<number>), ([currency]) => currency);
   return Object.fromEntries(
     [...amounts]
@@ -56,6 +60,10 @@ export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Reco
       ])
       .filter(([, sum]) => Number.isFinite(sum)),
   );
+}
+
+function isEmpty(amounts: Usage['harnessEstimates']): boolean {
+  return Object.keys(amounts).length === 0;
 }
 
 export function toNano(amount: number): number {

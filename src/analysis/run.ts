@@ -75,6 +75,7 @@ function settled(usage: Usage, list: string, harnessEstimates: Usage['harnessEst
     models,
     strayCauses,
     harnessEstimates,
+    otherCurrencies: usage.otherCurrencies,
   };
 }
 

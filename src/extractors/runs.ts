@@ -1,6 +1,7 @@
 /** What extractors need to put runs together. */
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../accounting/evidence.js';
+import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sumByCurrency } from '../accounting/usage.js';
@@ -45,6 +46,11 @@ export function statedLabels(
   return Object.fromEntries(
     Object.entries(labels).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
   );
+}
+
+/** A run's own gaps, and those of the usage that its source had already reduced. */
+export function gapsOfRun({ gaps, reduced = [] }: RunEvidence): Gap[] {
+  return gaps.concat(reduced.flatMap((part) => part.gaps));
 }
 
 /** The input and the output that these runs show, whatever their gaps. */

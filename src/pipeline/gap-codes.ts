@@ -6,7 +6,9 @@ import { selectionGaps } from '../analysis/select.js';
 import { InputError } from '../errors.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
+import { overlapGaps } from '../extractors/lookalikes.js';
 import { pricingGaps } from '../pricing/gaps.js';
+import { replyGaps } from '../providers/gaps.js';
 
 export interface GapCode extends Omit<GapDefinition, 'measures'> {
   code: string;
@@ -17,6 +19,8 @@ export interface GapCode extends Omit<GapDefinition, 'measures'> {
 const tables: readonly (readonly [source: string, table: GapTable])[] = [
   ['files', fileGaps],
   ['counts', countGaps],
+  ['replies', replyGaps],
+  ['overlap', overlapGaps],
   ['dates', selectionGaps],
   ['prices', pricingGaps],
   ['prices', sumGaps],

@@ -20,6 +20,22 @@ test("the provider's cost and Relay's estimates are kept apart, and so are curre
   expect(cost.harness_estimates).toEqual({ USD: 0.01245255, EUR: 0.0071424 });
 });
 
+test('a cost that the provider stated in another currency is shown apart, also once saved', async () => {
+  const paid = (id: string, total: number) => {
+    const cost = { source: 'provider_reported', currency: 'EUR', total };
+    return llm(id, chat({}, { id }), {
+      end: { category_profile: { annotated_response: { usage: { cost } } } },
+    });
+  };
+  const report = await auditRecords({ 'a.jsonl': relayRun(...paid('a', 0.1), ...paid('b', 0.2)) });
+  const saved = await auditRecords({ 'report.json': [report] });
+  for (const { cost } of [report.totals, saved.totals]) {
+    expect(cost.reported_other_currencies).toEqual({ EUR: 0.3 });
+    expect(cost.reported).toEqual({ amount_nano_usd: null, observed_nano_usd: null });
+    expect(cost.harness_estimates).toBeUndefined();
+  }
+});
+
 test('an estimate with no total is the sum of its parts', async () => {
   const cost = { source: 'model_pricing', currency: 'USD', input: 0.5, output: 0.25 };
   const end = { category_profile: { annotated_response: { usage: { cost } } } };

@@ -174,6 +174,19 @@ describe('logs and a trace', () => {
     expect(await combine(plain, [rest(3000, 30)], later)).toEqual([[3333], [3030]]);
   });
 
+  test("a sum ends at its time only if it is Hermes's", async () => {
+    const sumAt = (time: number) => [{ ...rest(3000, 30), time }];
+    const [hermes, other] = [{ harness: 'hermes' }, { harness: 'claude-code' }];
+    expect(await combine(plain, sumAt(NOON - MINUTE), hermes)).toEqual([[3333], [3030]]);
+    expect(await combine(plain, sumAt(NOON), hermes)).toEqual([[3333, OVERLAP], [3030]]);
+    expect(await combine(plain, sumAt(NOON - MINUTE), other)).toEqual([[3333, OVERLAP], [3030]]);
+  });
+
+  test('a response id that two logs share does not join them without a trace of it', async () => {
+    const later = log('later', [TITLE], { at: NOON + 60 * MINUTE });
+    expect(await combine([later, ...plain], [call(A), call(B)])).toEqual([[3333], [303]]);
+  });
+
   test("the trace's blind spots are lifted, and its losses stay", async () => {
     const gaps = ['blind_spot', 'loss'].map((kind): any => ({ kind, code: kind }));
     expect(await combine(plain, [call(A)], { gaps })).toEqual([[3333, 'loss']]);

@@ -2,9 +2,9 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, getOrCreate, groupBy, unique } from '../../collections.js';
+import { connected, earliest, groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { joinRuns, supersede } from '../runs.js';
+import { gapsOfRun, joinRuns, supersede } from '../runs.js';
 import { missedByRecorder, placeOf, responseIdsOf, unclaimed } from './coverage.js';
 import { HARNESS } from './evidence.js';
 import { attemptGaps } from './gaps.js';
@@ -52,32 +52,25 @@ function absorb(
 
 /** One log can cover several sessions, and a resumed session can span several logs. */
 function familiesOf(logs: readonly Recording[], others: readonly RunEvidence[]): Family[] {
-  const holders = new Map<string, Recording[]>();
-  for (const log of logs) {
-    for (const key of [...responseIdsOf([log.run]), ...log.links.keys()]) {
-      getOrCreate(holders, key, () => []).push(log);
-    }
-  }
-  const parents = new Map<Recording, Recording>();
-  const rootOf = (log: Recording): Recording => {
-    let root = log;
-    for (let parent; (parent = parents.get(root));) root = parent;
-    if (root !== log) parents.set(log, root);
-    return root;
-  };
-  const attached: { trace: RunEvidence; log: Recording }[] = [];
-  for (const trace of logs.length > 0 ? others : []) {
-    const keys = [keyOf(trace), ...responseIdsOf([trace])];
-    const [log, ...more] = unique(keys.flatMap((key) => holders.get(key) ?? []).map(rootOf));
-    if (!log) continue;
-    for (const root of more) parents.set(root, log);
-    attached.push({ trace, log });
-  }
-  const tracesByRoot = groupBy(attached, ({ log }) => rootOf(log));
-  return [...groupBy(logs, rootOf)].map(([root, members]) => ({
-    logs: members as Family['logs'],
-    traces: (tracesByRoot.get(root) ?? []).map(({ trace }) => trace),
+  if (logs.length === 0 || others.length === 0)
+    return logs.map((log) => ({ logs: [log], traces: [] }));
+  const ofLogs = logs.map((log) => ({
+    log,
+    keys: [...responseIdsOf([log.run]), ...log.links.keys()],
   }));
+  const ofTraces = others.map((trace) => ({
+    trace,
+    keys: [keyOf(trace), ...responseIdsOf([trace])],
+  }));
+  // Only a key that both a log and a trace hold joins anything: servers can reuse an id.
+  const logged = new Set(ofLogs.flatMap(({ keys }) => keys));
+  const shared = new Set(ofTraces.flatMap(({ keys }) => keys.filter((key) => logged.has(key))));
+  return connected([...ofLogs, ...ofTraces], ({ keys }) => keys.filter((key) => shared.has(key)))
+    .map((members) => ({
+      logs: members.flatMap((it) => ('log' in it ? it.log : [])),
+      traces: members.flatMap((it) => ('trace' in it ? it.trace : [])),
+    }))
+    .filter((family): family is Family => family.logs.length > 0);
 }
 
 /** The wire gives the counts. It lifts the traces' blind spots, but their losses stay. */
@@ -88,6 +81,7 @@ function merge({ logs, traces }: Family): Witness {
 
   const wire = later.reduce((run, log) => joinRuns(run, log.run), first.run);
   const missed = missedByRecorder(wire.entries, traces);
+  const losses = traces.flatMap(gapsOfRun).filter(({ kind }) => kind === 'loss');
   const harnesses = unique(traces.map(({ harness }) => harness));
   const run: RunEvidence = {
     ...traces.reduce((winner, trace) => supersede(winner, trace), wire),
@@ -95,7 +89,7 @@ function merge({ logs, traces }: Family): Witness {
     outcome: (later.at(-1) ?? first).run.outcome,
     startedAt: earliest([wire, ...traces].map(({ startedAt }) => startedAt)),
     entries: [...wire.entries, ...missed.entries],
-    gaps: [...wire.gaps, ...missed.gaps, ...begunUnrecorded(logs, traces), ...lossesOf(traces)],
+    gaps: [...wire.gaps, ...missed.gaps, ...begunUnrecorded(logs, traces), ...losses],
     harnessEstimates: sumByCurrency(traces.map((trace) => trace.harnessEstimates ?? {})),
   };
   const unexplained = unclaimed(wire.entries, responseIdsOf(traces));
@@ -114,10 +108,4 @@ function begunUnrecorded(logs: readonly Recording[], traces: readonly RunEvidenc
     .map((trace) =>
       attemptGaps.at('attempt_log_missed_call', placeOf(trace), { detail: trace.id }),
     );
-}
-
-function lossesOf(traces: readonly RunEvidence[]): Gap[] {
-  return traces
-    .flatMap(({ gaps, reduced = [] }) => gaps.concat(reduced.flatMap((part) => part.gaps)))
-    .filter(({ kind }) => kind === 'loss');
 }

@@ -1,6 +1,7 @@
 /** Finds runs that are not linked to a log, and still could hold its calls. Their sum is unknown. */
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import { groupBy } from '../../collections.js';
+import { HARNESS as HERMES } from '../hermes/evidence.js';
 import { fitsIn, placeOf, responseIdsOf, sizeOf, sizeOfRun, type Size } from './coverage.js';
 import { attemptGaps } from './gaps.js';
 import type { Recording } from './recordings.js';
@@ -54,9 +55,9 @@ function couldOverlap({
 
 function toStranger(run: RunEvidence): Stranger {
   const entries = run.entries.filter(({ responseId }) => responseId === undefined);
-  // A summary can cover a session that was resumed at any later time.
+  // Hermes dates a sum by the session's last message. Other summaries can cover any later time.
   const lastTime = (last: number, { kind, time }: Entry): number =>
-    Math.max(last, (kind === 'call' ? time : undefined) ?? Infinity);
+    Math.max(last, (kind === 'call' || run.harness === HERMES ? time : undefined) ?? Infinity);
   return {
     run,
     hasIds: responseIdsOf([run]).size > 0,

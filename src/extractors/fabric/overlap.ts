@@ -10,7 +10,7 @@ import { STATES } from '../../accounting/tally.js';
 import { connected, groupBy } from '../../collections.js';
 import { fileGaps } from '../file-gaps.js';
 import { trialFinder } from '../harbor/folders.js';
-import { pathsOf, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
+import { gapsOfRun, pathsOf, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
 import { invocationsIn, type FabricFile, type Invocation } from './invocations.js';
 import { HARNESS } from './link.js';
 import { flagUnlinked } from './unlinked.js';
@@ -83,7 +83,7 @@ function countOnce(family: RunEvidence[], counted: Count): RunEvidence[] {
   const losers = others.flat();
   const fallsShort = outputSeen(winners) < (counted ?? 0);
   const losses = losers.flatMap((loser) =>
-    gapsOf(loser).filter(
+    gapsOfRun(loser).filter(
       (gap) => outlasts(gap, loser) || (fallsShort && gap.code === 'fabric_legacy_shortfall'),
     ),
   );
@@ -119,8 +119,4 @@ function outlasts(gap: Gap, { harness }: RunEvidence): boolean {
   if (gap.kind !== 'loss' || !nullsTotal(gap)) return false;
   if (gap.reason === 'unfinished_work' || gap.code === 'fabric_missing_usage') return true;
   return harness === HARNESS && gap.code in fileGaps.definitions;
-}
-
-function gapsOf({ gaps, reduced = [] }: RunEvidence): Gap[] {
-  return gaps.concat(reduced.flatMap((part) => part.gaps));
 }

@@ -1,10 +1,6 @@
 import { defineGaps } from '../../accounting/gaps.js';
-import { replyGaps } from '../../providers/gaps.js';
-import { overlapGaps } from '../lookalikes.js';
 
 export const providerGaps = defineGaps({
-  ...replyGaps.definitions,
-  ...overlapGaps.definitions,
   provider_log_scope: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
