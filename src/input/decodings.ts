@@ -11,13 +11,14 @@ import {
 export type Chunks = AsyncGenerator<Buffer, void>;
 type Decoder = (chunks: Chunks) => Chunks;
 
-/** The zstd decoder emits all that a piece holds at once, so small pieces bound the memory. */
+/** Decoders read ahead, and zstd's emits all that a piece holds at once. Small pieces bound both. */
+const GZIP_PIECE_BYTES = 16 * 1024;
 const ZSTD_PIECE_BYTES = 1024;
 
 /** The wrappings that a trace can come in, by their first bytes. */
 export const decodings: readonly { signature: readonly number[]; decode: Decoder }[] = [
-  { signature: [0x1f, 0x8b], decode: guarded(gunzip) },
-  { signature: [0x28, 0xb5, 0x2f, 0xfd], decode: guarded(unzstd) },
+  { signature: [0x1f, 0x8b], decode: guarded(gunzip, GZIP_PIECE_BYTES) },
+  { signature: [0x28, 0xb5, 0x2f, 0xfd], decode: guarded(unzstd, ZSTD_PIECE_BYTES) },
   { signature: [0xff, 0xfe], decode: transcode('utf-16le') },
   { signature: [0xfe, 0xff], decode: transcode('utf-16be') },
 ];
@@ -36,10 +37,8 @@ async function* unzstd(chunks: Chunks): Chunks {
   const output: Buffer[] = [];
   const decoder = new Decompress((data) => void output.push(Buffer.from(data)));
   for await (const chunk of chunks) {
-    for (let start = 0; start < chunk.length; start += ZSTD_PIECE_BYTES) {
-      decoder.push(chunk.subarray(start, start + ZSTD_PIECE_BYTES));
-      yield* output.splice(0);
-    }
+    decoder.push(chunk);
+    yield* output.splice(0);
   }
   decoder.push(new Uint8Array(), true);
   yield* output;
@@ -54,14 +53,17 @@ function transcode(encoding: string): Decoder {
 }
 
 /** Holds a decompressor to the limits, and tells its failures from ours. */
-function guarded(decompress: Decoder): Decoder {
+function guarded(decompress: Decoder, pieceBytes: number): Decoder {
   return async function* (chunks) {
     let packed = 0;
     let unpacked = 0;
     async function* counted(): Chunks {
       for await (const chunk of chunks) {
-        packed += chunk.length;
-        yield chunk;
+        for (let start = 0; start < chunk.length; start += pieceBytes) {
+          const piece = chunk.subarray(start, start + pieceBytes);
+          packed += piece.length;
+          yield piece;
+        }
       }
     }
     try {

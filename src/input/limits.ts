@@ -5,7 +5,7 @@ export const MAX_NESTING = 1000;
 export const MAX_DECOMPRESSED_BYTES = 64 * 1024 * MIB;
 
 /** An archive may expand freely up to this size, and beyond it only at a plausible ratio. */
-export const FREE_EXPANSION_BYTES = 256 * MIB;
+export const FREE_EXPANSION_BYTES = 64 * MIB;
 export const MAX_EXPANSION_RATIO = 500;
 
 /** The input is past a stated limit, and the rest of the file is not read. */

@@ -9,11 +9,11 @@ import { parseLatin1 } from './parse.js';
 const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
 const KEY_OR_VALUE = new RegExp(String.raw`${STRING}(\s*:)?|[\w.+-]+`, 'g');
 
-/** What a value may be, and the code that makes it from its match. The last takes anything. */
+/** What a value may be, and the function that reads its match. The last takes anything. */
 const KINDS = {
-  integer: { pattern: String.raw`(0|[1-9]\d{0,14})`, code: (match: string) => `integer(${match})` },
-  plain: { pattern: String.raw`"([ !#-[\]-~]*)"`, code: (match: string) => match },
-  any: { pattern: String.raw`(${STRING}|[\w.+-]+)`, code: (match: string) => `parse(${match})` },
+  integer: { pattern: String.raw`(0|[1-9]\d{0,14})`, reader: 'integerOf' },
+  plain: { pattern: String.raw`"([ !#-[\]-~]*)"`, reader: '' },
+  any: { pattern: String.raw`(${STRING}|[\w.+-]+)`, reader: 'parseLatin1' },
 };
 type Kind = keyof typeof KINDS;
 
@@ -38,11 +38,8 @@ interface Shape {
   skeleton: string;
   slots: readonly Slot[];
   pattern: RegExp;
-  build(
-    match: RegExpExecArray,
-    parse: (token: string) => unknown,
-    integer: typeof integerOf,
-  ): unknown;
+  /** Undefined if a value is not valid JSON. */
+  build(match: RegExpExecArray): unknown;
 }
 
 /** Parses lines that look alike. A string in a record is a view of its line: see `detached`. */
@@ -51,7 +48,6 @@ export class ShapeParser {
   readonly #shapes: Shape[] = [];
   #misses = 0;
   #patience = MISSES_BEFORE_LEARNING;
-  #isValid = true;
 
   parse(text: string): unknown {
     if (text.length > MAX_LINE) return parseLatin1(text);
@@ -62,20 +58,12 @@ export class ShapeParser {
       if (!match) continue;
       shapes[index] = shapes[0] as Shape;
       shapes[0] = shape;
-      this.#isValid = true;
-      const record = shape.build(match, this.#parseToken, integerOf);
-      return this.#isValid ? record : undefined;
+      return shape.build(match);
     }
     const value = parseLatin1(text);
     if (value !== undefined && ++this.#misses >= this.#patience) this.#learn(text);
     return value;
   }
-
-  readonly #parseToken = (token: string): unknown => {
-    const value = parseLatin1(token);
-    this.#isValid &&= value !== undefined;
-    return value;
-  };
 
   #learn(text: string): void {
     this.#misses = 0;
@@ -108,27 +96,36 @@ function kindOf(value: string): Kind {
   return IS_INTEGER.test(value) ? 'integer' : IS_PLAIN.test(value) ? 'plain' : 'any';
 }
 
-/** The only text of a trace that gets into the code is keys and `LIKELY_CONSTANT`s, as JSON. */
 function compile(skeleton: string, slots: readonly Slot[]): Shape {
-  let groups = 0;
-  const values = slots.map(({ kind, sample }) =>
-    kind ? KINDS[kind].code(`match[${++groups}]`) : JSON.stringify(JSON.parse(sample)),
-  );
-  const codeFor = (node: unknown): string => {
-    if (Array.isArray(node)) return `[${node.map(codeFor).join()}]`;
-    if (!isObject(node)) return values[node as number] as string;
-    return `{${Object.entries(node)
-      .map(([key, it]) => `${keyCode(key)}:${codeFor(it)}`)
-      .join()}}`;
-  };
   const pieces = skeleton.split('\0').map((piece, index) => {
     const slot = index % 2 === 1 ? slots[Number(piece)] : undefined;
     return slot?.kind ? KINDS[slot.kind].pattern : literally(slot?.sample ?? piece);
   });
-  const code = codeFor(parseLatin1(skeleton.replaceAll('\0', '')));
-  // An object literal is several times quicker than any way of setting members by name.
-  const build = new Function('match', 'parse', 'integer', `return ${code}`) as Shape['build'];
-  return { skeleton, slots, pattern: new RegExp(`^${pieces.join('')}$`), build };
+  const pattern = new RegExp(`^${pieces.join('')}$`);
+  return { skeleton, slots, pattern, build: builderFor(skeleton, slots) };
+}
+
+/**
+ * An object literal is several times quicker than any way of setting members by name. The only
+ * text of a trace that gets into its code is keys and constants, both written as JSON.
+ */
+function builderFor(skeleton: string, slots: readonly Slot[]): Shape['build'] {
+  let groups = 0;
+  const statements = slots.map(({ kind, sample }, index) => {
+    const value = kind
+      ? `${KINDS[kind].reader}(match[${++groups}])`
+      : JSON.stringify(JSON.parse(sample));
+    return `const v${index} = ${value};${kind === 'any' ? ` if (v${index} === undefined) return;` : ''}`;
+  });
+  const literal = (node: unknown): string => {
+    if (Array.isArray(node)) return `[${node.map(literal).join()}]`;
+    if (!isObject(node)) return `v${node}`;
+    const members = Object.entries(node).map(([key, it]) => `${keyCode(key)}:${literal(it)}`);
+    return `{${members.join()}}`;
+  };
+  const record = literal(parseLatin1(skeleton.replaceAll('\0', '')));
+  const code = `return (match) => { ${statements.join(' ')} return ${record}; }`;
+  return new Function('integerOf', 'parseLatin1', code)(integerOf, parseLatin1);
 }
 
 /** Written plainly in a literal, `__proto__` would set the prototype. */

@@ -17,7 +17,7 @@ export interface Skim {
   rules: readonly SkimRule[];
   /** Cuts the bulk out of a line that no rule fits, and that it sees as Latin-1. */
   shorten?(line: string): string;
-  /** True if what the rules keep has only a few shapes, which are then worth learning. */
+  /** True if what the rules keep has only a few shapes, which are then worth learning. Its scanner must keep strings `detached`. */
   repetitive?: boolean;
 }
 

@@ -69,7 +69,7 @@ describe('a damaged file', () => {
   test.each<[string, string | Buffer, string, number?]>([
     ['an invalid byte', invalid, 'torn_line', at + 1],
     ['a line of NULs', joinLines(lines.with(at, '\0'.repeat(50))), 'torn_line', at + 1],
-    ['text in place of a line', joinLines(lines.with(at, 'redacted')), 'stray_text', at + 1],
+    ['text in place of a line', joinLines(lines.with(at, 'redacted')), 'torn_line', at + 1],
     [
       'a last line still being written',
       joinLines(lines) + '{"timestamp":"20',
@@ -93,7 +93,7 @@ describe('a damaged file', () => {
   );
 
   test.each([
-    ['x', /over 256 MiB|over 500 times/],
+    ['x', /over 500 times/],
     ['\n', /over 500 times/],
   ])('an archive of nothing but %j is refused', async (filler, why) => {
     const member = gzipSync(filler.repeat(4 * MIB));

@@ -28,25 +28,20 @@ const skeleton = fc.constantFrom(
 );
 
 test('gives what JSON.parse gives, whatever it has learnt', () => {
-  const lines = fc.array(fc.tuple(skeleton, fc.infiniteStream(value), fc.nat(60)), {
-    minLength: 30,
-    maxLength: 30,
+  const values = fc.array(value, { minLength: 4, maxLength: 4 });
+  const lines = fc.array(fc.tuple(skeleton, values, fc.nat(60)), { minLength: 30, maxLength: 30 });
+  const property = fc.property(lines, (samples) => {
+    const parser = new ShapeParser();
+    for (const [shape, fillings, repeats] of samples) {
+      const line = fillings.reduce((text, filling) => text.replace('V', () => filling), shape);
+      const latin1 = Buffer.from(line).toString('latin1');
+      const results = Array.from({ length: repeats + 1 }, () =>
+        JSON.stringify(parser.parse(latin1)),
+      );
+      expect(new Set(results), line).toEqual(new Set([JSON.stringify(parseJson(line))]));
+    }
   });
-  fc.assert(
-    fc.property(lines, (samples) => {
-      const parser = new ShapeParser();
-      for (const [shape, values, repeats] of samples) {
-        const line = shape.replaceAll('V', () => values.next().value);
-        const expected = JSON.stringify(parseJson(line));
-        const latin1 = Buffer.from(line).toString('latin1');
-        const results = Array.from({ length: repeats + 1 }, () =>
-          JSON.stringify(parser.parse(latin1)),
-        );
-        expect(new Set(results), line).toEqual(new Set([expected]));
-      }
-    }),
-    { seed: 1, numRuns: 30 },
-  );
+  fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test('does not call JSON.parse for a shape that it has learnt', () => {

@@ -3,6 +3,7 @@ import { sameCounts } from '../../accounting/counts.js';
 import type { Place } from '../../accounting/gaps.js';
 import { groupBy } from '../../collections.js';
 import type { CostState, Summary } from './facts.js';
+import { callsOf } from './messages.js';
 import type { Session } from './sessions.js';
 import { isShort, summaryBeyond, totalOf } from './summary.js';
 
@@ -28,7 +29,7 @@ export function ownSummary(
     .filter(({ sessionId }) => sessionId !== id)
     .flatMap((baseline) => summaryBeyond(summary, baseline.summary) ?? []);
   // Side calls can leave several summaries after one reply. The fork's own lines may settle it.
-  const listed = totalOf(messages.flatMap((message) => message.calls));
+  const listed = totalOf(callsOf(messages));
   const possible = candidates.filter(({ models }) => !isShort(totalOf(models), listed));
   const exact = possible.find(({ models }) => !isShort(listed, totalOf(models)));
   return exact ?? agreed(possible.length > 0 ? possible : candidates);

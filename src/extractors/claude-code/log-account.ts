@@ -3,6 +3,7 @@ import { checkFinal, checkReply, doubtZeroThinking, firstOfEach, type Account } 
 import type { LogThread, Message, Summary } from './facts.js';
 import { baselinesOf, isOwn, ownSummary, type Baselines } from './forks.js';
 import { claudeGaps } from './gaps.js';
+import { callsOf } from './messages.js';
 import { remaindersOf } from './remainder.js';
 import type { Session } from './sessions.js';
 import { isShort, totalOf } from './summary.js';
@@ -22,7 +23,7 @@ export function indexLogs(sessions: readonly Session[]): LogIndex {
 export function accountForLog(session: Session, index: LogIndex): Account {
   const { threads, messages, main } = session;
   const route = main?.route;
-  const calls = messages.flatMap((message) => message.calls);
+  const calls = callsOf(messages);
   const stated = main?.summaries.at(-1);
   const summary = stated && ownSummary(stated, session, index.baselines);
   const entries = summary ? calls.concat(remaindersOf(summary, calls)) : calls;
@@ -88,8 +89,7 @@ function uncountedSideCalls(session: Session): Gap[] {
 
 function checkSummary(summary: Summary, main: LogThread, messages: readonly Message[]): Gap[] {
   const total = totalOf(summary.models);
-  const listed = (some: readonly Message[]): typeof total =>
-    totalOf(some.flatMap((it) => it.calls));
+  const listed = (some: readonly Message[]): typeof total => totalOf(callsOf(some));
   if (!isShort(total, listed(messages))) return [];
   if (!main.activeSinceSummary) return [claudeGaps.at('claude_summary_short', summary)];
   // The session went on, so only its lines are added. That must not drop a side call we know of.

@@ -1,5 +1,13 @@
 import type { Place } from '../../accounting/gaps.js';
-import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
+import {
+  asArray,
+  asNumber,
+  asObject,
+  asString,
+  asTime,
+  detached,
+  type JsonObject,
+} from '../../json.js';
 import { Attempts } from './attempts.js';
 import type { ForkPoint, LogThread } from './facts.js';
 import { claudeGaps, type ClaudeCode } from './gaps.js';
@@ -150,7 +158,7 @@ export class LogReader {
   }
 
   #readRequest(record: JsonObject, line: number): void {
-    const id = asString(record.id);
+    const id = detached(asString(record.id));
     const isMain = this.thread.agentId === undefined;
     if (isMain && record.base == null && this.#expectsBase)
       this.#flag('claude_process_killed', line);

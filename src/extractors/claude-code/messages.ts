@@ -1,7 +1,7 @@
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { asArray, asObject, asString, type JsonObject } from '../../json.js';
+import { asArray, asObject, asString, detached, type JsonObject } from '../../json.js';
 import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
 import type { Message } from './facts.js';
 
@@ -77,11 +77,27 @@ export class MessageList {
 
   /** True if the message is new. */
   add(message: Message): boolean {
-    const known = message.id === undefined ? undefined : this.#byId.get(message.id);
-    if (known) mergeMessage(known, message);
-    else this.messages.push(message);
-    if (!known && message.id !== undefined) this.#byId.set(message.id, message);
-    return !known;
+    const known = this.#find(message.id);
+    if (known) {
+      mergeMessage(known, message);
+      return false;
+    }
+    const lastModel = this.messages.at(-1)?.calls[0].model;
+    message.id = detached(message.id);
+    for (const call of message.calls) {
+      call.responseId = message.id;
+      call.model = call.model === lastModel ? lastModel : detached(call.model);
+    }
+    this.messages.push(message);
+    if (message.id !== undefined) this.#byId.set(message.id, message);
+    return true;
+  }
+
+  /** The lines of one message usually follow each other. */
+  #find(id: string | undefined): Message | undefined {
+    if (id === undefined) return undefined;
+    const last = this.messages.at(-1);
+    return last?.id === id ? last : this.#byId.get(id);
   }
 }
 
@@ -90,6 +106,13 @@ export function distinctMessages(segments: readonly { messages: Message[] }[]): 
   const list = new MessageList();
   for (const { messages } of segments) for (const message of messages) list.add(message);
   return list.messages;
+}
+
+/** `flatMap` takes several times as long, and this sees every call. */
+export function callsOf(messages: readonly Message[]): Entry[] {
+  const all: Entry[] = [];
+  for (const { calls } of messages) for (const call of calls) all.push(call);
+  return all;
 }
 
 export function wholeInput(counts: Counts): number {

@@ -5,7 +5,7 @@ import { release } from '../versions.js';
 import { checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
 import type { StreamResult, StreamSession, Summary } from './facts.js';
 import { claudeGaps } from './gaps.js';
-import { distinctMessages, wholeInput } from './messages.js';
+import { callsOf, distinctMessages, wholeInput } from './messages.js';
 import { remaindersOf } from './remainder.js';
 import { addSummaries, isShort, totalOf } from './summary.js';
 
@@ -21,7 +21,7 @@ export function accountForStreams(streams: readonly StreamSession[]): Account {
     ...streams.flatMap((it) => (it.hasInit ? [] : claudeGaps.at('claude_result_only', it))),
   ];
   const summary = summarize(streams, gaps);
-  let entries = messages.flatMap((message) => message.calls);
+  let entries = callsOf(messages);
   if (summary) {
     const total = totalOf(summary.models);
     const isBelow =

@@ -53,8 +53,10 @@ function distinctCalls(rollouts: readonly Rollout[]): Entry[] {
     seen.set(call.responseId, call);
     return !earlier || !sameCounts(earlier.counts, call.counts);
   };
-  const calls = rollouts.flatMap((rollout) => rollout.calls);
-  return calls.concat(rollouts.flatMap((rollout) => rollout.reviewerCalls)).filter(isFirst);
+  const lists = [...rollouts.map(({ calls }) => calls), ...rollouts.map((it) => it.reviewerCalls)];
+  const distinct: Entry[] = [];
+  for (const calls of lists) for (const call of calls) if (isFirst(call)) distinct.push(call);
+  return distinct;
 }
 
 /** Each invocation states the thread's running total, so the largest holds the others. */
