@@ -18,6 +18,7 @@ export async function main(args: readonly string[]): Promise<void> {
     .description(manifest.description)
     .version(manifest.version)
     .enablePositionalOptions()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
   addAuditCommand(program);
