@@ -101,7 +101,7 @@ function scale() {
   const trees = {
     '10 GiB': checkedTree('10-gib', claudeSession, { bytes: 10 * GIB }),
     '100,000 files': checkedTree('many-files', codexSession, {
-      bytes: 2.9 * GIB,
+      bytes: 2.26 * GIB,
       medianFile: 1,
       spread: 0,
     }),

@@ -32,9 +32,10 @@ export interface Summary extends Place {
   costUsd: number | undefined;
 }
 
-/** A stretch of one file. Of two that overlap, the one whose keys are all in the other is stale. */
+/** A stretch of one file. It is stale if another has all its messages and keys. */
 export interface Segment extends Copy, Place {
   sessionId: string;
+  /** Stand for the records that bear on a total and have no message id. */
   keys: string[];
   messages: Message[];
   gaps: Gap[];

@@ -86,6 +86,7 @@ export class LogReader {
     }
     const closedUnused = thread.summaries.some(({ summary }) => summary.models.length === 0);
     if (!this.hasConversation && !closedUnused) this.#flag('claude_lines_missing', thread.line);
+    thread.keys = thread.keys.concat(this.#attempts.unansweredIds());
     thread.hasRequests = this.#attempts.any;
     thread.gaps = thread.gaps.concat(this.#attempts.unanswered(thread.file));
     return thread;
@@ -120,7 +121,7 @@ export class LogReader {
     if (request && !message.requested && this.#attempts.any)
       this.#flag('claude_lines_missing', line);
     if (this.#messages.add(message)) {
-      thread.keys.push(message.id ?? `${record.timestamp} ${JSON.stringify(body.usage)}`);
+      if (!message.id) thread.keys.push(`${record.timestamp} ${JSON.stringify(body.usage)}`);
       this.#lastReply = message.id;
       // An aborted reply can be written after the summary that counts it.
       thread.activeSinceSummary ||= !message.requested;
@@ -163,7 +164,6 @@ export class LogReader {
     if (isMain && record.base == null && this.#expectsBase)
       this.#flag('claude_process_killed', line);
     this.#attempts.begin(id, line);
-    if (id !== undefined) this.thread.keys.push(id);
     this.#expectsBase = this.thread.activeSinceSummary = true;
     this.#lastReply = undefined;
   }
@@ -191,7 +191,6 @@ export class LogReader {
     if (nested.type !== 'assistant' || isSynthetic(body)) return;
     const message = { ...readMessage(body, place, asTime(nested.timestamp)), inSubagent: true };
     if (!this.#messages.add(message)) return;
-    this.thread.keys.push(message.id ?? `line ${line}`);
     const agentId = asString(data.agentId);
     if (agentId) this.thread.children.push({ ...place, agentId });
   }

@@ -68,7 +68,9 @@ export class ClaudeScanner implements Scanner<ClaudeFacts> {
   finish(): ClaudeFacts | undefined {
     const threads = this.#logs.map((log) => log.finish());
     // A hook can run under an id of its own before the session starts.
-    const working = this.#streams.filter(({ session }) => session.keys.length > 0);
+    const working = this.#streams.filter(
+      ({ session }) => session.keys.length + session.messages.length > 0,
+    );
     const streams = (working.length > 0 ? working : this.#streams).map((stream) => stream.finish());
     return threads.length + streams.length > 0 ? { threads, streams } : undefined;
   }

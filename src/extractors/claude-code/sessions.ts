@@ -64,8 +64,12 @@ function newSession(id: string): Session {
 }
 
 function holds(fuller: Segment, other: Segment): boolean {
-  const keys = new Set(fuller.keys);
-  return other.keys.every((key) => keys.has(key));
+  const keysOf = ({ keys, messages }: Segment): unknown[] => [
+    ...keys,
+    ...messages.map(({ id }) => id),
+  ];
+  const keys = new Set(keysOf(fuller));
+  return keysOf(other).every((key) => keys.has(key));
 }
 
 /** Older forks copy replies with no mark, so each id goes to one session, the likeliest maker. */

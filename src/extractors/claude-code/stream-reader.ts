@@ -150,7 +150,7 @@ export class StreamReader {
     }
     const message = readMessage(body, { file: this.session.file, line }, timeOf(record));
     message.inSubagent = record.parent_tool_use_id != null;
-    if (this.#messages.add(message)) this.session.keys.push(message.id ?? keyOf(record));
+    if (this.#messages.add(message) && !message.id) this.session.keys.push(keyOf(record));
     // Only the retry of a broken stream, which is not streamed, is printed with its stop reason.
     if (message.stopped && !message.inSubagent) this.#flag('claude_attempt_lost', line);
     this.#justAborted = record.aborted === true;
