@@ -1,10 +1,10 @@
 import { defineConfig } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 import { inlineCatalog } from './scripts/inline-catalog.js';
+import { licenceNotices } from './scripts/licence-notices.js';
 
-/** Every command needs these. The other dependencies are loaded when a trace calls for them. */
-const BUNDLED = ['chalk', 'cli-table3', 'commander'];
-const external = Object.keys(manifest.dependencies).filter((name) => !BUNDLED.includes(name));
+/** These are loaded when a trace calls for them. What every command needs is bundled. */
+const external = Object.keys(manifest.dependencies);
 
 const LIBRARIES = { index: 'src/index.ts', deepagents: 'src/collect/deepagents/index.ts' };
 
@@ -13,7 +13,11 @@ const LIBRARIES = { index: 'src/index.ts', deepagents: 'src/collect/deepagents/i
 export default defineConfig({
   input: { ...LIBRARIES, cli: 'src/cli/main.ts', 'scan-worker': 'src/pipeline/scan-worker.ts' },
   platform: 'node',
-  plugins: [inlineCatalog(), { name: 'module-entries', generateBundle: emitModuleEntries }],
+  plugins: [
+    inlineCatalog(),
+    licenceNotices(['@pydantic/genai-prices']),
+    { name: 'module-entries', generateBundle: emitModuleEntries },
+  ],
   external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
   output: {
     dir: 'dist',

@@ -1,7 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { waitForUpdate } from '@pydantic/genai-prices';
 
-const LICENSE = new URL('../LICENSE', import.meta.resolve('@pydantic/genai-prices'));
 const PROSE = new Set(['name', 'description', 'price_comments']);
 
 /**
@@ -24,9 +22,6 @@ async function catalogModule() {
     text: JSON.stringify(models, (key, value) => (PROSE.has(key) ? undefined : value)),
   }));
   return `
-    /*! Prices from @pydantic/genai-prices.
-
-${readFileSync(LICENSE, 'utf8')} */
     export async function loadCatalog() {
       return ${JSON.stringify(sellers)}.map(({ text, ...seller }) => {
         let models;
