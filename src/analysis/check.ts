@@ -57,7 +57,10 @@ export function check(report: Report, rules: CheckRules = {}): CheckResult {
   const asked = rules.require ?? ['input_tokens', 'output_tokens'];
   const required = unique([...asked, ...limits.map(({ field }) => field)]);
   const stranger = required.find((field) => !Object.hasOwn(FIELD_NAMES, field));
-  if (stranger !== undefined) throw new InputError(`"${stranger}" is not a field of model_usage`);
+  if (stranger !== undefined) {
+    const fields = Object.keys(FIELD_NAMES).join(', ');
+    throw new InputError(`"${stranger}" is not a field of model_usage; require takes ${fields}`);
+  }
 
   const unknown = required.filter((field) => valuesOf(totals, field).known === null);
   const standings = report.runs.map((run) => standingOf(run, unknown));

@@ -107,7 +107,9 @@ function sourceOf(argument: string): Source {
 async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]> {
   const byName = groupBy(sources, ({ name, path }) => name ?? path);
   if (byName.size < 2) {
-    throw new InputError('compare needs two arms: NAME=PATH NAME=PATH, or PATH --by KEY');
+    throw new InputError(
+      'compare needs two arms: NAME=PATH NAME=PATH, or PATH --by KEY (for a Harbor job, --by agent)',
+    );
   }
   if (sources.filter(({ path }) => path === STDIN).length > 1) {
     throw new InputError('only one arm can be read from stdin');

@@ -38,7 +38,8 @@ export async function writeOutput(pieces: Iterable<string>, file?: string): Prom
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     if (code === 'EPIPE') return;
-    throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${code}`) : error;
+    const why = code === 'ENOENT' ? 'its folder does not exist' : code;
+    throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${why}`) : error;
   }
 }
 

@@ -4,20 +4,21 @@ function unpriced(reason: GapReason, summary: string, remedy: string): GapDefini
   return { reason, kind: 'unreported', measures: ['estimated_cost'], summary, remedy };
 }
 
-const ADD_ENTRY = 'Add the entry that the finding shows to a --prices file, with its rates.';
+const GIVE_PRICES =
+  'Save the JSON that the finding shows, fill in its rates (USD for a million tokens), and pass it with --prices. One file can hold many entries.';
 
 /** Why an entry has no estimate. None of them touches a token count. */
 export const pricingGaps = defineGaps({
-  model_not_in_catalog: unpriced('missing_usage', 'No price is known for a model.', ADD_ENTRY),
+  model_not_in_catalog: unpriced('missing_usage', 'No price is known for a model.', GIVE_PRICES),
   tier_not_priced: unpriced(
     'missing_usage',
     "No price is known for a call's service tier or context length on its date.",
-    ADD_ENTRY,
+    GIVE_PRICES,
   ),
   rate_not_listed: unpriced(
     'missing_usage',
     "A model's price has no rate for something that a call used.",
-    ADD_ENTRY,
+    GIVE_PRICES,
   ),
   search_not_priced: unpriced(
     'missing_usage',
@@ -27,12 +28,12 @@ export const pricingGaps = defineGaps({
   price_currency_or_unit_unsupported: unpriced(
     'missing_usage',
     'A model is priced in another currency than USD, or by something other than text tokens.',
-    ADD_ENTRY,
+    GIVE_PRICES,
   ),
   price_date_unknown: unpriced(
     'scope_unverified',
     "A model's price depends on the date, and neither the call nor its run states one.",
-    ADD_ENTRY,
+    GIVE_PRICES,
   ),
   tiered_price_unresolvable: unpriced(
     'scope_unverified',

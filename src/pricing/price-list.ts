@@ -5,7 +5,7 @@ import type { PricingCode } from './gaps.js';
 import { findListings } from './listings.js';
 import { plainName } from './names.js';
 import type { Tariff } from './tariff.js';
-import { blankEntry, userTariff, type Product, type UserPrices } from './user-prices.js';
+import { blankFile, userTariff, type Product, type UserPrices } from './user-prices.js';
 
 /** A test keeps this in step with the installed package. */
 const CATALOG_NAME = 'genai-prices@0.1.13';
@@ -13,7 +13,7 @@ const STANDARD_TIERS = new Set(['standard', 'default', 'on_demand']);
 
 export interface Quote {
   tariff: Tariff | PricingCode;
-  /** Names the model, and shows the --prices entry that would price it. */
+  /** Names the model, and shows the --prices file that would price it. */
   advice: string;
 }
 
@@ -49,7 +49,7 @@ export class PriceList {
     const what = tier === undefined ? model : `${model} in the ${tier} tier`;
     return {
       tariff: own ?? catalogTariff(listings, tier),
-      advice: `${what}; --prices entry: ${blankEntry(product, listings.maker)}`,
+      advice: `${what}; --prices file: ${blankFile(product, listings.maker)}`,
     };
   }
 }

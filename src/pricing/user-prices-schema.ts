@@ -4,7 +4,10 @@ import { plainName } from './names.js';
 // Other modules import only types from here, so that zod is loaded only for --prices.
 
 const text = z.string().trim().min(1, 'must not be empty');
-const rate = z.number().min(0).lt(1e6);
+const rate = z
+  .number('must be a number, in USD for a million tokens')
+  .min(0, 'must not be negative')
+  .lt(1e6, 'must be below 1,000,000');
 const bound = z.int().min(0).nullish();
 
 const rates = z.strictObject({

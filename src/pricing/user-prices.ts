@@ -42,9 +42,9 @@ export function userTariff(
   return [{ bands: bands ?? flat }];
 }
 
-/** The entry that would price a product. Its rates are null, so that it is refused until filled. */
-export function blankEntry({ model, provider, tier }: Product, maker: string | undefined): string {
-  return JSON.stringify({
+/** The file that would price a product. Its rates are null, so that it is refused until filled. */
+export function blankFile({ model, provider, tier }: Product, maker: string | undefined): string {
+  const entry = {
     provider: provider ?? maker ?? 'custom',
     model_id: withTier(model, tier),
     rates: {
@@ -56,7 +56,8 @@ export function blankEntry({ model, provider, tier }: Product, maker: string | u
     prompt_cache: { read_accounting: 'separate' },
     pricing_as_of: 'YYYY-MM-DD',
     pricing_source: 'URL',
-  });
+  };
+  return JSON.stringify({ version: 1, entries: [entry] });
 }
 
 /** The format has no service tiers, so a tier is priced as a model of its own. */

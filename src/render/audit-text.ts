@@ -1,6 +1,6 @@
 import { basisOf } from '../analysis/basis.js';
 import type { Report } from '../analysis/report-schema.js';
-import { costLines, skippedLine } from './audit-view.js';
+import { costLines, exactShareLines, isUnlisted, skippedLine } from './audit-view.js';
 import { legendLines } from './blocks.js';
 import { gapsText } from './gaps-text.js';
 import { groupTable, modelTable } from './tables.js';
@@ -22,7 +22,11 @@ export function auditText(report: Report, style: Style): string {
     ].join('\n'),
     table(models.head, models.rows, style),
     groups.rows.length > 0 ? table(groups.head, groups.rows, style) : '',
-    [...costLines(report), ...legendLines([...models.rows, ...groups.rows, { cells: [cost] }])]
+    [
+      ...costLines(report),
+      ...legendLines([...models.rows, ...groups.rows, { cells: [cost] }]),
+      ...exactShareLines(report),
+    ]
       .map((line) => colourMarks(paragraph(line, '', '  '), style))
       .join('\n'),
     gapsText('Why totals are unknown', gapsOn('total'), style),
@@ -34,7 +38,7 @@ export function auditText(report: Report, style: Style): string {
 /** Beside unknown totals, lesser gaps get one line, unless the user can close them with a price. */
 function otherGaps(gaps: Report['gaps'], isBrief: boolean, style: Style): string {
   if (!isBrief) return gapsText('Why other figures are unknown', gaps, style);
-  const unpriced = gaps.filter((gap) => gap.code === 'model_not_in_catalog');
+  const unpriced = gaps.filter(isUnlisted);
   const names = gaps
     .filter((gap) => !unpriced.includes(gap))
     .map(({ code, runs }) => `${code} (${runs})`);

@@ -1,14 +1,23 @@
 import { basisOf } from '../analysis/basis.js';
-import { figureOf, largestFirst, valuesOf } from '../analysis/figure.js';
+import { figureOf, gapsOn, largestFirst, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
 import type { Report } from '../analysis/report-schema.js';
 import { groupBy } from '../collections.js';
 import { legendLines, notes, viewOf, type Bar, type Block, type View } from './blocks.js';
 import { groupTable, modelTable, SUM_TITLES, sumCells } from './tables.js';
-import { caveatsOf, counted, marked, markedFigure, runsByState } from './words.js';
+import {
+  caveatsOf,
+  counted,
+  firstNames,
+  marked,
+  markedFigure,
+  priceListNames,
+  runsByState,
+} from './words.js';
 
 const MAX_MODELS = 40;
 const MAX_SKIPPED = 2;
+const MAX_UNLISTED = 5;
 
 export function auditView(report: Report): View {
   const models = modelTable(report, MAX_MODELS);
@@ -37,12 +46,29 @@ export function auditPageView(report: Report): View {
 
 export function costLines({ totals, price_lists }: Report): string[] {
   const lines = [
-    `Estimated cost: ${markedFigure(totals, 'estimated_cost')} (${price_lists.join('; ')})`,
+    `Estimated cost: ${markedFigure(totals, 'estimated_cost')} (${priceListNames(price_lists)})`,
   ];
+  const unlisted = modelRows(totals)
+    .filter((row) => gapsOn(row, ['estimated_cost']).some(isUnlisted))
+    .map(({ model }) => model);
+  if (unlisted.length > 0) lines.push(`No price for: ${firstNames(unlisted, MAX_UNLISTED)}`);
   if ((valuesOf(totals, 'reported_cost').observed ?? 0) > 0) {
     lines.push(`Cost reported by providers: ${markedFigure(totals, 'reported_cost')}`);
   }
   return lines;
+}
+
+export function isUnlisted({ code }: { code: string }): boolean {
+  return code === 'model_not_in_catalog';
+}
+
+/** One broken run can mark every model, also those that only exact runs were seen to use. */
+export function exactShareLines({ totals, by_state, grouped_by }: Report): string[] {
+  const isHidden =
+    grouped_by !== 'model' &&
+    by_state.some(({ state }) => state === 'exact') &&
+    modelRows(totals).filter((row) => row.total_tokens === null).length > 1;
+  return isHidden ? ["--by model shows each model's share of the exact runs."] : [];
 }
 
 export function skippedLine(skipped: readonly string[]): string {

@@ -14,7 +14,16 @@ import {
   type View,
 } from './blocks.js';
 import { compareHeadline, verdictItem } from './verdict-words.js';
-import { capitalised, caveatsOf, counted, digits, dollars, marked, percent } from './words.js';
+import {
+  capitalised,
+  caveatsOf,
+  counted,
+  digits,
+  dollars,
+  marked,
+  percent,
+  priceListNames,
+} from './words.js';
 
 const SHOW = { cost: dollars, tokens: digits };
 
@@ -38,7 +47,7 @@ export function compareView(result: CompareResult): View {
     },
     notes(priceLine(result), ...legendLines([...inAll.rows, ...perRun.rows])),
     ...blameBlocks('Runs to blame', result.blamed_runs, result.gaps),
-    { kind: 'next', text: assumeStep(result.assume) || tokensStep(result) },
+    { kind: 'next', text: assumeStep(result.assume) || tokensStep(result) || lossStep(result) },
   ]);
 }
 
@@ -46,7 +55,7 @@ function totalsTable(arms: readonly ArmSummary[]): Table {
   const hitRate = ({ model_usage, cache_hit_rate: rate }: ArmSummary): string =>
     isNeverStated(model_usage, 'cached_input_tokens') ? 'n/a' : cell(rate, percent) || 'n/a';
   return {
-    head: { label: 'Arm', cells: ['Runs', 'Known', 'Tokens', 'Cache hits', 'Est. cost'] },
+    head: { label: 'Arm', cells: ['Runs', 'Exact', 'Tokens', 'Cache hits', 'Est. cost'] },
     rows: arms.map((arm) => ({
       label: arm.name,
       cells: [
@@ -129,14 +138,19 @@ function armCaveats({ arms_by: by, stray_runs: strays }: CompareResult): (string
 
 function priceLine({ price_lists: lists, same_price_list: isSame }: CompareResult): string {
   return isSame
-    ? `Costs are estimates (${lists.join('; ')}).`
-    : `These costs cannot be compared, as they come from different price lists: ${lists.join('; ')}.`;
+    ? `Costs are estimates (${priceListNames(lists)}).`
+    : `These costs cannot be compared, as they come from different price lists: ${priceListNames(lists)}.`;
 }
 
 function tokensStep({ tokens_would_decide, same_price_list }: CompareResult): string {
   if (!tokens_would_decide) return '';
   const orPrices = same_price_list ? ', and so does --prices with the missing rates' : '';
   return `Next: tokens are known, so --metric tokens gives a verdict${orPrices}.`;
+}
+
+function lossStep({ gaps }: CompareResult): string {
+  if (!gaps.some(({ kind }) => kind === 'loss')) return '';
+  return 'Next: a loss cannot be assumed away. Repeat those runs, or compare on the other tasks alone: --exclude leaves files and folders out of every arm.';
 }
 
 function cell(reading: Reading, show?: (value: number) => string): string {

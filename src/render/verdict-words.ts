@@ -2,7 +2,7 @@
 import type { CompareResult } from '../analysis/compare.js';
 import type { Comparison } from '../analysis/comparison.js';
 import type { Item } from './blocks.js';
-import { counted, digits, marked, percent } from './words.js';
+import { counted, digits, firstNames, marked, percent } from './words.js';
 
 const MAX_TASKS = 5;
 
@@ -27,6 +27,7 @@ export function verdictItem(comparison: Comparison, result: CompareResult): Item
       comparison.ratio !== null &&
       !interval &&
       'An arm has a single run, so chance is not ruled out.',
+    lackingLine(comparison, result),
     observedLine(comparison),
     ...(result.arms_by === 'task' ? [] : taskLines(comparison)),
     likeForLike !== null &&
@@ -47,6 +48,19 @@ function ratioWords({ verdict, ratio }: Comparison): string {
     : `, ratio ${times(ratio)} (${change(ratio)})`;
 }
 
+function lackingLine(
+  { baseline, candidate, metric }: Comparison,
+  { arms, blamed_runs: blamed }: CompareResult,
+): string | undefined {
+  const shares = arms
+    .filter(({ name }) => name === baseline || name === candidate)
+    .flatMap(({ name, runs }) => {
+      const lacking = blamed.filter(({ arm }) => arm === name).length;
+      return lacking > 0 ? `${digits(lacking)} of ${counted(runs, 'run')} of ${name}` : [];
+    });
+  return shares.length > 0 ? `No known ${metric} in ${shares.join(', and ')}.` : undefined;
+}
+
 function observedLine({ observed }: Comparison): string | undefined {
   if (observed?.ratio == null) return undefined;
   const ratio = marked({ value: observed.ratio, state: observed.state }, times);
@@ -56,9 +70,7 @@ function observedLine({ observed }: Comparison): string | undefined {
 function taskLines({ tasks, baseline, candidate }: Comparison): string[] {
   const lacks = (arm: string, names: readonly string[] = []): string[] => {
     if (names.length === 0) return [];
-    const more = names.length > MAX_TASKS ? ` and ${digits(names.length - MAX_TASKS)} more` : '';
-    const list = names.slice(0, MAX_TASKS).join(', ');
-    return [`${arm} lacks ${counted(names.length, 'task')}: ${list}${more}.`];
+    return [`${arm} lacks ${counted(names.length, 'task')}: ${firstNames(names, MAX_TASKS)}.`];
   };
   return [
     ...lacks(candidate, tasks?.only_in_baseline),

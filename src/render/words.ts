@@ -39,8 +39,18 @@ export function dollars(nanoUsd: number): string {
   return `$${digits(Number(whole))}.${fraction}`;
 }
 
+/** The start of a --prices file's hash is enough to tell two apart. JSON has all of it. */
+export function priceListNames(lists: readonly string[]): string {
+  return lists.join('; ').replaceAll(/(?<=sha256:\w{12})\w+/g, '');
+}
+
 export function counted(count: number, noun: string): string {
   return `${digits(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function firstNames(names: readonly string[], max: number): string {
+  const more = names.length > max ? ` and ${digits(names.length - max)} more` : '';
+  return names.slice(0, max).join(', ') + more;
 }
 
 export function percent(share: number): string {

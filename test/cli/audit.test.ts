@@ -37,6 +37,27 @@ describe('the default view', () => {
     expect(lines.filter((line) => line.length > 80 && !/fixtures\/|^ +\{"/.test(line))).toEqual([]);
   });
 
+  test('prints a --prices file that prices an unlisted model once its rates are filled in', () => {
+    const body = (model: string) => ({
+      id: model,
+      object: 'chat.completion',
+      model,
+      choices: [{ finish_reason: 'stop' }],
+      usage: {
+        prompt_tokens: 900,
+        completion_tokens: 100,
+        prompt_tokens_details: { cached_tokens: 0 },
+      },
+    });
+    const trace = (...models: string[]) => models.map((it) => JSON.stringify(body(it))).join('\n');
+    const { stdout } = cli(['audit', '-'], { input: trace('own-a', 'own-b') });
+    expect(stdout).toContain('No price for: own-a, own-b\n');
+
+    const cwd = scratch({ 'p.json': /\{.*/.exec(stdout)![0].replaceAll('null', '2') });
+    const priced = cli(['audit', '-', '--prices', 'p.json'], { cwd, input: trace('own-a') });
+    expect(priced.stdout).toMatch(/cost: ~\$0\.0020 \(genai-prices@[\d.]+\+sha256:\w{12}\)\n/);
+  });
+
   test('says what was assumed', () => {
     const { stdout } = cli(['audit', paths[1]!, '--assume', 'all']);
     expect(stdout).toMatch(/^1 run, exact\nAssumed .*codex_prewarm/);
@@ -120,7 +141,7 @@ test.each([
   [['audit', PLAIN, '--since', '2027-02-30'], '--since takes a date'],
   [['audit', PLAIN, '--harness', 'claude-code'], 'no runs found'],
   [['audit', PLAIN, '--assume', 'torn_line'], 'cannot be assumed'],
-  [['audit', PLAIN, '--output', 'no/such/report'], 'cannot write'],
+  [['audit', PLAIN, '--output', 'no/such/report'], 'its folder does not exist'],
   [['explain', 'nothing'], 'is not a gap code'],
 ])('%j gets one line and exit 2', (args, message) => {
   const { status, stdout, stderr } = cli(args);

@@ -47,6 +47,11 @@ test.each([
   [['check', EXACT, '--max-cost', '0.0112788'], 0, /^Passed/],
   [['check', EXACT, '--max-cost', '0.011278799'], 1, /^Failed: over --max-cost/],
   [['check', KILLED, '--max-tokens', '1b'], 1, /claude_output_not_final[^]*\.jsonl:22/],
+  [
+    ['compare', `a=${EXACT}`, `b=${KILLED}`],
+    0,
+    /unknown\n +No known cost in 1 of 1 run of b\.[^]*--exclude/,
+  ],
   [['compare', EXACT, KILLED], 0, /unknown/],
   [['compare', `a=${EXACT}`, `b=${KILLED}`, '--max-increase', '900%'], 1, /^Failed/],
   [

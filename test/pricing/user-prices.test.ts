@@ -128,16 +128,15 @@ describe('prices', () => {
     ['claude-sonnet-4-5-distill-mini', {}, {}],
     ['claude-opus-4-6[1m]', {}, { tier: 'fast', provider: 'custom' }],
     ['gpt-5-pro', { cached_input_tokens: 500 }, {}],
-  ])(
-    'the entry that the gap of %s shows closes it, once filled in',
-    async (model, counts, more) => {
-      const { gaps } = settle(evidence([call(model, { ...SMALL, ...counts }, more)]));
-      const shown = /\{.*/.exec(gaps.find((gap) => gap.detail)?.detail ?? '')?.[0] ?? '';
-      await expect(pricing(JSON.parse(shown))).rejects.toThrow('input_per_million');
-      const price = await pricing(JSON.parse(shown.replaceAll('null', '2')));
-      expect(price(model, counts, more)).toBe(1100 * 2000);
-    },
-  );
+  ])('the file that the gap of %s shows closes it, once filled in', async (model, counts, more) => {
+    const { gaps } = settle(evidence([call(model, { ...SMALL, ...counts }, more)]));
+    const shown = /\{.*/.exec(gaps.find((gap) => gap.detail)?.detail ?? '')?.[0] ?? '';
+    await expect(read(shown)).rejects.toThrow(/input_per_million: .* USD for a million/);
+    const filled = shown.replaceAll('null', '2');
+    await read(filled);
+    const price = await pricing(...JSON.parse(filled).entries);
+    expect(price(model, counts, more)).toBe(1100 * 2000);
+  });
 });
 
 describe('the file', () => {
