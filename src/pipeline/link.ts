@@ -57,9 +57,15 @@ function isMeantAsTrace({ path, named, found, damage }: FileScan): boolean {
   return DOCUMENT_NAME.test(path) && damage.some(isCut);
 }
 
-function unknownRun({ path, found, damage, empty }: FileScan): RunEvidence {
+function unknownRun({ path, found, damage, content }: FileScan): RunEvidence {
   const harness = found[0]?.extractor;
-  const code = harness ? 'no_run_in_file' : empty ? 'empty_file' : 'unrecognised_file';
+  const code = harness
+    ? 'no_run_in_file'
+    : content === 'empty'
+      ? 'empty_file'
+      : 'unrecognised_file';
+  const detail =
+    content === 'binary' ? 'it is binary, or UTF-16 with no byte order mark' : undefined;
   const named = damage.filter((gap) => gap.code !== 'stray_text' && gap.code !== 'torn_line');
   return {
     id: path,
@@ -68,6 +74,6 @@ function unknownRun({ path, found, damage, empty }: FileScan): RunEvidence {
     files: [path],
     labels: {},
     entries: [],
-    gaps: [fileGaps.at(code, { file: path, line: 1 }), ...named],
+    gaps: [fileGaps.at(code, { file: path, line: 1 }, { detail }), ...named],
   };
 }

@@ -14,7 +14,7 @@ export interface Scan {
   /** What each extractor that recognised the file found. No facts: it was a side file. */
   found: { extractor: string; facts: unknown }[];
   damage: Gap[];
-  empty: boolean;
+  content: 'empty' | 'binary' | 'text';
 }
 
 export interface ScanJob {
@@ -23,19 +23,23 @@ export interface ScanJob {
   skims: boolean;
 }
 
+type Opening = 'database' | 'binary' | 'text';
+
 export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
   const router = new RecordRouter(path, skims);
   const records = new RecordReader(router);
   const lines = new LineSplitter(records);
-  const scan: Scan = { found: [], damage: [], empty: false };
-  let database: boolean | undefined;
+  const scan: Scan = { found: [], damage: [], content: 'text' };
+  let opening: Opening | undefined;
   try {
     await readBytes(path, (chunk) => {
-      database ??= path !== STDIN && isDatabase(chunk);
-      if (!database) lines.push(chunk);
-      return !database && !router.hopeless;
+      opening ??= openingOf(chunk);
+      if (opening === 'text') lines.push(chunk);
+      return opening === 'text' && !router.hopeless;
     });
-    if (database) return { ...scan, found: await scanDatabase(path) };
+    if (opening === 'database' && path !== STDIN)
+      return { ...scan, found: await scanDatabase(path) };
+    if (opening !== 'text') return { ...scan, content: 'binary' };
     if (!router.hopeless) lines.flush();
   } catch (error) {
     scan.damage.push(gapForFailure(error, path, lines.number));
@@ -53,8 +57,13 @@ export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
   for (const [{ name }, scanner] of router.scanners) {
     scan.found.push({ extractor: name, facts: scanner.finish() });
   }
-  scan.empty = router.sawNothing && scan.damage.length === 0;
+  if (router.sawNothing && scan.damage.length === 0) scan.content = 'empty';
   return scan;
+}
+
+function openingOf(head: Buffer): Opening {
+  if (isDatabase(head)) return 'database';
+  return head.subarray(0, 16).includes(0) ? 'binary' : 'text';
 }
 
 function scanDatabase(path: string): Promise<Scan['found']> {

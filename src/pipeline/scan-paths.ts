@@ -100,9 +100,9 @@ async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<File
   };
   const scans: FileScan[] = [];
   const jobs = files.map(({ path }) => ({ path, skims: !options.fullParse }));
-  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, empty }) => {
+  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, content }) => {
     const { path, size, named } = files[index] as FoundFile;
-    scans.push({ path, size, named, found, damage, empty });
+    scans.push({ path, size, named, found, damage, content });
     bytesRead += size;
     options.onProgress?.({ bytesRead, bytesFound });
   });

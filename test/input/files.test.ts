@@ -102,6 +102,11 @@ describe('a damaged file', () => {
   });
 });
 
+test('UTF-16 with no byte order mark is refused by name', async () => {
+  const { gaps } = await auditFiles({ 'trace.jsonl': Buffer.from(rollout.toString(), 'utf16le') });
+  expect(gaps.map(({ example }) => example.detail)).toEqual([expect.stringContaining('UTF-16')]);
+});
+
 test('a line of many chunks is read whole', async () => {
   const long = rollout
     .toString()

@@ -23,6 +23,7 @@ const ROLLOUT_RULES: SkimRule[] = [
   { head: MODEL_OUTPUT, filler: '', tail: '},"metadata":{' },
   { head: MODEL_OUTPUT, filler: '}}', unless: ['sampled_through_sequence"'] },
   { head: pattern(ITEM, `"message"${IDS},"role":"user"`), filler: '}}' },
+  { head: pattern(ITEM, `"message"${IDS},"role":"developer"`), unless: ['approvals_reviewer`'] },
   { head: pattern(`${EVENT}"(?:${CHATTER})"|"world_state"`) },
   { head: /"session_meta",.*?"base_instructions":\{"text":"/, bulk: 'string', filler: '' },
   { head: pattern(`${EVENT}"task_(?:started|complete)"|"turn_context"`), bulk: 'none' },
