@@ -12,7 +12,7 @@ const MAY_IMPORT: Record<string, string[]> = {
   pricing: ['accounting'],
   analysis: ['accounting', 'pricing'],
   extractors: ['accounting', 'analysis', 'input', 'providers'],
-  pipeline: ['accounting', 'analysis', 'extractors', 'input', 'pricing'],
+  pipeline: ['accounting', 'analysis', 'extractors', 'input', 'pricing', 'providers'],
   render: ['accounting', 'analysis', 'pipeline'],
   collect: ['accounting', 'analysis', 'extractors', 'input', 'pipeline', 'pricing', 'providers'],
   cli: ['analysis', 'collect', 'input', 'pipeline', 'render'],

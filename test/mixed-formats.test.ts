@@ -3,11 +3,11 @@ import { join, sep } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit } from '../src/index.js';
 import { extractors } from '../src/extractors/index.js';
-import { filesOf } from './support/fixtures.js';
+import { cases, filesOf } from './support/fixtures.js';
 import { scratch } from './support/scratch.js';
 
 /** Different work in each. Hermes's trace export and stream imitate Claude Code's log and stream. */
-const NAMES = [
+const PICKED = [
   'atif/relay-subagents-steps-only',
   'atof/langchain-plain',
   'atof/two-roots',
@@ -33,11 +33,21 @@ const NAMES = [
   'provider/openrouter-cost',
 ];
 
+const formatOf = (name: string) => name.split('/')[0]!;
+
+/** A format that has no pick above, such as a new one, joins with its first fixture. */
+const NAMES = extractors.flatMap(({ name: format }) => {
+  if (format === 'saved-report') return [];
+  const isOwn = (name: string) => formatOf(name) === format;
+  const picked = PICKED.filter(isOwn);
+  return picked.length > 0 ? picked : (cases.map(({ name }) => name).find(isOwn) ?? []);
+});
+
 /** An attempt log takes the harness of the trace that it joins. */
-const harnessOf = (name: string) => name.split('/')[0]!.replace('attempt-log', 'codex');
+const harnessOf = (name: string) => formatOf(name).replace('attempt-log', 'codex');
 
 test('every format is there', () => {
-  const formats = new Set(NAMES.map((name) => name.split('/')[0]));
+  const formats = new Set(NAMES.map(formatOf));
   const absent = extractors.map(({ name }) => name).filter((name) => !formats.has(name));
   expect(absent).toEqual(['saved-report']);
 });

@@ -60,7 +60,7 @@ export async function provider(script: Script = []) {
     const middle = body.stream ? wire.indexOf('\n\n') + 2 : 20;
     response.writeHead(200, { 'content-type': type }).write(wire.slice(0, middle));
     await step.hold?.();
-    if (step.cut) response.socket?.destroySoon();
+    if (step.cut) setImmediate(() => response.socket?.destroySoon());
     else response.end(wire.slice(middle));
   });
   return { url, ledger };

@@ -97,7 +97,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   onResponseError(_: unknown, error: NodeJS.ErrnoException): void {
     if (this.#isOver) return;
     this.#end('broken');
-    if (this.#response.headersSent) this.#response.socket?.destroySoon();
+    // Newer Nodes hand a response's writes to its socket only at the end of the tick.
+    if (this.#response.headersSent) setImmediate(() => this.#response.socket?.destroySoon());
     else
       refuse(this.#response, 502, `got no answer from the upstream (${error.code ?? error.name})`);
   }
