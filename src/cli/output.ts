@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { InputError } from '../errors.js';
+import { holdsTrace } from '../pipeline/holds-trace.js';
 import type { View } from '../render/blocks.js';
 import { styleFor, type Style } from '../render/terminal.js';
 import type { OutputFlags } from './options.js';
@@ -18,6 +19,10 @@ export async function emit<Result, Format extends string>(
   renderers: Renderers<Result, Format>,
   { format, output }: OutputFlags<Format>,
 ): Promise<void> {
+  // `--output traces/*.jsonl` would otherwise destroy the first trace.
+  if (output !== undefined && (await holdsTrace(output))) {
+    throw new InputError(`${output} is a trace, and --output will not overwrite it`);
+  }
   return writeOutput(await renderers[format](result, styleFor(output === undefined)), output);
 }
 

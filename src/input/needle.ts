@@ -13,6 +13,7 @@ export function needlesFor(texts: readonly string[]): Needle[] {
 export class Needle {
   /** What all the texts have in common, from their anchors on. */
   readonly #probe: string;
+  readonly #probeBytes: Buffer;
   readonly #texts: { text: string; anchor: number }[];
 
   constructor(texts: readonly string[]) {
@@ -20,15 +21,20 @@ export class Needle {
     let probe = rests[0] ?? '';
     while (!rests.every((rest) => rest.startsWith(probe))) probe = probe.slice(0, -1);
     this.#probe = probe;
+    this.#probeBytes = Buffer.from(probe);
     this.#texts = texts.map((text) => ({ text, anchor: anchorOf(text) }));
   }
 
   isIn(bulk: string | Buffer): boolean {
-    for (let at = 0; (at = bulk.indexOf(this.#probe, at)) !== -1; at++) {
+    for (let at = 0; (at = this.#nextProbe(bulk, at)) !== -1; at++) {
       for (const { text, anchor } of this.#texts)
         if (standsAt(text, bulk, at - anchor)) return true;
     }
     return false;
+  }
+
+  #nextProbe(bulk: string | Buffer, from: number): number {
+    return typeof bulk === 'string' ? bulk.indexOf(this.#probe, from) : bulk.indexOf(this.#probeBytes, from);
   }
 }
 

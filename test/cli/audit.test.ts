@@ -108,6 +108,15 @@ test('calls writes CSV to a file', () => {
   });
 });
 
+test('--output replaces earlier output, but never a trace', () => {
+  const folder = scratch({ 'trace.jsonl': log });
+  const write = (command: string, file: string) => cli([command, PLAIN, '--json', '-o', join(folder, file)]).status;
+  const commands = ['calls', 'audit', 'check', 'calls'];
+  expect(commands.map((command) => write(command, 'out.jsonl'))).toEqual([0, 0, 0, 0]);
+  expect(write('audit', 'trace.jsonl')).toBe(2);
+  expect(readFileSync(join(folder, 'trace.jsonl'))).toEqual(log);
+});
+
 test('a closed pipe is no error', () => {
   const script = 'set -o pipefail; "$0" "$1" audit --json "$2" | head -c 1';
   const { status, stdout, stderr } = spawnSync(
