@@ -34,7 +34,9 @@ export class Needle {
   }
 
   #nextProbe(bulk: string | Buffer, from: number): number {
-    return typeof bulk === 'string' ? bulk.indexOf(this.#probe, from) : bulk.indexOf(this.#probeBytes, from);
+    return typeof bulk === 'string'
+      ? bulk.indexOf(this.#probe, from)
+      : bulk.indexOf(this.#probeBytes, from);
   }
 }
 

@@ -110,7 +110,8 @@ test('calls writes CSV to a file', () => {
 
 test('--output replaces earlier output, but never a trace', () => {
   const folder = scratch({ 'trace.jsonl': log });
-  const write = (command: string, file: string) => cli([command, PLAIN, '--json', '-o', join(folder, file)]).status;
+  const write = (command: string, file: string) =>
+    cli([command, PLAIN, '--json', '-o', join(folder, file)]).status;
   const commands = ['calls', 'audit', 'check', 'calls'];
   expect(commands.map((command) => write(command, 'out.jsonl'))).toEqual([0, 0, 0, 0]);
   expect(write('audit', 'trace.jsonl')).toBe(2);
