@@ -30,6 +30,7 @@ const OTHER_FORMATS = {
   ATOF: 'atof/subagents',
   OTLP: 'otlp/five-codecs-openinference',
   'Provider responses': 'provider/mixed-responses',
+  'Attempt logs': 'attempt-log/claude-code-subagents',
 };
 
 const PARTS = { native, commands, small, formats, scale, meter };

@@ -3,6 +3,7 @@ import { LineView } from './line-view.js';
 import { needlesFor, type Needle } from './needle.js';
 import { parseLatin1 } from './parse.js';
 import { ShapeParser } from './shapes.js';
+import { withoutUnreadStrings, type UnreadStrings } from './unread-strings.js';
 import { CLOSE_BRACE, CLOSE_BRACKET } from './value-bounds.js';
 
 /**
@@ -15,8 +16,8 @@ export interface Skim {
   marks: readonly string[];
   /** The first that fits is used. */
   rules: readonly SkimRule[];
-  /** Cuts the bulk out of a line that no rule fits, and that it sees as Latin-1. */
-  shorten?(line: string): string;
+  /** The strings to cut out of a line that no rule fits. */
+  unread?: readonly UnreadStrings[];
   /** True if what the rules keep has only a few shapes, which are then worth learning. Its scanner must keep strings `detached`. */
   repetitive?: boolean;
 }
@@ -47,13 +48,13 @@ const CARRIAGE_RETURN = 0x0d;
 
 export class Skimmer {
   readonly #rules: ReadyRule[];
-  readonly #shorten: Skim['shorten'];
+  readonly #unread: Skim['unread'];
 
-  constructor({ marks, rules, shorten, repetitive }: Skim) {
+  constructor({ marks, rules, unread, repetitive }: Skim) {
     const stickies = new Map<RegExp, RegExp>();
     const sticky = (it: RegExp): RegExp =>
       getOrCreate(stickies, it, () => new RegExp(it.source, 'y'));
-    this.#shorten = shorten;
+    this.#unread = unread;
     this.#rules = rules.map(({ opening, head, filler, tail, bulk, unless = [] }) => ({
       opening: opening && sticky(opening),
       head: sticky(head),
@@ -88,7 +89,8 @@ export class Skimmer {
       const tail = bulkEnd === line.length ? '' : line.textFrom(bulkEnd);
       return parse(rule, line.head.slice(0, bulkStart) + rule.filler + tail);
     }
-    return this.#shorten && parseLatin1(this.#shorten(line.textFrom(0)));
+    const shortened = this.#unread && withoutUnreadStrings(this.#unread, line);
+    return shortened && parseLatin1(shortened);
   }
 }
 

@@ -37,16 +37,29 @@ export const REASONING_APART: Convention = {
 export const NO_USAGE: ReplyUsage = { status: 'absent', parts: [] };
 export const CONTRADICTORY: ReplyUsage = { status: 'contradictory', parts: [] };
 
+/** Makes the compiler ask for the optional members too. */
+type EveryMember<Shape> = Shape & Record<keyof Shape, unknown>;
+
 /** A reply without usable counts is still a call, so that it can never pass for a free one. */
 export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
   const { id: responseId, model, time } = reply;
   const parts: UsagePart[] =
     reply.parts.length > 0 ? reply.parts : [{ kind: 'call', counts: NO_COUNTS }];
-  return parts.map((part) => ({
-    ...part,
+  // Written out, because this runs for every call and spreading is far slower.
+  return parts.map((part): EveryMember<Entry> => ({
+    kind: part.kind,
+    counts: part.counts,
+    convention: part.convention,
     model: part.model ?? model,
+    provider: part.provider,
     responseId,
     time,
+    outputInRemainder: part.outputInRemainder,
+    requests: part.requests,
+    cacheWrite1hTokens: part.cacheWrite1hTokens,
+    tier: part.tier,
+    webSearches: part.webSearches,
+    reportedCost: part.reportedCost,
     file,
     line,
   }));

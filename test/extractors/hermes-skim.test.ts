@@ -1,14 +1,29 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { skim } from '../../src/extractors/hermes/skim.js';
+import { Skimmer } from '../../src/input/skim.js';
 import { auditFiles, filesOf } from '../support/fixtures.js';
 
 const line = String(filesOf('hermes/plain-export')['sessions.jsonl']).trimEnd();
 const piece = fc.constantFrom('", ', '", "', '\\', 'tool_call_id": ', '"system_prompt": "', 'é');
 
-test('cuts tool output and the system prompt', () => {
-  const cut = line.replaceAll(/<tool output>|<system prompt>/g, '');
-  expect(skim.shorten?.(line)).toBe(cut);
+const skimmed = (text: string): any =>
+  new Skimmer(skim).read(Buffer.from(text), 0, Buffer.byteLength(text));
+const contentsOf = (text: string) => skimmed(text).messages.map((it: any) => it.content);
+
+test('cuts the system prompt and the text of messages', () => {
+  expect(skimmed(line).system_prompt).toBe('');
+  expect(contentsOf(line).filter(Boolean)).toEqual([]);
+});
+
+test.each([
+  ['a summary', '"role": "user", "content": "', '$&[CONTEXT COMPACTION] '],
+  ['an archived message', '"compacted": 0', '"compacted": 1'],
+])('cuts only tool output from the messages of a session with %s', (_, from, to) => {
+  const changed = line.replace(from, to);
+  expect(contentsOf(changed)).toEqual(
+    JSON.parse(changed).messages.map((it: any) => (it.role === 'tool' ? '' : it.content)),
+  );
 });
 
 test('agrees with a full parse, whatever the bulk holds and wherever a line is torn', async () => {

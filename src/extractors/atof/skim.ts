@@ -49,4 +49,5 @@ export const skim: Skim = {
       unless: SERVER_SIDE_WORK,
     },
   ],
+  unread: [{ head: new RegExp(OPENING), before: /"(?:content|text)":"/g }],
 };

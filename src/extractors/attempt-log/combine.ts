@@ -8,8 +8,8 @@ import { gapsOfRun, joinRuns, supersede } from '../runs.js';
 import { missedByRecorder, placeOf, responseIdsOf, unclaimed } from './coverage.js';
 import { HARNESS } from './evidence.js';
 import { attemptGaps } from './gaps.js';
-import type { Facts } from './logs.js';
 import { flagNestedLogs, flagOverlaps, type Witness } from './overlap.js';
+import type { Facts } from './pieces.js';
 import { keyOf, recordingsIn, type Recording } from './recordings.js';
 
 interface Family {

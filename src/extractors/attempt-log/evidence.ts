@@ -100,7 +100,8 @@ function readNotice(line: LogLine, run: RunEvidence): void {
 }
 
 function addReply(line: LogLine, run: RunEvidence): Reply {
-  const reply = { ...fromLoggedReply(line.record.reply), time: asTime(line.record.time) };
+  const reply = fromLoggedReply(line.record.reply);
+  reply.time = asTime(line.record.time);
   for (const entry of entriesOf(reply, line)) run.entries.push(entry);
   return reply;
 }

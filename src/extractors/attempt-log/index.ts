@@ -3,7 +3,8 @@ import { joinWithTraces } from './combine.js';
 import { HARNESS } from './evidence.js';
 import { SCHEMA } from './format.js';
 import { attemptGaps } from './gaps.js';
-import { linkLogs, scanner, type Facts } from './logs.js';
+import { linkLogs } from './logs.js';
+import { scanner, type Facts } from './pieces.js';
 
 /** What `fabric-usage meter` and the Deep Agents collector write. */
 export const attemptLog: Extractor<Facts> = {

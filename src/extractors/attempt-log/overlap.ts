@@ -30,6 +30,7 @@ const CLOCK_SLACK_MS = 2000;
 
 export function flagOverlaps(witnesses: readonly Witness[], others: readonly RunEvidence[]): void {
   const strangers = others.map(toStranger).filter(({ nameless }) => nameless.input > 0);
+  if (strangers.length === 0) return;
   for (const witness of witnesses) {
     const stranger = witness.unexplained.length > 0 && strangers.find(couldOverlap(witness));
     if (stranger) flag(witness.run, stranger.run);
@@ -69,10 +70,13 @@ function toStranger(run: RunEvidence): Stranger {
 
 /** A recorder inside another of its kind logs the same responses at the same time. Earliest first. */
 export function flagNestedLogs(logs: readonly Recording[]): void {
-  if (logs.length < 2) return;
-  const sightings = logs
-    .flatMap((log) => log.run.entries.map((entry) => ({ log, entry })))
-    .filter(({ entry }) => entry.responseId !== undefined);
+  const repeated = repeatedIds(logs);
+  if (repeated.size === 0) return;
+  const sightings = logs.flatMap((log) =>
+    log.run.entries
+      .filter((entry) => repeated.has(entry.responseId))
+      .map((entry) => ({ log, entry })),
+  );
   const responses = groupBy(sightings, ({ entry }) =>
     JSON.stringify([entry.responseId, sizeOf([entry])]),
   );
@@ -86,6 +90,16 @@ export function flagNestedLogs(logs: readonly Recording[]): void {
     }
   }
   for (const [inner, outer] of outerOf) flag(inner.run, outer.run);
+}
+
+function repeatedIds(logs: readonly Recording[]): Set<string | undefined> {
+  const [seen, repeated] = [new Set<string>(), new Set<string>()];
+  for (const { run } of logs) {
+    for (const { responseId: id } of run.entries) {
+      if (id !== undefined) (seen.has(id) ? repeated : seen).add(id);
+    }
+  }
+  return repeated;
 }
 
 function flag(log: RunEvidence, other: RunEvidence): void {

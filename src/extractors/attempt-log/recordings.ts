@@ -1,9 +1,9 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import { compareText } from '../../collections.js';
-import { asTime } from '../../json.js';
 import type { ScannedFile } from '../extractor.js';
 import { HARNESS } from './evidence.js';
-import { piecesByRun, type Facts } from './logs.js';
+import { piecesByRun } from './logs.js';
+import type { Facts } from './pieces.js';
 
 /** An attempt log's run, with what only `combine` needs of it. */
 export interface Recording {
@@ -28,11 +28,11 @@ export function recordingsIn(
   const logs = runs.filter((run) => run.harness === HARNESS && !run.reduced && pieces.has(run.id));
   logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
   return logs.map((run) => {
-    const records = (pieces.get(run.id) ?? []).flat().map(({ record }) => record);
-    const traces = records.filter(({ record }) => record === 'trace');
+    const own = pieces.get(run.id) ?? [];
+    const traces = own.flatMap((piece) => piece.traces);
     return {
       run,
-      endedAt: asTime(records.find(({ record }) => record === 'end')?.time) ?? Infinity,
+      endedAt: own.find(({ endedAt }) => endedAt !== undefined)?.endedAt ?? Infinity,
       links: new Map(traces.map((it) => [keyOf(it), { resumed: it.resumed === true }])),
     };
   });

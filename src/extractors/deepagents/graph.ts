@@ -4,7 +4,7 @@ import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from
 import { digest } from '../runs.js';
 import { ConversationReader, type Conversation } from './conversation.js';
 import { threadOf } from './ids.js';
-import { readMessage } from './message.js';
+import { isMessage, readMessage } from './message.js';
 import { isProtocolEvent, isWorthReading, namespaceOf, readProtocolEvent } from './protocol.js';
 
 const MODES: readonly unknown[] = [
@@ -33,10 +33,6 @@ export function isGraphRecord(record: JsonObject): boolean {
 
 export function isGraphList(list: readonly unknown[]): boolean {
   return isMessage(list[0]) || isSnapshot(list) || isStreamTuple(list);
-}
-
-function isMessage(value: unknown): boolean {
-  return readMessage(value) !== undefined;
 }
 
 function isState(value: unknown): boolean {

@@ -13,6 +13,10 @@ export interface Message {
 
 const TYPES = /^(?:ai|human|system|tool|\w+MessageChunk)$/;
 
+export function isMessage(value: unknown): boolean {
+  return typeof value === 'string' ? isMessageRepr(value) : readMessage(value) !== undefined;
+}
+
 export function readMessage(value: unknown): Message | undefined {
   if (typeof value === 'string') return isMessageRepr(value) ? fromRepr(value) : undefined;
   if (!isObject(value)) return undefined;

@@ -27,14 +27,13 @@ export function hasUsage({ counts }: Call): boolean {
 
 export function settleCall(call: Call, { file, line }: Place, time: number | undefined): Settled {
   const { counts, fault } = trueCounts(call);
-  const entry: Entry = {
-    ...messagePart(call, counts),
+  const entry: Entry = Object.assign(messagePart(call, counts), {
     file,
     line,
     time,
     model: call.servedModel ?? call.requestedModel,
     responseId: call.responseId,
-  };
+  });
   const faults = fault ? [fault] : [];
   if (call.copiesDiffer) faults.push('deepagents_copies_differ');
   return { entry, faults };

@@ -26,16 +26,41 @@ function eventRules(space: '' | ' '): SkimRule[] {
   ];
 }
 
-/** The v3 events that are not worth reading: tasks, which repeat the state, and pieces of text. */
+/** The v3 events that are not worth reading: tasks and tools, which repeat the state, and pieces of text. */
 function protocolRules(space: '' | ' '): SkimRule[] {
   const opening = `{"type":${space}"event"`;
   const method = `^\\${opening},${space}(?:"seq":${space}\\d+,${space})?"method":${space}`;
   const piece = `"messages",${space}"params":${space}\\{[^{]*\\{"event":${space}"content-block-(?:delta|start)"`;
-  return [{ head: new RegExp(`${method}(?:"tasks"|"checkpoints"|${piece})`), unless: [opening] }];
+  return [
+    { head: new RegExp(`${method}(?:"tasks"|"tools"|"checkpoints"|${piece})`), unless: [opening] },
+  ];
 }
+
+const TEXT = /"(?:content|text)": ?"/g;
+/** What has no id is known by its text. A row always has one, and so has an event that is whole. */
+const ROW = /^\{(?:"\w+": ?(?:"[^"\\]*"|null|\[[^[\]{]*\]), ?)*"(?:run_type|dotted_order)":/;
+const TRIMMED_EVENT = /^(?!.*"run_id": ?"[\w-]+", ?"(?:name|tags|metadata)":)/s;
+
+/** Of a graph's messages, only a summary and a reply with no id are known by their text. */
+const PROTOCOL_TEXT = [
+  String.raw`"(?:Human|Tool)Message"\],"kwargs":\{"content":"`,
+  String.raw`"kwargs":\{"id":"[\w-]+","content":(?:\[\{"type":"text","text":)?"`,
+  String.raw`"content_blocks":\[\{"type":"text","text":"`,
+  String.raw`"content-block-finish","index":\d+,"content":\{"type":"text","text":"`,
+].join('|');
 
 /** Each v2 event repeats the whole history, and only the end of a model run has usage to count. */
 export const skim: Skim = {
   marks: ['{"event":'],
   rules: [...eventRules(''), ...eventRules(' '), ...protocolRules(''), ...protocolRules(' ')],
+  unread: [
+    { head: ROW, before: TEXT },
+    { head: /^\{"event": ?"on_/, before: TEXT, unless: TRIMMED_EVENT },
+    {
+      // A stream is known by its first record, so that one stays whole.
+      head: /^\{"type":"event","seq":[1-9]\d*,"method":/,
+      before: new RegExp(PROTOCOL_TEXT, 'g'),
+      unless: /"summarization"/,
+    },
+  ],
 };
