@@ -35,15 +35,14 @@ export class LineView {
     for (; (at = line.indexOf(text, at)) !== -1; at++) last = at;
     return last === -1 ? line.lastIndexOf(text) : last;
   }
+}
 
-  /** The place of the quote that closes the JSON string in which `start` lies, or -1. */
-  endOfString(start: number): number {
-    const line = this.textFrom(start);
-    for (let at = 0; (at = line.indexOf('"', at)) !== -1; at++) {
-      let backslashes = 0;
-      while (line.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
-      if (backslashes % 2 === 0) return start + at;
-    }
-    return -1;
+/** The place of the quote that closes the JSON string in which `start` lies, or -1. */
+export function closingQuote(text: string, start: number): number {
+  for (let at = start; (at = text.indexOf('"', at)) !== -1; at++) {
+    let backslashes = 0;
+    while (text.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
   }
+  return -1;
 }

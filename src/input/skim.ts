@@ -1,5 +1,5 @@
 import { getOrCreate } from '../collections.js';
-import { LineView } from './line-view.js';
+import { closingQuote, LineView } from './line-view.js';
 import { needlesFor, type Needle } from './needle.js';
 import { parseLatin1 } from './parse.js';
 import { ShapeParser } from './shapes.js';
@@ -100,7 +100,7 @@ function endOfMatch(pattern: RegExp, text: string, start: number): number {
 }
 
 function endOfBulk({ bulk, tail }: ReadyRule, line: LineView, start: number): number {
-  if (bulk === 'string') return line.endOfString(start);
+  if (bulk === 'string') return closingQuote(line.textFrom(0), start);
   return tail === undefined ? line.length : line.lastPlaceOf(tail);
 }
 

@@ -1,4 +1,4 @@
-import type { LineView } from './line-view.js';
+import { closingQuote, type LineView } from './line-view.js';
 
 /** For lines whose bulk lies in many places. The patterns see a line as Latin-1. */
 export interface UnreadStrings {
@@ -12,7 +12,6 @@ export interface UnreadStrings {
 
 /** A shorter line is parsed in less time than it takes to cut it. */
 const MIN_LINE_BYTES = 2048;
-const BACKSLASH = 0x5c;
 
 /**
  * The line with its unread strings emptied by the first rule that fits. Each cut ends where a parser
@@ -41,13 +40,4 @@ function emptied(text: string, before: RegExp): string | undefined {
     if (from === -1) return undefined;
   }
   return kept + text.slice(from);
-}
-
-function closingQuote(text: string, start: number): number {
-  for (let at = start; (at = text.indexOf('"', at)) !== -1; at++) {
-    let backslashes = 0;
-    while (text.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
-  return -1;
 }

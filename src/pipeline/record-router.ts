@@ -8,6 +8,7 @@ import { isObject, type JsonObject } from '../json.js';
 /** A file that shows nothing familiar in this many lines is not a trace. */
 const PATIENCE = 1000;
 const MAX_DAMAGED_LINES = 10;
+const BULKY_HEADER_BYTES = 4096;
 
 const skimmers = new Map<Extractor, Skimmer>();
 
@@ -19,8 +20,9 @@ function skimmerOf(extractor: Extractor): Skimmer | undefined {
 /** Headers are bulky too. An abridged one is good enough if its own format recognises it. */
 const firstLineSkimmer: RecordSink['skimmer'] = {
   read(bytes, start, end) {
-    for (const [extractor, skimmer] of skimmers) {
-      const record = skimmer.read(bytes, start, end);
+    if (end - start < BULKY_HEADER_BYTES) return undefined;
+    for (const extractor of extractors) {
+      const record = skimmerOf(extractor)?.read(bytes, start, end);
       if (isObject(record) && extractor.recognises(record)) return record;
     }
     return undefined;

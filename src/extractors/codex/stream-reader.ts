@@ -78,8 +78,10 @@ export class StreamReader {
 
   /** Tool output is left out, since it may not have been read. */
   #extendTrail(record: JsonObject, item: JsonObject): void {
-    const content = item.command ?? item.text ?? record.usage ?? (record.item ? item.type : record);
-    this.#stream.trail += record.type === 'item.updated' ? '.' : digest([record.type, content]);
+    const { type, usage } = record;
+    // Hashing would take a third of the time, and a text's length tells invocations apart as well.
+    const content = record.item ? asString(item.command ?? item.text)?.length : usage;
+    this.#stream.trail += type === undefined ? digest(record) : JSON.stringify([type, content]);
   }
 
   #complete(counts: Counts | undefined, line: number): void {

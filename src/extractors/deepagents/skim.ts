@@ -26,7 +26,7 @@ function eventRules(space: '' | ' '): SkimRule[] {
   ];
 }
 
-/** The v3 events that are not worth reading: tasks and tools, which repeat the state, and pieces of text. */
+/** The v3 events that only repeat the state, or hold pieces of text. */
 function protocolRules(space: '' | ' '): SkimRule[] {
   const opening = `{"type":${space}"event"`;
   const method = `^\\${opening},${space}(?:"seq":${space}\\d+,${space})?"method":${space}`;
