@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { modelUsageSchema } from '../src/accounting/model-usage-schema.js';
 import { COUNT_FIELDS } from '../src/accounting/counts.js';
 import { GAP_KINDS, GAP_REASONS } from '../src/accounting/gaps.js';
 import { STATES } from '../src/accounting/tally.js';
@@ -29,7 +30,9 @@ const keysIn = (heading: string) => table(heading).flatMap(([name]) => namesIn(n
 test('the field tables name the fields of a report', async () => {
   const { totals } = await auditFixture('atof/costs');
   expect(keysIn('Field')).toEqual(Object.keys(totals.observed));
-  expect(Object.keys(totals.cost)).toEqual(expect.arrayContaining(keysIn('Field of `cost`')));
+  expect(Object.keys(modelUsageSchema.shape.cost.shape)).toEqual(
+    expect.arrayContaining(keysIn('Field of `cost`')),
+  );
 });
 
 const ENVELOPES: Record<string, (usage: object) => object> = {
