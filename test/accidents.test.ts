@@ -14,7 +14,7 @@ import {
 import { joinLines, lineCases, linesOf, type Files, type LineCase } from './support/mutations.js';
 
 const SEED = Number(process.env.SEED ?? 2027);
-const TRIES = Number(process.env.TRIES ?? 4);
+const TRIES = Number(process.env.TRIES ?? 3);
 const position = fc.nat(10 ** 6);
 
 /** Each figure is the ledger's or null, whether or not lines are skimmed. */

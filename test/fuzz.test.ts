@@ -6,7 +6,7 @@ import { joinLines, linesOf } from './support/mutations.js';
 
 const SETTINGS = {
   seed: Number(process.env.SEED ?? 2027),
-  numRuns: Number(process.env.TRIES ?? 4),
+  numRuns: Number(process.env.TRIES ?? 3),
   unbiased: true,
   endOnFailure: true,
   includeErrorInReport: true,

@@ -133,6 +133,12 @@ describe('a session log', () => {
     expect(totals.total_tokens).toBe(total);
   });
 
+  test('a time that is no text does not stop the audit', async () => {
+    const odd = { ...oldReply(1, { id: undefined }), timestamp: { toString: 1 } };
+    const { totals } = await auditFiles({ 's.jsonl': jsonl([opening, odd]) });
+    expect([totals.total_tokens, totals.observed.total_tokens]).toEqual([null, CALL]);
+  });
+
   test('side calls under an alias belong to the model that served it', async () => {
     const { totals } = await auditFiles({
       's.jsonl': jsonl([...turn, costState(3, 'house-alias')]),

@@ -190,3 +190,11 @@ describe("another harness's trace of the same work", () => {
     }
   });
 });
+
+test('a cost too large for arithmetic is no estimate', async () => {
+  const usage = { output_tokens: 5, cost_usd: 1e308 };
+  const record = { runtime_id: 'r', invocation_id: 'i', status: 'succeeded', usage };
+  const { runs } = await auditFiles({ 'result.json': JSON.stringify(record) });
+  expect(runs[0].model_usage.observed.output_tokens).toBe(5);
+  expect(runs[0].model_usage.cost.harness_estimates).toBeUndefined();
+});

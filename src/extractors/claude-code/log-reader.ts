@@ -121,7 +121,7 @@ export class LogReader {
     if (request && !message.requested && this.#attempts.any)
       this.#flag('claude_lines_missing', line);
     if (this.#messages.add(message)) {
-      if (!message.id) thread.keys.push(`${record.timestamp} ${JSON.stringify(body.usage)}`);
+      if (!message.id) thread.keys.push(JSON.stringify([record.timestamp, body.usage]));
       this.#lastReply = message.id;
       // An aborted reply can be written after the summary that counts it.
       thread.activeSinceSummary ||= !message.requested;

@@ -31,7 +31,7 @@ export class EventReader {
   }
 
   read(record: JsonObject, line: number): void {
-    const [, type, phase] = EVENT.exec(String(record.event)) ?? [];
+    const [, type, phase] = EVENT.exec(asString(record.event) ?? '') ?? [];
     const id = asString(record.run_id) ?? (phase === 'end' ? idOfTrimmed(record) : undefined);
     if (id === undefined) return;
     if (phase === 'end') this.#end(record, type, id, line);

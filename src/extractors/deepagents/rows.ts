@@ -16,7 +16,7 @@ export function isRow(record: JsonObject): boolean {
 }
 
 export function readRow(row: JsonObject, file: string, line: number): Span {
-  const id = String(row.run_id ?? row.id);
+  const id = asString(row.run_id) ?? asString(row.id) ?? '';
   const metadata = asObject(row.custom_metadata ?? asObject(row.extra).metadata);
   const parent = asString(row.parent_run_id);
   const trace = asString(row.trace_id);

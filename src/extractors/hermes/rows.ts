@@ -38,7 +38,7 @@ export function readSession(row: JsonObject, transcript: Transcript, place: Plac
   return {
     file: place.file,
     line: place.line,
-    id: String(row.id),
+    id: asString(row.id) ?? JSON.stringify(row.id ?? null),
     parentId: asString(row.parent_session_id),
     delegatedBy: asString(asObject(decoded(row.model_config))['_delegate_from']),
     source: asString(row.source),
