@@ -2,13 +2,7 @@ import type { RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Gap } from '../accounting/gaps.js';
 import { reduce, type Pricer } from '../accounting/reduce.js';
 import { withKnownZeros } from '../accounting/tally.js';
-import {
-  sumByCurrency,
-  sumUsage,
-  withoutCauses,
-  type Reduction,
-  type Usage,
-} from '../accounting/usage.js';
+import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
 import { compareText, unique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
 import { pricerFor } from '../pricing/pricer.js';
@@ -34,10 +28,8 @@ export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list:
   const { usage: whole, gaps } = reduceRun(evidence, price, list.name);
   const lifted = whole.causes.filter(isLifted).map(({ code }) => code);
   const usage = lifted.length > 0 ? withoutCauses(whole, isLifted) : whole;
-  // As in a sum, an amount is rounded to billionths, and dropped if it is no finite number.
-  const harnessEstimates = evidence.harnessEstimates
-    ? sumByCurrency([evidence.harnessEstimates])
-    : {};
+  const stated = Object.entries(evidence.harnessEstimates ?? {});
+  const harnessEstimates = Object.fromEntries(stated.filter(([, it]) => Number.isFinite(it)));
   return {
     evidence,
     usage: settled(usage, ownListOf(evidence) ?? list.name, harnessEstimates),
