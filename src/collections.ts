@@ -27,6 +27,10 @@ export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
 
+export function sortedUnique(texts: Iterable<string>): string[] {
+  return unique(texts).sort(compareText);
+}
+
 export function earliest(times: Iterable<number | undefined>): number | undefined {
   let first: number | undefined;
   for (const time of times) if (first === undefined || (time ?? first) < first) first = time;

@@ -26,6 +26,10 @@ export function asNumber(value: unknown): number | undefined {
   return typeof value === 'number' && Number.isFinite(value) ? value : undefined;
 }
 
+export function asFlag(value: unknown): boolean | null {
+  return typeof value === 'boolean' ? value : null;
+}
+
 /** Milliseconds since the epoch, from an ISO 8601 string. */
 export function asTime(value: unknown): number | undefined {
   return typeof value === 'string' ? asNumber(Date.parse(value)) : undefined;

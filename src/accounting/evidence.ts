@@ -62,3 +62,8 @@ export interface RunEvidence {
   /** What an earlier report said of this run. Its `files` here are the reports. */
   saved?: { files: string[]; assumed: string[] };
 }
+
+/** Where to point at something that is true of a whole run. */
+export function placeOfRun({ id, files }: Pick<RunEvidence, 'id' | 'files'>): Place {
+  return { file: files[0] ?? id, line: 1 };
+}

@@ -124,6 +124,6 @@ function fromFigures(figures: Figures): Tally {
   return { observed, causes: mergeCauses(causes) };
 }
 
-function isExtra(measure: Measure): measure is Extra {
+export function isExtra(measure: Measure): measure is Extra {
   return measure === 'reasoning_tokens' || measure === 'requests';
 }

@@ -88,6 +88,14 @@ export function shareOf(usage: Usage, model: string | undefined): Usage | undefi
   return { observed, causes: usage.causes, priceList: usage.priceList, models: [], ...only };
 }
 
+/** Each model's part of a usage, and then the part that names none, if there is one. */
+export function sharesOf(usage: Usage): [string | undefined, Usage][] {
+  return [...usage.models.map(({ model }) => model), undefined].flatMap((model) => {
+    const share = shareOf(usage, model);
+    return share ? [[model, share]] : [];
+  });
+}
+
 /** The usage as it would be without the causes that `isLifted` picks. */
 export function withoutCauses(usage: Usage, isLifted: (cause: Cause) => boolean): Usage {
   const rest = (causes: readonly Cause[]): Cause[] => causes.filter((cause) => !isLifted(cause));

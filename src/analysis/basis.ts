@@ -1,4 +1,4 @@
-import { compareText, unique } from '../collections.js';
+import { sortedUnique } from '../collections.js';
 import type { Report } from './report-schema.js';
 
 /** What some figures rest on. Every result that is made from reports carries it. */
@@ -12,8 +12,7 @@ export interface Basis extends Pick<
 
 /** The reports are taken to have been made with the same options. */
 export function basisOf(...reports: readonly Report[]): Basis {
-  const all = (pick: (report: Report) => string[]): string[] =>
-    unique(reports.flatMap(pick)).sort(compareText);
+  const all = (pick: (report: Report) => string[]): string[] => sortedUnique(reports.flatMap(pick));
   const selections = reports.flatMap(({ selection }) => selection ?? []);
   const leftOut = selections.reduce((sum, it) => sum + it.runs_left_out, 0);
   const groupedBy = reports[0]?.grouped_by;

@@ -1,10 +1,12 @@
 /** Traces an unknown figure back to the runs, gaps and lines that make it so. */
 import { countGaps } from '../accounting/count-gaps.js';
+import { placeOfRun } from '../accounting/evidence.js';
 import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
 import type { UsageGap } from '../accounting/model-usage-schema.js';
 import { sumGaps } from '../accounting/tally.js';
 import { compareText, getOrCreate, groupBy, unique } from '../collections.js';
 import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
+import { exampleOf } from './findings.js';
 import type { Finding, GapSummary, RunReport } from './report-schema.js';
 
 export interface RunFinding extends Finding, Pick<UsageGap, 'reason' | 'kind'> {}
@@ -42,7 +44,7 @@ export function standingOf(run: RunReport, fields: readonly Field[]): RunStandin
   const gaps = unknown.length > 0 ? gapsOn(usage, unknown).sort(lossesFirst) : [];
   const findings = gaps.flatMap(({ code, reason, kind }) => {
     const own = run.findings.filter((finding) => finding.code === code);
-    const places = own.length > 0 ? own : [{ code, file: run.files[0] ?? id, line: 1 }];
+    const places = own.length > 0 ? own : [{ code, ...placeOfRun(run) }];
     return places.map((place) => ({ ...place, reason, kind }));
   });
   return { id, harness, state, unknown, findings };
@@ -69,7 +71,7 @@ export function blameFor(
         summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
       const seen = sightings.get(code);
       const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
-      return seen ? { ...cause, example: placeOf(seen.first) } : cause;
+      return seen ? { ...cause, example: exampleOf(seen.first) } : cause;
     },
   );
   const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
@@ -81,10 +83,6 @@ function variedFirst(runs: readonly RunStanding[]): RunStanding[] {
   const ordered = runs.toSorted((a, b) => worstFirst(a.state, b.state));
   const alike = groupBy(ordered, ({ findings }) => findings[0]?.code);
   return unique([...[...alike.values()].flatMap(([first]) => first ?? []), ...ordered]);
-}
-
-function placeOf({ file, line, detail }: Finding): GapSummary['example'] {
-  return { file, line, ...(detail !== undefined && { detail }) };
 }
 
 function lossesFirst(a: Pick<UsageGap, 'kind' | 'code'>, b: typeof a): number {

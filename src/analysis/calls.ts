@@ -1,8 +1,8 @@
 import { plus } from '../accounting/counts.js';
-import type { Entry } from '../accounting/evidence.js';
+import { placeOfRun, type Entry } from '../accounting/evidence.js';
 import { measureEntry } from '../accounting/reduce.js';
 import { stateOf, type Observed, type State } from '../accounting/tally.js';
-import { shareOf, type Usage } from '../accounting/usage.js';
+import { sharesOf } from '../accounting/usage.js';
 import { isoTime } from './report.js';
 import type { Run } from './run.js';
 
@@ -39,7 +39,7 @@ type Source = Omit<Entry, 'counts'>;
 
 export function* callsOf(runs: readonly Run[]): Generator<Call> {
   for (const run of runs) {
-    const { entries, reduced = [], files, id } = run.evidence;
+    const { entries, reduced = [] } = run.evidence;
     const state = stateOf(run.usage.causes);
     for (const entry of entries)
       yield callFrom(run, state, entry, measureEntry(entry, run.price).values);
@@ -48,18 +48,11 @@ export function* callsOf(runs: readonly Run[]): Generator<Call> {
       for (const [model, share] of sharesOf(
         entries.length === 0 && reduced.length === 1 ? run.usage : usage,
       )) {
-        const source = { kind: 'remainder', model, file: files[0] ?? id, line: 1 } as const;
+        const source = { kind: 'remainder', model, ...placeOfRun(run.evidence) } as const;
         yield callFrom(run, state, source, share.observed);
       }
     }
   }
-}
-
-function sharesOf(usage: Usage): [string | undefined, Usage][] {
-  return [...usage.models.map(({ model }) => model), undefined].flatMap((model) => {
-    const share = shareOf(usage, model);
-    return share ? [[model, share]] : [];
-  });
 }
 
 function callFrom(

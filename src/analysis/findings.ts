@@ -1,4 +1,5 @@
-import { COSTS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
+import { COSTS, GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
+import { isExtra } from '../accounting/model-usage.js';
 import { compareText, getOrCreate } from '../collections.js';
 import type { Finding, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
@@ -7,7 +8,6 @@ export type Explain = (gap: Gap) => Pick<GapDefinition, 'summary' | 'remedy'>;
 
 const MAX_FINDINGS_PER_CODE = 5;
 const REACH = ['total', 'detail', 'cost'] as const;
-const KIND_ORDER = ['loss', 'blind_spot', 'unreported'];
 
 /** The first few places for each code, worst code first. */
 export function findingsOf(gaps: readonly Gap[]): Finding[] {
@@ -40,9 +40,8 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
         compareText(a.example.code, b.example.code),
     )
     .map(({ example, runs: { size } }) => {
-      const { code, reason, kind, file, line, detail } = example;
+      const { code, reason, kind } = example;
       const { summary, remedy } = explain(example);
-      const place = { file, line, ...(detail !== undefined && { detail }) };
       return {
         code,
         reason,
@@ -51,15 +50,17 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
         runs: size,
         summary,
         remedy,
-        example: place,
+        example: exampleOf(example),
       };
     });
 }
 
+export function exampleOf({ file, line, detail }: Finding): GapSummary['example'] {
+  return { file, line, ...(detail !== undefined && { detail }) };
+}
+
 /** Hardly any source reports a cost or a count of calls; the null says enough. */
 function isWorthTelling({ code, measures }: Gap): boolean {
-  const isExtra = (measure: string): boolean =>
-    measure === 'requests' || measure === 'reasoning_tokens';
   return code !== 'cost_not_reported' && !(code === 'not_reported' && measures.every(isExtra));
 }
 
@@ -69,7 +70,7 @@ function reachOf(gap: Gap): GapSummary['affects'] {
 }
 
 function severity(gap: Gap): number {
-  return REACH.indexOf(reachOf(gap)) * KIND_ORDER.length + KIND_ORDER.indexOf(gap.kind);
+  return REACH.indexOf(reachOf(gap)) * GAP_KINDS.length + GAP_KINDS.indexOf(gap.kind);
 }
 
 function worstFirst(a: Gap, b: Gap): number {

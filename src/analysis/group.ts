@@ -1,6 +1,6 @@
 import { toModelUsage } from '../accounting/model-usage.js';
 import { STATES, stateOf } from '../accounting/tally.js';
-import { shareOf, sumUsage, type Usage } from '../accounting/usage.js';
+import { shareOf, sharesOf, sumUsage, type Usage } from '../accounting/usage.js';
 import { compareText, groupBy } from '../collections.js';
 import type { Group, RunReport } from './report-schema.js';
 
@@ -63,10 +63,7 @@ export function summarize(parts: readonly Usage[]): Omit<Group, 'key'> {
 }
 
 function modelGroups(parts: readonly Usage[]): Group[] {
-  const whole = sumUsage(parts);
-  return [...whole.models.map(({ model }) => model), undefined].flatMap((model) => {
-    const share = shareOf(whole, model);
-    if (!share) return [];
+  return sharesOf(sumUsage(parts)).map(([model, share]) => {
     const summary = summarize(parts.flatMap((usage) => shareOf(usage, model) ?? []));
     // The share of the whole also has the gaps of runs in which the model was not seen.
     return { key: model ?? UNKNOWN_KEY, ...summary, model_usage: toModelUsage(share) };

@@ -1,6 +1,6 @@
 import { toModelUsage } from '../accounting/model-usage.js';
 import { stateOf, sumGaps } from '../accounting/tally.js';
-import { compareText, unique } from '../collections.js';
+import { sortedUnique } from '../collections.js';
 import { findingsOf, summarizeGaps, type Explain } from './findings.js';
 import { groupRuns, summarize, type Grouping } from './group.js';
 import type { Report, RunReport } from './report-schema.js';
@@ -19,14 +19,14 @@ export function buildReport(runs: readonly Run[], context: ReportContext): Repor
   const { by, selection, runsLeftOut, skipped, explain } = context;
   const described = runs.map((run) => ({ report: describeRun(run), usage: run.usage }));
   const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
-  const savedReports = sorted(
+  const savedReports = sortedUnique(
     runs.flatMap(({ evidence }) => (evidence.saved ? evidence.files : [])),
   );
   const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
   return {
     schema_version: 1,
-    assumed: sorted(runs.flatMap((run) => run.assumed)),
-    price_lists: sorted(runs.flatMap((run) => run.usage.priceList ?? [])),
+    assumed: sortedUnique(runs.flatMap((run) => run.assumed)),
+    price_lists: sortedUnique(runs.flatMap((run) => run.usage.priceList ?? [])),
     ...(savedReports.length > 0 && { saved_reports: savedReports }),
     ...(selection && {
       selection: {
@@ -65,10 +65,6 @@ function namingSavedList(run: Run): Run {
   return { ...run, gaps: [...run.gaps, gap] };
 }
 
-function sorted(names: readonly string[]): string[] {
-  return unique(names).sort(compareText);
-}
-
 function describeRun({ evidence, usage, gaps, assumed }: Run): RunReport {
   return {
     id: evidence.id,
@@ -76,7 +72,7 @@ function describeRun({ evidence, usage, gaps, assumed }: Run): RunReport {
     state: stateOf(usage.causes),
     outcome: evidence.outcome,
     started_at: isoTime(evidence.startedAt) ?? null,
-    files: sorted(evidence.saved?.files ?? [...evidence.files, ...(evidence.copies ?? [])]),
+    files: sortedUnique(evidence.saved?.files ?? [...evidence.files, ...(evidence.copies ?? [])]),
     labels: evidence.labels,
     assumed,
     model_usage: toModelUsage(usage),

@@ -1,9 +1,9 @@
-import type { RunEvidence } from '../accounting/evidence.js';
+import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Gap } from '../accounting/gaps.js';
 import { reduce, type Pricer } from '../accounting/reduce.js';
 import { withKnownZeros } from '../accounting/tally.js';
 import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
-import { compareText, unique } from '../collections.js';
+import { compareText, sortedUnique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
 import { pricerFor } from '../pricing/pricer.js';
 import { estimateReduced } from '../pricing/reduced.js';
@@ -34,7 +34,7 @@ export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list:
     evidence,
     usage: settled(usage, ownListOf(evidence) ?? list.name, harnessEstimates),
     gaps: gaps.filter((gap) => !isLifted(gap)).sort(byPlace),
-    assumed: unique(lifted.concat(evidence.saved?.assumed ?? [])).sort(compareText),
+    assumed: sortedUnique(lifted.concat(evidence.saved?.assumed ?? [])),
     price,
   };
 }
@@ -47,7 +47,7 @@ function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Red
     const models = usage.models.map((tally) => ({ ...tally, priceList }));
     return { usage: { ...usage, priceList, models }, gaps };
   };
-  const place = { file: evidence.files[0] ?? evidence.id, line: 1 };
+  const place = placeOfRun(evidence);
   const reduced = evidence.reduced.map((part) =>
     part.usage.priceList === undefined ? onList(estimateReduced(part, price, place)) : part,
   );

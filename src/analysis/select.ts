@@ -1,4 +1,4 @@
-import type { RunEvidence } from '../accounting/evidence.js';
+import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
 import { defineGaps } from '../accounting/gaps.js';
 import { InputError } from '../errors.js';
 
@@ -47,9 +47,9 @@ export function selectRuns(runs: RunEvidence[], selection: Selection): RunEviden
   const ofHarness = harnesses ? runs.filter((run) => harnesses.includes(run.harness)) : runs;
   if (since === -Infinity && before === Infinity) return ofHarness;
   return ofHarness.flatMap((run) => {
-    const { startedAt, files } = run;
+    const { startedAt } = run;
     if (startedAt !== undefined) return startedAt >= since && startedAt < before ? run : [];
-    const gap = selectionGaps.at('start_unknown', { file: files[0] ?? run.id, line: 1 });
+    const gap = selectionGaps.at('start_unknown', placeOfRun(run));
     return { ...run, gaps: [...run.gaps, gap] };
   });
 }

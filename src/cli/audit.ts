@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
-import { audit, type Grouping, type Report } from '../index.js';
+import type { Report } from '../index.js';
 import { auditCsv } from '../render/audit-csv.js';
 import { auditText } from '../render/audit-text.js';
 import { auditPageView, auditView } from '../render/audit-view.js';
@@ -10,13 +10,11 @@ import {
   addExamples,
   addInputOptions,
   addOutputOptions,
-  auditOptionsFrom,
   PATHS_HELP,
-  type InputFlags,
   type OutputFlags,
 } from './options.js';
 import { emit, html, type Renderers } from './output.js';
-import { withProgress } from './progress.js';
+import { readReport, type ReportFlags } from './read-report.js';
 
 export const renderers = {
   text: auditText,
@@ -26,9 +24,7 @@ export const renderers = {
   html: (report) => html(auditPageView(report)),
 } satisfies Renderers<Report>;
 
-interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
-  by?: Grouping;
-}
+type Flags = ReportFlags & OutputFlags<keyof typeof renderers>;
 
 export function addAuditCommand(program: Command): void {
   const command = program
@@ -49,7 +45,6 @@ export function addAuditCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
-  const report = await withProgress((onProgress) => audit({ ...options, onProgress }));
+  const report = await readReport(paths, flags);
   await emit(report, renderers, flags);
 }

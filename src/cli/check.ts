@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { FIELD_NAMES } from '../analysis/check.js';
 import { GROUPINGS } from '../analysis/group.js';
-import { audit, check, exitStatus, type CheckResult, type Field, type Grouping } from '../index.js';
+import { check, exitStatus, type CheckResult, type Field } from '../index.js';
 import { checkAnnotations } from '../render/annotations.js';
 import { checkView } from '../render/check-view.js';
 import { renderJson } from '../render/json.js';
@@ -12,13 +12,11 @@ import {
   addExamples,
   addInputOptions,
   addOutputOptions,
-  auditOptionsFrom,
   PATHS_HELP,
-  type InputFlags,
   type OutputFlags,
 } from './options.js';
 import { emit, type Renderers } from './output.js';
-import { withProgress } from './progress.js';
+import { readReport, type ReportFlags } from './read-report.js';
 import { costLimit, fieldList, tokenLimit } from './values.js';
 
 export const renderers = {
@@ -29,8 +27,7 @@ export const renderers = {
   markdown: (result) => markdown(checkView(result)),
 } satisfies Renderers<CheckResult>;
 
-interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
-  by?: Grouping;
+interface Flags extends ReportFlags, OutputFlags<keyof typeof renderers> {
   require?: Field[];
   maxTokens?: number;
   maxCost?: number;
@@ -63,9 +60,8 @@ export function addCheckCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const { by, maxTokens, maxCost: maxCostNanoUsd } = flags;
-  const options = { ...auditOptionsFrom(paths, flags), by };
-  const report = await withProgress((onProgress) => audit({ ...options, onProgress }));
+  const { maxTokens, maxCost: maxCostNanoUsd } = flags;
+  const report = await readReport(paths, flags);
   const result = check(report, { require: flags.require, maxTokens, maxCostNanoUsd });
   await emit(result, renderers, flags);
   process.exitCode = exitStatus(result);

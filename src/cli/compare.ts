@@ -4,16 +4,13 @@ import { METRIC_FIELDS } from '../analysis/comparison.js';
 import { GROUPINGS } from '../analysis/group.js';
 import { groupBy } from '../collections.js';
 import {
-  audit,
   compare,
   compareGroups,
   exitStatus,
   InputError,
   type Arm,
   type CompareResult,
-  type Grouping,
   type Metric,
-  type Report,
 } from '../index.js';
 import { STDIN } from '../input/bytes.js';
 import { compareCsv } from '../render/compare-csv.js';
@@ -21,16 +18,9 @@ import { compareView } from '../render/compare-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import { text } from '../render/text.js';
-import {
-  addExamples,
-  addInputOptions,
-  addOutputOptions,
-  auditOptionsFrom,
-  type InputFlags,
-  type OutputFlags,
-} from './options.js';
+import { addExamples, addInputOptions, addOutputOptions, type OutputFlags } from './options.js';
 import { emit, html, type Renderers } from './output.js';
-import { withProgress } from './progress.js';
+import { readReport, type ReportFlags } from './read-report.js';
 import { percentLimit } from './values.js';
 
 export const renderers = {
@@ -41,8 +31,7 @@ export const renderers = {
   html: (result) => html(compareView(result)),
 } satisfies Renderers<CompareResult>;
 
-interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
-  by?: Grouping;
+interface Flags extends ReportFlags, OutputFlags<keyof typeof renderers> {
   metric: Metric;
   baseline?: string;
   maxIncrease?: number;
@@ -88,7 +77,7 @@ async function run(args: string[], flags: Flags): Promise<void> {
   const sources = args.map(sourceOf);
   const result =
     by && sources.every(({ name }) => name === undefined)
-      ? compareGroups(await read(args, flags), by, options)
+      ? compareGroups(await readReport(args, flags), by, options)
       : compare(await readArms(sources, flags), options);
   await emit(result, renderers, flags);
   process.exitCode = exitStatus(result);
@@ -117,7 +106,7 @@ async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]
   const arms: Arm[] = [];
   for (const [name, own] of byName) {
     const paths = own.map(({ path }) => path);
-    const report = await read(paths, flags).catch((error: unknown) => {
+    const report = await readReport(paths, flags).catch((error: unknown) => {
       // "No such file" and "no runs" are this arm's fault. A bad option is every arm's.
       const isOwn = error instanceof InputError && error.message.startsWith('no ');
       throw isOwn ? new InputError(`arm "${name}": ${error.message}`) : error;
@@ -125,9 +114,4 @@ async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]
     arms.push({ name, report });
   }
   return arms;
-}
-
-function read(paths: string[], flags: Flags): Promise<Report> {
-  const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
-  return withProgress((onProgress) => audit({ ...options, onProgress }));
 }

@@ -1,6 +1,6 @@
 import { stateOf } from '../accounting/tally.js';
 import { callsOf, type Call } from '../analysis/calls.js';
-import { compareText, unique } from '../collections.js';
+import { sortedUnique } from '../collections.js';
 import { auditRuns, type AuditOptions } from './audit.js';
 
 export interface CallList {
@@ -17,7 +17,7 @@ export async function listCalls(options: Omit<AuditOptions, 'by'> = {}): Promise
   const { runs } = await auditRuns(options);
   return {
     calls: { [Symbol.iterator]: () => callsOf(runs) },
-    assumed: unique(runs.flatMap((run) => run.assumed)).sort(compareText),
+    assumed: sortedUnique(runs.flatMap((run) => run.assumed)),
     inexactRuns: runs.filter((run) => stateOf(run.usage.causes) !== 'exact').length,
   };
 }

@@ -1,4 +1,5 @@
 import type { Call } from '../analysis/calls.js';
+import { UNKNOWN_KEY } from '../analysis/group.js';
 import type { CallList } from '../pipeline/calls.js';
 import type { Row } from './blocks.js';
 import { csvRow } from './csv.js';
@@ -55,7 +56,7 @@ function rowOf(call: Call): Row {
     call.cache_write_input_tokens,
     call.output_tokens,
   ];
-  const model = call.model ?? '(unknown)';
+  const model = call.model ?? UNKNOWN_KEY;
   return {
     label: `${String(call.line).padStart(4)}  ${model}${call.kind === 'remainder' ? ' (rest)' : ''}`,
     cells: counts.map((count) => (count === null ? MARKS.incomplete : digits(count))),

@@ -2,7 +2,7 @@ import type { ArmSummary } from '../analysis/arm.js';
 import type { CompareResult } from '../analysis/compare.js';
 import { METRIC_FIELDS, type Metric } from '../analysis/comparison.js';
 import { divided, isNeverStated, readingOf, shown, type Reading } from '../analysis/figure.js';
-import { compareText, unique } from '../collections.js';
+import { sortedUnique } from '../collections.js';
 import { assumeStep, blameBlocks } from './blame-words.js';
 import {
   legendLines,
@@ -103,7 +103,7 @@ function groupTable({ arms, metric, grouped_by: by = '', same_price_list }: Comp
   const head = { label: capitalised(by), cells: arms.map(({ name }) => name) };
   if (metric === 'cost' && !same_price_list) return { head, rows: [] };
   const columns = arms.map(({ groups }) => new Map(groups.map((group) => [group.key, group])));
-  const keys = unique(columns.flatMap((groups) => [...groups.keys()])).sort(compareText);
+  const keys = sortedUnique(columns.flatMap((groups) => [...groups.keys()]));
   const row = (key: string): Row => ({
     label: key,
     cells: columns.map((groups) => {

@@ -1,11 +1,11 @@
 /** Makes one run of an attempt log and the harness's own trace of the same work. */
-import type { RunEvidence } from '../../accounting/evidence.js';
+import { placeOfRun, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { connected, earliest, groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { gapsOfRun, joinRuns, supersede } from '../runs.js';
-import { missedByRecorder, placeOf, responseIdsOf, unclaimed } from './coverage.js';
+import { missedByRecorder, responseIdsOf, unclaimed } from './coverage.js';
 import { HARNESS } from './evidence.js';
 import { attemptGaps } from './gaps.js';
 import { flagNestedLogs, flagOverlaps, type Witness } from './overlap.js';
@@ -106,6 +106,6 @@ function begunUnrecorded(logs: readonly Recording[], traces: readonly RunEvidenc
     .filter((trace) => links.get(keyOf(trace))?.every(([, { resumed }]) => resumed))
     .filter((trace) => responseIdsOf([trace]).size === 0)
     .map((trace) =>
-      attemptGaps.at('attempt_log_missed_call', placeOf(trace), { detail: trace.id }),
+      attemptGaps.at('attempt_log_missed_call', placeOfRun(trace), { detail: trace.id }),
     );
 }

@@ -1,7 +1,7 @@
 /** Compares a harness's own trace with what a recorder saw on the wire. */
 import { plus } from '../../accounting/counts.js';
-import type { Entry, RunEvidence } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
+import { placeOfRun, type Entry, type RunEvidence } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
 import { normalize } from '../../accounting/normalize.js';
 import { groupBy } from '../../collections.js';
 import { attemptGaps } from './gaps.js';
@@ -37,10 +37,6 @@ export function fitsIn(part: Size, whole: Size): boolean {
   return part.input <= whole.input && part.output <= whole.output;
 }
 
-export function placeOf(run: RunEvidence): Place {
-  return { file: run.files[0] ?? run.id, line: 1 };
-}
-
 export function responseIdsOf(runs: readonly RunEvidence[]): Set<string> {
   return new Set(runs.flatMap(({ entries }) => entries.flatMap((it) => it.responseId ?? [])));
 }
@@ -66,7 +62,7 @@ export function missedByRecorder(
     };
   }
   if (fitsIn(sumSizes(traces.map(sizeOfRun)), sizeOf(wire))) return { entries: [], gaps: [] };
-  const gaps = traces.map((trace) => attemptGaps.at('attempt_log_missed_call', placeOf(trace)));
+  const gaps = traces.map((trace) => attemptGaps.at('attempt_log_missed_call', placeOfRun(trace)));
   return { entries: [], gaps };
 }
 

@@ -4,7 +4,8 @@ import type { Gap, Place } from '../../accounting/gaps.js';
 import { asNumber, asTime, type JsonObject } from '../../json.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, type Reply } from '../../providers/reply.js';
-import { isRefusal, isSuccess, NOTICES, RECORDERS, VERSION } from './format.js';
+import { isRefusal } from '../../providers/refusal.js';
+import { isSuccess, NOTICES, RECORDERS, VERSION } from './format.js';
 import { attemptGaps } from './gaps.js';
 import { fromLoggedReply } from './logged-reply.js';
 

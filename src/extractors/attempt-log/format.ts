@@ -28,8 +28,3 @@ export const INVALID_COUNT = -1;
 export function isSuccess(status: number | undefined): boolean {
   return status !== undefined && status >= 200 && status < 300;
 }
-
-/** A provider does not bill a request that it refuses. */
-export function isRefusal(status: number | undefined): boolean {
-  return status !== undefined && status >= 400 && status < 500;
-}

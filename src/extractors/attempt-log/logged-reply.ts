@@ -1,7 +1,7 @@
 /** Converts between a provider's reply and its form in the log. */
 import { mapCounts, readCount } from '../../accounting/counts.js';
 import { INCLUSIVE } from '../../accounting/evidence.js';
-import { asArray, asNumber, asObject, asString } from '../../json.js';
+import { asArray, asFlag, asNumber, asObject, asString } from '../../json.js';
 import type { Reply, UsagePart } from '../../providers/reply.js';
 import { INVALID_COUNT, USAGE_STATUSES } from './format.js';
 import type { LoggedReply, LoggedUsage } from './schema.js';
@@ -59,8 +59,4 @@ function fromLoggedUsage(value: unknown): UsagePart {
     requests: usage.requests === 0 ? 0 : undefined,
     reportedCost: amount !== undefined && currency ? { amount, currency } : undefined,
   };
-}
-
-function asFlag(value: unknown): boolean | null {
-  return typeof value === 'boolean' ? value : null;
 }

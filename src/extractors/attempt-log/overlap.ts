@@ -1,8 +1,8 @@
 /** Finds runs that are not linked to a log, and still could hold its calls. Their sum is unknown. */
-import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import { placeOfRun, type Entry, type RunEvidence } from '../../accounting/evidence.js';
 import { groupBy } from '../../collections.js';
 import { HARNESS as HERMES } from '../hermes/evidence.js';
-import { fitsIn, placeOf, responseIdsOf, sizeOf, sizeOfRun, type Size } from './coverage.js';
+import { fitsIn, responseIdsOf, sizeOf, sizeOfRun, type Size } from './coverage.js';
 import { attemptGaps } from './gaps.js';
 import type { Recording } from './recordings.js';
 
@@ -104,5 +104,5 @@ function repeatedIds(logs: readonly Recording[]): Set<string | undefined> {
 
 function flag(log: RunEvidence, other: RunEvidence): void {
   const detail = `${other.harness} run ${other.id}`;
-  log.gaps.push(attemptGaps.at('attempt_log_may_overlap', placeOf(log), { detail }));
+  log.gaps.push(attemptGaps.at('attempt_log_may_overlap', placeOfRun(log), { detail }));
 }

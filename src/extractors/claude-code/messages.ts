@@ -3,6 +3,7 @@ import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import { asArray, asObject, asString, detached, type JsonObject } from '../../json.js';
 import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
+import { isRefusal } from '../../providers/refusal.js';
 import type { Message } from './facts.js';
 
 const API_ERROR_4XX = 'API Error: 4';
@@ -12,9 +13,9 @@ export function isSynthetic(message: JsonObject): boolean {
   return message.model === '<synthetic>';
 }
 
-/** A request that is refused with a 4xx status is not billed. */
+/** Without a status, the error's text tells. */
 export function wasRefused(status: unknown, text?: string): boolean {
-  if (typeof status === 'number') return status >= 400 && status < 500;
+  if (typeof status === 'number') return isRefusal(status);
   return text?.startsWith(API_ERROR_4XX) ?? false;
 }
 

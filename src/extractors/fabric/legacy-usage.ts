@@ -5,7 +5,7 @@ import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import { COSTS, type Place } from '../../accounting/gaps.js';
 import { normalize } from '../../accounting/normalize.js';
 import { toNano } from '../../accounting/usage.js';
-import { asNumber, type JsonObject } from '../../json.js';
+import { asFlag, asNumber, type JsonObject } from '../../json.js';
 import { fabricGaps } from './gaps.js';
 import type { StatedUsage } from './sighting.js';
 import { exceeds } from './values.js';
@@ -38,12 +38,11 @@ export function legacyUsage(stated: StatedUsage, place: Place, before?: StatedUs
 
 function entryOf(stated: JsonObject, place: Place): Entry {
   const counts = mapCounts((field) => readCount(stated[field]));
-  const flag = (value: unknown): boolean | null => (typeof value === 'boolean' ? value : null);
   const convention = {
-    inputIncludesCache: flag(stated.input_tokens_include_cache),
+    inputIncludesCache: asFlag(stated.input_tokens_include_cache),
     // The flat `usage` has no flag for reasoning, and Fabric itself takes its output as whole.
     outputIncludesReasoning:
-      flag(stated.output_tokens_include_reasoning) ?? (counts.reasoning_tokens === null || null),
+      asFlag(stated.output_tokens_include_reasoning) ?? (counts.reasoning_tokens === null || null),
   };
   return { kind: 'remainder', counts, convention, ...place };
 }

@@ -1,4 +1,5 @@
 import { asNumber, asObject, asString, type JsonObject } from '../../json.js';
+import { isRefusal } from '../../providers/refusal.js';
 import type { Reply } from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
 
@@ -13,10 +14,9 @@ export function readBatchResult(record: JsonObject): Reply | undefined {
 }
 
 function isUnbilled({ result, response, error }: JsonObject): boolean {
-  const status = asNumber(asObject(response).status_code) ?? 0;
   return (
     UNBILLED_RESULTS.includes(asObject(result).type) ||
-    (status >= 400 && status < 500) ||
+    isRefusal(asNumber(asObject(response).status_code)) ||
     (response == null && NEVER_RUN.test(asString(asObject(error).code) ?? ''))
   );
 }
