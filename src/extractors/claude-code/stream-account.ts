@@ -7,7 +7,7 @@ import type { StreamResult, StreamSession, Summary } from './facts.js';
 import { claudeGaps } from './gaps.js';
 import { callsOf, distinctMessages, wholeInput } from './messages.js';
 import { remaindersOf } from './remainder.js';
-import { addSummaries, isShort, totalOf } from './summary.js';
+import { addSummaries, isShort, totalOf, turnUsageOf } from './summary.js';
 
 /** From here on, a resumed process restores the session's earlier `modelUsage`. */
 const RESUME_RESTORES_USAGE = release('2.1.277');
@@ -83,10 +83,6 @@ function summaryOfTurn({ file, line, turnUsage: counts }: StreamResult): Summary
 function resultsOf(streams: readonly StreamSession[]): StreamResult[] {
   const results = streams.flatMap((stream) => stream.results);
   return [...new Map(results.map((result) => [result.key, result])).values()];
-}
-
-function turnUsageOf(results: readonly StreamResult[]): StreamResult['turnUsage'] {
-  return totalOf(results.map(({ turnUsage }) => ({ counts: turnUsage })));
 }
 
 function smallestFirst(a: StreamResult, b: StreamResult): number {

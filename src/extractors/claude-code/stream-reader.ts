@@ -14,7 +14,7 @@ import {
   wholeInput,
 } from './messages.js';
 import { CUT_OFF, INTERRUPTED } from './notices.js';
-import { readSummary, totalOf } from './summary.js';
+import { readSummary, totalOf, turnUsageOf } from './summary.js';
 
 /** From here on, `result.usage` includes an attempt that a server error cut short. */
 const COUNTS_FAILED_ATTEMPTS = release('2.1.294');
@@ -107,7 +107,7 @@ export class StreamReader {
     const isComparable = messages.every(
       ({ usedServerTool, calls }) => !usedServerTool && wholeInput(calls[0].counts) > 0,
     );
-    const counted = wholeInput(totalOf(results.map(({ turnUsage }) => ({ counts: turnUsage }))));
+    const counted = wholeInput(turnUsageOf(results));
     const listed = wholeInput(totalOf(main.map(({ calls }) => calls[0])));
     const lastResult = results.at(-1);
     if (lastResult && isComparable && counted > listed)

@@ -10,7 +10,7 @@ import {
 import type { Place } from '../../accounting/gaps.js';
 import { groupBy } from '../../collections.js';
 import { asNumber, asObject, isObject } from '../../json.js';
-import type { ModelSum, Summary } from './facts.js';
+import type { ModelSum, StreamResult, Summary } from './facts.js';
 
 /** The counts that every version writes. */
 export const BILLED_FIELDS: readonly CountField[] = [
@@ -47,6 +47,10 @@ export function readSummary(modelUsage: unknown, place: Place): Summary | undefi
 
 export function totalOf(sums: readonly { counts: Counts }[]): Counts {
   return sumCounts(sums.map(({ counts }) => counts));
+}
+
+export function turnUsageOf(results: readonly StreamResult[]): Counts {
+  return sumCounts(results.map(({ turnUsage }) => turnUsage));
 }
 
 export function isShort(whole: Counts, part: Counts): boolean {
