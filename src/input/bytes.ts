@@ -11,6 +11,11 @@ const BUFFER_BYTES = 16 * CHUNK_BYTES;
 /** Enough to tell any signature, SQLite's being the longest. */
 const SIGNATURE_BYTES = 16;
 const MAX_LAYERS = 3;
+/**
+ * A large buffer begins 16 bytes into a page. AMD's Zen 3 copies from the page cache to just that
+ * place at a third of its speed, so reads land further in.
+ */
+const LEAD_BYTES = 1008;
 
 const spareBuffers: Buffer[] = [];
 
@@ -61,7 +66,8 @@ async function* stdinChunks(): Chunks {
 /** Ends each chunk with a line where it can, which saves the reader from joining the halves. */
 async function* fileChunks(path: string): Chunks {
   const descriptor = openSync(path, 'r');
-  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(BUFFER_BYTES);
+  const buffer =
+    spareBuffers.pop() ?? Buffer.allocUnsafeSlow(LEAD_BYTES + BUFFER_BYTES).subarray(LEAD_BYTES);
   try {
     let held = 0;
     for (let size; (size = readSync(descriptor, buffer, held, CHUNK_BYTES, null)) > 0;) {
