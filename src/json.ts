@@ -43,8 +43,3 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
-
-/** A skimmed record's string can be a view of its whole line. One that is kept must be copied. */
-export function detached<Text extends string | undefined>(text: Text): Text {
-  return (text && ` ${text}`.slice(1)) as Text;
-}

@@ -1,10 +1,11 @@
+import { BACKSLASH } from './value-bounds.js';
+
 /** Up to this length, copying a line into a string costs less than searching its bytes. */
 const SHORT_LINE_BYTES = 4096;
 /** How much of a long line a rule's head can match. */
 const HEAD_BYTES = 1024;
 /** A tail is looked for here first, since a search forwards is much the quicker. */
 const USUAL_TAIL_BYTES = 1500;
-const BACKSLASH = 0x5c;
 
 /** A line's bytes seen as Latin-1 text. Of a long line, only what is asked for is copied. */
 export class LineView {

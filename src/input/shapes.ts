@@ -1,145 +1,130 @@
 /**
- * A harness writes the same few skeletons of keys over and over. Matching a line against one that
- * was seen before, and reading only the values that vary, gives the same record as `JSON.parse` in
- * a third of the time. All text here is UTF-8 bytes seen as Latin-1.
+ * A harness writes the same few skeletons of keys over and over, and most values stay the same too.
+ * Comparing a line with the last one of its shape, and reading only the values that differ, gives
+ * the same record as `JSON.parse` in a fraction of the time.
  */
-import { isObject } from '../json.js';
-import { parseLatin1 } from './parse.js';
+import { JsonBytes } from './json-bytes.js';
+import { parseBytes, parseLatin1 } from './parse.js';
 
-const STRING = String.raw`"(?:[^"\\]|\\.)*"`;
-const KEY_OR_VALUE = new RegExp(String.raw`${STRING}(\s*:)?|[\w.+-]+`, 'g');
-
-/** What a value may be, and the function that reads its match. The last takes anything. */
-const KINDS = {
-  integer: { pattern: String.raw`(0|[1-9]\d{0,14})`, reader: 'integerOf' },
-  plain: { pattern: String.raw`"([ !#-[\]-~]*)"`, reader: '' },
-  any: { pattern: String.raw`(${STRING}|[\w.+-]+)`, reader: 'parseLatin1' },
-};
-type Kind = keyof typeof KINDS;
-
-const IS_INTEGER = new RegExp(`^${KINDS.integer.pattern}$`);
-const IS_PLAIN = new RegExp(`^${KINDS.plain.pattern}$`);
-/** Words and zeros are taken for constants until they change. Ids, times and counts are not. */
-const LIKELY_CONSTANT = /^(?:"[a-z_ -]*"|[a-z]+|0)$/i;
-
-const MAX_LINE = 4096;
+const MAX_LINE_BYTES = 4096;
 const MAX_SHAPES = 8;
-/** Learning costs as much as a hundred parses, so it is done rarely, and ever more rarely. */
+/** Learning costs as much as a dozen parses, and a small file would not repay it. */
 const MISSES_BEFORE_LEARNING = 32;
+const KEY_OR_VALUE = /"(?:[^"\\]|\\.)*"(\s*:)?|[\w.+-]+/g;
 
+/** From `compare` to `update`, for each value that differs: its slot's index, and its new end. */
+const changes = new Int32Array(MAX_LINE_BYTES);
+
+/** A value's place in the line and in the record. */
 interface Slot {
-  /** Undefined for a constant. */
-  kind: Kind | undefined;
-  sample: string;
+  start: number;
+  end: number;
+  holder: Record<string, unknown>;
+  key: string;
 }
 
-interface Shape {
-  /** The line, with each value replaced by its number between NULs, which JSON never has. */
-  skeleton: string;
-  slots: readonly Slot[];
-  pattern: RegExp;
-  /** Undefined if a value is not valid JSON. */
-  build(match: RegExpExecArray): unknown;
-}
-
-/** Parses lines that look alike. A string in a record is a view of its line: see `detached`. */
+/** Parses objects that look alike. Each is only lent: the next line of its shape overwrites it. */
 export class ShapeParser {
   /** The last one to match comes first. */
   readonly #shapes: Shape[] = [];
+  #source = new JsonBytes(Buffer.alloc(0));
   #misses = 0;
-  #patience = MISSES_BEFORE_LEARNING;
 
-  parse(text: string): unknown {
-    if (text.length > MAX_LINE) return parseLatin1(text);
+  /** Undefined if the bytes are not JSON. */
+  parse(bytes: Buffer, start: number, end: number): unknown {
+    if (end - start > MAX_LINE_BYTES) return parseBytes(bytes, start, end);
+    if (bytes !== this.#source.bytes) this.#source = new JsonBytes(bytes);
     const shapes = this.#shapes;
     for (let index = 0; index < shapes.length; index++) {
       const shape = shapes[index] as Shape;
-      const match = shape.pattern.exec(text);
-      if (!match) continue;
+      const changed = shape.compare(this.#source, start, end);
+      if (changed === -1) continue;
       shapes[index] = shapes[0] as Shape;
       shapes[0] = shape;
-      return shape.build(match);
+      if (shape.update(this.#source, start, end, changed)) return shape.record;
+      shapes.shift();
+      return undefined;
     }
-    const value = parseLatin1(text);
-    if (value !== undefined && ++this.#misses >= this.#patience) this.#learn(text);
-    return value;
-  }
-
-  #learn(text: string): void {
-    this.#misses = 0;
-    this.#patience = Math.ceil(this.#patience * 1.1);
-    const values: string[] = [];
-    const skeleton = text.replace(KEY_OR_VALUE, (token, colon) =>
-      colon ? token : `\0${values.push(token) - 1}\0`,
-    );
-    const at = this.#shapes.findIndex((shape) => shape.skeleton === skeleton);
-    const known = this.#shapes[at]?.slots;
-    this.#shapes.splice(known ? at : MAX_SHAPES - 1, 1);
-    this.#shapes.unshift(
-      compile(
-        skeleton,
-        values.map((value, index) => slotFor(value, known?.[index])),
-      ),
-    );
+    const record = parseBytes(bytes, start, end);
+    if (record !== undefined && ++this.#misses % MISSES_BEFORE_LEARNING === 0) {
+      shapes.splice(MAX_SHAPES - 1);
+      shapes.unshift(new Shape(record, bytes.subarray(start, end)));
+    }
+    return record;
   }
 }
 
-/** A slot that takes this value, and all that the earlier slot took. */
-function slotFor(sample: string, earlier: Slot | undefined): Slot {
-  const kind = kindOf(sample);
-  if (!earlier) return { sample, kind: LIKELY_CONSTANT.test(sample) ? undefined : kind };
-  if (sample === earlier.sample) return earlier;
-  return { sample, kind: (earlier.kind ?? kindOf(earlier.sample)) === kind ? kind : 'any' };
+/** The last line of one shape, and its record. */
+class Shape {
+  readonly record: unknown;
+  readonly #line = new JsonBytes(Buffer.alloc(MAX_LINE_BYTES));
+  readonly #slots: Slot[];
+  #length = 0;
+
+  constructor(record: unknown, line: Buffer) {
+    this.record = record;
+    this.#length = line.copy(this.#line.bytes);
+    this.#slots = slotsOf(record, line.toString('latin1'));
+  }
+
+  /** Lists the values that differ in `changes`, and returns its length; -1 if anything else does. */
+  compare(source: JsonBytes, start: number, end: number): number {
+    const slots = this.#slots;
+    const length = this.#length;
+    let changed = 0;
+    // From a place in the old line to the same place in the new one.
+    let shift = start;
+    for (let at = 0, index = 0; ; index++) {
+      at = this.#line.firstDifference(source, shift, at, Math.min(length, end - shift));
+      if (at === length) return at + shift === end ? changed : -1;
+
+      while (index < slots.length && (slots[index] as Slot).end < at) index++;
+      if (index === slots.length) return -1;
+      const slot = slots[index] as Slot;
+      const valueEnd = slot.start > at ? -1 : source.endOfScalar(slot.start + shift, end);
+      if (valueEnd === -1) return -1;
+      changes[changed++] = index;
+      changes[changed++] = valueEnd - start;
+      at = slot.end;
+      shift = valueEnd - at;
+    }
+  }
+
+  /** Takes on the line that was just compared. False, and of no more use, if a value is invalid. */
+  update(source: JsonBytes, start: number, end: number, changed: number): boolean {
+    const slots = this.#slots;
+    for (let index = 0, next = 0, shift = 0; index < slots.length; index++) {
+      const slot = slots[index] as Slot;
+      slot.start += shift;
+      if (next < changed && changes[next] === index) {
+        const valueEnd = changes[next + 1] as number;
+        const value = source.scalar(start + slot.start, start + valueEnd);
+        if (value === undefined) return false;
+        slot.holder[slot.key] = value;
+        shift = valueEnd - slot.end;
+        next += 2;
+      }
+      slot.end += shift;
+    }
+    this.#length = source.bytes.copy(this.#line.bytes, 0, start, end);
+    return true;
+  }
 }
 
-function kindOf(value: string): Kind {
-  return IS_INTEGER.test(value) ? 'integer' : IS_PLAIN.test(value) ? 'plain' : 'any';
-}
-
-function compile(skeleton: string, slots: readonly Slot[]): Shape {
-  const pieces = skeleton.split('\0').map((piece, index) => {
-    const slot = index % 2 === 1 ? slots[Number(piece)] : undefined;
-    return slot?.kind ? KINDS[slot.kind].pattern : literally(slot?.sample ?? piece);
+/** Numbers the values of a line, and parses that to learn where each one lies in the record. */
+function slotsOf(record: unknown, text: string): Slot[] {
+  const slots: Slot[] = [];
+  const numbered = text.replace(KEY_OR_VALUE, (token, colon, start: number) => {
+    if (colon) return token;
+    // A value whose key comes again keeps this holder, and so goes nowhere.
+    return String(slots.push({ start, end: start + token.length, holder: {}, key: '' }) - 1);
   });
-  const pattern = new RegExp(`^${pieces.join('')}$`);
-  return { skeleton, slots, pattern, build: builderFor(skeleton, slots) };
-}
-
-/**
- * An object literal is several times quicker than any way of setting members by name. The only
- * text of a trace that gets into its code is keys and constants, both written as JSON.
- */
-function builderFor(skeleton: string, slots: readonly Slot[]): Shape['build'] {
-  let groups = 0;
-  const statements = slots.map(({ kind, sample }, index) => {
-    const value = kind
-      ? `${KINDS[kind].reader}(match[${++groups}])`
-      : JSON.stringify(JSON.parse(sample));
-    return `const v${index} = ${value};${kind === 'any' ? ` if (v${index} === undefined) return;` : ''}`;
-  });
-  const literal = (node: unknown): string => {
-    if (Array.isArray(node)) return `[${node.map(literal).join()}]`;
-    if (!isObject(node)) return `v${node}`;
-    const members = Object.entries(node).map(([key, it]) => `${keyCode(key)}:${literal(it)}`);
-    return `{${members.join()}}`;
+  const place = (numbers: object, holder: Slot['holder']): void => {
+    for (const [key, inner] of Object.entries(numbers)) {
+      if (typeof inner === 'number') Object.assign(slots[inner] as Slot, { holder, key });
+      else place(inner, holder[key] as Slot['holder']);
+    }
   };
-  const record = literal(parseLatin1(skeleton.replaceAll('\0', '')));
-  const code = `return (match) => { ${statements.join(' ')} return ${record}; }`;
-  return new Function('integerOf', 'parseLatin1', code)(integerOf, parseLatin1);
-}
-
-/** Written plainly in a literal, `__proto__` would set the prototype. */
-function keyCode(key: string): string {
-  return key === '__proto__' ? '["__proto__"]' : JSON.stringify(key);
-}
-
-/** `Number` would hash the text first. */
-function integerOf(digits: string): number {
-  let value = 0;
-  for (let at = 0; at < digits.length; at++) value = value * 10 + digits.charCodeAt(at) - 0x30;
-  return value;
-}
-
-function literally(text: string): string {
-  return text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+  place(parseLatin1(numbered) as object, record as Slot['holder']);
+  return slots;
 }

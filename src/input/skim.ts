@@ -1,7 +1,7 @@
 import { getOrCreate } from '../collections.js';
 import { closingQuote, LineView } from './line-view.js';
 import { needlesFor, type Needle } from './needle.js';
-import { parseLatin1 } from './parse.js';
+import { parseBytes, parseLatin1 } from './parse.js';
 import { ShapeParser } from './shapes.js';
 import { withoutUnreadStrings, type UnreadStrings } from './unread-strings.js';
 import { CLOSE_BRACE, CLOSE_BRACKET } from './value-bounds.js';
@@ -18,7 +18,10 @@ export interface Skim {
   rules: readonly SkimRule[];
   /** The strings to cut out of a line that no rule fits. */
   unread?: readonly UnreadStrings[];
-  /** True if what the rules keep has only a few shapes, which are then worth learning. Its scanner must keep strings `detached`. */
+  /**
+   * True if what the rules keep has only a few shapes, which are then worth learning. A record is
+   * then only lent, so the scanner must keep none of its objects.
+   */
   repetitive?: boolean;
 }
 
@@ -39,12 +42,13 @@ export interface SkimRule {
 
 interface ReadyRule extends Omit<SkimRule, 'unless'> {
   needles: Needle[];
-  shapes: ShapeParser | undefined;
+  parser: Pick<ShapeParser, 'parse'>;
 }
 
 export const SKIPPED = Symbol('skipped');
 
 const CARRIAGE_RETURN = 0x0d;
+const abridged = Buffer.allocUnsafeSlow(1024 * 1024);
 
 export class Skimmer {
   readonly #rules: ReadyRule[];
@@ -63,7 +67,7 @@ export class Skimmer {
       bulk,
       // Nothing can be glued into a string without ending it.
       needles: needlesFor(bulk ? unless : [...marks, ...unless]),
-      shapes: repetitive ? new ShapeParser() : undefined,
+      parser: repetitive ? new ShapeParser() : { parse: parseBytes },
     }));
   }
 
@@ -81,13 +85,13 @@ export class Skimmer {
       }
       const bulkStart = opened === -1 ? -1 : endOfMatch(rule.head, line.head, opened);
       if (bulkStart === -1) continue;
-      if (rule.bulk === 'none') return parse(rule, line.textFrom(0));
+      if (rule.bulk === 'none') return rule.parser.parse(bytes, start, end);
 
       const bulkEnd = endOfBulk(rule, line, bulkStart);
       if (bulkEnd < bulkStart || holdsNeedle(rule, line.part(bulkStart, bulkEnd))) continue;
       if (rule.filler === undefined) return SKIPPED;
-      const tail = bulkEnd === line.length ? '' : line.textFrom(bulkEnd);
-      return parse(rule, line.head.slice(0, bulkStart) + rule.filler + tail);
+      const length = abridge(bytes, start, end, start + bulkStart, start + bulkEnd, rule.filler);
+      return length === -1 ? undefined : rule.parser.parse(abridged, 0, length);
     }
     const shortened = this.#unread && withoutUnreadStrings(this.#unread, line);
     return shortened && parseLatin1(shortened);
@@ -109,6 +113,17 @@ function holdsNeedle({ needles }: ReadyRule, bulk: string | Buffer): boolean {
   return false;
 }
 
-function parse({ shapes }: ReadyRule, text: string): unknown {
-  return shapes ? shapes.parse(text) : parseLatin1(text);
+/** The line with a filler in place of its bulk, in `abridged`; -1 if it does not fit there. */
+function abridge(
+  bytes: Buffer,
+  start: number,
+  end: number,
+  from: number,
+  to: number,
+  filler: string,
+): number {
+  if (from - start + filler.length + end - to > abridged.length) return -1;
+  let length = bytes.copy(abridged, 0, start, from);
+  for (let at = 0; at < filler.length; at++) abridged[length++] = filler.charCodeAt(at);
+  return to === end ? length : length + bytes.copy(abridged, length, to, end);
 }

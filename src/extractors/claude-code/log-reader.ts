@@ -1,13 +1,5 @@
 import type { Place } from '../../accounting/gaps.js';
-import {
-  asArray,
-  asNumber,
-  asObject,
-  asString,
-  asTime,
-  detached,
-  type JsonObject,
-} from '../../json.js';
+import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { Attempts } from './attempts.js';
 import type { ForkPoint, LogThread } from './facts.js';
 import { claudeGaps, type ClaudeCode } from './gaps.js';
@@ -159,7 +151,7 @@ export class LogReader {
   }
 
   #readRequest(record: JsonObject, line: number): void {
-    const id = detached(asString(record.id));
+    const id = asString(record.id);
     const isMain = this.thread.agentId === undefined;
     if (isMain && record.base == null && this.#expectsBase)
       this.#flag('claude_process_killed', line);

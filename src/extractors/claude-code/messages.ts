@@ -1,7 +1,7 @@
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { asArray, asObject, asString, detached, type JsonObject } from '../../json.js';
+import { asArray, asObject, asString, type JsonObject } from '../../json.js';
 import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
 import { isRefusal } from '../../providers/refusal.js';
 import type { Message } from './facts.js';
@@ -82,12 +82,6 @@ export class MessageList {
     if (known) {
       mergeMessage(known, message);
       return false;
-    }
-    const lastModel = this.messages.at(-1)?.calls[0].model;
-    message.id = detached(message.id);
-    for (const call of message.calls) {
-      call.responseId = message.id;
-      call.model = call.model === lastModel ? lastModel : detached(call.model);
     }
     this.messages.push(message);
     if (message.id !== undefined) this.#byId.set(message.id, message);

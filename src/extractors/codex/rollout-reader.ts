@@ -1,7 +1,7 @@
 import type { Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { asObject, asString, asTime, detached, type JsonObject } from '../../json.js';
+import { asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { announcesAutoReview, blindSpotsOf, enablesAutoReview } from './blind-spots.js';
 import type { Rollout } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
@@ -213,9 +213,9 @@ export class RolloutReader {
     return {
       kind: 'call',
       counts,
-      model: model === this.#model ? this.#model : (detached(asString(model)) ?? this.#model),
+      model: asString(model) ?? this.#model,
       provider: this.rollout.header.provider,
-      responseId: detached(asString(id)),
+      responseId: asString(id),
       time: asTime(record.timestamp),
       tier: this.#tier,
       file: this.rollout.file,

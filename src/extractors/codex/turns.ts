@@ -1,4 +1,3 @@
-import { detached } from '../../json.js';
 import type { Review, Rollout } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { SINCE } from './header.js';
@@ -101,7 +100,7 @@ export class Turns {
   }
 
   #reset(closedTurnId: string | undefined): void {
-    if (closedTurnId !== undefined) this.#rollout.closedTurns.push(detached(closedTurnId));
+    if (closedTurnId !== undefined) this.#rollout.closedTurns.push(closedTurnId);
     this.current = new Turn();
     this.#requested = false;
     this.#review = this.#promptLine = undefined;
