@@ -18,6 +18,24 @@ export function groupBy<Item, Key>(
   return groups;
 }
 
+/** As `flatMap`, which V8 runs ten times slower. */
+export function concatAll<Item, Part>(
+  items: Iterable<Item>,
+  partsOf: (item: Item) => readonly Part[],
+): Part[] {
+  const all: Part[] = [];
+  for (const item of items) for (const part of partsOf(item)) all.push(part);
+  return all;
+}
+
+/** Sorts in place. Most lists are short and in order, and V8's `sort` is slow to start. */
+export function sorted<Item>(items: Item[], compare: (a: Item, b: Item) => number): Item[] {
+  for (let at = 1; at < items.length; at++) {
+    if (compare(items[at - 1] as Item, items[at] as Item) > 0) return items.sort(compare);
+  }
+  return items;
+}
+
 export function unique<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }
@@ -28,7 +46,7 @@ export function compareText(a: string, b: string): number {
 }
 
 export function sortedUnique(texts: Iterable<string>): string[] {
-  return unique(texts).sort(compareText);
+  return sorted(unique(texts), compareText);
 }
 
 export function earliest(times: Iterable<number | undefined>): number | undefined {

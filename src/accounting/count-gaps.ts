@@ -1,4 +1,5 @@
 import { defineGaps } from './gaps.js';
+import { ONLY } from './measures.js';
 
 /** The gaps that the reducer finds in counts themselves, whatever their format. */
 export const countGaps = defineGaps({
@@ -59,7 +60,7 @@ export const countGaps = defineGaps({
   cost_not_reported: {
     reason: 'missing_usage',
     kind: 'unreported',
-    measures: ['reported_cost'],
+    measures: ONLY.reported_cost,
     summary: 'The provider did not state a cost in USD for every call.',
     remedy: 'Use the estimated cost. Only some gateways report one.',
   },

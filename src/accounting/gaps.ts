@@ -1,4 +1,4 @@
-import { COUNT_FIELDS } from './counts.js';
+import { EVERYTHING, TOTAL, type MeasureSet } from './measures.js';
 
 export const GAP_REASONS = ['unfinished_work', 'missing_usage', 'scope_unverified'] as const;
 export type GapReason = (typeof GAP_REASONS)[number];
@@ -7,24 +7,11 @@ export type GapReason = (typeof GAP_REASONS)[number];
 export const GAP_KINDS = ['loss', 'blind_spot', 'unreported'] as const;
 export type GapKind = (typeof GAP_KINDS)[number];
 
-/** Everything that is added up. Costs are in nano-USD. */
-export const MEASURES = [...COUNT_FIELDS, 'requests', 'reported_cost', 'estimated_cost'] as const;
-export type Measure = (typeof MEASURES)[number];
-
-export const COSTS: readonly Measure[] = ['reported_cost', 'estimated_cost'];
-export const INPUT_SIDE: readonly Measure[] = [
-  'input_tokens',
-  'cached_input_tokens',
-  'cache_write_input_tokens',
-  ...COSTS,
-];
-export const OUTPUT_SIDE: readonly Measure[] = ['output_tokens', 'reasoning_tokens', ...COSTS];
-
 export interface GapDefinition {
   reason: GapReason;
   kind: GapKind;
   /** What the gap nulls, unless its finder says otherwise. The default is everything. */
-  measures?: readonly Measure[];
+  measures?: MeasureSet;
   /** One plain sentence on what happened. */
   summary: string;
   /** The next step: the file to add, the code to assume, or how to record next time. */
@@ -41,7 +28,7 @@ export interface Cause {
   code: string;
   reason: GapReason;
   kind: GapKind;
-  measures: readonly Measure[];
+  measures: MeasureSet;
 }
 
 /** A cause, with the place that shows it. */
@@ -54,7 +41,7 @@ export interface Gap extends Cause, Place {
 
 export interface GapTable<Code extends string = string> {
   definitions: Readonly<Record<Code, GapDefinition>>;
-  cause(code: Code, measures?: readonly Measure[]): Cause;
+  cause(code: Code, measures?: MeasureSet): Cause;
   at(code: Code, place: Place, extra?: Partial<Pick<Gap, 'measures' | 'model' | 'detail'>>): Gap;
 }
 
@@ -62,7 +49,7 @@ export interface GapTable<Code extends string = string> {
 export function defineGaps<Code extends string>(
   definitions: Record<Code, GapDefinition>,
 ): GapTable<Code> {
-  const cause = (code: Code, measures = definitions[code].measures ?? MEASURES): Cause => {
+  const cause = (code: Code, measures = definitions[code].measures ?? EVERYTHING): Cause => {
     const { reason, kind } = definitions[code];
     return { code, reason, kind, measures };
   };
@@ -74,5 +61,12 @@ export function defineGaps<Code extends string>(
 }
 
 export function nullsTotal(cause: Cause): boolean {
-  return cause.measures.includes('input_tokens') || cause.measures.includes('output_tokens');
+  return (cause.measures & TOTAL) !== 0;
+}
+
+/** All that these causes null. */
+export function measuresOf(causes: readonly Cause[]): MeasureSet {
+  let set = 0;
+  for (const { measures } of causes) set |= measures;
+  return set;
 }

@@ -1,7 +1,8 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
 import { countGaps } from './count-gaps.js';
 import { plus } from './counts.js';
-import { MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
+import { measuresOf, nullsTotal, type Cause } from './gaps.js';
+import { has, MEASURES, setOf, TOTAL, type MeasureSet, type Observed } from './measures.js';
 import type {
   Dimension,
   Figures,
@@ -9,12 +10,12 @@ import type {
   PerModelUsage,
   UsageGap,
 } from './model-usage-schema.js';
-import { knownValues, mergeCauses, withKnownZeros, type Observed, type Tally } from './tally.js';
+import { knownValues, mergeCauses, withKnownZeros, type Tally } from './tally.js';
 import type { ModelTally, Usage } from './usage.js';
 
 /** Fabric's schema lets no gap have these among its dimensions. */
-const EXTRAS = ['reasoning_tokens', 'requests'] as const;
-type Extra = (typeof EXTRAS)[number];
+const EXTRA_NAMES = ['reasoning_tokens', 'requests'] as const;
+export const EXTRAS = setOf(EXTRA_NAMES);
 
 // This runs for every run and model, so objects are built in place: spreading is far slower.
 export function toModelUsage(usage: Usage): ModelUsage {
@@ -60,7 +61,8 @@ export function fromModelUsage(usage: ModelUsage): Usage {
 function addFigures<Target extends Figures>(target: Target, tally: Tally): Target {
   const known = knownValues(tally);
   const seen = withKnownZeros(tally);
-  const [gaps, extraGaps]: [UsageGap[], UsageGap[]] = [[], []];
+  const gaps: UsageGap[] = [];
+  const extraGaps: UsageGap[] = [];
   for (const cause of tally.causes) {
     const gap = toGap(cause);
     (gap.dimensions.length > 0 ? gaps : extraGaps).push(gap);
@@ -89,24 +91,26 @@ function addCounts(target: Figures['observed'], values: Observed): Figures['obse
   return target;
 }
 
-function toGap(cause: Cause): UsageGap {
-  const { reason, code, kind, measures } = cause;
-  const [dimensions, extras]: [Dimension[], Extra[]] = [[], []];
-  for (const measure of MEASURES) {
-    if (measures.includes(measure)) {
-      if (isExtra(measure)) extras.push(measure);
-      else dimensions.push(measure);
-    }
-    if (measure === 'output_tokens' && nullsTotal(cause)) dimensions.push('total_tokens');
-  }
-  return extras.length > 0
-    ? { dimensions, extras, reason, code, kind }
-    : { dimensions, reason, code, kind };
+function toGap({ reason, code, kind, measures }: Cause): UsageGap {
+  const dimensions = dimensionsOf(measures).slice();
+  if ((measures & EXTRAS) === 0) return { dimensions, reason, code, kind };
+  const extras = EXTRA_NAMES.filter((extra) => has(measures, extra));
+  return { dimensions, extras, reason, code, kind };
+}
+
+const dimensionLists: (readonly Dimension[])[] = [];
+
+function dimensionsOf(set: MeasureSet): readonly Dimension[] {
+  return (dimensionLists[set] ??= MEASURES.flatMap((measure): Dimension[] => {
+    if (measure === 'reasoning_tokens' || measure === 'requests') return [];
+    const own = has(set, measure) ? [measure] : [];
+    return measure === 'output_tokens' && set & TOTAL ? [...own, 'total_tokens'] : own;
+  }));
 }
 
 function fromGap({ dimensions, extras = [], reason, code, kind }: UsageGap): Cause {
   const named = dimensions.filter((dimension) => dimension !== 'total_tokens');
-  return { code, reason, kind, measures: [...named, ...extras] };
+  return { code, reason, kind, measures: setOf([...named, ...extras]) };
 }
 
 function fromFigures(figures: Figures): Tally {
@@ -117,13 +121,8 @@ function fromFigures(figures: Figures): Tally {
     estimated_cost: figures.cost.estimated.observed_nano_usd,
   };
   const causes = [...figures.gaps, ...(figures.extra_gaps ?? [])].map(fromGap);
-  const unstated = EXTRAS.filter(
-    (extra) => figures[extra] === null && !causes.some(({ measures }) => measures.includes(extra)),
-  );
-  if (unstated.length > 0) causes.push(countGaps.cause('not_reported', unstated));
+  const nulls = setOf(EXTRA_NAMES.filter((extra) => figures[extra] === null));
+  const unstated = nulls & ~measuresOf(causes);
+  if (unstated !== 0) causes.push(countGaps.cause('not_reported', unstated));
   return { observed, causes: mergeCauses(causes) };
-}
-
-export function isExtra(measure: Measure): measure is Extra {
-  return measure === 'reasoning_tokens' || measure === 'requests';
 }

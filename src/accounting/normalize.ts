@@ -1,7 +1,8 @@
 import { countGaps } from './count-gaps.js';
 import { COUNT_FIELDS, mapCounts, plus, type Count, type Counts } from './counts.js';
 import { INCLUSIVE, type Convention } from './evidence.js';
-import { COSTS, type Cause } from './gaps.js';
+import type { Cause } from './gaps.js';
+import { COSTS, ONLY, setOf } from './measures.js';
 
 /** Counts in the contract's terms, where input includes the cache and output includes reasoning. */
 export interface Normalized {
@@ -63,7 +64,7 @@ function withoutInvalid(counts: Counts, faults: Cause[]): Counts {
     isInvalid(counts.reasoning_tokens);
   if (!hasInvalid) return counts;
   const invalid = COUNT_FIELDS.filter((field) => isInvalid(counts[field]));
-  faults.push(countGaps.cause('count_invalid', [...invalid, 'estimated_cost']));
+  faults.push(countGaps.cause('count_invalid', setOf(invalid) | ONLY.estimated_cost));
   return mapCounts((field) => (invalid.includes(field) ? null : counts[field]));
 }
 
@@ -84,6 +85,6 @@ function inclusive(
   if (includesParts === false && parts !== null) return whole + parts;
   const { partAbsent, unsaid } = SIDES[side];
   const code = includesParts === null ? unsaid : includesParts ? 'inconsistent_usage' : partAbsent;
-  faults.push(countGaps.cause(code, [side, ...COSTS]));
+  faults.push(countGaps.cause(code, ONLY[side] | COSTS));
   return null;
 }

@@ -1,32 +1,37 @@
-import { compareText, getOrCreate, groupBy } from '../collections.js';
+import { compareText, getOrCreate, sorted } from '../collections.js';
 import { countGaps } from './count-gaps.js';
-import type { Counts } from './counts.js';
+import type { Count, Counts } from './counts.js';
 import type { Entry } from './evidence.js';
-import { COSTS, MEASURES, nullsTotal, type Cause, type Gap, type Measure } from './gaps.js';
+import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
+import { COSTS, has, measuresWhere, membersOf, ONLY, TOTAL } from './measures.js';
+import type { Measure, MeasureSet, Observed } from './measures.js';
 import { normalize } from './normalize.js';
-import { addObserved, mergeCauses, nothingObserved, tallyOf, type Observed } from './tally.js';
+import { addObserved, mergeCauses, nothingObserved, tallyOf } from './tally.js';
 import { sumByCurrency, toNano, type ModelTally, type Reduction } from './usage.js';
 
 /** An entry's estimated cost in nano-USD, or the gap that says why there is none. */
 export type Pricer = (entry: Entry, normalized: Counts) => number | Gap;
 
+/** One model's entries. */
 interface Bucket {
   observed: Observed;
   first: Entry;
   oneProvider: boolean;
-  /** The first entry to lack each measure. */
-  lacking: Map<Measure, Entry>;
-  /** The last values that were searched for `lacking`. Most entries lack the same measures. */
-  lastSearched?: Observed;
-  faults: Map<string, Gap>;
+  lacking: MeasureSet;
+  /** The first entry to lack each of those measures. */
+  absences: { measures: MeasureSet; entry: Entry }[];
+  faults: Gap[];
 }
 
 /** The one reducer: converts a run's entries, adds them for each model, and applies its gaps. */
 export function reduce(entries: readonly Entry[], given: readonly Gap[], price: Pricer): Reduction {
   const buckets = new Map<string | undefined, Bucket>();
   const notInUsd: Record<string, number>[] = [];
+  let bucket: Bucket | undefined;
   for (const entry of entries) {
-    const bucket = getOrCreate(buckets, entry.model, () => newBucket(entry));
+    if (!bucket || bucket.first.model !== entry.model) {
+      bucket = getOrCreate(buckets, entry.model, () => newBucket(entry));
+    }
     addEntry(bucket, entry, price);
     const cost = entry.reportedCost;
     if (cost && cost.currency !== 'USD' && cost.amount >= 0)
@@ -35,44 +40,29 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
 
   const gaps = given.map(reachingEstimate);
   const total = nothingObserved();
-  const byModel = groupBy(gaps, (gap) => gap.model);
-  const givenForAny = mergeCauses(byModel.get(undefined) ?? []);
-  for (const [model, bucket] of buckets) {
-    addObserved(total, bucket.observed);
-    const own = getOrCreate(byModel, model, () => []);
-    const faults = [...bucket.faults.values()];
-    const found = [...faults, ...gapsForAbsences(bucket, [...givenForAny, ...own, ...faults])];
-    own.push(...found);
-    gaps.push(...found);
+  const lasting = lastingByModel(gaps);
+  for (const [model, own] of buckets) {
+    addObserved(total, own.observed);
+    const explained = (lasting.get(model) ?? 0) | (lasting.get(undefined) ?? 0);
+    gaps.push(...own.faults, ...gapsForAbsences(own, explained | measuresOf(own.faults)));
   }
+  const { observed, causes } = tallyOf(total, gaps);
 
   const unnamed = buckets.get(undefined);
-  const modelGaps = unnamed ? [countGaps.at('model_unknown', unnamed.first)] : [];
-  const strayCauses = mergeCauses([...(byModel.get(undefined) ?? []), ...modelGaps]);
-  // A gap can name a model that has no entry: that model's total is unknown, not absent.
-  const models: ModelTally[] = [];
-  for (const [model, own] of byModel) {
-    if (model === undefined) continue;
-    const bucket = buckets.get(model);
-    const provider = bucket?.oneProvider ? bucket.first.provider : undefined;
-    const { observed, causes } = tallyOf(
-      bucket?.observed ?? nothingObserved(),
-      strayCauses.concat(own),
-    );
-    models.push({ model, provider, observed, causes });
-  }
-  models.sort((a, b) => compareText(a.model, b.model));
-
-  const { observed, causes } = tallyOf(total, gaps);
+  if (unnamed) gaps.push(countGaps.at('model_unknown', unnamed.first));
+  const strayCauses = mergeCauses(gaps.filter((gap) => gap.model === undefined));
+  const models = modelTallies(buckets, gaps, strayCauses);
   const otherCurrencies = sumByCurrency(notInUsd);
-  const usage = { observed, causes, models, strayCauses, harnessEstimates: {}, otherCurrencies };
-  return { usage, gaps: gaps.concat(modelGaps) };
+  return {
+    usage: { observed, causes, models, strayCauses, harnessEstimates: {}, otherCurrencies },
+    gaps,
+  };
 }
 
 /** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
 export function reachingEstimate<Item extends Cause>(cause: Item): Item {
-  if (!nullsTotal(cause) || cause.measures.includes('estimated_cost')) return cause;
-  return { ...cause, measures: [...cause.measures, 'estimated_cost'] };
+  if (!nullsTotal(cause) || has(cause.measures, 'estimated_cost')) return cause;
+  return { ...cause, measures: cause.measures | ONLY.estimated_cost };
 }
 
 /** One entry in the contract's terms, with the reasons for whatever could not be converted. */
@@ -96,56 +86,69 @@ export function measureEntry(entry: Entry, price: Pricer): { values: Observed; f
 
 function newBucket(first: Entry): Bucket {
   const observed = nothingObserved();
-  return {
-    observed,
-    first,
-    oneProvider: true,
-    lacking: new Map(),
-    lastSearched: undefined,
-    faults: new Map(),
-  };
+  return { observed, first, oneProvider: true, lacking: 0, absences: [], faults: [] };
 }
 
 function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
   const { values, faults } = measureEntry(entry, price);
   addObserved(bucket.observed, values);
   bucket.oneProvider &&= entry.provider === bucket.first.provider;
-  if (!bucket.lastSearched || !lackAlike(values, bucket.lastSearched)) {
-    bucket.lastSearched = values;
-    for (const measure of MEASURES) {
-      if (values[measure] === null) getOrCreate(bucket.lacking, measure, () => entry);
-    }
-  }
+  const measures = measuresWhere(values, isAbsent) & ~bucket.lacking;
+  if (measures !== 0) bucket.absences.push({ measures, entry });
+  bucket.lacking |= measures;
   for (const fault of faults) {
-    const key = fault.measures.length === 1 ? fault.code : fault.code + fault.measures.join();
-    if (bucket.faults.has(key)) continue;
-    bucket.faults.set(key, { ...fault, file: entry.file, line: entry.line, model: entry.model });
+    if (bucket.faults.some((it) => it.code === fault.code && it.measures === fault.measures))
+      continue;
+    bucket.faults.push({ ...fault, file: entry.file, line: entry.line, model: entry.model });
   }
 }
 
-/** Written out for speed, like `addObserved`. */
-function lackAlike(a: Observed, b: Observed): boolean {
-  return (
-    (a.input_tokens === null) === (b.input_tokens === null) &&
-    (a.cached_input_tokens === null) === (b.cached_input_tokens === null) &&
-    (a.cache_write_input_tokens === null) === (b.cache_write_input_tokens === null) &&
-    (a.output_tokens === null) === (b.output_tokens === null) &&
-    (a.reasoning_tokens === null) === (b.reasoning_tokens === null) &&
-    (a.requests === null) === (b.requests === null) &&
-    (a.reported_cost === null) === (b.reported_cost === null) &&
-    (a.estimated_cost === null) === (b.estimated_cost === null)
-  );
+function isAbsent(count: Count): boolean {
+  return count === null;
 }
 
-/** An absent value is never taken for zero: it gets a gap, unless one that stays explains it. */
-function gapsForAbsences({ lacking, first: { model } }: Bucket, causes: readonly Cause[]): Gap[] {
-  const lasting = causes.filter((cause) => cause.kind !== 'blind_spot');
-  return [...lacking]
-    .filter(([measure]) => !lasting.some((cause) => cause.measures.includes(measure)))
-    .map(([measure, entry]) => {
-      if (measure === 'reported_cost') return countGaps.at('cost_not_reported', entry, { model });
-      return measure === 'input_tokens' || measure === 'output_tokens'
-        ? countGaps.at('count_missing', entry, { model, measures: [measure, ...COSTS] })
-        : countGaps.at('not_reported', entry, { model, measures: [measure] });
-    });
+/** For each model, and for none, the measures that gaps null whatever is assumed. */
+function lastingByModel(gaps: readonly Gap[]): Map<string | undefined, MeasureSet> {
+  const lasting = new Map<string | undefined, MeasureSet>();
+  for (const { kind, model, measures } of gaps) {
+    if (kind !== 'blind_spot') lasting.set(model, measures | (lasting.get(model) ?? 0));
+  }
+  return lasting;
+}
+
+/** An absent value is never taken for zero: it gets a gap, unless another one explains it. */
+function gapsForAbsences({ absences }: Bucket, explained: MeasureSet): Gap[] {
+  const gaps: Gap[] = [];
+  for (const { measures, entry } of absences) {
+    for (const measure of membersOf(measures & ~explained)) gaps.push(absence(measure, entry));
+  }
+  return gaps;
+}
+
+function absence(measure: Measure, entry: Entry): Gap {
+  const { model } = entry;
+  if (measure === 'reported_cost') return countGaps.at('cost_not_reported', entry, { model });
+  return has(TOTAL, measure)
+    ? countGaps.at('count_missing', entry, { model, measures: ONLY[measure] | COSTS })
+    : countGaps.at('not_reported', entry, { model, measures: ONLY[measure] });
+}
+
+function modelTallies(
+  buckets: ReadonlyMap<string | undefined, Bucket>,
+  gaps: readonly Gap[],
+  strayCauses: readonly Cause[],
+): ModelTally[] {
+  const byModel = new Map<string | undefined, Cause[]>();
+  for (const model of buckets.keys()) byModel.set(model, [...strayCauses]);
+  // A gap can name a model that has no entry: that model's total is unknown, not absent.
+  for (const gap of gaps) getOrCreate(byModel, gap.model, () => [...strayCauses]).push(gap);
+  const models: ModelTally[] = [];
+  for (const [model, all] of byModel) {
+    if (model === undefined) continue;
+    const bucket = buckets.get(model);
+    const provider = bucket?.oneProvider ? bucket.first.provider : undefined;
+    const { observed, causes } = tallyOf(bucket?.observed ?? nothingObserved(), all);
+    models.push({ model, provider, observed, causes });
+  }
+  return sorted(models, (a, b) => compareText(a.model, b.model));
 }

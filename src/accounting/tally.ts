@@ -1,9 +1,8 @@
-import { compareText, unique } from '../collections.js';
+import { compareText, sorted, unique } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
-import { defineGaps, MEASURES, nullsTotal, type Cause, type Measure } from './gaps.js';
-
-export type Observed = Record<Measure, Count>;
+import { defineGaps, measuresOf, nullsTotal, type Cause } from './gaps.js';
+import { EVERYTHING, masked, measuresWhere, ONLY, TOTAL, type Observed } from './measures.js';
 
 /** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
 export interface Tally {
@@ -18,7 +17,7 @@ export const sumGaps = defineGaps({
   price_lists_differ: {
     reason: 'scope_unverified',
     kind: 'unreported',
-    measures: ['estimated_cost'],
+    measures: ONLY.estimated_cost,
     summary: 'Runs were priced on different price lists, so their estimates are not added.',
     remedy: 'Audit the raw traces again, or use the release and --prices that made the report.',
   },
@@ -56,22 +55,19 @@ export function addObserved(into: Observed, more: Observed): void {
 }
 
 export function stateOf(causes: readonly Cause[]): State {
-  const relevant = causes.filter(nullsTotal);
-  if (relevant.length === 0) return 'exact';
-  return relevant.some((cause) => cause.kind === 'loss') ? 'incomplete' : 'unverified';
+  if (!causes.some(nullsTotal)) return 'exact';
+  return causes.some((it) => it.kind === 'loss' && nullsTotal(it)) ? 'incomplete' : 'unverified';
 }
 
 /** One cause for each code, reason and kind, in a fixed order. */
-export function mergeCauses(causes: Iterable<Cause>): Cause[] {
+export function mergeCauses(causes: readonly Cause[]): Cause[] {
   const merged: Cause[] = [];
   for (const { code, reason, kind, measures } of causes) {
     const same = merged.find((it) => it.code === code && it.reason === reason && it.kind === kind);
-    if (!same) merged.push({ code, reason, kind, measures });
-    else if (same.measures !== measures && measures.some((it) => !same.measures.includes(it))) {
-      same.measures = MEASURES.filter((it) => measures.includes(it) || same.measures.includes(it));
-    }
+    if (same) same.measures |= measures;
+    else merged.push({ code, reason, kind, measures });
   }
-  return merged.length > 1 ? merged.sort(byCode) : merged;
+  return sorted(merged, byCode);
 }
 
 function byCode(a: Cause, b: Cause): number {
@@ -82,17 +78,18 @@ function byCode(a: Cause, b: Cause): number {
 
 /** Builds a tally, and gives up any sum that has grown past exact arithmetic. */
 export function tallyOf(observed: Observed, causes: readonly Cause[]): Tally {
-  const isUnsafe = (count: Count): boolean => (count ?? 0) > Number.MAX_SAFE_INTEGER;
-  const unsafe = MEASURES.filter((measure) => isUnsafe(observed[measure]));
-  const totalOnly = !unsafe.includes('input_tokens') && !unsafe.includes('output_tokens');
-  if (totalOnly && isUnsafe(plus(observed.input_tokens, observed.output_tokens))) {
-    unsafe.push('input_tokens', 'output_tokens');
-  }
-  if (unsafe.length === 0) return { observed, causes: mergeCauses(causes) };
+  let unsafe = measuresWhere(observed, isUnsafe);
+  const total = plus(observed.input_tokens, observed.output_tokens);
+  if ((unsafe & TOTAL) === 0 && isUnsafe(total)) unsafe |= TOTAL;
+  if (unsafe === 0) return { observed, causes: mergeCauses(causes) };
   return {
-    observed: { ...observed, ...Object.fromEntries(unsafe.map((measure) => [measure, null])) },
+    observed: masked(observed, unsafe, 0),
     causes: mergeCauses([...causes, countGaps.cause('token_count_out_of_range', unsafe)]),
   };
+}
+
+function isUnsafe(count: Count): boolean {
+  return (count ?? 0) > Number.MAX_SAFE_INTEGER;
 }
 
 export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
@@ -125,27 +122,10 @@ function withoutEmptyCache(observed: Observed): Observed {
 
 /** Each measure that no cause names. What is known although nothing was seen is zero. */
 export function knownValues({ observed, causes }: Tally): Observed {
-  const known = withZeros(observed);
-  for (const { measures } of causes) for (const measure of measures) known[measure] = null;
-  return known;
+  return masked(observed, measuresOf(causes), EVERYTHING);
 }
 
 /** What was seen, with the zeros that are known, so that they count in a later sum. */
-export function withKnownZeros(tally: Tally): Observed {
-  const seen = knownValues(tally);
-  for (const { measures } of tally.causes) for (const it of measures) seen[it] = tally.observed[it];
-  return seen;
-}
-
-function withZeros(observed: Observed): Observed {
-  return {
-    input_tokens: observed.input_tokens ?? 0,
-    cached_input_tokens: observed.cached_input_tokens ?? 0,
-    cache_write_input_tokens: observed.cache_write_input_tokens ?? 0,
-    output_tokens: observed.output_tokens ?? 0,
-    reasoning_tokens: observed.reasoning_tokens ?? 0,
-    requests: observed.requests ?? 0,
-    reported_cost: observed.reported_cost ?? 0,
-    estimated_cost: observed.estimated_cost ?? 0,
-  };
+export function withKnownZeros({ observed, causes }: Tally): Observed {
+  return masked(observed, 0, EVERYTHING & ~measuresOf(causes));
 }

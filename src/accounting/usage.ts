@@ -1,6 +1,7 @@
-import { compareText, groupBy, unique } from '../collections.js';
+import { compareText, concatAll, groupBy, unique } from '../collections.js';
 import { beyond } from './counts.js';
-import { MEASURES, type Cause, type Gap } from './gaps.js';
+import type { Cause, Gap } from './gaps.js';
+import { MEASURES } from './measures.js';
 import { mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
 
 export interface ModelTally extends Tally {
@@ -28,9 +29,9 @@ export interface Reduction {
 
 /** A sum is known only where every part is. */
 export function sumUsage(parts: readonly Usage[]): Usage {
-  const strayCauses = mergeCauses(parts.flatMap((part) => part.strayCauses));
+  const strayCauses = mergeCauses(concatAll(parts, (part) => part.strayCauses));
   const byModel = groupBy(
-    parts.flatMap((part) => part.models),
+    concatAll(parts, (part) => part.models),
     (tally) => tally.model,
   );
   const models = [...byModel].map(([model, tallies]): ModelTally => {
@@ -49,21 +50,19 @@ export function sumUsage(parts: readonly Usage[]): Usage {
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */
 export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Record<string, number> {
-  if (parts.every(isEmpty)) return {};
-  const amounts = groupBy(parts.flatMap(Object.entries<number>), ([currency]) => currency);
+  if (parts.length === 0) return {};
+  const sums = new Map<string, number>();
+  for (const amounts of parts) {
+    for (const currency of Object.keys(amounts)) {
+      sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts[currency] ?? 0));
+    }
+  }
   return Object.fromEntries(
-    [...amounts]
+    [...sums]
+      .filter(([, sum]) => Number.isFinite(sum))
       .sort(([a], [b]) => compareText(a, b))
-      .map(([currency, all]) => [
-        currency,
-        all.reduce((sum, [, amount]) => sum + toNano(amount), 0) / 1e9,
-      ])
-      .filter(([, sum]) => Number.isFinite(sum)),
+      .map(([currency, sum]) => [currency, sum / 1e9]),
   );
-}
-
-function isEmpty(amounts: Usage['harnessEstimates']): boolean {
-  return Object.keys(amounts).length === 0;
 }
 
 export function toNano(amount: number): number {

@@ -1,7 +1,8 @@
 import { plus } from '../accounting/counts.js';
 import { placeOfRun, type Entry } from '../accounting/evidence.js';
+import type { Observed } from '../accounting/measures.js';
 import { measureEntry } from '../accounting/reduce.js';
-import { stateOf, type Observed, type State } from '../accounting/tally.js';
+import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { isoTime } from './report.js';
 import type { Run } from './run.js';

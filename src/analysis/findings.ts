@@ -1,5 +1,6 @@
-import { COSTS, GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
-import { isExtra } from '../accounting/model-usage.js';
+import { GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
+import { COSTS, isWithin } from '../accounting/measures.js';
+import { EXTRAS } from '../accounting/model-usage.js';
 import { compareText, getOrCreate } from '../collections.js';
 import type { Finding, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
@@ -61,12 +62,12 @@ export function exampleOf({ file, line, detail }: Finding): GapSummary['example'
 
 /** Hardly any source reports a cost or a count of calls; the null says enough. */
 function isWorthTelling({ code, measures }: Gap): boolean {
-  return code !== 'cost_not_reported' && !(code === 'not_reported' && measures.every(isExtra));
+  return code !== 'cost_not_reported' && !(code === 'not_reported' && isWithin(measures, EXTRAS));
 }
 
 function reachOf(gap: Gap): GapSummary['affects'] {
   if (nullsTotal(gap) && gap.kind !== 'unreported') return 'total';
-  return gap.measures.every((measure) => COSTS.includes(measure)) ? 'cost' : 'detail';
+  return isWithin(gap.measures, COSTS) ? 'cost' : 'detail';
 }
 
 function severity(gap: Gap): number {

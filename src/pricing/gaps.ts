@@ -1,7 +1,8 @@
 import { defineGaps, type GapDefinition, type GapReason } from '../accounting/gaps.js';
+import { ONLY } from '../accounting/measures.js';
 
 function unpriced(reason: GapReason, summary: string, remedy: string): GapDefinition {
-  return { reason, kind: 'unreported', measures: ['estimated_cost'], summary, remedy };
+  return { reason, kind: 'unreported', measures: ONLY.estimated_cost, summary, remedy };
 }
 
 const GIVE_PRICES =

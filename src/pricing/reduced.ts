@@ -1,7 +1,8 @@
 /** Estimates the cost of usage that its source had already reduced. */
 import { countsBeyond, mapCounts, type Counts } from '../accounting/counts.js';
 import type { Entry } from '../accounting/evidence.js';
-import { nullsTotal, type Cause, type Gap, type Place } from '../accounting/gaps.js';
+import { measuresOf, nullsTotal, type Cause, type Gap, type Place } from '../accounting/gaps.js';
+import { has, ONLY } from '../accounting/measures.js';
 import { reachingEstimate, type Pricer } from '../accounting/reduce.js';
 import { sumTallies, tallyOf, type Tally } from '../accounting/tally.js';
 import type { Reduction } from '../accounting/usage.js';
@@ -40,8 +41,8 @@ export function estimateReduced({ usage, gaps }: Reduction, price: Pricer, at: P
 
 /** A cache count that only some of the calls stated cannot be set against the input of all. */
 function countsOf({ observed, causes }: Tally): Counts {
-  const partial = causes.filter((cause) => !nullsTotal(cause)).flatMap((cause) => cause.measures);
-  return mapCounts((field) => (partial.includes(field) ? null : observed[field]));
+  const partial = measuresOf(causes.filter((cause) => !nullsTotal(cause)));
+  return mapCounts((field) => (has(partial, field) ? null : observed[field]));
 }
 
 function withEstimate(tally: Tally, amount: number | null, unpriced: readonly Gap[]): Tally {
@@ -52,7 +53,7 @@ function withEstimate(tally: Tally, amount: number | null, unpriced: readonly Ga
 /** Drops what the source said of its own estimate. Ours is unknown wherever the total is. */
 function onCountsAlone<Item extends Cause>(causes: readonly Item[]): Item[] {
   return causes.flatMap((cause) => {
-    const measures = cause.measures.filter((measure) => measure !== 'estimated_cost');
-    return measures.length === 0 ? [] : reachingEstimate({ ...cause, measures });
+    const measures = cause.measures & ~ONLY.estimated_cost;
+    return measures === 0 ? [] : reachingEstimate({ ...cause, measures });
   });
 }

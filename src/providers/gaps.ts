@@ -1,4 +1,5 @@
-import { defineGaps, OUTPUT_SIDE, type Gap, type Place } from '../accounting/gaps.js';
+import { defineGaps, type Gap, type Place } from '../accounting/gaps.js';
+import { OUTPUT_SIDE } from '../accounting/measures.js';
 import type { Reply } from './reply.js';
 
 /** The gaps of one response, in whichever format it was saved. */

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ONLY } from '../../src/accounting/measures.js';
 import { check, exitStatus } from '../../src/index.js';
 import { anyRuns } from '../support/evidence.js';
 import { auditFiles } from '../support/fixtures.js';
@@ -68,7 +69,7 @@ test('an unknown value passes no limit, whatever is required', () => {
 });
 
 test('`require` picks the fields', () => {
-  const lacksOutput = reportOf([run(1, { gaps: [{ ...KILLED, measures: ['output_tokens'] }] })]);
+  const lacksOutput = reportOf([run(1, { gaps: [{ ...KILLED, measures: ONLY.output_tokens }] })]);
   expect(check(lacksOutput, { require: ['input_tokens'] }).passed).toBe(true);
   expect(check(lacksOutput, { require: ['total_tokens'] }).passed).toBe(false);
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { RunEvidence } from '../../src/accounting/evidence.js';
 import type { Gap } from '../../src/accounting/gaps.js';
-import { MEASURES } from '../../src/accounting/gaps.js';
+import { EVERYTHING } from '../../src/accounting/measures.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
@@ -36,7 +36,7 @@ const gap = (kind: Gap['kind']): Gap => ({
   code: `some_${kind}`,
   kind,
   reason: 'scope_unverified',
-  measures: MEASURES,
+  measures: EVERYTHING,
   file: 'trace.jsonl',
   line: 3,
 });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { calcPrice } from '@pydantic/genai-prices';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { ONLY } from '../../src/accounting/measures.js';
 import type { Counts } from '../../src/accounting/counts.js';
 import type { Entry } from '../../src/accounting/evidence.js';
 import { countGaps } from '../../src/accounting/count-gaps.js';
@@ -257,7 +258,7 @@ describe('usage that arrives reduced', () => {
 
   test('what cannot be priced as a remainder is null', () => {
     const half = call(SONNET, { input_tokens: 150_000 });
-    const lost = countGaps.at('count_missing', half, { measures: ['output_tokens'] });
+    const lost = countGaps.at('count_missing', half, { measures: ONLY.output_tokens });
     expect(estimateOf(reduced([half, half]))).toBe('tiered_price_unresolvable');
     expect(estimateOf(reduced([half, call(undefined, SMALL)]))).toBe('pricing_model_unnamed');
     expect(estimateOf(reduced([half], [lost]))).toBe('count_missing');

@@ -6,7 +6,8 @@ import {
   type Entry,
   type RunEvidence,
 } from '../../src/accounting/evidence.js';
-import { GAP_REASONS, INPUT_SIDE, MEASURES, type Gap } from '../../src/accounting/gaps.js';
+import { GAP_REASONS, type Gap } from '../../src/accounting/gaps.js';
+import { EVERYTHING, INPUT_SIDE, ONLY } from '../../src/accounting/measures.js';
 import { toModelUsage } from '../../src/accounting/model-usage.js';
 import { settleRun } from '../../src/analysis/run.js';
 import { loadCatalog } from '../../src/pricing/catalog.js';
@@ -85,7 +86,7 @@ const anyGap: fc.Arbitrary<Gap> = fc
   .record({
     kind: fc.constantFrom('loss', 'blind_spot', 'blind_spot'),
     reason: fc.constantFrom(...GAP_REASONS),
-    measures: fc.constantFrom(MEASURES, INPUT_SIDE, ['output_tokens'] as const),
+    measures: fc.constantFrom(EVERYTHING, INPUT_SIDE, ONLY.output_tokens),
     model: anyModel,
     line: fc.integer({ min: 1, max: 9 }),
   })

@@ -1,5 +1,6 @@
 import type { RunEvidence } from '../../src/accounting/evidence.js';
-import { MEASURES, type Gap } from '../../src/accounting/gaps.js';
+import type { Gap } from '../../src/accounting/gaps.js';
+import { EVERYTHING } from '../../src/accounting/measures.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
@@ -11,7 +12,7 @@ const gap = (code: string, kind: Gap['kind'], reason: Gap['reason']): Gap => ({
   code,
   kind,
   reason,
-  measures: MEASURES,
+  measures: EVERYTHING,
   file: 'trace.jsonl',
   line: 7,
 });

@@ -1,5 +1,6 @@
 import type { Entry } from '../../accounting/evidence.js';
-import { MEASURES, type Gap } from '../../accounting/gaps.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { EVERYTHING } from '../../accounting/measures.js';
 import type { Message, Summary } from './facts.js';
 import { claudeGaps } from './gaps.js';
 import { wholeInput } from './messages.js';
@@ -30,7 +31,7 @@ export function checkFinal({ stopped, usedServerTool, calls }: Message): Gap | u
   return claudeGaps.at(
     'claude_output_not_final',
     calls[0],
-    usedServerTool ? { measures: MEASURES } : {},
+    usedServerTool ? { measures: EVERYTHING } : {},
   );
 }
 

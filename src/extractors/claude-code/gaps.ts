@@ -1,4 +1,5 @@
-import { defineGaps, INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/gaps.js';
+import { defineGaps } from '../../accounting/gaps.js';
+import { INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/measures.js';
 
 const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
 const WHOLE_COPY = 'Audit the file as Claude Code wrote it, whole.';

@@ -1,7 +1,9 @@
 /** A run's settled usage, whether Fabric saved it or it was derived from the evidence. */
 import { countGaps } from '../../accounting/count-gaps.js';
 import { COUNT_FIELDS, type Count } from '../../accounting/counts.js';
-import { nullsTotal, type Cause, type Measure, type Place } from '../../accounting/gaps.js';
+import { measuresOf, nullsTotal, type Cause, type Place } from '../../accounting/gaps.js';
+import { has, isWithin, ONLY, setOf, type Measure } from '../../accounting/measures.js';
+import { reachingEstimate } from '../../accounting/reduce.js';
 import { nothingObserved, sumTallies, tallyOf, type Tally } from '../../accounting/tally.js';
 import { sumUsage, type Reduction } from '../../accounting/usage.js';
 import { getOrCreate } from '../../collections.js';
@@ -56,10 +58,9 @@ export function toReduction({ run, models, exhaustive }: Account, place: Place):
 
 /** What the run lacks although no model does could be lacking in any of them. */
 function causesOfNoModel(total: Tally, named: Tally): Cause[] {
-  return total.causes.flatMap((cause) => {
-    const isOwned = (measure: Measure): boolean =>
-      named.causes.some((it) => it.code === cause.code && it.measures.includes(measure));
-    return cause.measures.every(isOwned) ? [] : [cause];
+  return total.causes.filter(({ code, measures }) => {
+    const owned = measuresOf(named.causes.filter((it) => it.code === code));
+    return !isWithin(measures, owned);
   });
 }
 
@@ -67,7 +68,7 @@ function causesOfNoModel(total: Tally, named: Tally): Cause[] {
 function causesOfAnyModel(total: Tally, named: Tally): Cause[] {
   const leavesModelsOpen = COUNT_FIELDS.some(
     (field) =>
-      !total.causes.some((cause) => cause.measures.includes(field)) ||
+      !has(measuresOf(total.causes), field) ||
       exceeds(total.observed[field], named.observed[field] ?? 0),
   );
   return [...total.causes, ...(leavesModelsOpen ? [countGaps.cause('model_unknown')] : [])];
@@ -85,7 +86,7 @@ function toTally(figures: Figures): Tally {
   }
   const causes = [...doubted].flatMap(([doubt, measures]) => {
     const cause = causeOf(doubt, measures);
-    if (nullsTotal(cause)) return { ...cause, measures: [...measures, 'estimated_cost' as const] };
+    if (nullsTotal(cause)) return reachingEstimate(cause);
     return doubt === 'missing_usage' ? measures.map((it) => unreported(it, observed[it])) : cause;
   });
   return tallyOf(observed, causes);
@@ -93,8 +94,8 @@ function toTally(figures: Figures): Tally {
 
 function causeOf(doubt: Exclude<Unknown, 'not_reported'>, measures: Measure[]): Cause {
   return doubt === 'unfinished_work' || doubt === 'missing_usage' || doubt === 'scope_unverified'
-    ? fabricGaps.cause(CODES[doubt], measures)
-    : countGaps.cause(doubt, measures);
+    ? fabricGaps.cause(CODES[doubt], setOf(measures))
+    : countGaps.cause(doubt, setOf(measures));
 }
 
 /** Most adapters never state some count or the cost. That is no loss to the run. */
@@ -102,6 +103,6 @@ function unreported(measure: Measure, observed: Count): Cause {
   if (measure === 'reported_cost') return countGaps.cause('cost_not_reported');
   // A report hides the observed part of unreported reasoning, and Fabric's contract keeps it.
   return measure === 'reasoning_tokens' && observed !== null
-    ? fabricGaps.cause('fabric_missing_usage', [measure])
-    : countGaps.cause('not_reported', [measure]);
+    ? fabricGaps.cause('fabric_missing_usage', ONLY[measure])
+    : countGaps.cause('not_reported', ONLY[measure]);
 }

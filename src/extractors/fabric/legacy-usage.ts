@@ -2,7 +2,8 @@
 import { countGaps } from '../../accounting/count-gaps.js';
 import { COUNT_FIELDS, mapCounts, readCount } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
-import { COSTS, type Place } from '../../accounting/gaps.js';
+import type { Place } from '../../accounting/gaps.js';
+import { COSTS, ONLY } from '../../accounting/measures.js';
 import { normalize } from '../../accounting/normalize.js';
 import { toNano } from '../../accounting/usage.js';
 import { asFlag, asNumber, type JsonObject } from '../../json.js';
@@ -31,7 +32,7 @@ export function legacyUsage(stated: StatedUsage, place: Place, before?: StatedUs
   const { input_tokens: input } = normalize(entry.counts, entry.convention).counts;
   if (exceeds(readCount(counts.peak_request_input_tokens), input)) {
     entry.counts = { ...entry.counts, input_tokens: null };
-    gaps.push(countGaps.at('inconsistent_usage', place, { measures: ['input_tokens', ...COSTS] }));
+    gaps.push(countGaps.at('inconsistent_usage', place, { measures: ONLY.input_tokens | COSTS }));
   }
   return { entries: [entry], gaps, ...estimate };
 }

@@ -2,6 +2,7 @@
 import { COUNT_FIELDS, mapCounts, type Count } from '../../accounting/counts.js';
 import { INCLUSIVE } from '../../accounting/evidence.js';
 import type { GapReason } from '../../accounting/gaps.js';
+import { has } from '../../accounting/measures.js';
 import { toInclusive } from '../../accounting/normalize.js';
 import { toNano } from '../../accounting/usage.js';
 import type { EvidenceGaps, RequestEvidence, StatedCounts } from './schemas.js';
@@ -65,7 +66,7 @@ export function convert(stated: StatedCounts, aligned: boolean): Values {
     cost_usd: stated.cost_usd == null ? 'not_reported' : toNano(stated.cost_usd),
   } as Values;
   for (const field of COUNT_FIELDS) {
-    const fault = faults.find(({ measures }) => measures.includes(field));
+    const fault = faults.find(({ measures }) => has(measures, field));
     values[field] = converted[field] ?? (fault?.code as Unknown | undefined) ?? 'not_reported';
   }
   if (aligned) return checkParts(values);

@@ -2,6 +2,7 @@ import { isBlank, sumCounts, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, INCLUSIVE } from '../../accounting/evidence.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { setOf } from '../../accounting/measures.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import type { Sum } from './facts.js';
 import { hermesGaps } from './gaps.js';
@@ -55,6 +56,8 @@ function entryOf(sum: Sum): Entry {
 
 /** Counters start at 0 and stay there if the provider is silent, so only a count above 0 is news. */
 function zerosUnreported(stated: readonly Sum[], place: Place): Gap[] {
-  const measures = DETAIL_FIELDS.filter((field) => stated.every((sum) => !sum.counts[field]));
-  return measures.length > 0 ? [hermesGaps.at('hermes_zero_unreported', place, { measures })] : [];
+  const measures = setOf(
+    DETAIL_FIELDS.filter((field) => stated.every((sum) => !sum.counts[field])),
+  );
+  return measures !== 0 ? [hermesGaps.at('hermes_zero_unreported', place, { measures })] : [];
 }

@@ -1,4 +1,5 @@
-import { defineGaps, INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/gaps.js';
+import { defineGaps } from '../../accounting/gaps.js';
+import { CACHE_COUNTS, INPUT_SIDE, ONLY, OUTPUT_SIDE } from '../../accounting/measures.js';
 
 const METER = 'record with `fabric-usage meter`';
 const assumeOrMeter = (condition: string, code: string): string =>
@@ -160,7 +161,7 @@ export const hermesGaps = defineGaps({
   hermes_zero_unreported: {
     reason: 'missing_usage',
     kind: 'unreported',
-    measures: ['cached_input_tokens', 'cache_write_input_tokens', 'reasoning_tokens'],
+    measures: CACHE_COUNTS | ONLY.reasoning_tokens,
     summary: 'Hermes stores 0 for a cache or reasoning count that it did not get or did not read.',
     remedy: 'Nothing to do: input, output and total do not depend on it.',
   },

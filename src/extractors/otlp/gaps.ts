@@ -1,4 +1,5 @@
-import { defineGaps, OUTPUT_SIDE } from '../../accounting/gaps.js';
+import { defineGaps } from '../../accounting/gaps.js';
+import { OUTPUT_SIDE } from '../../accounting/measures.js';
 
 export const otlpGaps = defineGaps({
   otlp_scope: {
