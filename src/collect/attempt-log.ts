@@ -2,22 +2,22 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync } from 'node:fs';
 import type { Outcome, RunEvidence } from '../accounting/evidence.js';
 import { InputError } from '../errors.js';
-import { evidenceOf, type LogLine } from '../extractors/attempt-log/evidence.js';
+import { evidenceOf } from '../extractors/attempt-log/evidence.js';
 import { SCHEMA, VERSION, type Recorder } from '../extractors/attempt-log/format.js';
+import { addRecord, newPiece, type Piece } from '../extractors/attempt-log/pieces.js';
 import type { LogEvent, LogRecord } from '../extractors/attempt-log/schema.js';
 
 /** The log of one run as it is being recorded, with or without a file. */
 export class AttemptLog {
   readonly #run = randomUUID();
-  readonly #lines: LogLine[] = [];
-  readonly #file: string;
+  readonly #piece: Piece;
   readonly #descriptor: number | undefined;
   #seq = 0;
   #attempts = 0;
   #isClosed = false;
 
   constructor(recorder: Recorder, file?: string) {
-    this.#file = file ?? this.#run;
+    this.#piece = newPiece(file ?? this.#run);
     this.#descriptor = file === undefined ? undefined : create(file);
     this.write({ record: 'start', recorder });
   }
@@ -45,7 +45,7 @@ export class AttemptLog {
       if (this.#descriptor !== undefined) {
         appendFileSync(this.#descriptor, `${JSON.stringify(record)}\n`);
       }
-      this.#lines.push({ record, file: this.#file, line: this.#seq });
+      addRecord(this.#piece, record, this.#seq);
     } catch {
       // A full disk must not break the run. The hole in the sequence becomes a gap.
     }
@@ -56,7 +56,7 @@ export class AttemptLog {
     this.write({ record: 'end', outcome });
     this.#isClosed = true;
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
-    return evidenceOf(this.#run, this.#lines, { file: this.#file, line: 1 });
+    return evidenceOf(this.#run, [this.#piece]);
   }
 }
 

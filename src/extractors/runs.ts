@@ -92,12 +92,15 @@ export function fullestFirst<Facts>(
   files: readonly ScannedFile<Facts>[],
   sizeOf: (facts: Facts) => number,
 ): ScannedFile<Facts>[] {
-  return files.toSorted(
-    (a, b) =>
-      sizeOf(b.facts) - sizeOf(a.facts) ||
-      b.damage.length - a.damage.length ||
-      compareText(a.path, b.path),
-  );
+  return files
+    .map((file) => ({ file, size: sizeOf(file.facts) }))
+    .sort(
+      (a, b) =>
+        b.size - a.size ||
+        b.file.damage.length - a.file.damage.length ||
+        compareText(a.file.path, b.file.path),
+    )
+    .map(({ file }) => file);
 }
 
 /** An id for what has none: the same for every copy of it, wherever that lies. */

@@ -1,108 +1,85 @@
-/** Turns the records of one run into evidence, for the auditor and for the recorders alike. */
-import { OUTCOMES, type RunEvidence } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
-import { asNumber, asTime, type JsonObject } from '../../json.js';
-import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, type Reply } from '../../providers/reply.js';
-import { isRefusal } from '../../providers/refusal.js';
-import { isSuccess, NOTICES, RECORDERS, VERSION } from './format.js';
+/** Turns the pieces of one run's log into evidence, for the auditor and for the recorders alike. */
+import { isDeepStrictEqual } from 'node:util';
+import type { RunEvidence } from '../../accounting/evidence.js';
+import type { Place } from '../../accounting/gaps.js';
+import { concatAll, earliest, unique } from '../../collections.js';
 import { attemptGaps } from './gaps.js';
-import { fromLoggedReply } from './logged-reply.js';
+import type { Piece } from './pieces.js';
+import type { Step } from './steps.js';
 
 export const HARNESS = 'attempt-log';
 
-export interface LogLine extends Place {
-  record: JsonObject;
+interface LogLine extends Place {
+  step: Step;
 }
 
-/** The lines are in order, and hold no repeats. */
-export function evidenceOf(id: string, lines: readonly LogLine[], origin: Place): RunEvidence {
-  const start = lines.find(({ record }) => record.record === 'start')?.record;
-  const end = lines.findLast(({ record }) => record.record === 'end')?.record;
-  const recorder = RECORDERS.find((name) => name === start?.recorder);
+/** Give the fullest piece first, so that a stale copy is needed for nothing. */
+export function evidenceOf(id: string, pieces: readonly [Piece, ...Piece[]]): RunEvidence {
+  const { lines, conflict } = inSequence(pieces);
+  const origin = lines[0] ?? { file: pieces[0].file, line: 1 };
+  const files = unique([origin.file, ...lines.map(({ file }) => file)]);
+  const recorder = pieces.find((piece) => piece.recorder)?.recorder;
   const run: RunEvidence = {
     id,
     harness: HARNESS,
-    outcome: OUTCOMES.find((outcome) => outcome === end?.outcome) ?? 'unknown',
-    startedAt: asTime(lines[0]?.record.time),
-    files: [origin.file],
+    outcome: pieces.find((piece) => piece.outcome)?.outcome ?? 'unknown',
+    startedAt: earliest(pieces.map((piece) => piece.startedAt)),
+    files,
+    copies: pieces.map(({ file }) => file).filter((file) => !files.includes(file)),
     labels: recorder ? { recorder } : {},
     entries: [],
-    gaps: [],
+    gaps: conflict ? [attemptGaps.at('attempt_log_damaged', conflict)] : [],
   };
-  const foreign = lines.find(({ record }) => record.version !== VERSION);
-  if (foreign) return { ...run, gaps: [attemptGaps.at('attempt_log_version_unknown', foreign)] };
+  for (const { file, foreignLine: line } of pieces) {
+    if (line)
+      return { ...run, gaps: [attemptGaps.at('attempt_log_version_unknown', { file, line })] };
+  }
 
-  readAttempts(lines, run);
-  for (const line of lines) if (line.record.record === 'notice') readNotice(line, run);
+  addSteps(lines, run);
   const last = lines.at(-1);
-  const outOfSequence = lines.find(({ record }, index) => record.seq !== index);
-  if (outOfSequence || !start) {
+  const outOfSequence = lines.find(({ step }, index) => step.seq !== index);
+  if (outOfSequence || !lines.some(({ step }) => step.kind === 'start')) {
     run.gaps.push(attemptGaps.at('attempt_log_damaged', outOfSequence ?? origin));
   }
-  if (last?.record.record !== 'end') {
+  if (last?.step.kind !== 'end') {
     run.gaps.push(attemptGaps.at('attempt_log_unfinished', last ?? origin));
   }
-  if (run.entries.length === 0 && run.gaps.length === 0 && !lines.some(showsFreeCall)) {
+  if (run.entries.length + run.gaps.length === 0 && !pieces.some((it) => it.sawModelCall)) {
     run.gaps.push(attemptGaps.at('attempt_log_saw_nothing', origin));
   }
   return run;
 }
 
-/** A refused probe of some other path does not show that model calls come this way. */
-function showsFreeCall({ record }: LogLine): boolean {
-  return record.model_api === true || record.notice === 'cache_replay';
+/** Each step once and in order, and the first that another copy states otherwise. */
+function inSequence(pieces: readonly Piece[]): { lines: LogLine[]; conflict?: LogLine } {
+  const all = concatAll(pieces, ({ file, steps }) =>
+    steps.map((step) => ({ file, line: step.line, step })),
+  );
+  if (all.every(({ step }, index) => step.seq === index)) return { lines: all };
+  const bySequence = new Map<number, LogLine>();
+  let conflict: LogLine | undefined;
+  for (const line of all) {
+    const earlier = bySequence.get(line.step.seq);
+    if (!earlier) bySequence.set(line.step.seq, line);
+    else if (!isDeepStrictEqual(unplaced(earlier.step), unplaced(line.step))) conflict ??= line;
+  }
+  return { lines: [...bySequence].sort(([a], [b]) => a - b).map(([, line]) => line), conflict };
 }
 
-function readAttempts(lines: readonly LogLine[], run: RunEvidence): void {
-  const open = new Map<unknown, LogLine>();
+function unplaced({ kind, attempt, entries = [], gaps = [] }: Step): unknown {
+  return [kind, attempt, [...entries, ...gaps].map((it) => ({ ...it, file: '', line: 0 }))];
+}
+
+function addSteps(lines: readonly LogLine[], run: RunEvidence): void {
+  const open = new Map<number | undefined, LogLine>();
   for (const line of lines) {
-    const { record, attempt } = line.record;
-    if (record === 'attempt_start') open.set(attempt, line);
-    else if (record === 'attempt_end') {
-      if (!open.delete(attempt)) run.gaps.push(attemptGaps.at('attempt_log_damaged', line));
-      readAttemptEnd(line, run);
+    const { kind, attempt, entries, gaps } = line.step;
+    if (kind === 'attempt_start') open.set(attempt, line);
+    else if (kind === 'attempt_end' && !open.delete(attempt)) {
+      run.gaps.push(attemptGaps.at('attempt_log_damaged', line));
     }
+    if (entries) for (const entry of entries) run.entries.push(entry);
+    if (gaps) run.gaps.push(...gaps);
   }
   for (const line of open.values()) run.gaps.push(attemptGaps.at('attempt_open', line));
-}
-
-function readAttemptEnd(line: LogLine, run: RunEvidence): void {
-  const status = asNumber(line.record.status);
-  if (isRefusal(status)) return;
-  if (status !== undefined && !isSuccess(status)) {
-    run.gaps.push(attemptGaps.at('attempt_failed', line, { detail: `HTTP ${status}` }));
-    return;
-  }
-  const reply = status === undefined ? fromLoggedReply(undefined) : addReply(line, run);
-  for (const gap of gapsOfEnding(line, reply)) run.gaps.push(gap);
-}
-
-/** Once the final usage has arrived, it does not matter who closed the connection. */
-function gapsOfEnding(line: LogLine, reply: Reply): Gap[] {
-  const { ending, several_usage_frames } = line.record;
-  const about = { model: reply.model, detail: reply.id };
-  if (ending === 'unreadable') return [attemptGaps.at('attempt_unreadable', line, about)];
-  if (reply.status === 'final') {
-    return several_usage_frames
-      ? [attemptGaps.at('attempt_several_usage_frames', line, about)]
-      : [];
-  }
-  if (ending === 'complete') return gapsOf(reply, line);
-  const code = ending === 'abandoned' ? 'attempt_abandoned' : 'attempt_lost';
-  return [attemptGaps.at(code, line, about)];
-}
-
-function readNotice(line: LogLine, run: RunEvidence): void {
-  const notice = NOTICES.find((name) => name === line.record.notice);
-  if (line.record.reply !== undefined) addReply(line, run);
-  if (notice === 'cache_replay') return;
-  run.gaps.push(attemptGaps.at(notice ? `attempt_${notice}` : 'attempt_log_damaged', line));
-}
-
-function addReply(line: LogLine, run: RunEvidence): Reply {
-  const reply = fromLoggedReply(line.record.reply);
-  reply.time = asTime(line.record.time);
-  for (const entry of entriesOf(reply, line)) run.entries.push(entry);
-  return reply;
 }

@@ -1,6 +1,6 @@
 /** Converts between a provider's reply and its form in the log. */
 import { mapCounts, readCount } from '../../accounting/counts.js';
-import { INCLUSIVE } from '../../accounting/evidence.js';
+import { CACHE_APART, INCLUSIVE, type Convention } from '../../accounting/evidence.js';
 import { asArray, asFlag, asNumber, asObject, asString } from '../../json.js';
 import type { Reply, UsagePart } from '../../providers/reply.js';
 import { INVALID_COUNT, USAGE_STATUSES } from './format.js';
@@ -49,14 +49,25 @@ function fromLoggedUsage(value: unknown): UsagePart {
     kind: 'call',
     model: asString(usage.model),
     counts: mapCounts((field) => readCount(usage[field])),
-    convention: {
-      inputIncludesCache: asFlag(usage.input_includes_cache),
-      outputIncludesReasoning: asFlag(usage.output_includes_reasoning),
-    },
+    convention: conventionOf(
+      asFlag(usage.input_includes_cache),
+      asFlag(usage.output_includes_reasoning),
+    ),
     cacheWrite1hTokens: readCount(usage.cache_write_1h_tokens) || undefined,
     webSearches: readCount(usage.web_searches) || undefined,
     tier: asString(usage.tier),
     requests: usage.requests === 0 ? 0 : undefined,
     reportedCost: amount !== undefined && currency ? { amount, currency } : undefined,
   };
+}
+
+/** The usual two are shared, since each entry keeps its own. */
+function conventionOf(
+  inputIncludesCache: boolean | null,
+  outputIncludesReasoning: boolean | null,
+): Convention {
+  if (outputIncludesReasoning && inputIncludesCache !== null) {
+    return inputIncludesCache ? INCLUSIVE : CACHE_APART;
+  }
+  return { inputIncludesCache, outputIncludesReasoning };
 }

@@ -1,53 +1,61 @@
+import { OUTCOMES, type Outcome } from '../../accounting/evidence.js';
 import { getOrCreate } from '../../collections.js';
 import { asString, asTime, type JsonObject } from '../../json.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
-import type { LogLine } from './evidence.js';
-import { SCHEMA } from './format.js';
+import { RECORDERS, SCHEMA, VERSION, type Recorder } from './format.js';
+import { readStep, type Step } from './steps.js';
 
 /** What one file holds of one run's log. */
 export interface Piece {
   file: string;
-  lines: number[];
-  /** As JSON: a log is all small objects, which are slow to keep and to pass between threads. */
-  records: string;
-  endedAt: number | undefined;
-  /** The records that name a harness's own trace. */
-  traces: JsonObject[];
+  steps: Step[];
+  /** The harnesses' own traces that it names, and whether each had begun earlier. */
+  traces: { harness?: string; id?: string; resumed: boolean }[];
+  /** It has a request to a model's path, which a refused probe of some other path is not. */
+  sawModelCall: boolean;
+  startedAt?: number;
+  recorder?: Recorder;
+  outcome?: Outcome;
+  endedAt?: number;
+  /** The first line in a version that this release does not know. */
+  foreignLine?: number;
 }
 
 /** By run. */
 export type Facts = Map<string, Piece>;
 
 export function scanner(file: string): Scanner<Facts> {
-  const runs = new Map<string, { lines: number[]; records: JsonObject[] }>();
+  const pieces: Facts = new Map();
   return {
     read(record, line) {
       if (record.schema !== SCHEMA) return;
       const id = asString(record.run) ?? digest(record);
-      const run = getOrCreate(runs, id, () => ({ lines: [], records: [] }));
-      run.lines.push(line);
-      run.records.push(record);
+      addRecord(
+        getOrCreate(pieces, id, () => newPiece(file)),
+        record,
+        line,
+      );
     },
-    finish: () =>
-      new Map([...runs].map(([id, { lines, records }]) => [id, pieceOf(file, lines, records)])),
+    finish: () => pieces,
   };
 }
 
-function pieceOf(file: string, lines: number[], records: readonly JsonObject[]): Piece {
-  return {
-    file,
-    lines,
-    records: JSON.stringify(records),
-    endedAt: asTime(records.find(({ record }) => record === 'end')?.time),
-    traces: records.filter(({ record }) => record === 'trace'),
-  };
+export function newPiece(file: string): Piece {
+  return { file, steps: [], traces: [], sawModelCall: false };
 }
 
-export function linesOf({ file, lines, records }: Piece): LogLine[] {
-  return (JSON.parse(records) as JsonObject[]).map((record, index) => ({
-    record,
-    file,
-    line: lines[index] ?? 1,
-  }));
+export function addRecord(piece: Piece, record: JsonObject, line: number): void {
+  const step = readStep(record, { file: piece.file, line });
+  if (piece.steps.push(step) === 1 || step.seq === 0) piece.startedAt = asTime(record.time);
+  if (record.version !== VERSION) piece.foreignLine ??= line;
+  piece.sawModelCall ||= record.model_api === true || record.notice === 'cache_replay';
+  if (step.kind === 'start') piece.recorder ??= RECORDERS.find((it) => it === record.recorder);
+  else if (step.kind === 'end') {
+    piece.outcome = OUTCOMES.find((it) => it === record.outcome);
+    piece.endedAt ??= asTime(record.time);
+  } else if (step.kind === 'trace') {
+    const [harness, id] = [asString(record.harness), asString(record.id)];
+    piece.traces.push({ harness, id, resumed: record.resumed === true });
+  }
 }

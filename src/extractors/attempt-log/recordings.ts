@@ -1,9 +1,9 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
-import { compareText } from '../../collections.js';
+import { compareText, concatAll } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { HARNESS } from './evidence.js';
 import { piecesByRun } from './logs.js';
-import type { Facts } from './pieces.js';
+import type { Facts, Piece } from './pieces.js';
 
 /** An attempt log's run, with what only `combine` needs of it. */
 export interface Recording {
@@ -14,7 +14,7 @@ export interface Recording {
   links: Map<string, { resumed: boolean }>;
 }
 
-export function keyOf({ harness, id }: { harness?: unknown; id?: unknown }): string {
+export function keyOf({ harness, id }: { harness?: string; id?: string }): string {
   return JSON.stringify([harness, id]);
 }
 
@@ -24,16 +24,15 @@ export function recordingsIn(
   files: readonly ScannedFile<Facts>[],
 ): Recording[] {
   const pieces = piecesByRun(files);
-  // A saved report can hold the same run again, already reduced.
-  const logs = runs.filter((run) => run.harness === HARNESS && !run.reduced && pieces.has(run.id));
+  const logs = runs.filter((run) => run.harness === HARNESS && pieces.has(run.id));
   logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
   return logs.map((run) => {
-    const own = pieces.get(run.id) ?? [];
-    const traces = own.flatMap((piece) => piece.traces);
+    const own: readonly Piece[] = pieces.get(run.id) ?? [];
+    const traces = concatAll(own, (piece) => piece.traces);
     return {
       run,
       endedAt: own.find(({ endedAt }) => endedAt !== undefined)?.endedAt ?? Infinity,
-      links: new Map(traces.map((it) => [keyOf(it), { resumed: it.resumed === true }])),
+      links: new Map(traces.map((it) => [keyOf(it), it])),
     };
   });
 }
