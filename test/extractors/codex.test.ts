@@ -200,6 +200,21 @@ test.each([
   expect(codesOf(await auditFiles(Object.fromEntries(files)))).toEqual(['codex_rollout_missing']);
 });
 
+describe.each(['v150-fork-log', 'v150-fork-without-usage-log'])('the fork in %s', (name) => {
+  const [[sourceName, source], [forkName, fork]] = Object.entries(filesOf(`codex/${name}`)).sort();
+  const forkOf = async (files: Record<string, Uint8Array>) =>
+    (await auditFiles(files)).runs.find((run) => forkName.includes(run.id));
+
+  test.each([
+    ['without its source', {}],
+    ['with only the start of its source', { [sourceName]: joinLines(linesOf(source).slice(0, 3)) }],
+  ])('is unverified %s', async (_, others) => {
+    const run = await forkOf({ ...others, [forkName]: fork });
+    expect([run?.state, run?.model_usage.total_tokens]).toEqual(['unverified', null]);
+    expect(run?.findings[0].code).toBe('codex_fork_source_absent');
+  });
+});
+
 test('a rollout that is behind its streams is stale', async () => {
   const [[name, rollout]] = Object.entries(filesOf('codex/resume-model-switch-log'));
   const lines = linesOf(rollout);

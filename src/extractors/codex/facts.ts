@@ -35,6 +35,8 @@ export interface Rollout extends Copy, Place {
   totals: Counts[];
   /** The first call, if it may be only a repeat of the last one in the thread that this forks. */
   doubtful?: { call: Entry; total: Counts };
+  /** The ordinal after that of its last line. */
+  endOrdinal?: number;
   remoteCompactionLine?: number;
   peakInput: number;
   outcome: Outcome;

@@ -110,6 +110,12 @@ export const codexGaps = defineGaps({
     summary: 'A lost attempt at server-side compaction would leave no line in the rollout.',
     remedy: 'Add the `exec --json` output of each turn, or --assume codex_remote_compaction',
   },
+  codex_fork_source_absent: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    summary: "Before 0.153, a fork's first count may only repeat the last one of its source.",
+    remedy: "Add the source thread's whole rollout, or --assume codex_fork_source_absent",
+  },
   codex_auto_review: {
     reason: 'scope_unverified',
     kind: 'blind_spot',

@@ -1,4 +1,4 @@
-import { asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { release, versionRank } from '../versions.js';
 
 /** The first release with each change in what a rollout shows. */
@@ -27,7 +27,7 @@ export interface Header {
   parentId?: string;
   forkedFrom?: string;
   /** Set if the file continues history that lies elsewhere: a fork, or a rewind of this thread. */
-  base?: { threadId?: string; ordinal: string };
+  base?: { threadId?: string; endOrdinal?: number; time?: string };
   project?: string;
   startedAt?: number;
 }
@@ -50,11 +50,17 @@ export function readHeader(record: JsonObject, fallbackId: () => string): Header
     forkedFrom,
     base: base && {
       threadId: asString(base.thread_id),
-      ordinal: `${JSON.stringify(base.end_ordinal_exclusive)}@${asString(record.timestamp)}`,
+      endOrdinal: asNumber(base.end_ordinal_exclusive),
+      time: asString(record.timestamp),
     },
     project: asString(payload.cwd),
     startedAt: asTime(payload.timestamp) ?? asTime(record.timestamp),
   };
+}
+
+/** Copies of a rollout share this. Each rewind of a thread has its own. */
+export function rolloutKey({ id, base }: Header): string {
+  return base ? `${id} ${base.endOrdinal} ${base.time}` : id;
 }
 
 /** A fork with no `history_base` begins with a copy of its source's lines. */

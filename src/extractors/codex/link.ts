@@ -1,51 +1,48 @@
 import { sameCounts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { earliest, unique } from '../../collections.js';
+import { concatAll, earliest, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import type { CodexFacts, Rollout, Stream } from './facts.js';
+import type { CodexFacts, Stream } from './facts.js';
 import { groupFamilies } from './families.js';
 import { checkFamily, type Family } from './family-checks.js';
 import { codexGaps } from './gaps.js';
-import { repeatedCalls } from './inherited.js';
+import { doubtfulFirstCount, ownCalls } from './inherited.js';
 import { gatherThreads, type Thread } from './threads.js';
 
 export function linkCodex(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
   const allThreads = gatherThreads(files);
   return [...groupFamilies(allThreads)].map(([rootId, members]) => {
-    const rollouts = members.flatMap((thread) => thread.rollouts);
+    const rollouts = concatAll(members, (thread) => thread.rollouts);
     return runOf({ rootId, members, rollouts, allThreads });
   });
 }
 
 function runOf(family: Family): RunEvidence {
-  const { rootId, members, rollouts } = family;
-  const streams = members.flatMap((thread) => thread.streams);
+  const { rootId, members, rollouts, allThreads } = family;
+  const sources = [...rollouts, ...concatAll(members, (thread) => thread.streams)];
   const streamOnly = members.filter((thread) => thread.rollouts.length === 0);
-  const root = family.allThreads.get(rootId);
+  const root = allThreads.get(rootId);
   const project = (root?.rollouts[0] ?? rollouts[0])?.header.project;
-  const repeats = repeatedCalls(rollouts, family.allThreads);
-  const calls = distinctCalls(rollouts).filter((call) => !repeats.has(call));
   return {
     id: rootId,
     harness: 'codex',
     outcome: (root?.rollouts.at(-1) ?? root?.streams.at(-1))?.outcome ?? 'unknown',
     startedAt: earliest(rollouts.map(({ header }) => header.startedAt)),
-    files: unique([...rollouts, ...streams].map(({ file }) => file)),
-    copies: members.flatMap((thread) => thread.stale.map(({ file }) => file)),
+    files: unique(sources.map(({ file }) => file)),
+    copies: concatAll(members, (thread) => thread.stale.map(({ file }) => file)),
     labels: project === undefined ? {} : { project },
-    entries: calls.concat(streamOnly.flatMap(streamEntries)),
-    gaps: [
-      ...[...rollouts, ...streams].flatMap(({ gaps }) => gaps),
-      ...streamOnly.flatMap(gapsOfStreamsAlone),
-      ...[...repeats].map((call) => codexGaps.at('codex_attempt_without_usage', call)),
-      ...checkFamily(family),
-    ],
+    entries: distinctCalls(family).concat(concatAll(streamOnly, streamEntries)),
+    gaps: concatAll(sources, ({ gaps }) => gaps).concat(
+      concatAll(streamOnly, gapsOfStreamsAlone),
+      concatAll(rollouts, (rollout) => doubtfulFirstCount(rollout, allThreads)),
+      checkFamily(family),
+    ),
   };
 }
 
 /** Some local servers give every response one id, so a repeat must also have the same counts. */
-function distinctCalls(rollouts: readonly Rollout[]): Entry[] {
+function distinctCalls({ rollouts, allThreads }: Family): Entry[] {
   const seen = new Map<string, Entry>();
   const isFirst = (call: Entry): boolean => {
     if (call.responseId === undefined) return true;
@@ -53,10 +50,9 @@ function distinctCalls(rollouts: readonly Rollout[]): Entry[] {
     seen.set(call.responseId, call);
     return !earlier || !sameCounts(earlier.counts, call.counts);
   };
-  const lists = [...rollouts.map(({ calls }) => calls), ...rollouts.map((it) => it.reviewerCalls)];
-  const distinct: Entry[] = [];
-  for (const calls of lists) for (const call of calls) if (isFirst(call)) distinct.push(call);
-  return distinct;
+  return concatAll(rollouts, (rollout) => ownCalls(rollout, allThreads))
+    .concat(concatAll(rollouts, (rollout) => rollout.reviewerCalls))
+    .filter(isFirst);
 }
 
 /** Each invocation states the thread's running total, so the largest holds the others. */
@@ -70,8 +66,5 @@ function streamEntries({ streams }: Thread): Entry[] {
 }
 
 function gapsOfStreamsAlone({ streams }: Thread): Gap[] {
-  return streams.flatMap((stream) => [
-    ...stream.gapsIfAlone,
-    codexGaps.at('codex_stream_only', stream),
-  ]);
+  return concatAll(streams, (it) => [...it.gapsIfAlone, codexGaps.at('codex_stream_only', it)]);
 }

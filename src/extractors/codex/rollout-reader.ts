@@ -79,6 +79,7 @@ export class RolloutReader {
     }
     for (const code of blindSpotsOf(header, this.#hasRecords)) this.flag(code, line);
     this.rollout.peakInput = this.#total.peakInput;
+    this.rollout.endOrdinal = this.#nextOrdinal;
     return this.rollout;
   }
 

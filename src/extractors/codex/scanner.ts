@@ -2,7 +2,7 @@ import { asObject, asString, asTime, isObject, type JsonObject } from '../../jso
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import type { CodexFacts } from './facts.js';
-import { readHeader, type Header } from './header.js';
+import { readHeader, rolloutKey, type Header } from './header.js';
 import { RolloutReader } from './rollout-reader.js';
 import { StreamReader } from './stream-reader.js';
 
@@ -74,8 +74,7 @@ export class CodexScanner implements Scanner<CodexFacts> {
 
   /** Codex repeats a header to update it. A joined copy repeats its time too; a rewind has a base. */
   #restates(current: Header, header: Header, record: JsonObject): boolean {
-    const sameBase = current.base?.ordinal === header.base?.ordinal;
-    return current.id === header.id && sameBase && record.timestamp !== this.#headerTime;
+    return rolloutKey(current) === rolloutKey(header) && record.timestamp !== this.#headerTime;
   }
 
   #startRollout(header: Header, record: JsonObject, line: number): RolloutReader {

@@ -4,6 +4,7 @@ import { getOrCreate, groupBy } from '../../collections.js';
 import { damagedFiles, dropStaleCopies, type Copy } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type { CodexFacts, Rollout, Stream } from './facts.js';
+import { rolloutKey } from './header.js';
 
 /** All that the files hold of one thread. */
 export interface Thread {
@@ -23,10 +24,7 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
     getOrCreate(threads, id, () => ({ id, rollouts: [], streams: [], stale: [] }));
 
   const rollouts = files.flatMap(({ facts }) => facts.rollouts);
-  for (const copies of groupBy(
-    rollouts,
-    ({ header }) => `${header.id} ${header.base?.ordinal}`,
-  ).values()) {
+  for (const copies of groupBy(rollouts, ({ header }) => rolloutKey(header)).values()) {
     const { kept, stale } = dropStaleCopies(
       copies,
       (a, b) => startsWith(a.calls, b.calls),
