@@ -2,6 +2,8 @@ import { groupBy } from '../collections.js';
 
 /** In prompts and tool output, these are the least common of the characters that keys have. */
 const RARE_CHARACTERS = [/[A-Z]/, /[{\]]/, /_/];
+/** For a longer text, Node and V8 give up `memchr` for a search that is several times slower. */
+const MAX_PROBE_LENGTH = 6;
 
 /** As few searches as will find all these texts. Each starts from a text's rarest character. */
 export function needlesFor(texts: readonly string[]): Needle[] {
@@ -18,7 +20,7 @@ export class Needle {
 
   constructor(texts: readonly string[]) {
     const rests = texts.map((text) => text.slice(anchorOf(text)));
-    let probe = rests[0] ?? '';
+    let probe = rests[0]?.slice(0, MAX_PROBE_LENGTH) ?? '';
     while (!rests.every((rest) => rest.startsWith(probe))) probe = probe.slice(0, -1);
     this.#probe = probe;
     this.#probeBytes = Buffer.from(probe);

@@ -1,4 +1,5 @@
 import type { Skim, SkimRule } from '../../input/skim.js';
+import { TEXT_READ } from './trail.js';
 
 const pattern = (...parts: string[]): RegExp => new RegExp(parts.join(''));
 
@@ -14,6 +15,10 @@ const MODEL_OUTPUT = pattern(
 const PLAIN_RESULT = String.raw`(?=${IDS},"output":(?:\[|"(?!.{0,70}?(?:agent_id|aborted by user))))`;
 const CHATTER = 'agent_message|agent_reasoning|user_message|exec_command_end|patch_apply_end';
 const PLAIN_ITEMS = 'CommandExecution|Reasoning|AgentMessage|UserMessage|FileChange|McpToolCall';
+
+const STREAM_LINE = '{"type":"';
+/** One whole character of a JSON string: plain, escaped, or of several bytes. */
+const CHARACTER = String.raw`[^"\\\x80-\xff]|\\[^u]|\\u\w{4}|[\xc0-\xff][\x80-\xbf]+(?![\x80-\xbf]|$)`;
 
 const ROLLOUT_RULES: SkimRule[] = [
   { head: /"token_usage_record"/, bulk: 'none' },
@@ -39,7 +44,15 @@ export const skim: Skim = {
       head: /\{"type":"item\.\w+","item":\{.*?"aggregated_output":"/,
       filler: '',
       tail: '","exit_code":',
-      unless: ['{"type":"'],
+      unless: [STREAM_LINE],
+    },
+    {
+      head: pattern(
+        String.raw`\{"type":"item\.\w+","item":\{"id":"\w+","type":"(?:reasoning|agent_message)",`,
+        `"text":"(?:${CHARACTER}){${TEXT_READ}}`,
+      ),
+      filler: '"}}',
+      unless: [STREAM_LINE],
     },
   ],
 };

@@ -6,6 +6,7 @@ import type { Stream } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { addMentions } from './mentions.js';
 import { RunningTotal, type CountMeaning } from './running-total.js';
+import { trailOf } from './trail.js';
 import { readUsage } from './usage.js';
 
 const DISCONNECTED = /stream disconnected/i;
@@ -43,7 +44,7 @@ export class StreamReader {
     const item = asObject(record.item ?? record.msg);
     this.#stream.size++;
     this.#lastLine = line;
-    this.#extendTrail(record, item);
+    this.#stream.trail += trailOf(record);
     const message = asObject(record.error).message ?? record.message ?? item.message;
     if (DISCONNECTED.test(asString(message) ?? '')) {
       this.#stream.gaps.push(this.#gap('codex_attempt_without_usage', line));
@@ -74,14 +75,6 @@ export class StreamReader {
       stream.threadId = `codex-stream-${digest(stream.trail)}`;
     }
     return stream;
-  }
-
-  /** Tool output is left out, since it may not have been read. */
-  #extendTrail(record: JsonObject, item: JsonObject): void {
-    const { type, usage } = record;
-    // Hashing would take a third of the time, and a text's length tells invocations apart as well.
-    const content = record.item ? asString(item.command ?? item.text)?.length : usage;
-    this.#stream.trail += type === undefined ? digest(record) : JSON.stringify([type, content]);
   }
 
   #complete(counts: Counts | undefined, line: number): void {
