@@ -14,7 +14,13 @@ export function groupBy<Item, Key>(
   keyOf: (item: Item) => Key,
 ): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
-  for (const item of items) getOrCreate(groups, keyOf(item), () => []).push(item);
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    // Most groups stay at one item, and a first `push` would make room for 17.
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
   return groups;
 }
 
@@ -36,8 +42,8 @@ export function sorted<Item>(items: Item[], compare: (a: Item, b: Item) => numbe
   return items;
 }
 
-export function unique<Item>(items: Iterable<Item>): Item[] {
-  return [...new Set(items)];
+export function unique<Item>(items: readonly Item[]): Item[] {
+  return items.length < 2 ? items.slice() : [...new Set(items)];
 }
 
 /** Orders text the same way in every locale, so that the same input gives the same bytes. */
@@ -45,7 +51,7 @@ export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
 
-export function sortedUnique(texts: Iterable<string>): string[] {
+export function sortedUnique(texts: readonly string[]): string[] {
   return sorted(unique(texts), compareText);
 }
 
@@ -87,6 +93,7 @@ export function connected<Item>(
 export function topFinder<Item>(parentOf: (item: Item) => Item | undefined): (item: Item) => Item {
   const tops = new Map<Item, Item>();
   return (item) => {
+    if (parentOf(item) === undefined) return item;
     const chain = new Set<Item>();
     let top = item;
     for (let at: Item | undefined = item; at !== undefined && !chain.has(at); at = parentOf(at)) {

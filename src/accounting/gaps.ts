@@ -60,6 +60,11 @@ export function defineGaps<Code extends string>(
   return { definitions, cause, at };
 }
 
+/** They may differ in what they null. A saved report can give a code another reason or kind. */
+export function isSameKind(a: Cause, b: Cause): boolean {
+  return a.code === b.code && a.reason === b.reason && a.kind === b.kind;
+}
+
 export function nullsTotal(cause: Cause): boolean {
   return (cause.measures & TOTAL) !== 0;
 }

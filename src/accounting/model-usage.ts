@@ -1,7 +1,8 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
+import { concatAll, getOrCreate } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus } from './counts.js';
-import { measuresOf, nullsTotal, type Cause } from './gaps.js';
+import { isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
 import { has, MEASURES, setOf, TOTAL, type MeasureSet, type Observed } from './measures.js';
 import type {
   Dimension,
@@ -17,15 +18,32 @@ import type { ModelTally, Usage } from './usage.js';
 const EXTRA_NAMES = ['reasoning_tokens', 'requests'] as const;
 export const EXTRAS = setOf(EXTRA_NAMES);
 
+export type GapMaker = (cause: Cause) => UsageGap;
+
+/** Makes each distinct gap once. Runs have the same few, which would be most of a report's memory. */
+export function sharedGaps(): GapMaker {
+  const made = new Map<string, { cause: Cause; gap: UsageGap }[]>();
+  return (cause) => {
+    const ofCode = getOrCreate(made, cause.code, () => []);
+    for (const it of ofCode) {
+      if (it.cause.measures === cause.measures && isSameKind(it.cause, cause)) return it.gap;
+    }
+    const gap = toGap(cause);
+    ofCode.push({ cause, gap });
+    return gap;
+  };
+}
+
 // This runs for every run and model, so objects are built in place: spreading is far slower.
-export function toModelUsage(usage: Usage): ModelUsage {
+export function toModelUsage(usage: Usage, gapOf: GapMaker = toGap): ModelUsage {
   const { models, strayCauses, priceList, harnessEstimates, otherCurrencies = {} } = usage;
   const result = addFigures(
     { models_exhaustive: !strayCauses.some(nullsTotal) } as ModelUsage,
     usage,
+    gapOf,
   );
-  if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(toGap);
-  if (models.length > 0) result.models = models.map(toPerModelUsage);
+  if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(gapOf);
+  if (models.length > 0) result.models = models.map((it) => toPerModelUsage(it, gapOf));
   if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
   if (Object.keys(otherCurrencies).length > 0)
@@ -33,11 +51,12 @@ export function toModelUsage(usage: Usage): ModelUsage {
   return result;
 }
 
-function toPerModelUsage(tally: ModelTally): PerModelUsage {
+function toPerModelUsage(tally: ModelTally, gapOf: GapMaker): PerModelUsage {
   const { model, provider } = tally;
   return addFigures(
     (provider === undefined ? { model } : { model, provider }) as PerModelUsage,
     tally,
+    gapOf,
   );
 }
 
@@ -58,13 +77,13 @@ export function fromModelUsage(usage: ModelUsage): Usage {
   };
 }
 
-function addFigures<Target extends Figures>(target: Target, tally: Tally): Target {
+function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf: GapMaker): Target {
   const known = knownValues(tally);
   const seen = withKnownZeros(tally);
   const gaps: UsageGap[] = [];
   const extraGaps: UsageGap[] = [];
   for (const cause of tally.causes) {
-    const gap = toGap(cause);
+    const gap = gapOf(cause);
     (gap.dimensions.length > 0 ? gaps : extraGaps).push(gap);
     const isPartial = cause.kind === 'unreported' && !nullsTotal(cause);
     if (isPartial) for (const extra of gap.extras ?? []) seen[extra] = null;
@@ -92,20 +111,18 @@ function addCounts(target: Figures['observed'], values: Observed): Figures['obse
 }
 
 function toGap({ reason, code, kind, measures }: Cause): UsageGap {
-  const dimensions = dimensionsOf(measures).slice();
+  const dimensions = dimensionsOf(measures);
   if ((measures & EXTRAS) === 0) return { dimensions, reason, code, kind };
   const extras = EXTRA_NAMES.filter((extra) => has(measures, extra));
   return { dimensions, extras, reason, code, kind };
 }
 
-const dimensionLists: (readonly Dimension[])[] = [];
-
-function dimensionsOf(set: MeasureSet): readonly Dimension[] {
-  return (dimensionLists[set] ??= MEASURES.flatMap((measure): Dimension[] => {
+function dimensionsOf(set: MeasureSet): Dimension[] {
+  return concatAll(MEASURES, (measure): Dimension[] => {
     if (measure === 'reasoning_tokens' || measure === 'requests') return [];
     const own = has(set, measure) ? [measure] : [];
     return measure === 'output_tokens' && set & TOTAL ? [...own, 'total_tokens'] : own;
-  }));
+  });
 }
 
 function fromGap({ dimensions, extras = [], reason, code, kind }: UsageGap): Cause {

@@ -12,6 +12,8 @@ import { sumByCurrency, toNano, type ModelTally, type Reduction } from './usage.
 /** An entry's estimated cost in nano-USD, or the gap that says why there is none. */
 export type Pricer = (entry: Entry, normalized: Counts) => number | Gap;
 
+type Fault = Cause & Pick<Gap, 'detail'>;
+
 /** One model's entries. */
 interface Bucket {
   observed: Observed;
@@ -61,12 +63,12 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
 
 /** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
 export function reachingEstimate<Item extends Cause>(cause: Item): Item {
-  if (!nullsTotal(cause) || has(cause.measures, 'estimated_cost')) return cause;
+  if (!nullsTotal(cause) || cause.measures & ONLY.estimated_cost) return cause;
   return { ...cause, measures: cause.measures | ONLY.estimated_cost };
 }
 
 /** One entry in the contract's terms, with the reasons for whatever could not be converted. */
-export function measureEntry(entry: Entry, price: Pricer): { values: Observed; faults: Cause[] } {
+export function measureEntry(entry: Entry, price: Pricer): { values: Observed; faults: Fault[] } {
   const { counts, faults } = normalize(entry.counts, entry.convention);
   const estimate = price(entry, counts);
   if (typeof estimate !== 'number') faults.push(estimate);
@@ -99,8 +101,15 @@ function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
   for (const fault of faults) {
     if (bucket.faults.some((it) => it.code === fault.code && it.measures === fault.measures))
       continue;
-    bucket.faults.push({ ...fault, file: entry.file, line: entry.line, model: entry.model });
+    bucket.faults.push(placed(fault, entry));
   }
+}
+
+function placed(
+  { code, reason, kind, measures, detail }: Fault,
+  { file, line, model }: Entry,
+): Gap {
+  return { code, reason, kind, measures, file, line, model, detail };
 }
 
 function isAbsent(count: Count): boolean {

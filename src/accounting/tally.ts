@@ -1,8 +1,16 @@
 import { compareText, sorted, unique } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
-import { defineGaps, measuresOf, nullsTotal, type Cause } from './gaps.js';
-import { EVERYTHING, masked, measuresWhere, ONLY, TOTAL, type Observed } from './measures.js';
+import { defineGaps, isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
+import {
+  EVERYTHING,
+  isWithin,
+  masked,
+  measuresWhere,
+  ONLY,
+  TOTAL,
+  type Observed,
+} from './measures.js';
 
 /** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
 export interface Tally {
@@ -62,10 +70,14 @@ export function stateOf(causes: readonly Cause[]): State {
 /** One cause for each code, reason and kind, in a fixed order. */
 export function mergeCauses(causes: readonly Cause[]): Cause[] {
   const merged: Cause[] = [];
-  for (const { code, reason, kind, measures } of causes) {
-    const same = merged.find((it) => it.code === code && it.reason === reason && it.kind === kind);
-    if (same) same.measures |= measures;
-    else merged.push({ code, reason, kind, measures });
+  for (const cause of causes) {
+    const at = merged.findIndex((it) => isSameKind(it, cause));
+    const same = at === -1 ? undefined : merged[at];
+    if (!same) merged.push(cause);
+    else if (!isWithin(cause.measures, same.measures)) {
+      const { code, reason, kind } = cause;
+      merged[at] = { code, reason, kind, measures: same.measures | cause.measures };
+    }
   }
   return sorted(merged, byCode);
 }

@@ -1,4 +1,5 @@
 import { sortedUnique } from '../collections.js';
+import type { Overview } from './overview.js';
 import type { Report } from './report-schema.js';
 
 /** What some figures rest on. Every result that is made from reports carries it. */
@@ -11,15 +12,18 @@ export interface Basis extends Pick<
 }
 
 /** The reports are taken to have been made with the same options. */
-export function basisOf(...reports: readonly Report[]): Basis {
-  const all = (pick: (report: Report) => string[]): string[] => sortedUnique(reports.flatMap(pick));
+export function basisOf(...reports: readonly Overview[]): Basis {
+  const all = (pick: (report: Overview) => string[]): string[] =>
+    sortedUnique(reports.flatMap(pick));
   const selections = reports.flatMap(({ selection }) => selection ?? []);
   const leftOut = selections.reduce((sum, it) => sum + it.runs_left_out, 0);
   const groupedBy = reports[0]?.grouped_by;
   return {
     assumed: all((report) => report.assumed),
     price_lists: all((report) => report.price_lists),
-    covers: all(({ runs }) => runs.flatMap(({ labels }) => labels.covers?.toString() ?? [])),
+    covers: all(({ runs }) =>
+      runs.filter(({ labels }) => 'covers' in labels).map(({ labels }) => String(labels.covers)),
+    ),
     ...(selections.length > 0 && { selection: { ...selections[0], runs_left_out: leftOut } }),
     ...(groupedBy !== undefined && { grouped_by: groupedBy }),
   };

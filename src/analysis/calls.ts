@@ -4,7 +4,7 @@ import type { Observed } from '../accounting/measures.js';
 import { measureEntry } from '../accounting/reduce.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
-import { isoTime } from './report.js';
+import { isoTime } from './identity.js';
 import type { Run } from './run.js';
 
 /** One model call, or what a summary holds beyond its calls. A run's rows add up to `observed`. */

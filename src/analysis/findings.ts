@@ -1,7 +1,7 @@
 import { GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
 import { COSTS, isWithin } from '../accounting/measures.js';
 import { EXTRAS } from '../accounting/model-usage.js';
-import { compareText, getOrCreate } from '../collections.js';
+import { compareText, concatAll, getOrCreate, groupBy, sorted } from '../collections.js';
 import type { Finding, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
 
@@ -12,24 +12,32 @@ const REACH = ['total', 'detail', 'cost'] as const;
 
 /** The first few places for each code, worst code first. */
 export function findingsOf(gaps: readonly Gap[]): Finding[] {
-  const places = new Map<string, Finding[]>();
-  for (const { code, file, line, detail } of gaps.filter(isWorthTelling).sort(worstFirst)) {
-    const found = getOrCreate(places, code, () => []);
-    const isRepeat = found.some(
-      (it) => it.file === file && it.line === line && it.detail === detail,
-    );
-    if (isRepeat || found.length === MAX_FINDINGS_PER_CODE) continue;
-    found.push(detail === undefined ? { code, file, line } : { code, file, line, detail });
+  const worst = sorted(gaps.filter(isWorthTelling), worstFirst);
+  return concatAll(groupBy(worst, (gap) => gap.code).values(), firstPlaces);
+}
+
+function firstPlaces(gaps: readonly Gap[]): Finding[] {
+  const found: Finding[] = [];
+  for (const { code, file, line, detail } of gaps) {
+    if (found.some((it) => it.file === file && it.line === line && it.detail === detail)) continue;
+    const finding = detail === undefined ? { code, file, line } : { code, file, line, detail };
+    if (found.push(finding) === MAX_FINDINGS_PER_CODE) break;
   }
-  return [...places.values()].flat();
+  return found;
 }
 
 export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {
-  const byCode = new Map<string, { example: Gap; runs: Set<Run> }>();
+  const byCode = new Map<string, { example: Gap; runs: number; lastRun: Run | undefined }>();
   for (const run of runs) {
-    for (const gap of run.gaps.filter(isWorthTelling)) {
-      const seen = getOrCreate(byCode, gap.code, () => ({ example: gap, runs: new Set<Run>() }));
-      seen.runs.add(run);
+    for (const gap of run.gaps) {
+      if (!isWorthTelling(gap)) continue;
+      const seen = getOrCreate(byCode, gap.code, () => ({
+        example: gap,
+        runs: 0,
+        lastRun: undefined,
+      }));
+      if (seen.lastRun !== run) seen.runs++;
+      seen.lastRun = run;
       if (severity(gap) < severity(seen.example)) seen.example = gap;
     }
   }
@@ -37,10 +45,10 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
     .sort(
       (a, b) =>
         severity(a.example) - severity(b.example) ||
-        b.runs.size - a.runs.size ||
+        b.runs - a.runs ||
         compareText(a.example.code, b.example.code),
     )
-    .map(({ example, runs: { size } }) => {
+    .map(({ example, runs: count }) => {
       const { code, reason, kind } = example;
       const { summary, remedy } = explain(example);
       return {
@@ -48,7 +56,7 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
         reason,
         kind,
         affects: reachOf(example),
-        runs: size,
+        runs: count,
         summary,
         remedy,
         example: exampleOf(example),

@@ -2,9 +2,9 @@ import { toModelUsage } from '../accounting/model-usage.js';
 import { STATES, stateOf } from '../accounting/tally.js';
 import { shareOf, sharesOf, sumUsage, type Usage } from '../accounting/usage.js';
 import { compareText, groupBy } from '../collections.js';
-import type { Group, RunReport } from './report-schema.js';
-
-type Identity = Pick<RunReport, 'id' | 'harness' | 'started_at' | 'labels'>;
+import { identityOf, type Identity } from './identity.js';
+import type { Group } from './report-schema.js';
+import type { Run } from './run.js';
 
 /** The key of the runs that do not state what is grouped by. */
 export const UNKNOWN_KEY = '(unknown)';
@@ -30,17 +30,16 @@ export function groupKey(run: Identity, by: RunGrouping): string {
   return String(KEYS[by](run) ?? UNKNOWN_KEY);
 }
 
-export function groupRuns(
-  runs: readonly { report: Identity; usage: Usage }[],
-  by: Grouping,
-): Group[] {
+export function groupRuns(runs: readonly Run[], by: Grouping): Group[] {
   const groups =
     by === 'model'
       ? modelGroups(runs.map(({ usage }) => usage))
-      : [...groupBy(runs, ({ report }) => groupKey(report, by))].map(([key, members]) => ({
-          key,
-          ...summarize(members.map(({ usage }) => usage)),
-        }));
+      : [...groupBy(runs, (run) => groupKey(identityOf(run.evidence), by))].map(
+          ([key, members]) => ({
+            key,
+            ...summarize(members.map(({ usage }) => usage)),
+          }),
+        );
   return groups.sort((a, b) => compareText(a.key, b.key));
 }
 

@@ -3,7 +3,7 @@ import type { Cause, Gap } from '../accounting/gaps.js';
 import { reduce, type Pricer } from '../accounting/reduce.js';
 import { withKnownZeros } from '../accounting/tally.js';
 import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
-import { compareText, sortedUnique } from '../collections.js';
+import { compareText, sorted, sortedUnique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
 import { pricerFor } from '../pricing/pricer.js';
 import { estimateReduced } from '../pricing/reduced.js';
@@ -28,12 +28,10 @@ export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list:
   const { usage: whole, gaps } = reduceRun(evidence, price, list.name);
   const lifted = whole.causes.filter(isLifted).map(({ code }) => code);
   const usage = lifted.length > 0 ? withoutCauses(whole, isLifted) : whole;
-  const stated = Object.entries(evidence.harnessEstimates ?? {});
-  const harnessEstimates = Object.fromEntries(stated.filter(([, it]) => Number.isFinite(it)));
   return {
     evidence,
-    usage: settled(usage, ownListOf(evidence) ?? list.name, harnessEstimates),
-    gaps: gaps.filter((gap) => !isLifted(gap)).sort(byPlace),
+    usage: settled(usage, ownListOf(evidence) ?? list.name, finiteEstimatesOf(evidence)),
+    gaps: sorted(gaps.some(isLifted) ? gaps.filter((gap) => !isLifted(gap)) : gaps, byPlace),
     assumed: sortedUnique(lifted.concat(evidence.saved?.assumed ?? [])),
     price,
   };
@@ -56,6 +54,13 @@ function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Red
     usage: sumUsage(parts.map((part) => part.usage)),
     gaps: parts.flatMap((part) => part.gaps),
   };
+}
+
+function finiteEstimatesOf({ harnessEstimates = {} }: RunEvidence): Usage['harnessEstimates'] {
+  if (Object.values(harnessEstimates).every(Number.isFinite)) return harnessEstimates;
+  return Object.fromEntries(
+    Object.entries(harnessEstimates).filter(([, it]) => Number.isFinite(it)),
+  );
 }
 
 function ownListOf({ saved, reduced }: RunEvidence): string | undefined {

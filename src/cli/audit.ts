@@ -14,7 +14,7 @@ import {
   type OutputFlags,
 } from './options.js';
 import { emit, html, type Renderers } from './output.js';
-import { readReport, type ReportFlags } from './read-report.js';
+import { readOverview, readReport, type ReportFlags } from './read-report.js';
 
 export const renderers = {
   text: auditText,
@@ -45,6 +45,8 @@ export function addAuditCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const report = await readReport(paths, flags);
-  await emit(report, renderers, flags);
+  const { format, output } = flags;
+  if (format === 'text')
+    await emit(await readOverview(paths, flags), { text: auditText }, { format, output });
+  else await emit(await readReport(paths, flags), renderers, flags);
 }

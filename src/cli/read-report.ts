@@ -1,4 +1,5 @@
-import { audit, type Grouping, type Report } from '../index.js';
+import { audit, type AuditOptions, type Grouping } from '../index.js';
+import { auditOverview } from '../pipeline/audit.js';
 import { auditOptionsFrom, type InputFlags } from './options.js';
 import { withProgress } from './progress.js';
 
@@ -6,7 +7,14 @@ export interface ReportFlags extends InputFlags {
   by?: Grouping;
 }
 
-export function readReport(paths: string[], flags: ReportFlags): Promise<Report> {
-  const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
-  return withProgress((onProgress) => audit({ ...options, onProgress }));
+export const readReport = readingWith(audit);
+export const readOverview = readingWith(auditOverview);
+
+function readingWith<Result>(
+  read: (options: AuditOptions) => Promise<Result>,
+): (paths: string[], flags: ReportFlags) => Promise<Result> {
+  return (paths, flags) => {
+    const options = { ...auditOptionsFrom(paths, flags), by: flags.by };
+    return withProgress((onProgress) => read({ ...options, onProgress }));
+  };
 }

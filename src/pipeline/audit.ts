@@ -1,7 +1,8 @@
 import type { RunEvidence } from '../accounting/evidence.js';
 import { GROUPINGS, type Grouping } from '../analysis/group.js';
+import { buildOverview, type Overview, type ReportContext } from '../analysis/overview.js';
 import type { Report } from '../analysis/report-schema.js';
-import { buildReport, type ReportContext } from '../analysis/report.js';
+import { buildReport } from '../analysis/report.js';
 import { settleRun, type Run } from '../analysis/run.js';
 import { selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText } from '../collections.js';
@@ -30,10 +31,21 @@ export interface Audited extends Omit<ReportContext, 'by' | 'explain'> {
 export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name), UNKNOWN_HARNESS];
 
 /** Reads traces and totals them. Throws an `InputError` for a bad option or path, or no runs. */
-export async function audit(options: AuditOptions = {}): Promise<Report> {
+export function audit(options: AuditOptions = {}): Promise<Report> {
+  return auditWith(buildReport, options);
+}
+
+export function auditOverview(options: AuditOptions): Promise<Overview> {
+  return auditWith(buildOverview, options);
+}
+
+async function auditWith<Result>(
+  build: (runs: readonly Run[], context: ReportContext) => Result,
+  options: AuditOptions,
+): Promise<Result> {
   if (options.by !== undefined) requireOneOf(GROUPINGS, options.by, '--by');
   const { runs, ...context } = await auditRuns(options);
-  return buildReport(runs, { ...context, by: options.by, explain: explainGap });
+  return build(runs, { ...context, by: options.by, explain: explainGap });
 }
 
 export async function auditRuns(options: AuditOptions): Promise<Audited> {

@@ -1,5 +1,6 @@
 import { basisOf } from '../analysis/basis.js';
-import type { Report } from '../analysis/report-schema.js';
+import type { Overview } from '../analysis/overview.js';
+import type { GapSummary } from '../analysis/report-schema.js';
 import { costLines, exactShareLines, isUnlisted, skippedLine } from './audit-view.js';
 import { legendLines } from './blocks.js';
 import { gapsText } from './gaps-text.js';
@@ -9,11 +10,11 @@ import { caveatsOf, markedFigure, runsByState } from './words.js';
 
 const MAX_MODELS = 15;
 
-export function auditText(report: Report, style: Style): string {
+export function auditText(report: Overview, style: Style): string {
   const models = modelTable(report, MAX_MODELS);
   const groups = groupTable(report.grouped_by, report.groups);
   const cost = markedFigure(report.totals, 'estimated_cost');
-  const gapsOn = (affects: string): Report['gaps'] =>
+  const gapsOn = (affects: string): GapSummary[] =>
     report.gaps.filter((gap) => gap.affects === affects);
   return page([
     [
@@ -36,7 +37,7 @@ export function auditText(report: Report, style: Style): string {
 }
 
 /** Beside unknown totals, lesser gaps get one line, unless the user can close them with a price. */
-function otherGaps(gaps: Report['gaps'], isBrief: boolean, style: Style): string {
+function otherGaps(gaps: GapSummary[], isBrief: boolean, style: Style): string {
   if (!isBrief) return gapsText('Why other figures are unknown', gaps, style);
   const unpriced = gaps.filter(isUnlisted);
   const names = gaps

@@ -1,6 +1,7 @@
 import { basisOf } from '../analysis/basis.js';
 import { figureOf, gapsOn, largestFirst, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
+import type { Overview } from '../analysis/overview.js';
 import type { Report } from '../analysis/report-schema.js';
 import { groupBy } from '../collections.js';
 import { legendLines, notes, viewOf, type Bar, type Block, type View } from './blocks.js';
@@ -44,7 +45,7 @@ export function auditPageView(report: Report): View {
   return { title, blocks: report.grouped_by === 'run' ? blocks : [...blocks, runTable(report)] };
 }
 
-export function costLines({ totals, price_lists }: Report): string[] {
+export function costLines({ totals, price_lists }: Overview): string[] {
   const lines = [
     `Estimated cost: ${markedFigure(totals, 'estimated_cost')} (${priceListNames(price_lists)})`,
   ];
@@ -63,7 +64,7 @@ export function isUnlisted({ code }: { code: string }): boolean {
 }
 
 /** One broken run can mark every model, also those that only exact runs were seen to use. */
-export function exactShareLines({ totals, by_state, grouped_by }: Report): string[] {
+export function exactShareLines({ totals, by_state, grouped_by }: Overview): string[] {
   const isHidden =
     grouped_by !== 'model' &&
     by_state.some(({ state }) => state === 'exact') &&

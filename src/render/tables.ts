@@ -2,7 +2,8 @@
 import type { Figures } from '../accounting/model-usage-schema.js';
 import { TOKEN_COLUMNS } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
-import type { Group, Report, Subtotal } from '../analysis/report-schema.js';
+import type { Overview } from '../analysis/overview.js';
+import type { Group, Subtotal } from '../analysis/report-schema.js';
 import type { Row, Table } from './blocks.js';
 import { capitalised, digits, markedFigure } from './words.js';
 
@@ -19,7 +20,7 @@ export function sumCells(figures: Figures): string[] {
   return SUM_COLUMNS.map(({ dimension }) => markedFigure(figures, dimension));
 }
 
-export function modelTable({ totals, by_state }: Report, maxModels: number): Table {
+export function modelTable({ totals, by_state }: Overview, maxModels: number): Table {
   const head = { label: 'Model', cells: TOKEN_COLUMNS.map(({ title }) => title) };
   const row = (label: string, figures: Figures): Row => ({
     label,

@@ -1,0 +1,63 @@
+import { sumGaps } from '../accounting/tally.js';
+import { concatAll, sortedUnique } from '../collections.js';
+import { summarizeGaps, type Explain } from './findings.js';
+import { groupRuns, summarize, type Grouping } from './group.js';
+import { isoTime } from './identity.js';
+import type { Report, RunReport } from './report-schema.js';
+import type { Run } from './run.js';
+import type { Selection } from './select.js';
+
+/** A report without each run's own figures, which are slow to make and which a terminal never shows. */
+export interface Overview extends Omit<Report, 'runs'> {
+  runs: readonly Pick<RunReport, 'labels'>[];
+}
+
+export interface ReportContext {
+  by?: Grouping;
+  selection?: Selection;
+  runsLeftOut: number;
+  skipped: string[];
+  explain: Explain;
+}
+
+export function buildOverview(runs: readonly Run[], context: ReportContext): Overview {
+  const { by, selection, runsLeftOut, skipped, explain } = context;
+  const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
+  const savedReports = sortedUnique(
+    concatAll(runs, ({ evidence }) => (evidence.saved ? evidence.files : [])),
+  );
+  const priceLists = runs.map((run) => run.usage.priceList).filter((it) => it !== undefined);
+  const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
+  return {
+    schema_version: 1,
+    assumed: sortedUnique(concatAll(runs, (run) => run.assumed)),
+    price_lists: sortedUnique(priceLists),
+    ...(savedReports.length > 0 && { saved_reports: savedReports }),
+    ...(selection && {
+      selection: {
+        since: isoTime(selection.since),
+        before: isoTime(selection.before),
+        harnesses: selection.harnesses?.slice(),
+        runs_left_out: runsLeftOut,
+      },
+    }),
+    totals,
+    by_state,
+    gaps: summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain),
+    ...(by && { grouped_by: by }),
+    groups: by ? groupRuns(runs, by) : [],
+    runs: runs.map(({ evidence: { labels } }) => ({ labels })),
+    skipped,
+  };
+}
+
+/** Mixed price lists are a fault of the sum, which only saved runs can bring about. */
+function namingSavedList(run: Run): Run {
+  const {
+    saved,
+    files: [file],
+  } = run.evidence;
+  if (!saved || file === undefined) return run;
+  const gap = sumGaps.at('price_lists_differ', { file, line: 1 }, { detail: run.usage.priceList });
+  return { ...run, gaps: [...run.gaps, gap] };
+}
