@@ -14,6 +14,7 @@ export function dropStaleCopies<Item extends Copy>(
   holds: (fuller: Item, other: Item) => boolean,
   isDamaged: (file: string) => boolean,
 ): { kept: Item[]; stale: Item[] } {
+  if (copies.length === 1) return { kept: copies.slice(), stale: [] };
   const kept: Item[] = [];
   const stale: Item[] = [];
   const fullestFirst = copies.toSorted(

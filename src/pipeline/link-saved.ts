@@ -20,6 +20,7 @@ export async function linkTracesAndReports({ files, passedBy }: Scans): Promise<
     if (found.length > 0) traces.push({ ...file, found });
   }
   const raw = await linkRuns({ files: traces, passedBy });
+  if (reports.length === 0) return raw;
   const { runs } = await linkRuns({ files: reports, passedBy: [] });
   const rawIds = new Set(raw.runs.map(({ id }) => id));
   return { ...raw, runs: raw.runs.concat(runs.filter((run) => !run.saved || !rawIds.has(run.id))) };

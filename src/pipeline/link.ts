@@ -1,8 +1,9 @@
 import type { RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
-import { compareText } from '../collections.js';
+import { compareText, concatAll } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
+import { pathsOf } from '../extractors/runs.js';
 import { filesOf, matchesAny, type FileScan, type Scans } from './scan-paths.js';
 
 export const UNKNOWN_HARNESS = 'unknown';
@@ -33,7 +34,7 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
   }
 
   // Strays become runs before `combine`, so that one in a run's own folder can count against it.
-  const claimed = new Set(runs.flatMap((run) => [...run.files, ...(run.copies ?? [])]));
+  const claimed = new Set(concatAll(runs, pathsOf));
   const skipped = [...passedBy];
   for (const file of files) {
     if (claimed.has(file.path) || isSideFile(file)) continue;

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { audit, listCalls } from '../../src/index.js';
 import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
@@ -172,6 +173,35 @@ describe('a rollout', () => {
       ...children,
     ]);
     expect([runs.length, totals.total_tokens]).toEqual([1, 501 * CALL]);
+  });
+});
+
+describe('a stream that stops after a message', () => {
+  const upTo = (text: string) => [
+    { type: 'thread.started', thread_id: 'a' },
+    { type: 'turn.started' },
+    { type: 'item.completed', item: { id: 'item_0', type: 'reasoning', text } },
+  ];
+  const whole = (text: string) =>
+    jsonl([...upTo(text), { type: 'turn.completed', usage: usage(1) }]);
+  const totalOf = async (a: string, b: string) =>
+    (await auditFiles({ 'a.jsonl': a, 'b.jsonl': b }, { assume: ['all'] })).totals.total_tokens;
+
+  test('is a stale copy if the message is the same, though only one of them is skimmed', () => {
+    const unit = fc.constantFrom('a', '"', '\\', '\n', '\x01', 'é', '设', '😀', '{"type":"');
+    const text = fc.string({ unit, minLength: 40, maxLength: 120 });
+    return fc.assert(
+      fc.asyncProperty(text, async (it) => {
+        const spaced = jsonl(upTo(it)).replaceAll(/^\{/gm, '{ ');
+        expect(await totalOf(whole(it), spaced)).toBe(CALL);
+      }),
+      { seed: 2027, numRuns: 40 },
+    );
+  });
+
+  test('is a killed invocation if the message differs', async () => {
+    const [first, second] = ['Plan A', 'Plan B'].map((it) => it.padEnd(200, '.'));
+    expect(await totalOf(whole(first), jsonl(upTo(second)))).toBeNull();
   });
 });
 

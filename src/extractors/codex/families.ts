@@ -1,4 +1,4 @@
-import { groupBy } from '../../collections.js';
+import { concatAll, groupBy, topFinder } from '../../collections.js';
 import type { Review, Rollout } from './facts.js';
 import type { Thread } from './threads.js';
 
@@ -8,24 +8,15 @@ const REVIEW_START_MS = 2000;
 /** Groups threads under the id of their root, which may itself have no file. */
 export function groupFamilies(threads: ReadonlyMap<string, Thread>): Map<string, Thread[]> {
   const parents = parentIds(threads);
-  const roots = new Map<string, string>();
-  const rootOf = (id: string): string => {
-    const climbed = new Set<string>();
-    let top = id;
-    while (!roots.has(top) && !climbed.has(top) && parents.has(top)) {
-      climbed.add(top);
-      top = parents.get(top) ?? top;
-    }
-    const root = roots.get(top) ?? top;
-    for (const member of climbed) roots.set(member, root);
-    return root;
-  };
+  const rootOf = topFinder((id: string) => parents.get(id));
   return groupBy(threads.values(), ({ id }) => rootOf(id));
 }
 
 function parentIds(threads: ReadonlyMap<string, Thread>): Map<string, string> {
-  const rollouts = [...threads.values()].flatMap((thread) => thread.rollouts);
-  const reviews = rollouts.flatMap((root) => root.reviews.map((review) => ({ ...review, root })));
+  const rollouts = concatAll(threads.values(), (thread) => thread.rollouts);
+  const reviews = concatAll(rollouts, (root) =>
+    root.reviews.map((review) => ({ ...review, root })),
+  );
   const byTurn = groupBy(reviews, (review) => review.turnId);
   const parents = new Map<string, string>();
   for (const child of rollouts) {

@@ -1,6 +1,7 @@
 /** Each check asks whether a family's files, taken together, are all there and up to date. */
 import type { Gap, Place } from '../../accounting/gaps.js';
-import type { Rollout } from './facts.js';
+import { concatAll } from '../../collections.js';
+import type { Rollout, Stream } from './facts.js';
 import { codexGaps } from './gaps.js';
 import { isRewind } from './header.js';
 import type { Thread } from './threads.js';
@@ -9,22 +10,25 @@ export interface Family {
   rootId: string;
   members: readonly Thread[];
   rollouts: readonly Rollout[];
+  /** The rollouts, then the streams. */
+  sources: readonly (Rollout | Stream)[];
   allThreads: ReadonlyMap<string, Thread>;
 }
 
+const ROLLOUT_CHECKS = [absentParents, unnamedChildren, absentReviews, absentReviewerResponses];
+const THREAD_CHECKS = [
+  absentStartOfRewind,
+  rolloutBehindOtherFiles,
+  remoteCompactionWithoutStreams,
+];
+
 export function checkFamily(family: Family): Gap[] {
-  return [
-    ...absentParents(family),
-    ...absentOrStaleChildren(family),
-    ...unnamedChildren(family),
-    ...absentReviews(family),
-    ...absentReviewerResponses(family),
-    ...family.members.flatMap((thread) => [
-      ...absentStartOfRewind(thread),
-      ...rolloutBehindOtherFiles(thread),
-      ...remoteCompactionWithoutStreams(thread),
-    ]),
-  ];
+  const gaps = absentOrStaleChildren(family);
+  if (family.rollouts.length === 0) return gaps;
+  return gaps.concat(
+    concatAll(ROLLOUT_CHECKS, (check) => check(family)),
+    concatAll(family.members, (thread) => concatAll(THREAD_CHECKS, (check) => check(thread))),
+  );
 }
 
 const missing = (place: Place, detail: string): Gap =>
@@ -33,39 +37,38 @@ const stale = (place: Place, detail: string): Gap =>
   codexGaps.at('codex_rollout_stale', place, { detail });
 
 function absentParents({ rollouts, allThreads, rootId }: Family): Gap[] {
-  return rollouts.flatMap((rollout) => {
+  return concatAll(rollouts, (rollout) => {
     const { role, parentId, id } = rollout.header;
     const isOrphan =
       parentId === undefined
         ? role !== 'root' && id === rootId
         : !allThreads.get(parentId)?.rollouts.length;
-    return isOrphan ? missing(rollout, `the parent ${parentId ?? 'thread'}`) : [];
+    return isOrphan ? [missing(rollout, `the parent ${parentId ?? 'thread'}`)] : [];
   });
 }
 
-function absentOrStaleChildren({ members, allThreads }: Family): Gap[] {
-  const sources = members.flatMap((thread) => [...thread.rollouts, ...thread.streams]);
-  return sources.flatMap(({ file, mentions }) =>
-    mentions.flatMap(({ threadId, line, completedTurn }) => {
+function absentOrStaleChildren({ sources, allThreads }: Family): Gap[] {
+  return concatAll(sources, ({ file, mentions }) =>
+    concatAll(mentions, ({ threadId, line, completedTurn }) => {
       const child = allThreads.get(threadId)?.rollouts ?? [];
-      if (child.length === 0) return missing({ file, line }, `thread ${threadId}`);
+      if (child.length === 0) return [missing({ file, line }, `thread ${threadId}`)];
       if (!completedTurn || child.some((it) => it.closedTurns.includes(completedTurn))) return [];
-      return stale(child[0] as Rollout, `turn ${completedTurn} is not closed`);
+      return [stale(child[0] as Rollout, `turn ${completedTurn} is not closed`)];
     }),
   );
 }
 
 function unnamedChildren({ rollouts, allThreads }: Family): Gap[] {
-  const named = new Set(rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)));
-  return rollouts.flatMap(({ header: { role, id, parentId } }) => {
+  const named = new Set(concatAll(rollouts, ({ mentions }) => mentions.map((it) => it.threadId)));
+  return concatAll(rollouts, ({ header: { role, id, parentId } }) => {
     const parent = allThreads.get(parentId ?? '')?.rollouts[0];
     if (role !== 'spawned' || !parent || named.has(id)) return [];
-    return stale(parent, `its child ${id} is not named`);
+    return [stale(parent, `its child ${id} is not named`)];
   });
 }
 
 function absentReviews({ rollouts }: Family): Gap[] {
-  const reviews = rollouts.flatMap((root) =>
+  const reviews = concatAll(rollouts, (root) =>
     root.reviews.map(({ line }) => ({ file: root.file, line })),
   );
   const children = rollouts.filter(({ header }) => header.role === 'review');
@@ -73,9 +76,11 @@ function absentReviews({ rollouts }: Family): Gap[] {
 }
 
 function absentReviewerResponses({ rollouts }: Family): Gap[] {
-  const copies = rollouts.flatMap((rollout) => rollout.reviewerCalls);
+  const copies = concatAll(rollouts, (rollout) => rollout.reviewerCalls);
   if (copies.length === 0) return [];
-  const recorded = new Set(rollouts.flatMap(({ calls }) => calls.map((call) => call.responseId)));
+  const recorded = new Set(
+    concatAll(rollouts, ({ calls }) => calls.map((call) => call.responseId)),
+  );
   return copies
     .filter((copy) => !recorded.has(copy.responseId))
     .map((copy) => missing(copy, "the automatic reviewer's thread"));
@@ -101,8 +106,8 @@ function rolloutBehindOtherFiles({ rollouts, streams, diverged }: Thread): Gap[]
 /** Only the stream shows a compaction attempt that was cut and retried. */
 function remoteCompactionWithoutStreams({ rollouts, streams }: Thread): Gap[] {
   if (streams.length >= turnsOf(rollouts)) return [];
-  return rollouts.flatMap(({ file, remoteCompactionLine: line }) =>
-    line === undefined ? [] : codexGaps.at('codex_remote_compaction', { file, line }),
+  return concatAll(rollouts, ({ file, remoteCompactionLine: line }) =>
+    line === undefined ? [] : [codexGaps.at('codex_remote_compaction', { file, line })],
   );
 }
 

@@ -12,15 +12,15 @@ import { gatherThreads, type Thread } from './threads.js';
 
 export function linkCodex(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
   const allThreads = gatherThreads(files);
-  return [...groupFamilies(allThreads)].map(([rootId, members]) => {
+  return Array.from(groupFamilies(allThreads), ([rootId, members]) => {
     const rollouts = concatAll(members, (thread) => thread.rollouts);
-    return runOf({ rootId, members, rollouts, allThreads });
+    const sources = [...rollouts, ...concatAll(members, (thread) => thread.streams)];
+    return runOf({ rootId, members, rollouts, sources, allThreads });
   });
 }
 
 function runOf(family: Family): RunEvidence {
-  const { rootId, members, rollouts, allThreads } = family;
-  const sources = [...rollouts, ...concatAll(members, (thread) => thread.streams)];
+  const { rootId, members, rollouts, sources, allThreads } = family;
   const streamOnly = members.filter((thread) => thread.rollouts.length === 0);
   const root = allThreads.get(rootId);
   const project = (root?.rollouts[0] ?? rollouts[0])?.header.project;
@@ -43,6 +43,7 @@ function runOf(family: Family): RunEvidence {
 
 /** Some local servers give every response one id, so a repeat must also have the same counts. */
 function distinctCalls({ rollouts, allThreads }: Family): Entry[] {
+  if (rollouts.length === 0) return [];
   const seen = new Map<string, Entry>();
   const isFirst = (call: Entry): boolean => {
     if (call.responseId === undefined) return true;

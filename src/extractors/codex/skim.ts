@@ -41,7 +41,7 @@ export const skim: Skim = {
   rules: [
     ...ROLLOUT_RULES.map((rule) => ({ opening: LINE, ...rule })),
     {
-      head: /\{"type":"item\.\w+","item":\{.*?"aggregated_output":"/,
+      head: /\{"type":"item\.\w+","item":\{"id":"\w+","type":"command_execution",.*?"aggregated_output":"/,
       filler: '',
       tail: '","exit_code":',
       unless: [STREAM_LINE],

@@ -1,6 +1,6 @@
 import { sameCounts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
-import { getOrCreate, groupBy } from '../../collections.js';
+import { concatAll, getOrCreate, groupBy } from '../../collections.js';
 import { damagedFiles, dropStaleCopies, type Copy } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type { CodexFacts, Rollout, Stream } from './facts.js';
@@ -23,7 +23,7 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
   const threadOf = (id: string): Thread =>
     getOrCreate(threads, id, () => ({ id, rollouts: [], streams: [], stale: [] }));
 
-  const rollouts = files.flatMap(({ facts }) => facts.rollouts);
+  const rollouts = concatAll(files, ({ facts }) => facts.rollouts);
   for (const copies of groupBy(rollouts, ({ header }) => rolloutKey(header)).values()) {
     const { kept, stale } = dropStaleCopies(
       copies,
@@ -37,7 +37,7 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
     thread.diverged ??= diverged[0];
   }
 
-  const streams = files.flatMap(({ facts }) => facts.streams);
+  const streams = concatAll(files, ({ facts }) => facts.streams);
   const threadIdOf = (stream: Stream): string =>
     matchOldStream(stream, rollouts) ?? stream.threadId;
   for (const [id, copies] of groupBy(streams, threadIdOf)) {
@@ -46,8 +46,9 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
       (a, b) => a.trail.startsWith(b.trail),
       isDamaged,
     );
-    threadOf(id).streams = kept;
-    threadOf(id).stale.push(...stale);
+    const thread = threadOf(id);
+    thread.streams = kept;
+    thread.stale.push(...stale);
   }
   return threads;
 }
