@@ -84,6 +84,7 @@ export interface StreamResult extends Place {
   key: string;
   /** This turn's main thread alone. */
   turnUsage: Counts;
+  /** Read only where the gain is not stated. */
   sessionSoFar: Summary | undefined;
   sinceLastResult: Summary | undefined;
   startsProcess: boolean;

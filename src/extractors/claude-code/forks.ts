@@ -1,7 +1,7 @@
 /** Tells a fork's own work from what it took over from its parent. */
 import { sameCounts } from '../../accounting/counts.js';
 import type { Place } from '../../accounting/gaps.js';
-import { groupBy } from '../../collections.js';
+import { concatAll, groupBy } from '../../collections.js';
 import type { CostState, Summary } from './facts.js';
 import { callsOf } from './messages.js';
 import type { Session } from './sessions.js';
@@ -11,8 +11,8 @@ import { isShort, summaryBeyond, totalOf } from './summary.js';
 export type Baselines = ReadonlyMap<string | undefined, (CostState & { sessionId: string })[]>;
 
 export function baselinesOf(sessions: readonly Session[]): Baselines {
-  const states = sessions.flatMap(({ id: sessionId, main }) =>
-    (main?.summaries ?? []).map((state) => ({ ...state, sessionId })),
+  const states = concatAll(sessions, ({ id: sessionId, main }) =>
+    (main?.summaries ?? []).map((state) => ({ sessionId, ...state })),
   );
   return groupBy(states, (state) => state.after);
 }

@@ -1,6 +1,6 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { unique } from '../../collections.js';
+import { concatAll, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import type { Account } from './account.js';
 import type { ClaudeFacts, Message } from './facts.js';
@@ -34,8 +34,9 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
 /** A session that is here as a log and as a stream is counted from the form that proves more. */
 function accountFor(session: Session, index: LogIndex): Account {
   const { threads, streams, messages, main } = session;
+  if (threads.length === 0) return accountForStreams(streams);
   if (streams.length === 0) return accountForLog(session, index);
-  const streamed = streams.flatMap((stream) => stream.messages);
+  const streamed = concatAll(streams, (stream) => stream.messages);
   const hasRequests = main?.hasRequests ?? false;
   const mainThread = messages.filter((message) => !message.inSubagent);
   if (!hasRequests && !firstAbsent(mainThread, streamed)) {

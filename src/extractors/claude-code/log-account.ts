@@ -1,4 +1,5 @@
 import type { Gap } from '../../accounting/gaps.js';
+import { concatAll } from '../../collections.js';
 import { checkFinal, checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
 import type { LogThread, Message, Summary } from './facts.js';
 import { baselinesOf, isOwn, ownSummary, type Baselines } from './forks.js';
@@ -15,7 +16,7 @@ export interface LogIndex {
 }
 
 export function indexLogs(sessions: readonly Session[]): LogIndex {
-  const agentIds = new Set(sessions.flatMap(({ threads }) => threads.map((it) => it.agentId)));
+  const agentIds = new Set(concatAll(sessions, ({ threads }) => threads.map((it) => it.agentId)));
   return { baselines: baselinesOf(sessions), agentIds };
 }
 
@@ -28,9 +29,9 @@ export function accountForLog(session: Session, index: LogIndex): Account {
   const summary = stated && ownSummary(stated, session, index.baselines);
   const entries = summary ? calls.concat(remaindersOf(summary, calls)) : calls;
   const gaps = [
-    ...threads
-      .flatMap((thread) => thread.gaps)
-      .filter((gap) => gap.code === 'claude_lines_missing' || isOwn(gap, session)),
+    ...concatAll(threads, (thread) => thread.gaps).filter(
+      (gap) => gap.code === 'claude_lines_missing' || isOwn(gap, session),
+    ),
     ...firstOfEach(messages.map((message) => checkReply(message, route === 'customEndpoint'))),
     ...firstOfEach(messages.map(checkFinal)),
     ...absentFiles(session, index),
@@ -46,12 +47,12 @@ export function accountForLog(session: Session, index: LogIndex): Account {
 
 function absentFiles(session: Session, { agentIds }: LogIndex): Gap[] {
   const { threads, main } = session;
-  const folders = new Set(threads.flatMap(({ file }) => file.split(/[\\/]/)));
-  const absent = threads
-    .flatMap((thread) => thread.children)
+  const hasFolder = (name: string): boolean =>
+    threads.some(({ file }) => file.split(/[\\/]/).includes(name));
+  const absent = concatAll(threads, (thread) => thread.children)
     .filter((child) => isOwn(child, session))
     .filter(({ agentId, workflowId = '' }) =>
-      agentId ? !agentIds.has(agentId) : !folders.has(workflowId),
+      agentId ? !agentIds.has(agentId) : !hasFolder(workflowId),
     )
     .map((child) => {
       const detail = child.agentId
@@ -79,7 +80,7 @@ function uncountedSideCalls(session: Session): Gap[] {
   const last = main?.summaries.at(-1);
   const summarisedUpTo = (last && main?.messages[last.replies - 1]?.calls[0].time) ?? -Infinity;
   const isClosed = last !== undefined && !main?.activeSinceSummary;
-  const uncounted = threads.flatMap(({ sideCalls, agentId }) =>
+  const uncounted = concatAll(threads, ({ sideCalls, agentId }) =>
     agentId === undefined
       ? sideCalls.filter((call) => isOwn(call, session))
       : sideCalls.filter(({ time = Infinity }) => !isClosed && time > summarisedUpTo),

@@ -118,7 +118,7 @@ export class LogReader {
       // An aborted reply can be written after the summary that counts it.
       thread.activeSinceSummary ||= !message.requested;
     }
-    if (asArray(body.content).some(isWebTool)) thread.sideCalls.push({ ...place, time });
+    if (asArray(body.content).some(isWebTool)) thread.sideCalls.push({ time, ...place });
   }
 
   /** All that comes before a copied reply is the parent session's too. */
@@ -184,7 +184,7 @@ export class LogReader {
     const message = { ...readMessage(body, place, asTime(nested.timestamp)), inSubagent: true };
     if (!this.#messages.add(message)) return;
     const agentId = asString(data.agentId);
-    if (agentId) this.thread.children.push({ ...place, agentId });
+    if (agentId) this.thread.children.push({ agentId, ...place });
   }
 
   #readCostState(record: JsonObject, line: number): void {

@@ -1,6 +1,7 @@
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
+import { concatAll } from '../../collections.js';
 import { asArray, asObject, asString, type JsonObject } from '../../json.js';
 import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
 import { isRefusal } from '../../providers/refusal.js';
@@ -103,11 +104,8 @@ export function distinctMessages(segments: readonly { messages: Message[] }[]): 
   return list.messages;
 }
 
-/** `flatMap` takes several times as long, and this sees every call. */
 export function callsOf(messages: readonly Message[]): Entry[] {
-  const all: Entry[] = [];
-  for (const { calls } of messages) for (const call of calls) all.push(call);
-  return all;
+  return concatAll(messages, ({ calls }) => calls);
 }
 
 export function wholeInput(counts: Counts): number {

@@ -1,6 +1,6 @@
-import { beyond, countsBeyond, NO_COUNTS } from '../../accounting/counts.js';
+import { beyond, countsBeyond, NO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, type Entry } from '../../accounting/evidence.js';
-import { getOrCreate, groupBy, unique } from '../../collections.js';
+import { concatAll, getOrCreate, groupBy } from '../../collections.js';
 import type { ModelSum, Summary } from './facts.js';
 import { wholeInput } from './messages.js';
 import { BILLED_FIELDS, isShort, totalOf } from './summary.js';
@@ -9,17 +9,20 @@ import { BILLED_FIELDS, isShort, totalOf } from './summary.js';
 interface Pool {
   calls: readonly Entry[];
   sums: readonly ModelSum[];
+  listed: Counts;
+  summed: Counts;
 }
 
 const CONTEXT_SUFFIX = /\[\w+\]$/;
 const DATE_SUFFIX = /[-@]\d{8}$/;
 
+const families = new Map<string, string>();
+
 /** What a summary holds beyond the calls that have lines: for each model, where names allow. */
 export function remaindersOf(summary: Summary, calls: readonly Entry[]): Entry[] {
-  const whole = { calls, sums: summary.models };
-  const pools = poolByModel(whole);
+  const pools = poolByModel(calls, summary.models);
   const remainders = pools.some(isPoolShort)
-    ? [isPoolShort(whole) ? excessOfShortSummary(whole, summary) : remainderOf(whole, summary)]
+    ? [remainderOfWhole(poolOf(calls, summary.models), summary)]
     : pools.map((pool) => remainderOf(pool, summary));
   return remainders.filter(
     ({ counts, webSearches }) => webSearches || BILLED_FIELDS.some((it) => (counts[it] ?? 0) !== 0),
@@ -27,47 +30,57 @@ export function remaindersOf(summary: Summary, calls: readonly Entry[]): Entry[]
 }
 
 /** Lines name the model that served, and a summary the one that was asked for. */
-function poolByModel({ calls, sums }: Pool): Pool[] {
-  const families = new Map<string | undefined, string | undefined>();
-  const familyOf = ({ model }: { model?: string }): string | undefined =>
-    getOrCreate(families, model, () => model?.replace(CONTEXT_SUFFIX, '').replace(DATE_SUFFIX, ''));
+function poolByModel(calls: Pool['calls'], sums: Pool['sums']): Pool[] {
   const served = groupBy(calls, familyOf);
   const asked = groupBy(sums, familyOf);
-  const pools = [...asked].map(([family, own]) => ({ sums: own, calls: served.get(family) ?? [] }));
-  const strays = [...served].flatMap(([family, own]) => (asked.has(family) ? [] : own));
+  const pools = Array.from(asked, ([family, own]) => poolOf(served.get(family) ?? [], own));
+  const strays = concatAll(served, ([family, own]) => (asked.has(family) ? [] : own));
   if (strays.length === 0) return pools;
   const unmatched = pools.flatMap((pool) => (pool.calls.length === 0 ? pool.sums : []));
-  return [...pools.filter((pool) => pool.calls.length > 0), { calls: strays, sums: unmatched }];
+  return [...pools.filter((pool) => pool.calls.length > 0), poolOf(strays, unmatched)];
 }
 
-function isPoolShort({ calls, sums }: Pool): boolean {
-  return isShort(totalOf(sums), totalOf(calls));
+function familyOf({ model }: { model?: string }): string | undefined {
+  if (model === undefined) return undefined;
+  return getOrCreate(families, model, () =>
+    model.replace(CONTEXT_SUFFIX, '').replace(DATE_SUFFIX, ''),
+  );
+}
+
+function poolOf(calls: Pool['calls'], sums: Pool['sums']): Pool {
+  return { calls, sums, listed: totalOf(calls), summed: totalOf(sums) };
+}
+
+function isPoolShort({ listed, summed }: Pool): boolean {
+  return isShort(summed, listed);
 }
 
 function remainderOf(pool: Pool, { file, line }: Summary): Entry {
   const { calls, sums } = pool;
-  const excess = (key: 'cacheWrite1hTokens' | 'webSearches'): number | undefined => {
-    const add = (sum: number, item: Entry | ModelSum): number => sum + (item[key] ?? 0);
+  const excess = (of: (item: Entry | ModelSum) => number | undefined): number | undefined => {
+    const add = (sum: number, item: Entry | ModelSum): number => sum + (of(item) ?? 0);
     return beyond(sums.reduce(add, 0), calls.reduce(add, 0)) || undefined;
   };
-  const tiers = unique(calls.map((call) => call.tier));
+  const tier = calls[0]?.tier;
   return {
     kind: 'remainder',
-    counts: countsBeyond(totalOf(sums), totalOf(calls)),
+    counts: countsBeyond(pool.summed, pool.listed),
     convention: CACHE_APART,
     model: modelOf(pool),
     time: calls.at(-1)?.time,
-    tier: tiers.length > 1 ? 'mixed' : tiers[0],
-    cacheWrite1hTokens: excess('cacheWrite1hTokens'),
-    webSearches: excess('webSearches'),
+    tier: calls.every((call) => call.tier === tier) ? tier : 'mixed',
+    cacheWrite1hTokens: excess((it) => it.cacheWrite1hTokens),
+    webSearches: excess((it) => it.webSearches),
     file,
     line,
   };
 }
 
 /** A summary that lacks some of the calls still shows what was seen beyond them, on each side. */
-function excessOfShortSummary(pool: Pool, { file, line }: Summary): Entry {
-  const [summed, listed] = [totalOf(pool.sums), totalOf(pool.calls)];
+function remainderOfWhole(pool: Pool, summary: Summary): Entry {
+  if (!isPoolShort(pool)) return remainderOf(pool, summary);
+  const { summed, listed } = pool;
+  const { file, line } = summary;
   const counts = {
     ...NO_COUNTS,
     input_tokens: beyond(wholeInput(summed), wholeInput(listed)),
@@ -77,8 +90,14 @@ function excessOfShortSummary(pool: Pool, { file, line }: Summary): Entry {
 }
 
 function modelOf({ calls, sums }: Pool): string | undefined {
-  const asked = unique(sums.map(({ model }) => model?.replace(CONTEXT_SUFFIX, '')));
-  const names = calls.length > 0 ? unique(calls.map(({ model }) => model)) : asked;
-  const families = unique(asked.map((name) => name?.replace(DATE_SUFFIX, '')));
-  return names.length === 1 && families.length <= 1 ? names[0] : undefined;
+  const names = calls.length > 0 ? calls.map(({ model }) => model) : sums.map(askedNameOf);
+  return areAllSame(names) && areAllSame(sums.map(familyOf)) ? names[0] : undefined;
+}
+
+function askedNameOf({ model }: ModelSum): string | undefined {
+  return model?.replace(CONTEXT_SUFFIX, '');
+}
+
+function areAllSame(names: readonly (string | undefined)[]): boolean {
+  return names.every((name) => name === names[0]);
 }

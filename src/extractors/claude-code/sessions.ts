@@ -1,4 +1,4 @@
-import { compareText, earliest, getOrCreate, groupBy } from '../../collections.js';
+import { compareText, concatAll, earliest, getOrCreate, groupBy } from '../../collections.js';
 import { damagedFiles, dropStaleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type {
@@ -39,11 +39,11 @@ export function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Sess
     into(session).push(...kept);
     session.stale.push(...stale);
   };
-  const threads = files.flatMap(({ facts }) => facts.threads);
+  const threads = concatAll(files, ({ facts }) => facts.threads);
   for (const copies of groupBy(threads, (it) => `${it.sessionId} ${it.agentId}`).values()) {
     keepFullest(copies, (session) => session.threads);
   }
-  const streams = files.flatMap(({ facts }) => facts.streams);
+  const streams = concatAll(files, ({ facts }) => facts.streams);
   for (const copies of groupBy(streams, (it) => it.sessionId).values()) {
     keepFullest(copies, (session) => session.streams);
   }
@@ -59,8 +59,16 @@ export function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Sess
 }
 
 function newSession(id: string): Session {
-  const unset = { main: undefined, forkPoint: undefined, startedAt: undefined };
-  return { id, threads: [], streams: [], stale: [], messages: [], ...unset };
+  return {
+    id,
+    threads: [],
+    main: undefined,
+    streams: [],
+    stale: [],
+    messages: [],
+    forkPoint: undefined,
+    startedAt: undefined,
+  };
 }
 
 function holds(fuller: Segment, other: Segment): boolean {
@@ -75,8 +83,10 @@ function holds(fuller: Segment, other: Segment): boolean {
 /** Older forks copy replies with no mark, so each id goes to one session, the likeliest maker. */
 function assignMessages(sessions: readonly Session[]): void {
   const makers = new Map<string | undefined, { session: Session; message?: Message }>();
+  if (!sessions.some(({ threads }) => threads.length > 0)) return;
   for (const session of sessions) {
-    for (const { id } of session.streams.flatMap((it) => it.messages)) makers.set(id, { session });
+    for (const { id } of concatAll(session.streams, (it) => it.messages))
+      makers.set(id, { session });
   }
   for (const session of sessions) {
     session.forkPoint = session.main?.lastCopy;

@@ -11,24 +11,24 @@ const TOOL_PROGRESS = String.raw`"data":\{"type":"(?!agent_progress)\w+_progress
 const FIRST_BLOCK = String.raw`"message":\{${MEMBERS}"content":\[\{"type":(?:"text"|"thinking"|"tool_use","id":"[^"]*","name":"[^"]*")`;
 const REPLY = { filler: '}', tail: '],"stop_reason"', unless: ['},{"type":"'] };
 
+const CHILD_IDS = ['"agentId":', '"runId":'];
+
 const STREAM_RECORDS = ['assistant', 'user', 'system', 'tool_progress', 'prompt_suggestion'];
 /** A result need not begin with its type, but has usage, as a subagent's tool result does. */
 const IN_STREAMS = [...STREAM_RECORDS.map((type) => `{"type":"${type}"`), '"usage":{"'];
 
 export const skim: Skim = {
-  marks: [
-    '"parentUuid":',
-    'request","sessionId":',
-    'state","sessionId":',
-    '"agentId":',
-    '"runId":',
-  ],
+  marks: ['"parentUuid":', 'request","sessionId":', 'state","sessionId":'],
   repetitive: true,
   rules: [
     { opening: LOGGED, head: pattern(FIRST_BLOCK), ...REPLY },
-    { opening: LOGGED, head: pattern(`(?:${TOOL_RESULT}|"attachment":|${TOOL_PROGRESS})`) },
+    {
+      opening: LOGGED,
+      head: pattern(`(?:${TOOL_RESULT}|"attachment":|${TOOL_PROGRESS})`),
+      unless: CHILD_IDS,
+    },
     { head: /\{"type":"api-request",/, bulk: 'none' },
-    { head: /\{"type":"api-request-(?:blob|shape)","sessionId":"[^"]*",(?:"agentId":)?/ },
+    { head: /\{"type":"api-request-(?:blob|shape)","sessionId":/ },
     { head: /\{"type":"file-history-snapshot",/ },
     {
       head: pattern(String.raw`\{"type":"assistant",`, FIRST_BLOCK),
@@ -41,5 +41,8 @@ export const skim: Skim = {
       unless: IN_STREAMS,
     },
     { head: /\{"type":"stream_event",/, unless: IN_STREAMS },
+    { head: /\{"type":"system","subtype":"init",/, bulk: 'none' },
+    { head: /\{"type":"system","subtype":/, bulk: 'none' },
+    { head: /\{"(?:type":"result","subtype|duration_api_ms)":/, bulk: 'none' },
   ],
 };

@@ -1,6 +1,7 @@
 import { addCounts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
+import { concatAll } from '../../collections.js';
 import { release } from '../versions.js';
 import { checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
 import type { StreamResult, StreamSession, Summary } from './facts.js';
@@ -15,17 +16,17 @@ const RESUME_RESTORES_USAGE = release('2.1.277');
 /** The total is in the results; the lines state each call's input, and show broken attempts. */
 export function accountForStreams(streams: readonly StreamSession[]): Account {
   const messages = distinctMessages(streams);
-  const gaps = [
-    ...streams.flatMap((stream) => stream.gaps),
-    ...firstOfEach(messages.map((message) => checkReply(message, false))),
-    ...streams.flatMap((it) => (it.hasInit ? [] : claudeGaps.at('claude_result_only', it))),
-  ];
-  const summary = summarize(streams, gaps);
+  const gaps = concatAll(streams, (stream) => stream.gaps).concat(
+    firstOfEach(messages.map((message) => checkReply(message, false))),
+    streams.filter((it) => !it.hasInit).map((it) => claudeGaps.at('claude_result_only', it)),
+  );
+  const results = resultsOf(streams);
+  const gains = results.map((result) => result.sinceLastResult).filter((it) => it !== undefined);
+  const summary = addSummaries(gains.concat(summariesWithoutGains(streams, gaps)));
   let entries = callsOf(messages);
   if (summary) {
     const total = totalOf(summary.models);
-    const isBelow =
-      isShort(total, totalOf(entries)) || isShort(total, turnUsageOf(resultsOf(streams)));
+    const isBelow = isShort(total, totalOf(entries)) || isShort(total, turnUsageOf(results));
     if (isBelow && !gaps.some((gap) => gap.kind === 'loss')) {
       gaps.push(claudeGaps.at('claude_summary_short', summary));
     }
@@ -37,20 +38,24 @@ export function accountForStreams(streams: readonly StreamSession[]): Account {
   return { entries, gaps, summary };
 }
 
-function summarize(streams: readonly StreamSession[], gaps: Gap[]): Summary | undefined {
-  const gains = resultsOf(streams).flatMap((result) => result.sinceLastResult ?? []);
+/** Older results state only the total so far, which some versions carry over into a resumed process. */
+function summariesWithoutGains(streams: readonly StreamSession[], gaps: Gap[]): Summary[] {
   const older = streams
-    .map((it) => ({ ...it, results: it.results.filter((result) => !result.sinceLastResult) }))
-    .filter(({ results }) => results.length > 0);
+    .filter(({ results }) => results.some(lacksGain))
+    .map((it) => ({ ...it, results: it.results.filter(lacksGain) }));
+  if (older.length === 0) return [];
   const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
   const plain = older.filter((stream) => !restoring.includes(stream));
   const lone = resultsOf(plain.filter((stream) => !stream.hasInit)).sort(smallestFirst);
-  return addSummaries([
-    ...gains,
+  return [
     ...restoredTotal(resultsOf(restoring), gaps),
     ...plain.flatMap(({ hasInit, results }) => (hasInit ? lastOfEachProcess(results, true) : [])),
     ...lastOfEachProcess(lone, false),
-  ]);
+  ];
+}
+
+function lacksGain(result: StreamResult): boolean {
+  return !result.sinceLastResult;
 }
 
 /** Anything beyond the turns' own usage may be side calls, or may be earlier invocations. */
@@ -81,7 +86,7 @@ function summaryOfTurn({ file, line, turnUsage: counts }: StreamResult): Summary
 }
 
 function resultsOf(streams: readonly StreamSession[]): StreamResult[] {
-  const results = streams.flatMap((stream) => stream.results);
+  const results = concatAll(streams, (stream) => stream.results);
   return [...new Map(results.map((result) => [result.key, result])).values()];
 }
 
@@ -94,5 +99,5 @@ function smallestFirst(a: StreamResult, b: StreamResult): number {
 /** A stream prints each reply as it opens. Its output is only in the summary. */
 function withoutPlaceholderOutput(call: Entry): Entry {
   const counts = { ...call.counts, output_tokens: 0, reasoning_tokens: 0 };
-  return { ...call, counts, outputInRemainder: true };
+  return { outputInRemainder: true, ...call, counts };
 }

@@ -182,14 +182,15 @@ export class StreamReader {
     this.nextResultIndex = typeof index === 'number' ? index + 1 : 0;
     this.#workSinceResult = this.#suggestionSinceResult = undefined;
 
-    const sessionSoFar = readSummary(record.modelUsage, place);
     const sinceLastResult = readSummary(gained, place);
+    const sessionSoFar = sinceLastResult ? undefined : readSummary(record.modelUsage, place);
     if (!(gained === undefined ? sessionSoFar : sinceLastResult))
       this.#flag('claude_summary_unreadable', line);
     const turnUsage = readMessage(record, place, undefined).calls[0].counts;
     session.keys.push(key);
     session.results.push({
-      ...place,
+      file: session.file,
+      line,
       key,
       turnUsage,
       sessionSoFar,

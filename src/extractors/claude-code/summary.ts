@@ -8,7 +8,7 @@ import {
   type Counts,
 } from '../../accounting/counts.js';
 import type { Place } from '../../accounting/gaps.js';
-import { groupBy } from '../../collections.js';
+import { concatAll, groupBy } from '../../collections.js';
 import { asNumber, asObject, isObject } from '../../json.js';
 import type { ModelSum, StreamResult, Summary } from './facts.js';
 
@@ -62,10 +62,10 @@ export function addSummaries(summaries: readonly Summary[]): Summary | undefined
   const last = summaries.at(-1);
   if (!last) return undefined;
   const byModel = groupBy(
-    summaries.flatMap(({ models }) => models),
+    concatAll(summaries, ({ models }) => models),
     ({ model }) => model,
   );
-  const costs = summaries.flatMap(({ costUsd }) => costUsd ?? []);
+  const costs = summaries.map(({ costUsd }) => costUsd).filter((cost) => cost !== undefined);
   return {
     ...last,
     models: [...byModel.values()].map((sums) => sums.reduce(addModelSums)),
