@@ -35,9 +35,12 @@ export function concatAll<Item, Part>(
 }
 
 /** Sorts in place. Most lists are short and in order, and V8's `sort` is slow to start. */
-export function sorted<Item>(items: Item[], compare: (a: Item, b: Item) => number): Item[] {
+export function sorted<List extends unknown[]>(
+  items: List,
+  compare: (a: List[number], b: List[number]) => number,
+): List {
   for (let at = 1; at < items.length; at++) {
-    if (compare(items[at - 1] as Item, items[at] as Item) > 0) return items.sort(compare);
+    if (compare(items[at - 1], items[at]) > 0) return items.sort(compare);
   }
   return items;
 }
@@ -76,8 +79,9 @@ export function connected<Item>(
   const holders = new Map<string, number>();
   items.forEach((item, index) => {
     for (const key of keysOf(item)) {
-      leaders[leaderOf(index)] = leaderOf(holders.get(key) ?? index);
-      holders.set(key, index);
+      const holder = holders.get(key);
+      if (holder === undefined) holders.set(key, index);
+      else leaders[leaderOf(index)] = leaderOf(holder);
     }
   });
   const groups = new Map<number, [Item, ...Item[]]>();

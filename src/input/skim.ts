@@ -18,10 +18,7 @@ export interface Skim {
   rules: readonly SkimRule[];
   /** The strings to cut out of a line that no rule fits. */
   unread?: readonly UnreadStrings[];
-  /**
-   * True if what the rules keep has only a few shapes, which are then worth learning. A record is
-   * then only lent, so the scanner must keep none of its objects.
-   */
+  /** The default for its rules. */
   repetitive?: boolean;
 }
 
@@ -38,9 +35,14 @@ export interface SkimRule {
   bulk?: 'string' | 'none';
   /** The rule does not fit if any of these stands in the bulk. */
   unless?: readonly string[];
+  /**
+   * True if what the rule keeps has only a few shapes, which are then worth learning. A record is
+   * then only lent, so the scanner must keep none of its objects.
+   */
+  repetitive?: boolean;
 }
 
-interface ReadyRule extends Omit<SkimRule, 'unless'> {
+interface ReadyRule extends Omit<SkimRule, 'unless' | 'repetitive'> {
   needles: Needle[];
   parser: Pick<ShapeParser, 'parse'>;
 }
@@ -54,21 +56,23 @@ export class Skimmer {
   readonly #rules: ReadyRule[];
   readonly #unread: Skim['unread'];
 
-  constructor({ marks, rules, unread, repetitive }: Skim) {
+  constructor({ marks, rules, unread, repetitive: usual }: Skim) {
     const stickies = new Map<RegExp, RegExp>();
     const sticky = (it: RegExp): RegExp =>
       getOrCreate(stickies, it, () => new RegExp(it.source, 'y'));
     this.#unread = unread;
-    this.#rules = rules.map(({ opening, head, filler, tail, bulk, unless = [] }) => ({
-      opening: opening && sticky(opening),
-      head: sticky(head),
-      filler,
-      tail,
-      bulk,
-      // Nothing can be glued into a string without ending it.
-      needles: needlesFor(bulk ? unless : [...marks, ...unless]),
-      parser: repetitive ? new ShapeParser() : { parse: parseBytes },
-    }));
+    this.#rules = rules.map(
+      ({ opening, head, filler, tail, bulk, unless = [], repetitive = usual }) => ({
+        opening: opening && sticky(opening),
+        head: sticky(head),
+        filler,
+        tail,
+        bulk,
+        // Nothing can be glued into a string without ending it.
+        needles: needlesFor(bulk ? unless : [...marks, ...unless]),
+        parser: repetitive ? new ShapeParser() : { parse: parseBytes },
+      }),
+    );
   }
 
   /** The abridged record, or `SKIPPED`, or undefined if the line needs a full parse. */

@@ -1,7 +1,7 @@
 /** Turns graph messages into runs, leaving out those that a traced run accounts for. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { compareText, connected, earliest, unique } from '../../collections.js';
+import { compareText, concatAll, connected, earliest, sorted, unique } from '../../collections.js';
 import { digest } from '../runs.js';
 import type { Call } from './call.js';
 import { subagentOf, type Conversation, type Reply } from './conversation.js';
@@ -46,6 +46,7 @@ function tracedCalls(traces: readonly Trace[]): Map<string, RunEvidence> {
 }
 
 function ownerOf(reply: Reply, traced: Map<string, RunEvidence>): RunEvidence | undefined {
+  if (traced.size === 0) return undefined;
   const names = [...idsOf(reply), runIdIn(reply.id) ?? reply.id];
   if (hasUsage(reply.call)) names.push(countsKey(reply.call));
   return names.map((name) => traced.get(name)).find(Boolean);
@@ -63,13 +64,13 @@ function countsKey({ counts }: Call): string {
 }
 
 function idsOf({ id, call }: Reply): string[] {
-  return [id, call.messageId ?? id];
+  return call.messageId === undefined || call.messageId === id ? [id] : [id, call.messageId];
 }
 
 /** Records that share a message are one thread. A stream cut before its first joins its whole copy. */
 function groupParts(files: readonly DeepAgentsFile[]): Parts[] {
-  const parts = files.flatMap(({ path, facts }) =>
-    facts.conversations.map((conversation) => ({ ...conversation, file: path })),
+  const parts = concatAll(files, ({ path, facts }) =>
+    facts.conversations.map((conversation) => ({ file: path, ...conversation })),
   );
   const wholes = new Map<string | undefined, Part>();
   for (const part of parts.toReversed()) {
@@ -77,7 +78,7 @@ function groupParts(files: readonly DeepAgentsFile[]): Parts[] {
   }
   return connected(parts, (part) =>
     firstIdOf(part)
-      ? [nameOf(part), ...part.replies.flatMap(idsOf)]
+      ? [nameOf(part), ...concatAll(part.replies, idsOf)]
       : [nameOf(wholes.get(part.opening) ?? part)],
   );
 }
@@ -91,9 +92,9 @@ function nameOf(conversation: Conversation): string {
 }
 
 function mergeReplies(parts: Parts): PlacedReply[] {
-  const records = parts.flatMap(({ replies, file }) => replies.map((it) => ({ file, ...it })));
+  const records = concatAll(parts, ({ replies, file }) => replies.map((it) => ({ file, ...it })));
   return connected(records, idsOf).map((copies) => {
-    const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
+    const [best, ...rest] = sorted(copies, (a, b) => worth(b) - worth(a));
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
     call.counts ??= call.frames?.at(-1);
@@ -101,7 +102,7 @@ function mergeReplies(parts: Parts): PlacedReply[] {
       call,
       // A subagent can inherit its parent's messages.
       namespace: copies.find((it) => !subagentOf(it))?.namespace ?? best.namespace,
-      tasks: unique(copies.flatMap((it) => it.tasks ?? [])),
+      tasks: unique(concatAll(copies, (it) => it.tasks ?? [])),
       open: copies.every((it) => it.open),
     };
     return Object.assign(fillIn(best, rest), settled);
@@ -179,7 +180,7 @@ function unreadable(parts: Parts): Gap[] {
 function delegationGaps(replies: PlacedReply[]): Gap[] {
   const remote = replies.filter((reply) => reply.startsRemoteWork);
   const found = remote.map((reply) => gaps.at('deepagents_remote_subagent', reply));
-  const tasks = replies.flatMap((reply) => reply.tasks?.map(() => reply) ?? []);
+  const tasks = concatAll(replies, (reply) => reply.tasks?.map(() => reply) ?? []);
   const subagents = unique(replies.map(subagentOf)).filter(Boolean);
   if (!tasks[0] || tasks.length <= subagents.length) return found;
   const detail = `${subagents.length} of ${tasks.length} subagents are on record`;

@@ -36,6 +36,19 @@ function protocolRules(space: '' | ' '): SkimRule[] {
   ];
 }
 
+/** Python's `stream(version="v2")`. A tool's result is printed with no response metadata. */
+const STREAM_PART = /\{"type": "(?:messages|updates)", "ns": \[[^\]]*\], "data": /;
+const STREAM_PART_RULES: SkimRule[] = [
+  {
+    opening: STREAM_PART,
+    head: /(?:\{"tools": \{(?:"files": \{\}, )?"messages": )?\["content='/,
+    bulk: 'string',
+    filler: '',
+    unless: [' response_metadata='],
+  },
+  { opening: STREAM_PART, head: /\[/, bulk: 'none', repetitive: true },
+];
+
 const TEXT = /"(?:content|text)": ?"/g;
 /** What has no id is known by its text. A row always has one, and so has an event that is whole. */
 const ROW = /^\{(?:"\w+": ?(?:"[^"\\]*"|null|\[[^[\]{]*\]), ?)*"(?:run_type|dotted_order)":/;
@@ -52,7 +65,13 @@ const PROTOCOL_TEXT = [
 /** Each v2 event repeats the whole history, and only the end of a model run has usage to count. */
 export const skim: Skim = {
   marks: ['{"event":'],
-  rules: [...eventRules(''), ...eventRules(' '), ...protocolRules(''), ...protocolRules(' ')],
+  rules: [
+    ...STREAM_PART_RULES,
+    ...eventRules(''),
+    ...eventRules(' '),
+    ...protocolRules(''),
+    ...protocolRules(' '),
+  ],
   unread: [
     { head: ROW, before: TEXT },
     { head: /^\{"event": ?"on_/, before: TEXT, unless: TRIMMED_EVENT },
