@@ -42,7 +42,7 @@ function withIterations(answer: UsagePart, passes: JsonObject[]): [UsagePart, ..
     .filter((pass) => !isAnswer(pass))
     .map((pass): UsagePart => {
       const model = asString(pass.model) ?? answer.model;
-      if (model === answer.model) return { ...partOf(pass, model, answer.tier), requests: 0 };
+      if (model === answer.model) return { requests: 0, ...partOf(pass, model, answer.tier) };
       return partOf(pass, model, answer.tier === 'fast' ? undefined : answer.tier);
     });
   return [{ ...answer, counts }, ...others];

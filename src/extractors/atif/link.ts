@@ -87,7 +87,7 @@ function readCalls(
   isFirstSight: (reply: Reply) => boolean,
 ): { entries: Entry[]; gaps: Gap[]; costs: number[] } {
   const calls = trajectories
-    .flatMap((place) => place.calls.map((call) => ({ ...call, place })))
+    .flatMap((place) => place.calls.map((call) => ({ place, ...call })))
     .filter(({ reply }) => isFirstSight(reply));
   return {
     entries: calls.flatMap(({ reply, place }) => entriesOf(reply, place)),

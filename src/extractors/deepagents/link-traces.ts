@@ -1,6 +1,6 @@
 /** Joins the spans of all files into runs: one for each root, with all that lies beneath it. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
-import { compareText, connected, earliest, groupBy, unique } from '../../collections.js';
+import { compareText, concatAll, connected, earliest, groupBy, sorted, unique } from '../../collections.js';
 import { fillIn, mergeCalls } from './merge.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';
@@ -17,7 +17,7 @@ export interface Trace {
 
 /** Give the most trusted file first. */
 export function linkTraces(files: readonly DeepAgentsFile[]): Trace[] {
-  const records = files.flatMap((file) => file.facts.spans);
+  const records = concatAll(files, (file) => file.facts.spans);
   const linked = new Set(records.filter(hasPlace).map((span) => span.id));
   // Events with no root in any file are kept together by their file and thread.
   const keysOf = ({ id, linkedTo, file, thread }: Span): string[] => [
@@ -55,8 +55,8 @@ function traceOf(records: Records): Trace {
 }
 
 function mergeSpans(copies: Records): Span {
-  const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
-  if (rest.length === 0) return best;
+  if (copies.length === 1) return copies[0];
+  const [best, ...rest] = sorted(copies, (a, b) => worth(b) - worth(a));
   const span = fillIn({ ...best }, rest);
   if (copies.some((copy) => copy.row === 'ended')) span.row = 'ended';
   if (span.call) span.call = mergeCalls(copies.map((copy) => copy.call ?? {}));

@@ -1,5 +1,6 @@
 /** The rules that say whether a trace is whole. */
 import type { Gap } from '../../accounting/gaps.js';
+import { concatAll } from '../../collections.js';
 import { gaps } from './gaps.js';
 import type { Span } from './span.js';
 
@@ -11,7 +12,7 @@ export function traceGaps(spans: readonly [Span, ...Span[]]): Gap[] {
   const isOver = roots.length > 0 && roots.every((root) => root.ended);
   const found = [
     ...rootGaps(roots, spans),
-    ...spans.flatMap((span) => lostCall(span, isOver)),
+    ...concatAll(spans, (span) => lostCall(span, isOver)),
     ...delegationGaps(spans),
   ];
   if (!isOver) return found;
@@ -54,7 +55,7 @@ export function isAnswered({ ended, failed, call }: Span): boolean {
 
 function delegationGaps(spans: readonly Span[]): Gap[] {
   const above = ancestorsOfModelRuns(spans);
-  return spans.flatMap((span) => {
+  return concatAll(spans, (span) => {
     if (span.role === 'remote') return [gaps.at('deepagents_remote_subagent', span)];
     if (!span.ended || span.hasModelRun || above.has(span.id)) return [];
     if (span.role === 'task') return [gaps.at('deepagents_subagent_missing', span)];

@@ -19,7 +19,7 @@ export interface Invocation {
 /** In the order of their start. */
 export function invocationsIn(files: readonly FabricFile[]): Invocation[] {
   const all = files.flatMap((source) =>
-    source.facts.sightings.map((sighting) => ({ ...sighting, file: source.path, source })),
+    source.facts.sightings.map((sighting) => ({ file: source.path, source, ...sighting })),
   );
   // An early copy of a journal has no run ids yet; a later copy supplies them.
   const recordings = new Map(all.filter(runIdOf).map((it) => [it.recordingId, runIdOf(it)]));

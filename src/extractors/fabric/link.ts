@@ -21,7 +21,7 @@ export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]>
     const [{ runtimeId, stated }] = invocation.decisive;
     const usage = await agreedUsage(invocation, previous.get(runtimeId));
     if (stated?.sessionOutput != null) previous.set(runtimeId, stated);
-    runs.push({ ...describe(invocation), ...filesOf(invocation, stale), ...usage });
+    runs.push(Object.assign(describe(invocation), filesOf(invocation, stale), usage));
   }
   return runs;
 }

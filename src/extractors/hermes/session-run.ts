@@ -57,7 +57,7 @@ export function sessionRun(family: Family): RunEvidence {
 
 function sumsOf(session: Session): Sum[] {
   const time = validTime(session.transcript.lastTime || undefined);
-  return [...mainSums(session), ...(session.stored?.side ?? [])].map((sum) => ({ ...sum, time }));
+  return [...mainSums(session), ...(session.stored?.side ?? [])].map((sum) => ({ time, ...sum }));
 }
 
 /** The session's sum by model, as far as the database splits it, and the rest under no name. */

@@ -26,7 +26,7 @@ export function linkSpans(files: readonly ScannedFile<Span[]>[]): RunEvidence[] 
   const traces = [...mergeSpans(files)]
     .map(([id, trace]) => ({ id, trace, spans: [...trace.spans.values()] }))
     .filter(({ spans }) => spans.some((span) => span.isAgentWork))
-    .map((it) => ({ ...it, startedAt: earliest(it.spans.map((span) => span.time)) }))
+    .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
     .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
 
   const isFirstSight = firstSights();

@@ -1,6 +1,6 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { earliest, groupBy } from '../../collections.js';
+import { concatAll, earliest, groupBy } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, replyKey } from '../../providers/reply.js';
 import type { ScannedFile } from '../extractor.js';
@@ -39,7 +39,7 @@ function batchRuns(files: readonly File[], owners: Map<string, RunEvidence>): Ru
 
 function logRuns(files: readonly File[], owners: Map<string, RunEvidence>): RunEvidence[] {
   const finals = new Map<string | undefined, string>();
-  for (const { key, reply } of files.flatMap(({ facts }) => facts.logged.concat(facts.batched))) {
+  for (const { key, reply } of concatAll(files, ({ facts }) => facts.logged.concat(facts.batched))) {
     if (reply?.status === 'final' && reply.id) finals.set(reply.id, key);
   }
   // A response that is unfinished here and finished elsewhere is an early view of that call.
