@@ -188,6 +188,19 @@ describe('a session log', () => {
   });
 });
 
+test.each([
+  [['input_tokens']],
+  [['output_tokens']],
+  [['output_tokens', 'cache_read_input_tokens']],
+])('a reply without %j does not count as zero', async (fields) => {
+  const [log] = Object.values(filesOf('claude-code/plain-log'));
+  const without = (key: string, value: unknown) => (fields.includes(key) ? undefined : value);
+  const records = linesOf(log).map((line) => JSON.parse(line, without));
+  const report = await auditFiles({ 'a.jsonl': jsonl(records) }, { assume: ['all'] });
+  expect([report.totals.input_tokens, report.totals.output_tokens]).toEqual([null, null]);
+  expect(codesOf(report)).toContain('claude_reply_without_usage');
+});
+
 test('a fork without its parent has no baseline', async () => {
   const fork = Object.entries(filesOf('claude-code/fork-log')).filter(
     ([name]) => !name.startsWith('1111'),

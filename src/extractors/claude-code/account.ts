@@ -1,6 +1,6 @@
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { EVERYTHING } from '../../accounting/measures.js';
+import { CACHE_COUNTS, EVERYTHING, TOTAL } from '../../accounting/measures.js';
 import type { Message, Summary } from './facts.js';
 import { claudeGaps } from './gaps.js';
 import { wholeInput } from './messages.js';
@@ -17,9 +17,10 @@ export function checkReply(message: Message, zeroCacheIsSuspect: boolean): Gap |
   const [answer] = message.calls;
   const { counts } = answer;
   if (message.id === undefined) return claudeGaps.at('claude_lines_missing', answer);
-  if (wholeInput(counts) === 0) return claudeGaps.at('claude_reply_without_usage', answer);
+  if (message.omitted & TOTAL || wholeInput(counts) === 0)
+    return claudeGaps.at('claude_reply_without_usage', answer);
   const hasNoCache = counts.cached_input_tokens === 0 && counts.cache_write_input_tokens === 0;
-  if (message.lacksCacheCounts || (zeroCacheIsSuspect && hasNoCache)) {
+  if (message.omitted & CACHE_COUNTS || (zeroCacheIsSuspect && hasNoCache)) {
     return claudeGaps.at('claude_cache_not_reported', answer);
   }
   return undefined;

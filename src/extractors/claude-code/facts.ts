@@ -1,6 +1,7 @@
 import type { Counts } from '../../accounting/counts.js';
 import type { Entry, Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import type { MeasureSet } from '../../accounting/measures.js';
 import type { Copy } from '../copies.js';
 
 /** One response, merged from all the lines that repeat it. */
@@ -12,7 +13,8 @@ export interface Message {
   /** Some line has a `stop_reason`. */
   stopped: boolean;
   usedServerTool: boolean;
-  lacksCacheCounts: boolean;
+  /** The counts that no line states. They stand as zero in `calls`. */
+  omitted: MeasureSet;
   /** A request record in its own log shows that it is no copy. */
   requested: boolean;
   inSubagent: boolean;

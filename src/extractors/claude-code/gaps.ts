@@ -40,7 +40,8 @@ export const claudeGaps = defineGaps({
   claude_reply_without_usage: {
     reason: 'missing_usage',
     kind: 'loss',
-    summary: 'The provider sent a reply with no usage, which Claude Code counts as zero.',
+    summary:
+      'The provider sent a reply with no input or output count, which Claude Code counts as zero.',
     remedy: 'Have the gateway pass usage on.',
   },
   claude_cache_not_reported: {

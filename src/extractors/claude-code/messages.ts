@@ -1,6 +1,7 @@
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
+import { INPUT_SIDE, ONLY, type MeasureSet } from '../../accounting/measures.js';
 import { concatAll } from '../../collections.js';
 import { asArray, asObject, asString, type JsonObject } from '../../json.js';
 import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
@@ -27,7 +28,6 @@ export function firstText({ content }: JsonObject): string | undefined {
 export function readMessage(message: JsonObject, place: Place, time: number | undefined): Message {
   const id = asString(message.id);
   const parts = anthropicParts(asObject(message.usage), asString(message.model));
-  const { cached_input_tokens: reads, cache_write_input_tokens: writes } = parts[0].counts;
   const calls = parts.map((part): Entry => ({
     kind: part.kind,
     counts: withZeros(part.counts),
@@ -47,7 +47,7 @@ export function readMessage(message: JsonObject, place: Place, time: number | un
     calls: calls as Message['calls'],
     stopped: message.stop_reason != null,
     usedServerTool: asArray(message.content).some(isServerBlock),
-    lacksCacheCounts: reads === null || writes === null,
+    omitted: omittedFrom(parts[0].counts),
     requested: false,
     inSubagent: false,
   };
@@ -57,7 +57,7 @@ export function readMessage(message: JsonObject, place: Place, time: number | un
 export function mergeMessage(into: Message, other: Message): void {
   into.stopped ||= other.stopped;
   into.usedServerTool ||= other.usedServerTool;
-  into.lacksCacheCounts &&= other.lacksCacheCounts;
+  into.omitted &= other.omitted;
   into.requested ||= other.requested;
   // After a fallback, the passes of a later line no longer line up with those of an earlier one.
   if (other.calls.length > into.calls.length) into.calls = other.calls;
@@ -113,11 +113,17 @@ export function wholeInput(counts: Counts): number {
   return plus(counts.input_tokens, cache) ?? 0;
 }
 
+function omittedFrom(counts: Counts): MeasureSet {
+  return (
+    (counts.input_tokens === null ? ONLY.input_tokens : 0) |
+    (counts.cached_input_tokens === null ? ONLY.cached_input_tokens : 0) |
+    (counts.cache_write_input_tokens === null ? ONLY.cache_write_input_tokens : 0) |
+    (counts.output_tokens === null ? ONLY.output_tokens : 0)
+  );
+}
+
 /** Summaries write 0 for what a provider omits. Lines must match them; the omission is a gap. */
 function withZeros(counts: Counts): Counts {
-  const { input_tokens, cached_input_tokens, cache_write_input_tokens, reasoning_tokens } = counts;
-  if (input_tokens !== null && cached_input_tokens !== null && cache_write_input_tokens !== null) {
-    return counts;
-  }
-  return { ...largerCounts(counts, ZERO_COUNTS), reasoning_tokens };
+  if ((omittedFrom(counts) & INPUT_SIDE) === 0) return counts;
+  return { ...largerCounts(counts, ZERO_COUNTS), reasoning_tokens: counts.reasoning_tokens };
 }
