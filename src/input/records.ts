@@ -1,6 +1,7 @@
 import { ByteCollector } from './byte-collector.js';
 import { MIB } from './limits.js';
 import type { LineSink } from './lines.js';
+import { parseWithNonFinite } from './non-finite.js';
 import { parseBytes } from './parse.js';
 import { SKIPPED, type Skimmer } from './skim.js';
 import { CONTINUES, OPEN_BRACE, OPEN_BRACKET, TORN, ValueBounds } from './value-bounds.js';
@@ -104,7 +105,8 @@ export class RecordReader implements LineSink {
     }
     this.#open = undefined;
     if (valueEnd !== TORN) open.bytes.add(bytes, start, valueEnd);
-    const value = valueEnd === TORN ? undefined : parseBytes(open.bytes.take());
+    const whole = valueEnd === TORN ? undefined : open.bytes.take();
+    const value = whole && (parseBytes(whole) ?? parseWithNonFinite(whole));
     this.lastLine = value === undefined ? open.line : line;
     if (value === undefined) this.#sink.torn(open.line);
     else this.#sink.record(value, open.line, open.bounds.itemLines);

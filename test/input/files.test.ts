@@ -102,6 +102,23 @@ describe('a damaged file', () => {
   });
 });
 
+describe.each(['NaN', 'Infinity', '-Infinity'])("Python's bare %s", (word) => {
+  test('changes nothing beside the counts, nor inside a string', async () => {
+    const text = String(rollout).replaceAll('"payload":{', `"x":${word},"payload":{`);
+    const named = text.replaceAll('"model":"gpt-6.1-sol"', `"model":"\\"${word}"`);
+    const { totals } = await auditFiles({ 'a.jsonl': named });
+    expect([totals.total_tokens, totals.models?.[0].model]).toEqual([ROLLOUT_TOTAL, `"${word}`]);
+  });
+
+  test.each(['input_tokens', 'output_tokens'])('leaves %s unknown', async (field) => {
+    for (const trace of [log, rollout]) {
+      const text = String(trace).replaceAll(new RegExp(`(?<="${field}":)\\d+`, 'g'), word);
+      const { runs } = await auditFiles({ 'a.jsonl': text });
+      expect(runs.map((run) => run.state)).toEqual(['incomplete']);
+    }
+  });
+});
+
 test('UTF-16 with no byte order mark is refused by name', async () => {
   const { gaps } = await auditFiles({ 'trace.jsonl': Buffer.from(rollout.toString(), 'utf16le') });
   expect(gaps.map(({ example }) => example.detail)).toEqual([expect.stringContaining('UTF-16')]);
