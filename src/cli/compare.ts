@@ -3,6 +3,7 @@ import { Option, type Command } from 'commander';
 import { METRIC_FIELDS } from '../analysis/comparison.js';
 import { GROUPINGS } from '../analysis/group.js';
 import { groupBy } from '../collections.js';
+import { NothingFoundError } from '../errors.js';
 import {
   compare,
   compareGroups,
@@ -107,8 +108,8 @@ async function readArms(sources: readonly Source[], flags: Flags): Promise<Arm[]
   for (const [name, own] of byName) {
     const paths = own.map(({ path }) => path);
     const report = await readReport(paths, flags).catch((error: unknown) => {
-      // "No such file" and "no runs" are this arm's fault. A bad option is every arm's.
-      const isOwn = error instanceof InputError && error.message.startsWith('no ');
+      // Any other fault, such as a bad option, is every arm's.
+      const isOwn = error instanceof NothingFoundError;
       throw isOwn ? new InputError(`arm "${name}": ${error.message}`) : error;
     });
     arms.push({ name, report });

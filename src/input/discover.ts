@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
 import { join, normalize } from 'node:path';
 import { compareText } from '../collections.js';
-import { InputError } from '../errors.js';
+import { InputError, NothingFoundError } from '../errors.js';
 import { STDIN } from './bytes.js';
 
 export interface FoundFile {
@@ -98,13 +98,13 @@ export function unreadable(path: string, error: unknown): unknown {
 async function expandGlob(pattern: string): Promise<string[]> {
   const { default: glob } = await import('fast-glob');
   if (pattern === '' || !glob.isDynamicPattern(pattern)) {
-    throw new InputError(`no such file or folder: ${pattern}`);
+    throw new NothingFoundError(`no such file or folder: ${pattern}`);
   }
   const options = { dot: true, onlyFiles: false, followSymbolicLinks: false };
   const matches = await glob(pattern, options).catch((error: unknown) => {
     throw unreadable(pattern, error);
   });
-  if (matches.length === 0) throw new InputError(`nothing matches ${pattern}`);
+  if (matches.length === 0) throw new NothingFoundError(`nothing matches ${pattern}`);
   return matches.sort(compareText);
 }
 

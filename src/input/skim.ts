@@ -47,6 +47,10 @@ interface ReadyRule extends Omit<SkimRule, 'unless' | 'repetitive'> {
   parser: Pick<ShapeParser, 'parse'>;
 }
 
+export function pattern(...parts: string[]): RegExp {
+  return new RegExp(parts.join(''));
+}
+
 export const SKIPPED = Symbol('skipped');
 
 const CARRIAGE_RETURN = 0x0d;
@@ -102,9 +106,9 @@ export class Skimmer {
   }
 }
 
-function endOfMatch(pattern: RegExp, text: string, start: number): number {
-  pattern.lastIndex = start;
-  return pattern.test(text) ? pattern.lastIndex : -1;
+function endOfMatch(sticky: RegExp, text: string, start: number): number {
+  sticky.lastIndex = start;
+  return sticky.test(text) ? sticky.lastIndex : -1;
 }
 
 function endOfBulk({ bulk, tail }: ReadyRule, line: LineView, start: number): number {

@@ -6,7 +6,7 @@ import { buildReport } from '../analysis/report.js';
 import { settleRun, type Run } from '../analysis/run.js';
 import { selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText } from '../collections.js';
-import { InputError } from '../errors.js';
+import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
 import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList } from '../pricing/price-list.js';
@@ -56,7 +56,7 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
 
   const { runs: found, skipped } = await linkTracesAndReports(await scanPaths(options));
   const selected = selection ? selectRuns(found, selection) : found;
-  if (selected.length === 0) throw new InputError(whyNoRuns(found.length, skipped.length));
+  if (selected.length === 0) throw new NothingFoundError(whyNoRuns(found.length, skipped.length));
   const priceList = new PriceList(await loadCatalog(), userPrices);
   const runs = selected.sort(byStart).map((run) => settleRun(run, assumptions, priceList));
   return { runs, selection, runsLeftOut: found.length - selected.length, skipped };

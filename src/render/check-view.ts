@@ -26,8 +26,13 @@ export function checkView(result: CheckResult): View {
     { kind: 'table', title: `By ${result.grouped_by}`, ...groups },
     notes(...legendLines([...sums, ...groups.rows])),
     ...blameBlocks('Runs that fail', result.failed_runs, result.gaps),
-    { kind: 'next', text: nextStep(result) },
+    { kind: 'next', text: isNextStepGiven(result) ? '' : nextStep(result) },
   ]);
+}
+
+/** A lone blind spot's own remedy names the code to assume. */
+function isNextStepGiven({ gaps: [gap, second], assume }: CheckResult): boolean {
+  return !second && assume.length === 1 && Boolean(gap?.remedy.includes(`--assume ${assume[0]}`));
 }
 
 export function checkHeadline(result: CheckResult): string {

@@ -68,6 +68,7 @@ test.each([
   [['check', EXACT, '--max-cost', 'lots'], '--max-cost takes'],
   [['compare', `a=${EXACT}`, `a=${KILLED}`], 'needs two arms'],
   [['compare', `a=${EXACT}`, 'b=.'], 'arm "b": no runs found'],
+  [['compare', `a=${EXACT}`, 'b=*.none'], 'arm "b": nothing matches *.none'],
   [['compare', `a=${EXACT}`, 'b='], 'an arm is NAME=PATH'],
   [['compare', 'a=-', 'b=-'], 'only one arm'],
 ])('exit status 2 with one line, case %#', (args, words) => {

@@ -1,6 +1,4 @@
-import type { Skim } from '../../input/skim.js';
-
-const pattern = (...parts: string[]): RegExp => new RegExp(parts.join(''));
+import { pattern, type Skim } from '../../input/skim.js';
 
 /** Members with plain values. Which of them come before `message` differs between versions. */
 const MEMBERS = String.raw`(?:"\w+":(?:"[^"]*"|\w+),)*`;

@@ -1,7 +1,5 @@
-import type { Skim, SkimRule } from '../../input/skim.js';
+import { pattern, type Skim, type SkimRule } from '../../input/skim.js';
 import { TEXT_READ } from './trail.js';
-
-const pattern = (...parts: string[]): RegExp => new RegExp(parts.join(''));
 
 const LINE = /\{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":/;
 const EVENT = String.raw`"event_msg","payload":\{"type":`;

@@ -1,6 +1,14 @@
 /** Joins the spans of all files into runs: one for each root, with all that lies beneath it. */
 import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
-import { compareText, concatAll, connected, earliest, groupBy, sorted, unique } from '../../collections.js';
+import {
+  compareText,
+  concatAll,
+  connected,
+  earliest,
+  groupBy,
+  sorted,
+  unique,
+} from '../../collections.js';
 import { fillIn, mergeCalls } from './merge.js';
 import { HARNESS, type DeepAgentsFile } from './facts.js';
 import { gaps } from './gaps.js';

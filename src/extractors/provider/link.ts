@@ -39,7 +39,9 @@ function batchRuns(files: readonly File[], owners: Map<string, RunEvidence>): Ru
 
 function logRuns(files: readonly File[], owners: Map<string, RunEvidence>): RunEvidence[] {
   const finals = new Map<string | undefined, string>();
-  for (const { key, reply } of concatAll(files, ({ facts }) => facts.logged.concat(facts.batched))) {
+  for (const { key, reply } of concatAll(files, ({ facts }) =>
+    facts.logged.concat(facts.batched),
+  )) {
     if (reply?.status === 'final' && reply.id) finals.set(reply.id, key);
   }
   // A response that is unfinished here and finished elsewhere is an early view of that call.
