@@ -92,6 +92,11 @@ export function sameCounts(a: Counts, b: Counts): boolean {
   return COUNT_FIELDS.every((field) => Object.is(a[field], b[field]));
 }
 
+/** True unless both state some count, and state it differently. */
+export function countsAgree(a: Counts, b: Counts): boolean {
+  return COUNT_FIELDS.every((it) => a[it] === null || b[it] === null || Object.is(a[it], b[it]));
+}
+
 /** True if no field states anything but zero. */
 export function isBlank(counts: Counts): boolean {
   return COUNT_FIELDS.every((field) => (counts[field] ?? 0) === 0);

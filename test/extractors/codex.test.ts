@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { audit, listCalls } from '../../src/index.js';
-import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
+import { auditFiles, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines, linesOf } from '../support/mutations.js';
 import { jsonl } from '../support/scratch.js';
 
@@ -243,6 +243,25 @@ describe.each(['v150-fork-log', 'v150-fork-without-usage-log'])('the fork in %s'
     expect([run?.state, run?.model_usage.total_tokens]).toEqual(['unverified', null]);
     expect(run?.findings[0].code).toBe('codex_fork_source_absent');
   });
+});
+
+test('a copy of a response that omits a count is still the same response', async () => {
+  const files = Object.entries(filesOf('codex/auto-review-log')).sort();
+  const [[name, parent], child] = files;
+  const edited = String(parent).replaceAll(/"reasoning_output_tokens":\d+,/g, '');
+  const { totals } = await auditFiles(Object.fromEntries([[name, edited], child]));
+  const { truth } = cases.find((it) => it.name === 'codex/auto-review-log')!;
+  expect(totals.total_tokens).toBe(truth.billed?.total_tokens);
+});
+
+test('an earlier stream does not stand in for one whose total cannot be read', async () => {
+  const stream = (counts: object) =>
+    jsonl([
+      { type: 'thread.started', thread_id: 'a' },
+      { type: 'turn.completed', usage: counts },
+    ]);
+  const files = { 'a.jsonl': stream(usage(1)), 'b.jsonl': stream({ output_tokens: 20 }) };
+  expect(codesOf(await auditFiles(files, { assume: ['all'] }))).toEqual(['count_missing']);
 });
 
 test('a rollout that is behind its streams is stale', async () => {

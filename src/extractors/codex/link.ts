@@ -1,7 +1,8 @@
-import { sameCounts } from '../../accounting/counts.js';
+import { countsAgree } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { concatAll, earliest, unique } from '../../collections.js';
+import { asNumber } from '../../json.js';
 import type { ScannedFile } from '../extractor.js';
 import type { CodexFacts, Stream } from './facts.js';
 import { groupFamilies } from './families.js';
@@ -49,7 +50,7 @@ function distinctCalls({ rollouts, allThreads }: Family): Entry[] {
     if (call.responseId === undefined) return true;
     const earlier = seen.get(call.responseId);
     seen.set(call.responseId, call);
-    return !earlier || !sameCounts(earlier.counts, call.counts);
+    return !earlier || !countsAgree(earlier.counts, call.counts);
   };
   return concatAll(rollouts, (rollout) => ownCalls(rollout, allThreads))
     .concat(concatAll(rollouts, (rollout) => rollout.reviewerCalls))
@@ -58,12 +59,16 @@ function distinctCalls({ rollouts, allThreads }: Family): Entry[] {
 
 /** Each invocation states the thread's running total, so the largest holds the others. */
 function streamEntries({ streams }: Thread): Entry[] {
-  const input = ({ total }: Stream): number => total?.counts.input_tokens ?? -1;
-  const largest = streams.reduce((a, b) => (input(b) > input(a) ? b : a));
+  const largest = streams.reduce((a, b) => (reachOf(b) > reachOf(a) ? b : a));
   const { total, calls, file } = largest;
   return total
     ? [{ kind: 'remainder', counts: total.counts, file, line: total.line }]
     : (calls ?? []);
+}
+
+/** A total that cannot be read may be the largest. */
+function reachOf({ total }: Stream): number {
+  return total ? (asNumber(total.counts.input_tokens) ?? Infinity) : -1;
 }
 
 function gapsOfStreamsAlone({ streams }: Thread): Gap[] {

@@ -1,4 +1,4 @@
-import { sameCounts } from '../../accounting/counts.js';
+import { countsAgree } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import { concatAll, getOrCreate, groupBy } from '../../collections.js';
 import { damagedFiles, dropStaleCopies, type Copy } from '../copies.js';
@@ -62,6 +62,6 @@ function matchOldStream({ calls }: Stream, rollouts: readonly Rollout[]): string
 function startsWith(calls: readonly Entry[], start: readonly Entry[]): boolean {
   return start.every(({ counts }, index) => {
     const call = calls[index];
-    return call !== undefined && sameCounts(call.counts, counts);
+    return call !== undefined && countsAgree(call.counts, counts);
   });
 }
