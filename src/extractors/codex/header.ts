@@ -63,6 +63,10 @@ export function rolloutKey({ id, base }: Header): string {
   return base ? `${id} ${base.endOrdinal} ${base.time}` : id;
 }
 
+export function inheritsTotal({ base, forkedFrom }: Header): boolean {
+  return base !== undefined || forkedFrom !== undefined;
+}
+
 /** A fork with no `history_base` begins with a copy of its source's lines. */
 export function replaysHistory(header: Header): boolean {
   return header.forkedFrom !== undefined && header.base === undefined;

@@ -2,14 +2,17 @@
  * If a fork's first response has no usage, Codex repeats the count that the fork inherited. Without
  * usage records that looks like a request, and only the source's running total shows that it is none.
  */
-import { sameCounts } from '../../accounting/counts.js';
+import { sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import type { Rollout } from './facts.js';
 import { codexGaps } from './gaps.js';
+import { inheritsTotal } from './header.js';
 import type { Thread } from './threads.js';
 
 type Threads = ReadonlyMap<string, Thread>;
+
+const HIDES_A_TOTAL = ['codex_lines_missing', 'codex_usage_unreadable'];
 
 /** A rollout's calls, without a first one that only repeats its source's last. */
 export function ownCalls(rollout: Rollout, threads: Threads): Entry[] {
@@ -23,10 +26,20 @@ export function doubtfulFirstCount(rollout: Rollout, threads: Threads): Gap[] {
   if (isRepeat(rollout, threads)) {
     return [codexGaps.at('codex_attempt_without_usage', doubtful.call)];
   }
-  const forkPoint = header.base?.endOrdinal ?? 0;
-  const isCleared = sourcesOf(rollout, threads).some((it) => (it.endOrdinal ?? 0) >= forkPoint);
+  const isCleared = sourcesOf(rollout, threads).some((source) =>
+    showsTotalAt(source, header.base?.endOrdinal ?? 0, doubtful.total),
+  );
   const detail = `thread ${header.forkedFrom ?? header.id}`;
   return isCleared ? [] : [codexGaps.at('codex_fork_source_absent', doubtful.call, { detail })];
+}
+
+/** Whether a source's own totals must include the one that a fork took from it. */
+function showsTotalAt(source: Rollout, forkPoint: number, firstTotalOfFork: Counts): boolean {
+  const { header, gaps, totals, endOrdinal = 0 } = source;
+  if (endOrdinal < forkPoint || gaps.some(({ code }) => HIDES_A_TOTAL.includes(code))) return false;
+  // Until its own first count, a source that is a fork too passes on a total from further up.
+  const ownFrom = inheritsTotal(header) ? (totals[0]?.input_tokens ?? Infinity) : 0;
+  return ownFrom <= (firstTotalOfFork.input_tokens ?? 0);
 }
 
 function isRepeat(rollout: Rollout, threads: Threads): boolean {

@@ -5,7 +5,7 @@ import { asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { announcesAutoReview, blindSpotsOf, enablesAutoReview } from './blind-spots.js';
 import type { Rollout } from './facts.js';
 import { codexGaps, type CodexCode } from './gaps.js';
-import { isOwnTurn, replaysHistory, SINCE, type Header } from './header.js';
+import { inheritsTotal, isOwnTurn, replaysHistory, SINCE, type Header } from './header.js';
 import { addMentions, addSpawnResult } from './mentions.js';
 import { RunningTotal } from './running-total.js';
 import { Turns } from './turns.js';
@@ -46,7 +46,7 @@ export class RolloutReader {
       outcome: 'unknown',
     };
     this.replaying = replaysHistory(header);
-    this.#total = new RunningTotal(header.base !== undefined || header.forkedFrom !== undefined);
+    this.#total = new RunningTotal(inheritsTotal(header));
     this.#turns = new Turns(this.rollout);
     this.#lastLine = line;
   }
