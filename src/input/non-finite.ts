@@ -1,7 +1,7 @@
 import { closingQuote } from './line-view.js';
 import { parseLatin1 } from './parse.js';
 
-/** Parses JSON with the bare `NaN` and `Infinity` that Python writes. They state nothing: null. */
+/** Parses JSON with Python's bare `NaN` and `Infinity`, as a number that is no count, cost or time. */
 export function parseWithNonFinite(bytes: Buffer): unknown {
   const text = bytes.toString('latin1');
   const tokens = /"|NaN|-?Infinity/g;
@@ -11,7 +11,7 @@ export function parseWithNonFinite(bytes: Buffer): unknown {
     if (match[0] === '"') {
       tokens.lastIndex = closingQuote(text, tokens.lastIndex) + 1 || text.length;
     } else {
-      mended += `${text.slice(from, match.index)}null`;
+      mended += `${text.slice(from, match.index)}1e999`;
       from = tokens.lastIndex;
     }
   }

@@ -29,6 +29,7 @@ test.each([
   ['a roll-up above its rows', [top, first], [10, 'rows_missing']],
   ['no root', [first, second], [32, 'root_missing']],
   ['a running root', [{ ...top, end_time: null }, first], [10, 'run_open']],
+  ["pandas's word for no end", [{ ...top, end_time: 'NaT' }, first], [10, 'run_open']],
   ['an absent parent', [top, first, { ...second, parent_run_id: 'gone' }], [32, 'rows_missing']],
   ['a running call', [unchecked, first, row('b', 'llm', { end_time: null })], [10, 'call_broken']],
   ['a failed call', [unchecked, first, row('b', 'llm', { error: 'x' })], [10, 'call_broken']],

@@ -110,6 +110,14 @@ describe.each(['NaN', 'Infinity', '-Infinity'])("Python's bare %s", (word) => {
     expect([totals.total_tokens, totals.models?.[0].model]).toEqual([ROLLOUT_TOTAL, `"${word}`]);
   });
 
+  test('is not taken for a count that Gemini omits', async () => {
+    const usage = `{"promptTokenCount":100,"candidatesTokenCount":${word}}`;
+    const body = `{"candidates":[{"finishReason":"STOP"}],"usageMetadata":${usage},"modelVersion":"m"}`;
+    expect(codesOf(await auditFiles({ 'a.jsonl': body }, { assume: ['all'] }))).toEqual([
+      'count_invalid',
+    ]);
+  });
+
   test.each(['input_tokens', 'output_tokens'])('leaves %s unknown', async (field) => {
     for (const trace of [log, rollout]) {
       const text = String(trace).replaceAll(new RegExp(`(?<="${field}":)\\d+`, 'g'), word);

@@ -24,7 +24,7 @@ export function readRow(row: JsonObject, file: string, line: number): Span {
   const isTop = trace === undefined ? !isPatch && parent === undefined : trace === id;
   const isRoot = isTop && row.run_type !== 'llm';
   const role = roleOf(row.run_type, row.name, metadata);
-  const ended = row.end_time != null;
+  const ended = readTime(row.end_time) !== undefined;
   return {
     id,
     file,
