@@ -92,9 +92,12 @@ export function sameCounts(a: Counts, b: Counts): boolean {
   return COUNT_FIELDS.every((field) => Object.is(a[field], b[field]));
 }
 
-/** True unless both state some count, and state it differently. */
+/** The same input and output, and the same details as far as both state them. */
 export function countsAgree(a: Counts, b: Counts): boolean {
-  return COUNT_FIELDS.every((it) => a[it] === null || b[it] === null || Object.is(a[it], b[it]));
+  return COUNT_FIELDS.every((field) => {
+    const isDetail = field !== 'input_tokens' && field !== 'output_tokens';
+    return Object.is(a[field], b[field]) || (isDetail && (a[field] === null || b[field] === null));
+  });
 }
 
 /** True if no field states anything but zero. */

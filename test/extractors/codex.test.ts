@@ -199,6 +199,17 @@ describe('a stream that stops after a message', () => {
     );
   });
 
+  test('is torn wherever another stream is glued into the message', async () => {
+    const text = jsonl(upTo('x'.repeat(80)));
+    const old = jsonl([{ id: '0', msg: { type: 'task_started' } }]);
+    for (let cut = text.indexOf('xx') + 60; cut < text.indexOf('xx') + 70; cut++) {
+      for (const next of [whole('Next.'), old + whole('Next.')]) {
+        const report = await auditFiles({ 'a.jsonl': text.slice(0, cut) + next });
+        expect(codesOf(report)).toContain('torn_line');
+      }
+    }
+  });
+
   test('is a killed invocation if the message differs', async () => {
     const [first, second] = ['Plan A', 'Plan B'].map((it) => it.padEnd(200, '.'));
     expect(await totalOf(whole(first), jsonl(upTo(second)))).toBeNull();
@@ -232,17 +243,35 @@ test.each([
 
 describe.each(['v150-fork-log', 'v150-fork-without-usage-log'])('the fork in %s', (name) => {
   const [[sourceName, source], [forkName, fork]] = Object.entries(filesOf(`codex/${name}`)).sort();
-  const forkOf = async (files: Record<string, Uint8Array>) =>
+  const forkOf = async (files: Record<string, Uint8Array | string>) =>
     (await auditFiles(files)).runs.find((run) => forkName.includes(run.id));
 
   test.each([
     ['without its source', {}],
     ['with only the start of its source', { [sourceName]: joinLines(linesOf(source).slice(0, 3)) }],
+    [
+      'if its source has a torn count',
+      { [sourceName]: String(source).replaceAll(/"last_token_usage.*/g, '') },
+    ],
   ])('is unverified %s', async (_, others) => {
     const run = await forkOf({ ...others, [forkName]: fork });
     expect([run?.state, run?.model_usage.total_tokens]).toEqual(['unverified', null]);
     expect(run?.findings[0].code).toBe('codex_fork_source_absent');
   });
+});
+
+test('an old fork of an idle fork is not exact on a count from further up', async () => {
+  const fork = (id: string, from: string) =>
+    header('0.150.0', { id, forked_from_id: from, history_base: { thread_id: from } });
+  const records = [header('0.150.0'), ...turn, fork('b', 'a'), fork('c', 'b'), ...turn];
+  const { runs } = await auditRollout(records);
+  expect(runs.find((run) => run.id === 'c')?.findings[0].code).toBe('codex_fork_source_absent');
+});
+
+test('a response with no counts is no repeat of an earlier one with its id', async () => {
+  const empty = line('token_usage_record', { response_id: 'r', usage: {} });
+  const records = [header('0.177.0'), start, answer, record('r'), answer, empty, complete];
+  expect(codesOf(await auditRollout(records))).toEqual(['count_missing']);
 });
 
 test('a copy of a response that omits a count is still the same response', async () => {

@@ -26,7 +26,7 @@ export const skim: Skim = {
       unless: CHILD_IDS,
     },
     { head: /\{"type":"api-request",/, bulk: 'none' },
-    { head: /\{"type":"api-request-(?:blob|shape)","sessionId":/ },
+    { head: /\{"type":"api-request-(?:blob|shape)","sessionId":"[^"]*",/ },
     { head: /\{"type":"file-history-snapshot",/ },
     {
       head: pattern(String.raw`\{"type":"assistant",`, FIRST_BLOCK),

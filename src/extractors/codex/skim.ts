@@ -14,7 +14,8 @@ const PLAIN_RESULT = String.raw`(?=${IDS},"output":(?:\[|"(?!.{0,70}?(?:agent_id
 const CHATTER = 'agent_message|agent_reasoning|user_message|exec_command_end|patch_apply_end';
 const PLAIN_ITEMS = 'CommandExecution|Reasoning|AgentMessage|UserMessage|FileChange|McpToolCall';
 
-const STREAM_LINE = '{"type":"';
+/** Any record opens so, and no JSON string holds it. */
+const RECORD_OPENING = '{"';
 /** One whole character of a JSON string: plain, escaped, or of several bytes. */
 const CHARACTER = String.raw`[^"\\\x80-\xff]|\\[^u]|\\u\w{4}|[\xc0-\xff][\x80-\xbf]+(?![\x80-\xbf]|$)`;
 
@@ -42,15 +43,15 @@ export const skim: Skim = {
       head: /\{"type":"item\.\w+","item":\{"id":"\w+","type":"command_execution",.*?"aggregated_output":"/,
       filler: '',
       tail: '","exit_code":',
-      unless: [STREAM_LINE],
+      unless: [RECORD_OPENING],
     },
     {
       head: pattern(
         String.raw`\{"type":"item\.\w+","item":\{"id":"\w+","type":"(?:reasoning|agent_message)",`,
-        `"text":"(?:${CHARACTER}){${TEXT_READ}}`,
+        String.raw`"text":"(?:${CHARACTER}){${TEXT_READ}}(?<!\{)`,
       ),
       filler: '"}}',
-      unless: [STREAM_LINE],
+      unless: [RECORD_OPENING],
     },
   ],
 };
