@@ -63,6 +63,10 @@ export interface RunEvidence {
   saved?: { files: string[]; assumed: string[] };
 }
 
+export function pathsOf(run: RunEvidence): string[] {
+  return run.files.concat(run.copies ?? []);
+}
+
 /** Where to point at something that is true of a whole run. */
 export function placeOfRun({ id, files }: Pick<RunEvidence, 'id' | 'files'>): Place {
   return { file: files[0] ?? id, line: 1 };

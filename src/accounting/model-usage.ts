@@ -1,5 +1,5 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
-import { concatAll, getOrCreate } from '../collections.js';
+import { getOrCreate } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus } from './counts.js';
 import { isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
@@ -111,18 +111,20 @@ function addCounts(target: Figures['observed'], values: Observed): Figures['obse
 }
 
 function toGap({ reason, code, kind, measures }: Cause): UsageGap {
-  const dimensions = dimensionsOf(measures);
+  const dimensions = dimensionsOf(measures).slice();
   if ((measures & EXTRAS) === 0) return { dimensions, reason, code, kind };
   const extras = EXTRA_NAMES.filter((extra) => has(measures, extra));
   return { dimensions, extras, reason, code, kind };
 }
 
-function dimensionsOf(set: MeasureSet): Dimension[] {
-  return concatAll(MEASURES, (measure): Dimension[] => {
+const dimensionLists: (readonly Dimension[])[] = [];
+
+function dimensionsOf(set: MeasureSet): readonly Dimension[] {
+  return (dimensionLists[set] ??= MEASURES.flatMap((measure): Dimension[] => {
     if (measure === 'reasoning_tokens' || measure === 'requests') return [];
     const own = has(set, measure) ? [measure] : [];
     return measure === 'output_tokens' && set & TOTAL ? [...own, 'total_tokens'] : own;
-  });
+  }));
 }
 
 function fromGap({ dimensions, extras = [], reason, code, kind }: UsageGap): Cause {

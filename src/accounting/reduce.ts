@@ -63,7 +63,7 @@ export function reduce(entries: readonly Entry[], given: readonly Gap[], price: 
 
 /** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
 export function reachingEstimate<Item extends Cause>(cause: Item): Item {
-  if (!nullsTotal(cause) || cause.measures & ONLY.estimated_cost) return cause;
+  if (!nullsTotal(cause) || has(cause.measures, 'estimated_cost')) return cause;
   return { ...cause, measures: cause.measures | ONLY.estimated_cost };
 }
 

@@ -1,3 +1,4 @@
+import { pathsOf } from '../accounting/evidence.js';
 import { sharedGaps, toModelUsage, type GapMaker } from '../accounting/model-usage.js';
 import { stateOf } from '../accounting/tally.js';
 import { sortedUnique } from '../collections.js';
@@ -20,7 +21,7 @@ function describeRun({ evidence, usage, gaps, assumed }: Run, gapOf: GapMaker): 
     state: stateOf(usage.causes),
     outcome: evidence.outcome,
     started_at,
-    files: sortedUnique(evidence.saved?.files ?? evidence.files.concat(evidence.copies ?? [])),
+    files: sortedUnique(evidence.saved?.files ?? pathsOf(evidence)),
     labels,
     assumed,
     model_usage: toModelUsage(usage, gapOf),

@@ -31,7 +31,10 @@ export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list:
   return {
     evidence,
     usage: settled(usage, ownListOf(evidence) ?? list.name, finiteEstimatesOf(evidence)),
-    gaps: sorted(gaps.some(isLifted) ? gaps.filter((gap) => !isLifted(gap)) : gaps, byPlace),
+    gaps: sorted(
+      gaps.filter((gap) => !isLifted(gap)),
+      byPlace,
+    ),
     assumed: sortedUnique(lifted.concat(evidence.saved?.assumed ?? [])),
     price,
   };
@@ -57,7 +60,6 @@ function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Red
 }
 
 function finiteEstimatesOf({ harnessEstimates = {} }: RunEvidence): Usage['harnessEstimates'] {
-  if (Object.values(harnessEstimates).every(Number.isFinite)) return harnessEstimates;
   return Object.fromEntries(
     Object.entries(harnessEstimates).filter(([, it]) => Number.isFinite(it)),
   );

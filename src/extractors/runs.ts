@@ -1,6 +1,6 @@
 /** What extractors need to put runs together. */
 import { createHash } from 'node:crypto';
-import type { RunEvidence } from '../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
 import { stateOf, type State } from '../accounting/tally.js';
@@ -78,10 +78,6 @@ export function stateOfRuns(runs: readonly RunEvidence[]): State {
 
 export function uuidsIn(text: string): string[] {
   return text.match(/[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g) ?? [];
-}
-
-export function pathsOf(run: RunEvidence): string[] {
-  return run.files.concat(run.copies ?? []);
 }
 
 /**

@@ -1,9 +1,8 @@
-import type { RunEvidence } from '../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { compareText, concatAll } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
-import { pathsOf } from '../extractors/runs.js';
 import { filesOf, matchesAny, type FileScan, type Scans } from './scan-paths.js';
 
 export const UNKNOWN_HARNESS = 'unknown';

@@ -13,7 +13,7 @@ export interface Message {
   /** Some line has a `stop_reason`. */
   stopped: boolean;
   usedServerTool: boolean;
-  /** The counts that no line states. They stand as zero in `calls`. */
+  /** The counts that no line states, though `calls` may hold a zero for them. */
   omitted: MeasureSet;
   /** A request record in its own log shows that it is no copy. */
   requested: boolean;

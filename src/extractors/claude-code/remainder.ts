@@ -22,7 +22,7 @@ const families = new Map<string, string>();
 export function remaindersOf(summary: Summary, calls: readonly Entry[]): Entry[] {
   const pools = poolByModel(calls, summary.models);
   const remainders = pools.some(isPoolShort)
-    ? [remainderOfWhole(poolOf(calls, summary.models), summary)]
+    ? [remainderOfWhole(calls, summary)]
     : pools.map((pool) => remainderOf(pool, summary));
   return remainders.filter(
     ({ counts, webSearches }) => webSearches || BILLED_FIELDS.some((it) => (counts[it] ?? 0) !== 0),
@@ -57,30 +57,33 @@ function isPoolShort({ listed, summed }: Pool): boolean {
 
 function remainderOf(pool: Pool, { file, line }: Summary): Entry {
   const { calls, sums } = pool;
-  const excess = (of: (item: Entry | ModelSum) => number | undefined): number | undefined => {
-    const add = (sum: number, item: Entry | ModelSum): number => sum + (of(item) ?? 0);
+  const excess = (key: 'cacheWrite1hTokens' | 'webSearches'): number | undefined => {
+    const add = (sum: number, item: Entry | ModelSum): number => sum + (item[key] ?? 0);
     return beyond(sums.reduce(add, 0), calls.reduce(add, 0)) || undefined;
   };
-  const tier = calls[0]?.tier;
+  const tiers = calls.map((call) => call.tier);
   return {
     kind: 'remainder',
     counts: countsBeyond(pool.summed, pool.listed),
     convention: CACHE_APART,
     model: modelOf(pool),
     time: calls.at(-1)?.time,
-    tier: calls.every((call) => call.tier === tier) ? tier : 'mixed',
-    cacheWrite1hTokens: excess((it) => it.cacheWrite1hTokens),
-    webSearches: excess((it) => it.webSearches),
+    tier: areAllSame(tiers) ? tiers[0] : 'mixed',
+    cacheWrite1hTokens: excess('cacheWrite1hTokens'),
+    webSearches: excess('webSearches'),
     file,
     line,
   };
 }
 
+function remainderOfWhole(calls: Pool['calls'], summary: Summary): Entry {
+  const whole = poolOf(calls, summary.models);
+  return isPoolShort(whole) ? excessOfShortSummary(whole, summary) : remainderOf(whole, summary);
+}
+
 /** A summary that lacks some of the calls still shows what was seen beyond them, on each side. */
-function remainderOfWhole(pool: Pool, summary: Summary): Entry {
-  if (!isPoolShort(pool)) return remainderOf(pool, summary);
+function excessOfShortSummary(pool: Pool, { file, line }: Summary): Entry {
   const { summed, listed } = pool;
-  const { file, line } = summary;
   const counts = {
     ...NO_COUNTS,
     input_tokens: beyond(wholeInput(summed), wholeInput(listed)),

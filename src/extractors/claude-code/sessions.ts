@@ -82,8 +82,8 @@ function holds(fuller: Segment, other: Segment): boolean {
 
 /** Older forks copy replies with no mark, so each id goes to one session, the likeliest maker. */
 function assignMessages(sessions: readonly Session[]): void {
+  if (sessions.every(({ threads }) => threads.length === 0)) return;
   const makers = new Map<string | undefined, { session: Session; message?: Message }>();
-  if (!sessions.some(({ threads }) => threads.length > 0)) return;
   for (const session of sessions) {
     for (const { id } of concatAll(session.streams, (it) => it.messages))
       makers.set(id, { session });

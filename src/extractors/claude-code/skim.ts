@@ -9,6 +9,7 @@ const TOOL_PROGRESS = String.raw`"data":\{"type":"(?!agent_progress)\w+_progress
 const FIRST_BLOCK = String.raw`"message":\{${MEMBERS}"content":\[\{"type":(?:"text"|"thinking"|"tool_use","id":"[^"]*","name":"[^"]*")`;
 const REPLY = { filler: '}', tail: '],"stop_reason"', unless: ['},{"type":"'] };
 
+/** A tool result that has one of these names a subagent or a workflow. */
 const CHILD_IDS = ['"agentId":', '"runId":'];
 
 const STREAM_RECORDS = ['assistant', 'user', 'system', 'tool_progress', 'prompt_suggestion'];
@@ -39,6 +40,7 @@ export const skim: Skim = {
       unless: IN_STREAMS,
     },
     { head: /\{"type":"stream_event",/, unless: IN_STREAMS },
+    // Each rule learns only a few shapes, and the long `init` must not be crowded out.
     { head: /\{"type":"system","subtype":"init",/, bulk: 'none' },
     { head: /\{"type":"system","subtype":/, bulk: 'none' },
     { head: /\{"(?:type":"result","subtype|duration_api_ms)":/, bulk: 'none' },

@@ -4,13 +4,13 @@
  */
 import { createHash } from 'node:crypto';
 import { larger, type Count } from '../../accounting/counts.js';
-import type { RunEvidence } from '../../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../../accounting/gaps.js';
 import { STATES } from '../../accounting/tally.js';
 import { connected, groupBy } from '../../collections.js';
 import { fileGaps } from '../file-gaps.js';
 import { trialFinder } from '../harbor/folders.js';
-import { gapsOfRun, pathsOf, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
+import { gapsOfRun, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
 import { invocationsIn, type FabricFile, type Invocation } from './invocations.js';
 import { HARNESS } from './link.js';
 import { flagUnlinked } from './unlinked.js';

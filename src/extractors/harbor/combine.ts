@@ -1,8 +1,8 @@
-import type { RunEvidence } from '../../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { getOrCreate, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { joinRuns, pathsOf, supersede } from '../runs.js';
+import { joinRuns, supersede } from '../runs.js';
 import { decide, isProven, type Decision } from './evidence.js';
 import { fileLocator, isTrial } from './folders.js';
 import { harborGaps } from './gaps.js';

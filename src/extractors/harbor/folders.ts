@@ -1,8 +1,7 @@
 /** A trial is a folder, so its runs are found by where their files lie. */
 import { dirname, relative, resolve, sep } from 'node:path';
-import type { RunEvidence } from '../../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../../accounting/evidence.js';
 import { getOrCreate, unique } from '../../collections.js';
-import { pathsOf } from '../runs.js';
 
 interface Location {
   /** More than one only if the results of several trials were put in one folder. */
