@@ -1,6 +1,7 @@
 import { compareText, getOrCreate, sorted } from '../collections.js';
 import { countGaps } from './count-gaps.js';
-import type { Count, Counts } from './counts.js';
+import type { Count } from './counts.js';
+import type { Pricer } from './estimate.js';
 import type { Entry } from './evidence.js';
 import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
 import { COSTS, has, measuresWhere, membersOf, ONLY, TOTAL } from './measures.js';
@@ -8,9 +9,6 @@ import type { Measure, MeasureSet, Observed } from './measures.js';
 import { normalize } from './normalize.js';
 import { addObserved, mergeCauses, nothingObserved, tallyOf } from './tally.js';
 import { sumByCurrency, toNano, type ModelTally, type Reduction } from './usage.js';
-
-/** An entry's estimated cost in nano-USD, or the gap that says why there is none. */
-export type Pricer = (entry: Entry, normalized: Counts) => number | Gap;
 
 type Fault = Cause & Pick<Gap, 'detail'>;
 
@@ -71,7 +69,7 @@ export function reachingEstimate<Item extends Cause>(cause: Item): Item {
 export function measureEntry(entry: Entry, price: Pricer): { values: Observed; faults: Fault[] } {
   const { counts, faults } = normalize(entry.counts, entry.convention);
   const estimate = price(entry, counts);
-  if (typeof estimate !== 'number') faults.push(estimate);
+  if (estimate.gap) faults.push(estimate.gap);
   const cost = entry.reportedCost;
   const values = {
     input_tokens: counts.input_tokens,
@@ -81,7 +79,7 @@ export function measureEntry(entry: Entry, price: Pricer): { values: Observed; f
     reasoning_tokens: counts.reasoning_tokens,
     requests: entry.requests ?? (entry.kind === 'call' ? 1 : null),
     reported_cost: cost?.currency === 'USD' && cost.amount >= 0 ? toNano(cost.amount) : null,
-    estimated_cost: typeof estimate === 'number' ? estimate : null,
+    estimated_cost: estimate.gap ? null : estimate.amount,
   };
   return { values, faults };
 }

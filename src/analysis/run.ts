@@ -1,6 +1,7 @@
 import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Gap } from '../accounting/gaps.js';
-import { reduce, type Pricer } from '../accounting/reduce.js';
+import type { Pricer } from '../accounting/estimate.js';
+import { reduce } from '../accounting/reduce.js';
 import { withKnownZeros } from '../accounting/tally.js';
 import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
 import { compareText, sorted, sortedUnique } from '../collections.js';

@@ -1,7 +1,6 @@
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
-import type { Gap } from '../accounting/gaps.js';
+import { NO_COST, type Estimate, type Pricer } from '../accounting/estimate.js';
 import { normalize } from '../accounting/normalize.js';
-import type { Pricer } from '../accounting/reduce.js';
 import { getOrCreate } from '../collections.js';
 import { pricingGaps, type PricingCode } from './gaps.js';
 import { specialTier, type PriceList } from './price-list.js';
@@ -27,7 +26,7 @@ export function pricerFor(
   return (entry, counts) => {
     const { model } = entry;
     const input = counts.input_tokens;
-    if (input === 0 && counts.output_tokens === 0 && (entry.webSearches ?? 0) === 0) return 0;
+    if (input === 0 && counts.output_tokens === 0 && (entry.webSearches ?? 0) === 0) return NO_COST;
     if (model === undefined) return gapAt(entry, 'pricing_model_unnamed');
     const { tariff, advice } = list.quote(model, entry.provider, entry.tier);
     if (typeof tariff === 'string') return gapAt(entry, tariff, advice);
@@ -80,9 +79,9 @@ function callsByModel(entries: readonly Entry[]): Map<string | undefined, Calls>
   return byModel;
 }
 
-function gapAt(entry: Entry, code: PricingCode, advice?: string): Gap {
+function gapAt(entry: Entry, code: PricingCode, advice?: string): Estimate {
   const { reason, kind, measures } = pricingGaps.cause(code);
   const { file, line, model } = entry;
   const detail = BEYOND_ADVICE.has(code) ? model : advice;
-  return { code, reason, kind, measures, file, line, model, detail };
+  return { ...NO_COST, gap: { code, reason, kind, measures, file, line, model, detail } };
 }

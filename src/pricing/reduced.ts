@@ -3,7 +3,8 @@ import { countsBeyond, mapCounts, type Counts } from '../accounting/counts.js';
 import type { Entry } from '../accounting/evidence.js';
 import { measuresOf, nullsTotal, type Cause, type Gap, type Place } from '../accounting/gaps.js';
 import { has, ONLY } from '../accounting/measures.js';
-import { reachingEstimate, type Pricer } from '../accounting/reduce.js';
+import type { Pricer } from '../accounting/estimate.js';
+import { reachingEstimate } from '../accounting/reduce.js';
 import { sumTallies, tallyOf, type Tally } from '../accounting/tally.js';
 import type { Reduction } from '../accounting/usage.js';
 
@@ -12,8 +13,8 @@ export function estimateReduced({ usage, gaps }: Reduction, price: Pricer, at: P
   const unpriced: Gap[] = [];
   const estimate = (counts: Counts, about: Partial<Entry>): number | null => {
     const result = price({ kind: 'remainder', counts, ...at, ...about }, counts);
-    if (typeof result === 'number') return result;
-    unpriced.push(result);
+    if (!result.gap) return result.amount;
+    unpriced.push(result.gap);
     return null;
   };
 

@@ -1,5 +1,6 @@
 /** What a model costs, in a form that leaves only integer arithmetic for each call. */
 import { readCount, type Counts } from '../accounting/counts.js';
+import type { Estimate } from '../accounting/estimate.js';
 import type { Entry } from '../accounting/evidence.js';
 import type { PricingCode } from './gaps.js';
 
@@ -62,7 +63,7 @@ export function ratesFor(bands: readonly Band[], least: number, most: number): R
 }
 
 /** An entry's cost in nano-USD, rounded half up. */
-export function charge(rates: Rates, entry: Entry, counts: Counts): number | PricingCode {
+export function charge(rates: Rates, entry: Entry, counts: Counts): Estimate | PricingCode {
   const { input_tokens: input, output_tokens: output } = counts;
   const reads = counts.cached_input_tokens ?? 0;
   const hourWrites = readCount(entry.cacheWrite1hTokens) ?? 0;
@@ -74,37 +75,37 @@ export function charge(rates: Rates, entry: Entry, counts: Counts): number | Pri
   if (fresh > 0 && lacksPricedCacheCount(rates, counts)) return 'pricing_cache_unreported';
   if (searches > 0 && rates.search === undefined) return 'search_not_priced';
 
-  const units =
-    times(fresh, rates.input) +
-    times(reads, rates.read) +
-    times(writes - hourWrites, rates.write) +
-    times(hourWrites, rates.write1h) +
-    times(output, rates.output) +
-    times(searches, rates.search) +
-    UNITS_PER_NANO / 2;
-  if (Number.isNaN(units)) return 'rate_not_listed';
-  if (units <= Number.MAX_SAFE_INTEGER) return (units - (units % UNITS_PER_NANO)) / UNITS_PER_NANO;
-  return largeCharge([
-    [fresh, rates.input],
-    [reads, rates.read],
-    [writes - hourWrites, rates.write],
-    [hourWrites, rates.write1h],
-    [output, rates.output],
-    [searches, rates.search],
-  ]);
+  const bill = new Bill();
+  const freshInput = bill.add(fresh, rates.input);
+  const cacheReads = bill.add(reads, rates.read);
+  const cacheWrites =
+    bill.add(writes - hourWrites, rates.write) + bill.add(hourWrites, rates.write1h);
+  const outputCost = bill.add(output, rates.output);
+  const tools = bill.add(searches, rates.search);
+  const amount = freshInput + cacheReads + cacheWrites + outputCost + tools;
+  if (Number.isNaN(amount)) return 'rate_not_listed';
+  return { amount, freshInput, cacheReads, cacheWrites, output: outputCost, tools, gap: undefined };
+}
+
+/** Carries each item's fraction of a nano-USD to the next, so that only the sum is rounded. */
+class Bill {
+  #fraction = UNITS_PER_NANO / 2;
+
+  add(count: number, rate: number | undefined): number {
+    if (count === 0) return 0;
+    if (rate === undefined) return NaN;
+    const part = rate % UNITS_PER_NANO;
+    const whole = count * ((rate - part) / UNITS_PER_NANO);
+    const low = count % UNITS_PER_NANO;
+    const units = low * part + this.#fraction;
+    this.#fraction = units % UNITS_PER_NANO;
+    return (
+      whole + ((count - low) / UNITS_PER_NANO) * part + (units - this.#fraction) / UNITS_PER_NANO
+    );
+  }
 }
 
 function lacksPricedCacheCount(rates: Rates, counts: Counts): boolean {
   if (counts.cached_input_tokens === null && rates.read !== rates.input) return true;
   return counts.cache_write_input_tokens === null && !rates.writesOptional;
-}
-
-function times(count: number, rate: number | undefined): number {
-  return count === 0 ? 0 : count * (rate ?? NaN);
-}
-
-/** Above about 9 USD, a double no longer holds every unit. */
-function largeCharge(items: readonly [count: number, rate: number | undefined][]): number {
-  const units = items.reduce((sum, [count, rate]) => sum + BigInt(count) * BigInt(rate ?? 0), 0n);
-  return Number((units + BigInt(UNITS_PER_NANO / 2)) / BigInt(UNITS_PER_NANO));
 }

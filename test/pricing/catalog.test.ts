@@ -7,6 +7,7 @@ import { ONLY } from '../../src/accounting/measures.js';
 import type { Counts } from '../../src/accounting/counts.js';
 import type { Entry } from '../../src/accounting/evidence.js';
 import { countGaps } from '../../src/accounting/count-gaps.js';
+import { NO_COST } from '../../src/accounting/estimate.js';
 import { reduce } from '../../src/accounting/reduce.js';
 import { pricingGaps } from '../../src/pricing/gaps.js';
 import { ROOT } from '../support/cli.js';
@@ -240,7 +241,12 @@ describe('dates', () => {
 describe('usage that arrives reduced', () => {
   const reduced = (entries: Entry[], gaps = evidence([]).gaps) =>
     evidence([], {
-      reduced: [reduce(entries, gaps, (entry) => pricingGaps.at('rate_not_listed', entry))],
+      reduced: [
+        reduce(entries, gaps, (entry) => ({
+          ...NO_COST,
+          gap: pricingGaps.at('rate_not_listed', entry),
+        })),
+      ],
     });
 
   test("each model is priced as a remainder, whatever became of the source's estimate", () => {
