@@ -3,6 +3,7 @@ import type { Gap, GapTable } from '../accounting/gaps.js';
 import type { Skim } from '../input/skim.js';
 import type { Database } from '../input/sqlite.js';
 import type { JsonObject } from '../json.js';
+import type { MeterSetup } from './meter-setup.js';
 
 /** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
 export interface Scanner<Facts> {
@@ -67,4 +68,7 @@ export interface Extractor<Facts = unknown> {
   sideFiles?: RegExp;
   /** Paths that are never read, because they can hold copies of anything, even of a trace. */
   payloadFiles?: RegExp;
+
+  /** Loads the harness's `meter.ts`, which only `fabric-usage meter` needs. */
+  meter?(): Promise<MeterSetup>;
 }
