@@ -1,5 +1,5 @@
 import type { Counts } from './counts.js';
-import type { Gap, Place } from './gaps.js';
+import type { Gap, Interval, Place } from './gaps.js';
 import type { Reduction } from './usage.js';
 
 /** What a source's input and output include. Null: the source does not say. */
@@ -10,6 +10,13 @@ export interface Convention {
 
 export const INCLUSIVE: Convention = { inputIncludesCache: true, outputIncludesReasoning: true };
 export const CACHE_APART: Convention = { inputIncludesCache: false, outputIncludesReasoning: true };
+
+export const PURPOSES = ['conversation', 'compaction', 'title', 'review', 'other'] as const;
+/** What a call was made for. `other` is a side call of any other kind, such as a web tool's. */
+export type Purpose = (typeof PURPOSES)[number];
+
+/** The thread of a run's own conversation, as against a subagent's. */
+export const MAIN_THREAD = 'main';
 
 /** Billed work, in its source's own convention. No two entries of an audit overlap. */
 export interface Entry extends Place {
@@ -24,6 +31,15 @@ export interface Entry extends Place {
   responseId?: string;
   /** Milliseconds since the epoch. */
   time?: number;
+  /** For a remainder: the time in which its calls were made. */
+  interval?: Interval;
+  /** `MAIN_THREAD`, or the id of a subagent's conversation. Absent if the source does not say. */
+  thread?: string;
+  /** The name of the subagent's kind, such as `Explore`. Never its task's description. */
+  subagent?: string;
+  purpose?: Purpose;
+  /** The names of the tools that the reply asked for, in order and with repeats. */
+  tools?: readonly string[];
   /** The call's output is not stated on its own: it counts as 0 here, and a remainder holds it. */
   outputInRemainder?: boolean;
   /** How many requests it stands for: by default, one for a call and unknown for a remainder. */
@@ -40,6 +56,19 @@ export interface Entry extends Place {
 export const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'unknown'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
+/**
+ * Where a format's counts were taken, which settles what decides when several record the same work.
+ *
+ * - `wire`: between the harness and the provider, so it has every request.
+ * - `client`: at every request, but inside the harness's process.
+ * - `native`: the harness's own log, stream or database.
+ * - `events`: a middleware's record of the calls that passed through it.
+ * - `summary`: the sums that a program around the harness reports.
+ * - `export`: a copy for other tools, which may lack calls or repeat them.
+ */
+export const SOURCES = ['wire', 'client', 'native', 'events', 'summary', 'export'] as const;
+export type Source = (typeof SOURCES)[number];
+
 /** All that an extractor knows of one run: a root invocation or session, with its subagents. */
 export interface RunEvidence {
   /** The same in every audit of this run, and shared with no other run. */
@@ -47,6 +76,15 @@ export interface RunEvidence {
   harness: string;
   outcome: Outcome;
   startedAt?: number;
+  /** The default is `native`. */
+  source?: Source;
+  /**
+   * The other names that formats know this work by, such as `session:ID` for each subagent's
+   * session. `session:` with the run's own id goes without saying.
+   */
+  aliases?: string[];
+  /** When it ran. Needed only where its entries are sums, and so do not show that. */
+  span?: Interval;
   /** The files that the evidence rests on. Damage to one of them is a loss for the run. */
   files: string[];
   /** Files of this run that add nothing, such as stale copies. Damage to them does not matter. */

@@ -18,6 +18,22 @@ export interface GapDefinition {
   remedy: string;
 }
 
+/** How one format shows a gap whose code it shares with others. */
+export interface Wording extends Partial<Pick<GapDefinition, 'reason' | 'measures' | 'remedy'>> {
+  /** One plain sentence on what this format's files show. */
+  detail: string;
+}
+
+interface Reworded extends GapDefinition, Pick<Wording, 'detail'> {
+  code: string;
+}
+
+/** Milliseconds since the epoch, with both ends included. */
+export interface Interval {
+  from: number;
+  until: number;
+}
+
 export interface Place {
   file: string;
   line: number;
@@ -31,34 +47,70 @@ export interface Cause {
   measures: MeasureSet;
 }
 
-/** A cause, with the place that shows it. */
-export interface Gap extends Cause, Place {
+/** Where in a run a gap lies. What is not set is not known, so the gap could lie anywhere. */
+export interface Scope {
   /** Set only if the gap can be no other model's. */
   model?: string;
-  /** Ids, names and figures that help to act on it. Never prompt or tool text. */
+  /** As `Entry.thread`, with `MAIN_THREAD` for the run's own conversation. */
+  thread?: string;
+  interval?: Interval;
+}
+
+/** A cause, with the place that shows it. */
+export interface Gap extends Cause, Place, Scope {
+  /** What the file shows, with ids and figures that help to act on it. Never prompt or tool text. */
   detail?: string;
+  /** A next step that suits this format better than the code's own. */
+  remedy?: string;
 }
 
-export interface GapTable<Code extends string = string> {
-  definitions: Readonly<Record<Code, GapDefinition>>;
-  cause(code: Code, measures?: MeasureSet): Cause;
-  at(code: Code, place: Place, extra?: Partial<Pick<Gap, 'measures' | 'model' | 'detail'>>): Gap;
+type Particulars = Partial<Pick<Gap, 'measures' | 'detail'>> & Scope;
+
+export interface GapTable<Name extends string = string> {
+  /** The codes that this table defines. Those that it only rewords are not among them. */
+  definitions: Readonly<Record<string, GapDefinition>>;
+  cause(name: Name, measures?: MeasureSet): Cause;
+  at(name: Name, place: Place, particulars?: Particulars): Gap;
+  /** Whether `at` made this gap under this name. */
+  is(name: Name, gap: Gap): boolean;
+  /** An entry for another table, which reports this table's code in words of its own. */
+  reword(code: Name, wording: Wording): Reworded;
 }
 
-/** Codes are part of the public interface: users write them in `--assume`. */
-export function defineGaps<Code extends string>(
-  definitions: Record<Code, GapDefinition>,
-): GapTable<Code> {
-  const cause = (code: Code, measures = definitions[code].measures ?? EVERYTHING): Cause => {
-    const { reason, kind } = definitions[code];
+/**
+ * An entry's name is its code, which is part of the public interface: users write it in `--assume`.
+ * The name of a reworded entry is private to its table.
+ */
+export function defineGaps<Name extends string>(
+  entries: Record<Name, GapDefinition | Reworded>,
+): GapTable<Name> {
+  const entryOf = (name: Name): GapDefinition & Partial<Reworded> => entries[name];
+  const cause = (name: Name, measures = entries[name].measures ?? EVERYTHING): Cause => {
+    const { code = name, reason, kind } = entryOf(name);
     return { code, reason, kind, measures };
   };
-  const at: GapTable<Code>['at'] = (code, { file, line }, extra) => {
-    const { reason, kind, measures } = cause(code, extra?.measures);
-    return { code, reason, kind, measures, file, line, model: extra?.model, detail: extra?.detail };
+  return {
+    definitions: Object.fromEntries(
+      Object.entries<GapDefinition>(entries).filter(([, entry]) => !('code' in entry)),
+    ),
+    cause,
+    at(name, { file, line }, { measures, detail, ...scope } = {}) {
+      const { detail: sentence, remedy } = entryOf(name);
+      const gap: Gap = { file, line, detail, ...cause(name, measures), ...scope };
+      if (sentence === undefined) return gap;
+      gap.detail = detail === undefined ? sentence : `${sentence} (${detail})`;
+      gap.remedy = remedy;
+      return gap;
+    },
+    is(name, gap) {
+      const { code = name, detail = '' } = entryOf(name);
+      return gap.code === code && (gap.detail ?? '').startsWith(detail);
+    },
+    reword: (code, wording) => ({ ...entries[code], ...wording, code }),
   };
-  return { definitions, cause, at };
 }
+
+export type GapName<Table> = Table extends GapTable<infer Name> ? Name : never;
 
 /** They may differ in what they null. A saved report can give a code another reason or kind. */
 export function isSameKind(a: Cause, b: Cause): boolean {

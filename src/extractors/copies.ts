@@ -1,3 +1,62 @@
+/** The one rule for a trace that is given twice, or beside an earlier or damaged copy of itself. */
+import { compareText, unique } from '../collections.js';
+import type { ScannedFile } from './extractor.js';
+
+/** A whole file, or the stretch of a joined file that belongs to one run. */
+export interface Candidate {
+  file: Omit<ScannedFile<unknown>, 'facts'>;
+  /**
+   * One value for each thing that it records, equal only in copies of that same thing: an id, or
+   * for records without ids a running hash of all the records up to it.
+   */
+  marks: readonly (string | number)[];
+}
+
+export interface Settled<Item> {
+  /** Each has something that the ones before it lack. The fullest comes first. */
+  kept: Item[];
+  /** For `RunEvidence.files`: the files whose damage is a loss. */
+  files: string[];
+  /** For `RunEvidence.copies`. */
+  copies: string[];
+}
+
+/**
+ * Sets aside each candidate that fuller ones hold.
+ *
+ * Damage to a copy is harmless if the file that holds it has at least as many records, counting the
+ * torn ones too. If the damaged file is the longer, its torn line may be work that no other file
+ * shows, so the damage still counts.
+ */
+export function settleCopies<Item>(
+  items: readonly Item[],
+  describe: (item: Item) => Candidate,
+): Settled<Item> {
+  const candidates = items.map((item) => ({ item, ...describe(item) })).sort(fullestFirst);
+  const holders = new Map<string | number, Candidate['file']>();
+  const [kept, files]: [Item[], Set<string>] = [[], new Set()];
+  for (const { item, file, marks } of candidates) {
+    const holder = marks.length > 0 ? holders.get(marks.at(-1) ?? '') : candidates[0]?.file;
+    const isHeld = kept.length > 0 && marks.every((mark) => holders.has(mark));
+    if (!isHeld || (file.damage.length > 0 && file.records > (holder?.records ?? 0))) {
+      files.add(file.path);
+    }
+    if (isHeld || kept.push(item) === candidates.length) continue;
+    for (const mark of marks) if (!holders.has(mark)) holders.set(mark, file);
+  }
+  const copies = unique(candidates.map(({ file }) => file.path)).filter((path) => !files.has(path));
+  return { kept, files: [...files], copies };
+}
+
+function fullestFirst(a: Candidate, b: Candidate): number {
+  return (
+    b.marks.length - a.marks.length ||
+    a.file.damage.length - b.file.damage.length ||
+    b.file.records - a.file.records ||
+    compareText(a.file.path, b.file.path)
+  );
+}
+
 /** A stretch of one file that is, or is a copy of, the whole record of something. */
 export interface Copy {
   file: string;
@@ -17,10 +76,10 @@ export function dropStaleCopies<Item extends Copy>(
   if (copies.length === 1) return { kept: copies.slice(), stale: [] };
   const kept: Item[] = [];
   const stale: Item[] = [];
-  const fullestFirst = copies.toSorted(
+  const ordered = copies.toSorted(
     (a, b) => b.size - a.size || Number(isDamaged(b.file)) - Number(isDamaged(a.file)),
   );
-  for (const copy of fullestFirst) {
+  for (const copy of ordered) {
     (kept.some((fuller) => holds(fuller, copy)) ? stale : kept).push(copy);
   }
   return { kept, stale };

@@ -19,6 +19,8 @@ export interface Scanner<Facts> {
 export interface ScannedFile<Facts> {
   path: string;
   facts: Facts;
+  /** How many records it has, whole or torn. */
+  records: number;
   /** Lines that could not be read. The pipeline adds these to each run that rests on the file. */
   damage: readonly Gap[];
 }

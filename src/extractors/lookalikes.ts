@@ -1,16 +1,15 @@
 /** The signs that two runs are the same work, where no id says so. Their sum is then unknown. */
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import { defineGaps, type Place } from '../accounting/gaps.js';
+import { losses } from '../accounting/losses.js';
 import { normalize } from '../accounting/normalize.js';
 import { tokensSeen } from './runs.js';
 
 export const overlapGaps = defineGaps({
-  calls_may_overlap: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Two formats seem to record the same work, and their calls cannot all be matched.',
+  calls_may_overlap: losses.reword('calls_may_overlap', {
+    detail: 'Two formats seem to record the same work, and their calls cannot all be matched.',
     remedy: 'Audit one of the two, and leave the other out with --exclude.',
-  },
+  }),
 });
 
 /** One format stamps a call when it begins, and another when it ends. */

@@ -1,14 +1,13 @@
 import { countGaps } from '../accounting/count-gaps.js';
 import type { Gap, GapDefinition, GapTable } from '../accounting/gaps.js';
+import { losses } from '../accounting/losses.js';
 import { sumGaps } from '../accounting/tally.js';
 import type { Assumptions } from '../analysis/run.js';
 import { selectionGaps } from '../analysis/select.js';
 import { InputError } from '../errors.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
-import { overlapGaps } from '../extractors/lookalikes.js';
 import { pricingGaps } from '../pricing/gaps.js';
-import { replyGaps } from '../providers/gaps.js';
 
 export interface GapCode extends Omit<GapDefinition, 'measures'> {
   code: string;
@@ -17,10 +16,9 @@ export interface GapCode extends Omit<GapDefinition, 'measures'> {
 }
 
 const tables: readonly (readonly [source: string, table: GapTable])[] = [
+  ['losses', losses],
   ['files', fileGaps],
   ['counts', countGaps],
-  ['replies', replyGaps],
-  ['overlap', overlapGaps],
   ['dates', selectionGaps],
   ['prices', pricingGaps],
   ['prices', sumGaps],
@@ -46,13 +44,12 @@ export function explainCode(code: string): GapCode {
 }
 
 /** A trace can bring codes of its own, in usage that its harness had already reduced. */
-export function explainGap({ code }: Gap): Pick<GapCode, 'summary' | 'remedy'> {
-  return (
-    gapCodes.find((it) => it.code === code) ?? {
-      summary: 'The trace itself records this gap.',
-      remedy: 'Look the code up in the documentation of the program that wrote the trace.',
-    }
-  );
+export function explainGap(gap: Gap): Pick<GapCode, 'summary' | 'remedy'> {
+  const { summary, remedy } = gapCodes.find((it) => it.code === gap.code) ?? {
+    summary: 'The trace itself records this gap.',
+    remedy: 'Look the code up in the documentation of the program that wrote the trace.',
+  };
+  return { summary, remedy: gap.remedy ?? remedy };
 }
 
 export function assumptionsFrom(codes: readonly string[]): Assumptions {

@@ -34,6 +34,8 @@ export class RecordRouter implements RecordSink {
   readonly scanners = new Map<Extractor, Scanner<unknown>>();
   readonly tornLines: number[] = [];
   firstTextLine: number | undefined;
+  /** Whole or torn. */
+  records = 0;
   skimmer: RecordSink['skimmer'];
   readonly #path: string;
   readonly #skims: boolean;
@@ -57,15 +59,18 @@ export class RecordRouter implements RecordSink {
   }
 
   record(value: unknown, line: number, itemLines?: readonly number[]): void {
+    this.records++;
     if (isObject(value)) this.#routeObject(value, line);
     else if (Array.isArray(value)) this.#routeList(value, line, itemLines);
   }
 
   skip(): void {
+    this.records++;
     this.#scanner?.skip?.();
   }
 
   torn(line: number): void {
+    this.records++;
     this.#unfamiliar++;
     if (this.tornLines.length < MAX_DAMAGED_LINES) this.tornLines.push(line);
   }

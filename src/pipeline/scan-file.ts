@@ -14,6 +14,7 @@ export interface Scan {
   /** What each extractor that recognised the file found. No facts: it was a side file. */
   found: { extractor: string; facts: unknown }[];
   damage: Gap[];
+  records: number;
   content: 'empty' | 'binary' | 'text';
 }
 
@@ -29,7 +30,7 @@ export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
   const router = new RecordRouter(path, skims);
   const records = new RecordReader(router);
   const lines = new LineSplitter(records);
-  const scan: Scan = { found: [], damage: [], content: 'text' };
+  const scan: Scan = { found: [], damage: [], records: 0, content: 'text' };
   let opening: Opening | undefined;
   try {
     await readBytes(path, (chunk) => {
@@ -47,6 +48,7 @@ export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
 
   const lastLine = records.openLine ?? records.lastLine;
   records.finish();
+  scan.records = router.records;
   for (const line of router.tornLines) {
     const code = line === lastLine ? 'torn_last_line' : 'torn_line';
     scan.damage.push(fileGaps.at(code, { file: path, line }));

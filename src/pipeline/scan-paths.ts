@@ -59,13 +59,13 @@ export async function scanPaths(options: ScanOptions): Promise<Scans> {
 
 export function filesOf(extractor: Extractor, scans: readonly FileScan[]): ScannedFile<unknown>[] {
   const own: ScannedFile<unknown>[] = [];
-  for (const { path, found, damage } of scans) {
+  for (const { path, found, damage, records } of scans) {
     const facts = found.find((it) => it.extractor === extractor.name)?.facts;
     if (facts === undefined) continue;
     const judged = damage.map((gap) =>
       extractor.judgeDamage ? extractor.judgeDamage(gap, facts) : gap,
     );
-    own.push({ path, facts, damage: judged.filter((gap) => gap !== undefined) });
+    own.push({ path, facts, records, damage: judged.filter((gap) => gap !== undefined) });
   }
   return own;
 }
@@ -100,9 +100,9 @@ async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<File
   };
   const scans: FileScan[] = [];
   const jobs = files.map(({ path }) => ({ path, skims: !options.fullParse }));
-  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, content }) => {
+  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, records, content }) => {
     const { path, size, named } = files[index] as FoundFile;
-    scans.push({ path, size, named, found, damage, content });
+    scans.push({ path, size, named, found, damage, records, content });
     bytesRead += size;
     options.onProgress?.({ bytesRead, bytesFound });
   });

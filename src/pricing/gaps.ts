@@ -1,4 +1,9 @@
-import { defineGaps, type GapDefinition, type GapReason } from '../accounting/gaps.js';
+import {
+  defineGaps,
+  type GapName,
+  type GapDefinition,
+  type GapReason,
+} from '../accounting/gaps.js';
 import { ONLY } from '../accounting/measures.js';
 
 function unpriced(reason: GapReason, summary: string, remedy: string): GapDefinition {
@@ -58,4 +63,4 @@ export const pricingGaps = defineGaps({
   ),
 });
 
-export type PricingCode = keyof typeof pricingGaps.definitions;
+export type PricingCode = GapName<typeof pricingGaps>;

@@ -1,27 +1,24 @@
 import { defineGaps, type Gap, type Place } from '../accounting/gaps.js';
+import { losses } from '../accounting/losses.js';
+import { countGaps } from '../accounting/count-gaps.js';
 import { OUTPUT_SIDE } from '../accounting/measures.js';
 import type { Reply } from './reply.js';
 
 /** The gaps of one response, in whichever format it was saved. */
 export const replyGaps = defineGaps({
-  response_without_usage: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A response states no usage in a shape that fabric-usage knows.',
+  response_without_usage: losses.reword('reply_without_usage', {
+    detail: 'A response states no usage in a shape that fabric-usage knows.',
     remedy: 'Have the provider return usage (Chat streams need stream_options.include_usage).',
-  },
-  response_cut_short: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A response broke off before its final counts.',
+  }),
+  response_cut_short: losses.reword('attempt_lost', {
+    detail: 'A response broke off before its final counts.',
     remedy: "Run it again; only the provider's bill has the final counts.",
-  },
-  response_total_mismatch: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: "A response's counts do not add up to the total that it states.",
+  }),
+  response_total_mismatch: countGaps.reword('inconsistent_usage', {
+    detail: "A response's counts do not add up to the total that it states.",
     remedy: 'Check whether a gateway rewrites usage, and call the provider directly.',
-  },
+    reason: 'missing_usage',
+  }),
 });
 
 const CODES = {

@@ -46,7 +46,7 @@ describe('option values', () => {
 test.each([
   [['check', EXACT, '--max-cost', '0.0112788'], 0, /^Passed/],
   [['check', EXACT, '--max-cost', '0.011278799'], 1, /^Failed: over --max-cost/],
-  [['check', KILLED, '--max-tokens', '1b'], 1, /claude_output_not_final[^]*\.jsonl:22/],
+  [['check', KILLED, '--max-tokens', '1b'], 1, /output_not_final[^]*\.jsonl:22/],
   [
     ['compare', `a=${EXACT}`, `b=${KILLED}`],
     0,

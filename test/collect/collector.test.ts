@@ -35,13 +35,13 @@ test('a replay from the local cache is an exact zero', async () => {
 });
 
 test('an invocation that makes no call is not a zero', async () => {
-  expect((await collect(() => {})).codes).toEqual(['attempt_log_saw_nothing']);
+  expect((await collect(() => {})).codes).toEqual(['run_without_usage']);
 });
 
 test('a request that no callback saw is observed, and a gap', async () => {
   const { url, ledger } = await provider();
   const { model_usage, codes } = await collect(() => modelAt(url, OPENAI).invoke('Hello.'));
-  expect(codes).toEqual(['attempt_unowned']);
+  expect(codes).toEqual(['calls_may_overlap']);
   expect(model_usage.observed).toMatchObject(billed(ledger));
 });
 
@@ -52,7 +52,7 @@ test('an inner invocation is exact, and leaves the outer one a gap', async () =>
     collectUsage((callbacks) => model.invoke('Hello.', { callbacks })),
   );
   expect(outer.value.model_usage).toMatchObject(billed(ledger));
-  expect(outer.codes).toEqual(['attempt_unowned']);
+  expect(outer.codes).toEqual(['calls_may_overlap']);
 });
 
 test("a client's queue never moves a call into another invocation's total", async () => {
@@ -73,8 +73,8 @@ test('a server error is a gap, and so is a refusal that only a callback saw', as
   const { url } = await provider([{ status: 500 }, { status: 400 }]);
   const failing = (watched: boolean) =>
     collect((callbacks) => modelAt(url, OPENAI, { watched }).invoke('Hello.', { callbacks }));
-  expect((await failing(true)).codes).toEqual(['attempt_call_failed', 'attempt_failed']);
-  expect((await failing(false)).codes).toEqual(['attempt_call_failed']);
+  expect((await failing(true)).codes).toEqual(['attempt_lost', 'attempt_lost']);
+  expect((await failing(false)).codes).toEqual(['attempt_lost']);
 });
 
 test.each([OPENAI, ANTHROPIC])('a context overflow on $wire is a refusal', async (client) => {
@@ -97,7 +97,7 @@ test('repeated callbacks add nothing, and a finish needs its begin', async () =>
       handler.handleLLMEnd(output, 'call');
     });
   expect((await call(2)).model_usage).toMatchObject({ ...billed(ledger), requests: 1 });
-  expect((await call(0)).codes).toEqual(['attempt_call_unstarted']);
+  expect((await call(0)).codes).toEqual(['calls_unrecorded']);
 });
 
 test('a log is never overwritten, and the invocation does not begin', async () => {

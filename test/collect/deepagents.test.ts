@@ -98,7 +98,7 @@ describe.each(CLIENTS)('Deep Agents on $wire, streaming: $streaming', (client) =
       await forgotten;
       return agent.invoke(input(), { callbacks });
     });
-    expect(first.codes).toEqual(['attempt_call_open', 'attempt_open']);
+    expect(first.codes).toEqual(['call_unfinished', 'call_unfinished']);
     expect(first.model_usage.observed).toMatchObject(billed([ledger[0], ledger[2]]));
     expect(readFileSync(first.log, 'utf8')).toBe(frozen);
     expect(next.model_usage).toMatchObject({ ...billed(ledger.slice(3)), requests: 1 });
@@ -128,7 +128,7 @@ describe.each(CLIENTS)('Deep Agents on $wire, streaming: $streaming', (client) =
     const model = modelAt(url, client, { watched: false });
     const subagents = [{ name: 'counter', description: 'Counts.', systemPrompt: 'Count.', model }];
     const { model_usage, codes } = await run({ model: modelAt(url, client), subagents });
-    expect(codes).toEqual(['attempt_call_unwatched']);
+    expect(codes).toEqual(['calls_unrecorded']);
     expect(model_usage.observed).toMatchObject({ ...billed(ledger), requests: 3 });
   });
 
@@ -149,7 +149,7 @@ describe.each(CLIENTS)('Deep Agents on $wire, streaming: $streaming', (client) =
     const subagents = [{ name: 'far', description: 'Counts elsewhere.', ...subagent }];
     const { model_usage, codes } = await run({ model: modelAt(url, client), subagents });
     expect(requests.join()).toContain('/runs');
-    expect(codes).toEqual(['attempt_remote_subagent']);
+    expect(codes).toEqual(['calls_unrecorded']);
     expect(model_usage.observed).toMatchObject(billed(ledger));
   });
 });

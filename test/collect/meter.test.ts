@@ -55,8 +55,8 @@ test('the command gets its addresses and stdin, and keeps its stdout and status'
 });
 
 test.each([
-  ['SIGTERM', 143, ['attempt_abandoned']],
-  ['SIGKILL', null, ['attempt_log_unfinished', 'attempt_open']],
+  ['SIGTERM', 143, ['call_unfinished']],
+  ['SIGKILL', null, ['run_unfinished', 'call_unfinished']],
 ] as const)('%s during a request is unfinished work', async (signal, status, codes) => {
   const { hold, reached } = gate();
   const { url } = await provider([{ hold }]);

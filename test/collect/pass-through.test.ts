@@ -95,12 +95,12 @@ describe('usage', () => {
     `data: ${JSON.stringify({ choices: [{ finish_reason }], usage: { prompt_tokens: 9, completion_tokens } })}\n\n`;
 
   test.each([
-    ['attempt_unreadable', STREAM, { 'content-encoding': 'gzip' }],
-    ['attempt_unreadable', STREAM, { 'content-encoding': 'zstd' }],
-    ['attempt_unreadable', STREAM, { 'content-encoding': 'compress' }],
-    ['response_without_usage', '<html>', {}],
-    ['response_without_usage', '{"id":"reply","tokens":5}', {}],
-    ['response_cut_short', STREAM.slice(0, STREAM.indexOf('event: message_delta')), {}],
+    ['reply_without_usage', STREAM, { 'content-encoding': 'gzip' }],
+    ['reply_without_usage', STREAM, { 'content-encoding': 'zstd' }],
+    ['reply_without_usage', STREAM, { 'content-encoding': 'compress' }],
+    ['reply_without_usage', '<html>', {}],
+    ['reply_without_usage', '{"id":"reply","tokens":5}', {}],
+    ['attempt_lost', STREAM.slice(0, STREAM.indexOf('event: message_delta')), {}],
     ['attempt_several_usage_frames', frame(1, null) + frame(2, 'stop'), {}],
   ])('%s: the reply still reaches the client', async (code, text, headers) => {
     expect((await meterOneReply(text, headers)).codes).toEqual([code]);
@@ -112,7 +112,7 @@ describe('usage', () => {
       {},
       '/up/v1/messages/count_tokens?beta=true',
     );
-    expect(result.codes).toEqual(['attempt_log_saw_nothing']);
+    expect(result.codes).toEqual(['run_without_usage']);
   });
 
   test.each([
@@ -152,7 +152,7 @@ describe('a client that hangs up', () => {
   };
 
   test.each([0, 20])('leaves a gap if the reply outlasts a drain of %i ms', async (drainMs) => {
-    expect((await (await leave(drainMs)).result).codes).toEqual(['attempt_abandoned']);
+    expect((await (await leave(drainMs)).result).codes).toEqual(['call_unfinished']);
   });
 
   test('leaves none if the reply is drained', async () => {
@@ -230,7 +230,7 @@ describe('forwarding', () => {
       expect((await meter.send(path)).statusCode).toBe(404);
     }
     expect(requests).toBe(0);
-    expect((await meter.result()).codes).toEqual(['attempt_log_saw_nothing']);
+    expect((await meter.result()).codes).toEqual(['run_without_usage']);
   });
 
   test('an upstream that gives no answer is a 502 and a gap', async () => {

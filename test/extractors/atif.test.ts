@@ -37,11 +37,11 @@ describe('steps', () => {
     ['a call of zeros', [step(100, 10), step(0, 0)]],
     ['no usage at all', [{ source: 'agent' }]],
   ])('with %s are a loss', async (_, steps) => {
-    expect(await result(steps)).toEqual(['atif_step_without_usage']);
+    expect(await result(steps)).toEqual(['reply_without_usage']);
   });
 
   test('must reach final_metrics, which stand in only if no step has counts', async () => {
-    expect(await result([step(100, 10)], totals(300, 30))).toEqual(['atif_totals_disagree']);
+    expect(await result([step(100, 10)], totals(300, 30))).toEqual(['inconsistent_usage']);
     expect(await result([{ source: 'agent' }], totals(300, 30))).toBe(330);
   });
 });
@@ -64,7 +64,7 @@ describe("Relay's steps", () => {
 
   test('show a request that got no reply', async () => {
     const steps = [step(1, 1, extra('a', anthropic())), { source: 'user', ...extra('b') }];
-    expect(await result(steps)).toEqual(['atif_request_unanswered']);
+    expect(await result(steps)).toEqual(['attempt_lost']);
   });
 });
 
@@ -91,7 +91,7 @@ describe('references', () => {
   });
 
   test('are a loss if they lead nowhere', async () => {
-    expect(await resultOf({ 'a.json': parent })).toEqual(['atif_file_absent']);
+    expect(await resultOf({ 'a.json': parent })).toEqual(['related_file_missing']);
   });
 
   test('may form a cycle', async () => {
@@ -132,9 +132,9 @@ describe("Terminus-2's counter", () => {
   });
 
   test('does not cover a later segment, and must reach the steps', async () => {
-    expect(await resultOf({ 'trajectory.json': first })).toEqual(['atif_file_absent']);
+    expect(await resultOf({ 'trajectory.json': first })).toEqual(['related_file_missing']);
     expect(await result([step(100, 10)], { agent, ...totals(50, 10) })).toEqual([
-      'atif_totals_disagree',
+      'inconsistent_usage',
     ]);
   });
 });
@@ -149,5 +149,5 @@ test('runs in different folders stay apart though a converter gave them one sess
 
 test('version 2 is reported as unsupported', async () => {
   const lines = [{ type: 'meta', meta: { schema_version: 'ATIF-v2.0' } }, { type: 'step' }];
-  expect(await resultOf({ 'a.jsonl': lines })).toEqual(['atif_version_unsupported']);
+  expect(await resultOf({ 'a.jsonl': lines })).toEqual(['format_unsupported']);
 });

@@ -67,9 +67,11 @@ describe('scopes', () => {
   });
 
   test('need their start, their parent and their root', async () => {
-    expect(await result(relayRun(call.slice(1)))).toEqual(['atof_end_without_start']);
-    expect(await result(relayRun(llm('a', chat(), { parent: 'lost' })))).toEqual(['atof_slice']);
-    expect(await result(call)).toEqual(['atof_slice']);
+    expect(await result(relayRun(call.slice(1)))).toEqual(['records_missing']);
+    expect(await result(relayRun(llm('a', chat(), { parent: 'lost' })))).toEqual([
+      'records_missing',
+    ]);
+    expect(await result(call)).toEqual(['records_missing']);
   });
 
   test('need no propagation root, which Relay 0.5 lacks', async () => {
@@ -80,7 +82,9 @@ describe('scopes', () => {
 
   test('that are their own ancestors do not hang the audit', async () => {
     const cycle = [...scope('tool', 'x', { parent: 'y' }), ...scope('tool', 'y', { parent: 'x' })];
-    expect(await result([...cycle, ...llm('a', chat(), { parent: 'x' })])).toEqual(['atof_slice']);
+    expect(await result([...cycle, ...llm('a', chat(), { parent: 'x' })])).toEqual([
+      'records_missing',
+    ]);
   });
 
   test("are one run for each turn of Relay's CLI, less its token counting", async () => {
@@ -150,7 +154,7 @@ describe('a response cache hit', () => {
   });
 
   test('that fits two calls, or none, is a loss', async () => {
-    const unmatched = ['atof_cache_hit_unmatched'];
+    const unmatched = ['calls_may_overlap'];
     expect(await result(relayRun(llm('a', chat()), llm('b', chat()), hit(15, 1200)))).toEqual(
       unmatched,
     );
@@ -169,7 +173,7 @@ describe("Relay's LangChain middleware", () => {
   test('a reply from the local cache is free, and one without usage is a loss', async () => {
     const replayed = llm('b', relayed({ ...usage, total_cost: 0 }));
     expect(await result(relayRun(llm('a', relayed(usage)), replayed))).toBe(79);
-    expect(await result(relayRun(llm('a', relayed(null))))).toEqual(['response_without_usage']);
+    expect(await result(relayRun(llm('a', relayed(null))))).toEqual(['reply_without_usage']);
   });
 
   test('a subagent is a loss unless a call began while it ran', async () => {
@@ -182,8 +186,8 @@ describe("Relay's LangChain middleware", () => {
     const withCall = (parent: string, time: number) =>
       result(relayRun(subagents, llm('a', relayed(usage), { parent, during: [time, time + 1] })));
     expect(await withCall('inner', 12)).toBe(79);
-    expect(await withCall('root', 5)).toEqual(['atof_subagent_missing']);
-    expect(await withCall('root', 22)).toEqual(['atof_subagent_missing']);
+    expect(await withCall('root', 5)).toEqual(['calls_unrecorded']);
+    expect(await withCall('root', 22)).toEqual(['calls_unrecorded']);
   });
 
   test("Fabric's runtime id links the events to its results, wherever they lie", async () => {

@@ -75,20 +75,20 @@ describe('one log', () => {
   });
 
   test.each([
-    ['attempt_log_version_unknown', { version: 2 }],
-    ['attempt_log_damaged', { seq: 'two' }],
-    ['attempt_failed', { status: 307 }],
+    ['format_unsupported', { version: 2 }],
+    ['records_missing', { seq: 'two' }],
+    ['attempt_lost', { status: 307 }],
     ['attempt_lost', { status: null, ending: 7 }],
-    ['response_without_usage', { reply: [] }],
+    ['reply_without_usage', { reply: [] }],
     ['count_invalid', { reply: { usage_status: 'final', usage: [{ input_tokens: -1 }] } }],
-    ['attempt_log_damaged', { record: 'notice', notice: 'from_the_future' }],
+    ['records_missing', { record: 'notice', notice: 'from_the_future' }],
   ])('%s, for %j', async (code, change) => {
     expect(codesOf(await auditLog(records.with(2, { ...records[2], ...change })))).toContain(code);
   });
 
   test('two copies that differ are a gap', async () => {
     const report = await auditLog([...records, ...log('run', [A, TITLE])]);
-    expect(codesOf(report)).toEqual(['attempt_log_damaged']);
+    expect(codesOf(report)).toEqual(['records_missing']);
   });
 
   test('a Hermes session that the log does not name is never added to it', async () => {
@@ -98,7 +98,7 @@ describe('one log', () => {
       '"harness":"other"',
     );
     const report = await auditFiles({ ...files, 'meter.jsonl': unlinked }, { assume: ['all'] });
-    expect(codesOf(report)).toEqual(['attempt_log_may_overlap']);
+    expect(codesOf(report)).toEqual(['calls_may_overlap']);
   });
 });
 
@@ -141,8 +141,8 @@ describe('logs and a trace', () => {
     ]);
   }
 
-  const MISSED = 'attempt_log_missed_call';
-  const OVERLAP = 'attempt_log_may_overlap';
+  const MISSED = 'calls_unrecorded';
+  const OVERLAP = 'calls_may_overlap';
   const plain = [log('run', [A, B, TITLE])];
   const linked = [log('run', [A, B, TITLE], { links: [{ resumed: false }] })];
 

@@ -39,7 +39,7 @@ describe('a stream', () => {
     [
       'a task that never ends',
       [init(), reply(1), task('task_started'), result()],
-      ['claude_stream_unfinished'],
+      ['run_unfinished'],
     ],
     [
       'a task that is stopped',
@@ -50,18 +50,14 @@ describe('a stream', () => {
         task('task_notification', { status: 'stopped' }),
         result(),
       ],
-      ['claude_interrupted'],
+      ['attempt_lost'],
     ],
     [
       'a kill and then a resume',
       [init(), init(), reply(1), result()],
-      ['claude_process_killed', 'claude_stream_unfinished'],
+      ['run_unfinished', 'run_unfinished'],
     ],
-    [
-      'a lost first turn',
-      [init(), reply(1), result({ result_index: 1 })],
-      ['claude_lines_missing'],
-    ],
+    ['a lost first turn', [init(), reply(1), result({ result_index: 1 })], ['records_missing']],
     [
       "a subagent's dropped response",
       [
@@ -70,7 +66,7 @@ describe('a stream', () => {
         record('tool_progress', { subagent_retry: { error_status: null } }),
         result(),
       ],
-      ['claude_attempt_lost'],
+      ['attempt_lost'],
     ],
     [
       'a 529 before 2.1.294',
@@ -80,18 +76,14 @@ describe('a stream', () => {
         reply(1),
         oldResult(1),
       ],
-      ['claude_attempt_lost'],
+      ['attempt_lost'],
     ],
     [
       'an aborted reply',
       [init(), reply(1, { aborted: true }), interrupt, result()],
-      ['claude_output_not_final'],
+      ['output_not_final'],
     ],
-    [
-      'a summary below the replies',
-      [init(), reply(1), reply(2), result()],
-      ['claude_summary_short'],
-    ],
+    ['a summary below the replies', [init(), reply(1), reply(2), result()], ['inconsistent_usage']],
   ])('%s is a loss', async (_name, records, codes) => {
     expect(codesOf(await auditFiles({ 'out.jsonl': jsonl(records) }, { assume: ['all'] }))).toEqual(
       codes,

@@ -47,60 +47,56 @@ describe('a session log', () => {
   const webFetch = { content: [{ type: 'tool_use', id: 't', name: 'WebFetch' }] };
 
   test.each<[string, unknown[], string[]]>([
-    [
-      'a request with no answer',
-      [...turn, request(2), costState(1)],
-      ['claude_request_unfinished'],
-    ],
+    ['a request with no answer', [...turn, request(2), costState(1)], ['run_unfinished']],
     [
       'a 529',
       [opening, request(1), error(529), request(2), reply(2), costState(1)],
-      ['claude_attempt_lost'],
+      ['attempt_lost'],
     ],
     [
       'an error with no status',
       [opening, request(1), error(), request(2), reply(2), costState(1)],
-      ['claude_attempt_lost'],
+      ['attempt_lost'],
     ],
     [
       'an interrupt before any reply',
       [...turn, request(2), user('[Request interrupted by user]'), costState(1)],
-      ['claude_interrupted'],
+      ['attempt_lost'],
     ],
-    ['a reply whose request is gone', [...turn, reply(2), costState(2)], ['claude_lines_missing']],
+    ['a reply whose request is gone', [...turn, reply(2), costState(2)], ['records_missing']],
     [
       'a compaction after the last summary',
       [...turn, costState(1), compaction],
-      ['claude_side_call_lost'],
+      ['side_call_lost'],
     ],
-    ['a lost head', [request(1), reply(1), costState(1)], ['claude_lines_missing']],
+    ['a lost head', [request(1), reply(1), costState(1)], ['records_missing']],
     [
       'a head lost up to a compaction',
       [compaction, request(1), reply(1), costState(1)],
-      ['claude_lines_missing'],
+      ['records_missing'],
     ],
     [
       "a workflow's absent logs",
       [...turn, user('', { toolUseResult: { runId: 'w' } }), costState(1)],
-      ['claude_file_missing'],
+      ['related_file_missing'],
     ],
     [
       'a summary of unknown shape',
       [...turn, { ...costState(1), modelUsage: { [MODEL]: { in: 1 } } }],
-      ['claude_summary_unreadable'],
+      ['format_unsupported'],
     ],
     [
       'side calls of an earlier process, in an open session',
       [...turn, costState(2), request(2), reply(2), request(3), reply(3)],
-      ['claude_side_call_lost'],
+      ['side_call_lost'],
     ],
-    ['a web tool in an old log', [opening, oldReply(1, webFetch)], ['claude_side_call_lost']],
+    ['a web tool in an old log', [opening, oldReply(1, webFetch)], ['side_call_lost']],
     [
       'an interrupt in an old log',
       [opening, oldReply(1), user('[Request interrupted by user]')],
-      ['claude_interrupted'],
+      ['attempt_lost'],
     ],
-    ['a reply with no id', [opening, oldReply(1, { id: undefined })], ['claude_lines_missing']],
+    ['a reply with no id', [opening, oldReply(1, { id: undefined })], ['records_missing']],
     [
       'a negative count',
       [opening, oldReply(1, { usage: { ...USAGE, output_tokens: -5 } })],
@@ -198,7 +194,7 @@ test.each([
   const records = linesOf(log).map((line) => JSON.parse(line, without));
   const report = await auditFiles({ 'a.jsonl': jsonl(records) }, { assume: ['all'] });
   expect([report.totals.input_tokens, report.totals.output_tokens]).toEqual([null, null]);
-  expect(codesOf(report)).toContain('claude_reply_without_usage');
+  expect(codesOf(report)).toContain('reply_without_usage');
 });
 
 test('a fork without its parent has no baseline', async () => {
@@ -206,7 +202,7 @@ test('a fork without its parent has no baseline', async () => {
     ([name]) => !name.startsWith('1111'),
   );
   const report = await auditFiles(Object.fromEntries(fork));
-  expect(codesOf(report)).toEqual(['claude_summary_inherited']);
+  expect(codesOf(report)).toEqual(['related_file_missing']);
   expect(report.totals.observed.input_tokens).toBe(409 + 1123 + 5618);
 });
 
@@ -216,7 +212,7 @@ test('a log that lacks a streamed reply is stale', async () => {
     .join('\n')
     .replaceAll(/"id":"msg_/g, '"id":"msg_later');
   expect(codesOf(await auditFiles({ ...files, 'stdout.jsonl': newer }))).toEqual([
-    'claude_log_stale',
+    'file_out_of_date',
   ]);
 });
 

@@ -57,27 +57,27 @@ describe('a rollout', () => {
     [
       'a second opening of one request',
       [header('0.118.0'), start, count(0, 0), count(0, 0), answer, count(1), complete],
-      'codex_attempt_without_usage',
+      'attempt_lost',
     ],
     [
       'a tool call with no usage',
       [header('0.118.0'), start, call, result, answer, count(1), complete],
-      'codex_attempt_without_usage',
+      'attempt_lost',
     ],
     [
       'a response that the next one replaces',
       [header('0.177.0'), start, response(1), response(2), record('r'), count(1), complete],
-      'codex_attempt_without_usage',
+      'attempt_lost',
     ],
     [
       'a total that jumps',
       [header('0.142.0'), start, answer, count(3), complete],
-      'codex_lines_missing',
+      'records_missing',
     ],
     [
       'a skipped ordinal',
       [header('0.160.0'), ...turn].map((it, n) => ({ ...it, ordinal: n * 2 })),
-      'codex_lines_missing',
+      'records_missing',
     ],
     [
       'a compaction whose record is gone',
@@ -87,34 +87,34 @@ describe('a rollout', () => {
         line('compacted', { message: 'x', compaction_response_id: 'r' }),
         complete,
       ],
-      'codex_compaction_without_usage',
+      'side_call_lost',
     ],
     [
       'a record of unknown shape',
       [header('0.177.0'), start, line('token_usage_record', { tokens: 5 }), complete],
-      'codex_usage_unreadable',
+      'format_unsupported',
     ],
     [
       'an old turn that ends on a tool',
       [header('0.58.0'), prompt, count(1), call, result],
-      'codex_turn_unfinished',
+      'run_unfinished',
     ],
-    ['a header alone', [header('0.177.0')], 'codex_no_own_turn'],
+    ['a header alone', [header('0.177.0')], 'records_missing'],
     [
       'a fork with only replayed turns',
       [header('0.130.0', { id: 'c', forked_from_id: 'a' }), header('0.130.0'), ...turn],
-      'codex_no_own_turn',
+      'records_missing',
     ],
-    ['no version', [header(undefined), ...turn], 'codex_header_missing'],
+    ['no version', [header(undefined), ...turn], 'records_missing'],
     [
       'a child without its parent',
       [header('0.160.0', { parent_thread_id: 'p' }), ...turn],
-      'codex_rollout_missing',
+      'related_file_missing',
     ],
     [
       'a rewind without its first file',
       [header('0.177.0', { history_base: { thread_id: 'a' } }), ...turn],
-      'codex_rollout_missing',
+      'related_file_missing',
     ],
     [
       'version 0.29',
@@ -122,7 +122,7 @@ describe('a rollout', () => {
         { id: 'a', timestamp: '2025-09-01T00:00:00Z', instructions: null },
         { record_type: 'state' },
       ],
-      'codex_rollout_without_usage',
+      'run_without_usage',
     ],
   ])('%s is a loss that no assumption lifts', async (_name, records, code) => {
     expect(codesOf(await auditRollout(records, ['all']))).toContain(code);
@@ -238,7 +238,7 @@ test.each([
   const files = Object.entries(filesOf(`codex/${name}`))
     .sort()
     .toSpliced(child, 1);
-  expect(codesOf(await auditFiles(Object.fromEntries(files)))).toEqual(['codex_rollout_missing']);
+  expect(codesOf(await auditFiles(Object.fromEntries(files)))).toEqual(['related_file_missing']);
 });
 
 describe.each(['v150-fork-log', 'v150-fork-without-usage-log'])('the fork in %s', (name) => {
@@ -300,7 +300,7 @@ test('a rollout that is behind its streams is stale', async () => {
     lines.slice(0, lines.findIndex((it) => it.includes('"task_complete"')) + 1),
   );
   const report = await auditFiles({ ...filesOf('codex/resume-all-stream'), [name]: firstTurn });
-  expect(codesOf(report)).toEqual(['codex_rollout_stale']);
+  expect(codesOf(report)).toEqual(['file_out_of_date']);
 });
 
 test.each([

@@ -208,7 +208,7 @@ describe('a checkpoint database', () => {
     'has a loss in unreadable %s',
     async (type) => {
       const report = await store(['a', 'json', saved(answer)], ['a', type, 'neither']);
-      expect(codesOf(report)).toContain('deepagents_unreadable_checkpoint');
+      expect(codesOf(report)).toContain('format_unsupported');
     },
   );
 

@@ -37,7 +37,7 @@ describe('reconciling evidence', () => {
       counts(7, 2, { ...APART, cached_input_tokens: 3 }),
       { gaps: [gap('unfinished_work', 'cache_write_input_tokens')] },
       [null, null, 2, 2],
-      ['fabric_unfinished_work'],
+      ['call_unfinished'],
     ],
     [
       "a gap on the provider's total is harmless",
@@ -61,21 +61,21 @@ describe('reconciling evidence', () => {
         gaps: [gap('scope_unverified', 'input_tokens')],
       },
       [null, 9, 2, 2],
-      ['fabric_scope_unverified'],
+      ['calls_unrecorded'],
     ],
     [
       "the run's own observation is never added to its models'",
       {},
       { ...some(model('m', { reported: counts(9, 2) })), observed: counts(12, 3) },
       [null, 12, null, 3],
-      ['fabric_missing_usage'],
+      ['attempt_lost'],
     ],
     [
       'an observation is not checked against its parts',
       {},
       { observed: counts(7, 2, CACHE) },
       [null, 7, null, 2],
-      ['fabric_missing_usage'],
+      ['attempt_lost'],
     ],
     [
       "a request's gap reaches the run, and only an aligned one converts",
@@ -90,7 +90,7 @@ describe('reconciling evidence', () => {
         }),
       ),
       [null, 41, null, 4],
-      ['fabric_unfinished_work'],
+      ['call_unfinished'],
     ],
     [
       'a model that observed more than its total spoils that field',
@@ -255,6 +255,6 @@ describe('a saved model_usage', () => {
   test('never has a null without a reason', async () => {
     const report = await auditRecords(result({ model_usage: saved(null, 2) }));
     expect(report.totals).toMatchObject({ input_tokens: null, output_tokens: 2 });
-    expect(codesOf(report)).toEqual(['fabric_missing_usage']);
+    expect(codesOf(report)).toEqual(['attempt_lost']);
   });
 });

@@ -33,49 +33,49 @@ describe('forms', () => {
       "a summary's result overrules the line before it",
       journal(...STARTED, FINISHED, ['summary', { result: result() }]),
       null,
-      ['fabric_no_usage'],
+      ['run_without_usage'],
     ],
     [
       'a journal that failed to start',
       journal(['request_started'], ['summary', { result: null }]),
       null,
-      ['fabric_no_usage'],
+      ['run_without_usage'],
     ],
-    ['a journal with no run ids yet', WHOLE.slice(0, 1), null, ['fabric_run_unfinished']],
+    ['a journal with no run ids yet', WHOLE.slice(0, 1), null, ['run_unfinished']],
     ['an early copy joined to the whole', [...WHOLE.slice(0, 1), ...WHOLE], 100, []],
-    ['a hole', WHOLE.toSpliced(1, 1), null, ['fabric_journal_broken']],
+    ['a hole', WHOLE.toSpliced(1, 1), null, ['records_missing']],
     ['a hole, beside the result', [...WHOLE.toSpliced(1, 1), EXACT], 100, []],
     [
       'a line after the summary',
       [...WHOLE, { ...WHOLE[1], sequence: 4 }],
       null,
-      ['fabric_journal_broken'],
+      ['records_missing'],
     ],
     [
       'changing ids',
       [...WHOLE.slice(0, 2), { ...WHOLE[2], invocation_id: 'other' }],
       null,
-      ['fabric_journal_broken'],
+      ['records_missing'],
     ],
-    ['a record with no end', [{ ...RECORD, kind: 'start' }], null, ['fabric_run_unfinished']],
+    ['a record with no end', [{ ...RECORD, kind: 'start' }], null, ['run_unfinished']],
     ['the end of a record', [{ ...EXACT, ...RECORD, kind: 'end' }], 100, []],
     [
       'the failure stub',
       [{ status: 'failed', error: { code: 'runtime_error' } }],
       null,
-      ['fabric_no_usage'],
+      ['run_without_usage'],
     ],
     [
       'counts under output alone',
       [result({ output: { usage: { total: { inputTokens: 5 } } } })],
       null,
-      ['fabric_usage_only_in_output'],
+      ['run_without_usage'],
     ],
     [
       'two results that disagree',
       [EXACT, result({ model_usage: saved(91, 10) })],
       null,
-      ['fabric_results_disagree'],
+      ['inconsistent_usage'],
     ],
   ])('%s', async (_, records, total, codes) => {
     const report = await auditRecords(...records);
@@ -166,13 +166,13 @@ describe("another harness's trace of the same work", () => {
   test('does not finish a killed run', async () => {
     const report = await beside(journal(...STARTED)[1]!, `${RUNTIME}/rollout.jsonl`);
     expect(report.runs).toHaveLength(1);
-    expect(codesOf(report)).toContain('fabric_run_unfinished');
+    expect(codesOf(report)).toContain('run_unfinished');
   });
 
   test("does not make up for what the harness's own counter shows", async () => {
     const output = { session_id: thread, model_usage: { m: { outputTokens: OUTPUT + 1 } } };
     const report = await beside(result({ output, usage: { output_tokens: 5 } }));
-    expect(codesOf(report)).toEqual(['fabric_legacy_shortfall']);
+    expect(codesOf(report)).toEqual(['calls_unrecorded']);
   });
 
   test('is a gap if nothing links it, but only if it could be the same work', async () => {

@@ -47,7 +47,7 @@ describe('a job', () => {
 
   test.each([
     ['without native logs', /sessions/, null, ['atif_scope']],
-    ['with only its results', /agent\//, null, ['harbor_no_trace']],
+    ['with only its results', /agent\//, null, ['related_file_missing']],
     ["without Harbor's own files", /(?:result|config)\.json/, JOB_TOKENS, []],
   ])('shows the same calls %s', async (_, leftOut, total_tokens, codes) => {
     const files = Object.entries(filesOf(JOB)).filter(
@@ -64,7 +64,7 @@ describe('a job', () => {
       't/result.json': trial(),
       't/agent/events.jsonl': events,
     });
-    expect(codesOf(report)).toEqual(['harbor_retries']);
+    expect(codesOf(report)).toEqual(['records_missing']);
     expect(report.runs.find((run) => run.id === 'task__a')?.model_usage.total_tokens).toBe(1200);
   });
 });
@@ -88,7 +88,7 @@ describe('a trial', () => {
     ['has no result', { 't/config.json': { trial_name: 'task__a', task: { path: 'tasks/task' } } }],
   ])('that %s is unfinished, unless its logs prove their end', async (_, files) => {
     expect(await resultOf({ ...files, 't/agent/trajectory.json': steps })).toEqual([
-      'harbor_trial_stopped',
+      'run_unfinished',
     ]);
     expect(await resultOf({ ...files, 't/agent/events.jsonl': events })).toBe(1200);
   });
@@ -137,7 +137,7 @@ describe('a trial', () => {
       't/result.json': trial({ agent_result: null, step_results }),
       't/steps/one/agent/trajectory.json': steps,
     };
-    expect(await resultOf(files)).toEqual(['harbor_no_trace']);
+    expect(await resultOf(files)).toEqual(['related_file_missing']);
     expect(
       await resultOf({
         ...files,
@@ -155,7 +155,7 @@ describe('a trial', () => {
     });
     expect([report.totals.observed.total_tokens, codesOf(report)]).toEqual([
       1200,
-      ['harbor_logs_shared'],
+      ['calls_may_overlap'],
     ]);
   });
 });

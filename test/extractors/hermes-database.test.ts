@@ -56,17 +56,17 @@ test.each([
   ['inconsistent_usage', 'UPDATE session_model_usage SET output_tokens = output_tokens + 1'],
   ['count_invalid', 'UPDATE sessions SET output_tokens = 9007199254740993'],
   [
-    'hermes_subagent_running',
+    'call_unfinished',
     `INSERT INTO async_delegations (origin_session, parent_session_id, state,
     dispatched_at, updated_at) SELECT '', id, 'running', 1, 1 FROM sessions`,
   ],
   [
-    'hermes_compaction_uncounted',
+    'side_call_lost',
     `UPDATE messages SET content =
     char(0) || 'json:[{"text": "[CONTEXT COMPACTION]"}]' WHERE role = 'user'`,
   ],
-  ['hermes_route_drops_cache', sideCall('vision', 'anthropic')],
-  ['hermes_route_drops_cache', sideCall('vision', 'auto', 'https://api.anthropic.com/')],
+  ['counts_unreliable', sideCall('vision', 'anthropic')],
+  ['counts_unreliable', sideCall('vision', 'auto', 'https://api.anthropic.com/')],
 ])('shows the loss %s (%#)', async (code, script) => {
   expect(codesOf(await auditAfter(script))).toEqual([code]);
 });
@@ -80,7 +80,7 @@ test('a side call over the Responses API spoils the cache split only', async () 
 test('a saved background review closes that blind spot', async () => {
   const script = `UPDATE sessions SET api_call_count = 10; ${sideCall('background_review')}`;
   const report = await auditFiles({ 'state.db': databaseAfter(script) });
-  expect(codesOf(report)).toEqual(['hermes_calls_unchecked', 'hermes_discarded_replies']);
+  expect(codesOf(report)).toEqual(['inconsistent_usage', 'hermes_discarded_replies']);
 });
 
 test("a newer export keeps an older database's side calls", async () => {

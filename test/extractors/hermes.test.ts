@@ -44,7 +44,7 @@ describe('a session row', () => {
     const old = { cache_read_tokens: undefined, cache_write_tokens: undefined };
     const report = await assuming([session({ ...old, api_call_count: undefined })]);
     expect(report.totals.observed.input_tokens).toBe(100);
-    expect(codesOf(report)).toEqual(['hermes_calls_unchecked']);
+    expect(codesOf(report)).toEqual(['inconsistent_usage']);
   });
 
   test.each([
@@ -60,20 +60,20 @@ describe('a session row', () => {
   const summary = user([{ type: 'text', text: 'So far [CONTEXT SUMMARY]: nothing' }]);
 
   test.each([
-    ['hermes_reply_cut', { messages: [user(), answer({ finish_reason: 'content_filter' })] }],
-    ['hermes_compaction_uncounted', { messages: [summary, answer()] }],
-    ['hermes_no_usage', blank],
+    ['attempt_lost', { messages: [user(), answer({ finish_reason: 'content_filter' })] }],
+    ['side_call_lost', { messages: [summary, answer()] }],
+    ['run_without_usage', blank],
     [
-      'hermes_no_usage',
+      'run_without_usage',
       { ...blank, api_call_count: 0, messages: [answer({ finish_reason: null })] },
     ],
-    ['hermes_session_open', { ended_at: null, messages: [user(), answer(), user()] }],
-    ['hermes_session_absent', { parent_session_id: 'gone' }],
-    ['hermes_session_absent', { end_reason: 'branched' }],
-    ['hermes_route_drops_thinking', { billing_provider: 'gemini', reasoning_tokens: 0 }],
-    ['hermes_route_drops_cache', { ...blank, input_tokens: 9, billing_provider: 'bedrock' }],
-    ['hermes_route_unreliable', { billing_provider: 'moa' }],
-    ['hermes_route_unreliable', { billing_provider: 'copilot-acp' }],
+    ['run_unfinished', { ended_at: null, messages: [user(), answer(), user()] }],
+    ['related_file_missing', { parent_session_id: 'gone' }],
+    ['related_file_missing', { end_reason: 'branched' }],
+    ['counts_unreliable', { billing_provider: 'gemini', reasoning_tokens: 0 }],
+    ['counts_unreliable', { ...blank, input_tokens: 9, billing_provider: 'bedrock' }],
+    ['counts_unreliable', { billing_provider: 'moa' }],
+    ['counts_unreliable', { billing_provider: 'copilot-acp' }],
     ['count_invalid', { output_tokens: '50' }],
     ['cache_components_unreported', { cache_read_tokens: undefined }],
   ])('shows the loss %s (%#)', async (code, change) => {
@@ -103,7 +103,7 @@ describe('a session row', () => {
 
   test('in an unknown shape is a loss', async () => {
     const unknown = { session_id: 'b', usage: { input_tokens: 5 } };
-    expect(await lossesOf([session(), unknown])).toEqual(['hermes_unknown_record']);
+    expect(await lossesOf([session(), unknown])).toEqual(['format_unsupported']);
   });
 });
 
@@ -125,7 +125,7 @@ describe('relatives', () => {
     const parent = usingTool('delegate_task', { tasks: [{}, {}] });
     const branch = session({ id: 'c', parent_session_id: 'a' });
     expect(await lossesOf([parent, session(subagent('b', 'a')), branch])).toEqual([
-      'hermes_session_absent',
+      'related_file_missing',
     ]);
   });
 
@@ -144,8 +144,8 @@ describe('copies', () => {
       ended_at: null,
       messages: [user(), answer(), { ...user(), timestamp: 2000 }],
     });
-    expect(await lossesOf([session()], [killed])).toEqual(['hermes_session_open']);
-    expect(await lossesOf([killed], [session()])).toEqual(['hermes_session_open']);
+    expect(await lossesOf([session()], [killed])).toEqual(['run_unfinished']);
+    expect(await lossesOf([killed], [session()])).toEqual(['run_unfinished']);
   });
 
   test('do not hide a torn line, which may have been another session', async () => {
@@ -171,7 +171,7 @@ describe('copies', () => {
     ['a later start', stream(2_000_000).slice(0, 2)],
     ['more replies', [snapshot(2)]],
   ])('in other forms show with %s that a row is out of date', async (_, other) => {
-    expect(await lossesOf([session()], other)).toEqual(['hermes_session_behind']);
+    expect(await lossesOf([session()], other)).toEqual(['file_out_of_date']);
   });
 });
 
@@ -190,8 +190,8 @@ describe('a usage file', () => {
   });
 
   test.each([
-    ['hermes_ended_without_answer', { completed: false }],
-    ['hermes_total_mismatch', { total_tokens: TOTAL + 1 }],
+    ['attempt_lost', { completed: false }],
+    ['inconsistent_usage', { total_tokens: TOTAL + 1 }],
   ])('shows the loss %s', async (code, change) => {
     expect(await lossesOf([usageFile(change)])).toEqual([code]);
   });
@@ -208,20 +208,18 @@ describe('a stream', () => {
   });
 
   test.each([
-    ['hermes_session_open', stream().slice(0, 2)],
-    ['hermes_session_open', [...stream(1).slice(0, 2), ...stream(2)]],
-    ['hermes_stream_head_absent', stream().slice(1)],
-    ['hermes_ended_without_answer', stream(1, { exit_code: 130 })],
-    ['hermes_no_usage', stream(1, { tokens: { input: 0, output: 0, total: 0 } })],
+    ['run_unfinished', stream().slice(0, 2)],
+    ['run_unfinished', [...stream(1).slice(0, 2), ...stream(2)]],
+    ['records_missing', stream().slice(1)],
+    ['attempt_lost', stream(1, { exit_code: 130 })],
+    ['run_without_usage', stream(1, { tokens: { input: 0, output: 0, total: 0 } })],
   ])('shows the loss %s (%#)', async (code, events) => {
     expect(await lossesOf(events)).toContain(code);
   });
 
   test('of a resumed session is not added to the first on trust', async () => {
     const tokens = { input: 1, cache_read: 0, cache_write: 0, output: 1 };
-    expect(await lossesOf(stream(1), stream(2, { tokens }))).toEqual([
-      'hermes_reports_may_overlap',
-    ]);
+    expect(await lossesOf(stream(1), stream(2, { tokens }))).toEqual(['calls_may_overlap']);
   });
 });
 
@@ -239,7 +237,7 @@ describe('recognition', () => {
   test('matches a gateway log to its row by its name', async () => {
     const id = '20270102_144520_8f74be';
     const log = { [`${id}.jsonl`]: jsonl([{ role: 'session_meta' }, user(), answer()]) };
-    expect(codesOf(await auditFiles(log))).toEqual(['hermes_form_without_usage']);
+    expect(codesOf(await auditFiles(log))).toEqual(['run_without_usage']);
     const both = { ...log, 'all.jsonl': jsonl([session({ id })]) };
     expect(codesOf(await auditFiles(both))).toEqual(['hermes_discarded_replies']);
   });
@@ -253,7 +251,7 @@ describe('recognition', () => {
       text: '',
       message_id: 1,
     };
-    expect(await lossesOf([prompt])).toEqual(['hermes_form_without_usage']);
+    expect(await lossesOf([prompt])).toEqual(['run_without_usage']);
   });
 
   test('passes over side files', async () => {

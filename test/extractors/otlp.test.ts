@@ -51,10 +51,10 @@ describe('a call span', () => {
 
   test('needs usage and a finish reason', async () => {
     expect(await result(span('a', { 'gen_ai.operation.name': 'chat' }))).toEqual([
-      'response_without_usage',
+      'reply_without_usage',
     ]);
     const cut = genAi(1000, 2, { 'gen_ai.response.finish_reasons': undefined });
-    expect(await result(span('a', cut))).toEqual(['otlp_no_finish_reason']);
+    expect(await result(span('a', cut))).toEqual(['output_not_final']);
   });
 
   test('of Gemini does not show whether its output has the thinking', async () => {
@@ -118,7 +118,7 @@ describe('a trace', () => {
   test('of an agent with no call span is not a zero', async () => {
     expect(
       await result(span('a', genAi(100, 10, { 'gen_ai.operation.name': 'invoke_agent' }))),
-    ).toEqual(['otlp_no_calls']);
+    ).toEqual(['run_without_usage']);
   });
 
   test('of plumbing alone is no run, nor is a file of metrics', async () => {

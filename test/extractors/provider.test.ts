@@ -41,7 +41,7 @@ describe('a log of responses', () => {
   test('counts a copied file once though its responses have no ids', async () => {
     const log = [bedrock(), bedrock({ outputTokens: 100 })];
     expect(await resultOf({ 'a.jsonl': log, 'b.jsonl': log.slice(0, 1) })).toBe(2300);
-    expect(await resultOf({ 'a.jsonl': [...log, ...log] })).toEqual(['provider_repeat_unclear']);
+    expect(await resultOf({ 'a.jsonl': [...log, ...log] })).toEqual(['calls_may_overlap']);
   });
 
   test('knows the input of an Anthropic message that broke off', async () => {
@@ -52,17 +52,17 @@ describe('a log of responses', () => {
   test('cannot tell interleaved Anthropic streams apart', async () => {
     const [a, b] = [anthropicEvents('a'), anthropicEvents('b')];
     const mixed = a.flatMap((event, index) => [event, b[index]]);
-    expect(await resultOf({ 'a.jsonl': mixed })).toContain('provider_event_without_start');
+    expect(await resultOf({ 'a.jsonl': mixed })).toContain('records_missing');
   });
 
   test.each([
     [
       'a response that only began',
       { type: 'response.created', response: responses({ usage: null }) },
-      'response_without_usage',
+      'reply_without_usage',
     ],
-    ['usage of an unknown shape', { usage: { tokens: 5 } }, 'response_without_usage'],
-    ['a total that does not add up', chat({ total_tokens: 7 }), 'response_total_mismatch'],
+    ['usage of an unknown shape', { usage: { tokens: 5 } }, 'reply_without_usage'],
+    ['a total that does not add up', chat({ total_tokens: 7 }), 'inconsistent_usage'],
   ])('has a loss for %s', async (_, record, code) => {
     expect(await resultOf({ 'a.jsonl': [anthropic(), record] })).toEqual([code]);
   });
@@ -110,11 +110,9 @@ describe('a batch', () => {
 
   test('has a loss for a server error, and for an error file alone', async () => {
     expect(await resultOf({ 'a.jsonl': [served, line('b', 500)] })).toEqual([
-      'response_without_usage',
+      'reply_without_usage',
     ]);
-    expect(await resultOf({ 'a.jsonl': [line('b', 400)] })).toEqual([
-      'provider_batch_output_absent',
-    ]);
+    expect(await resultOf({ 'a.jsonl': [line('b', 400)] })).toEqual(['related_file_missing']);
   });
 
   test('counts two requests that got the same response id', async () => {

@@ -142,9 +142,9 @@ describe('merging', () => {
       'has more input and less output',
       run('a', 1, gap('loss')),
       other(2000, 99),
-      'saved_report_conflict',
+      'inconsistent_usage',
     ],
-    ['has more tokens in as many calls', run('a', 1), other(1001, 100), 'saved_report_conflict'],
+    ['has more tokens in as many calls', run('a', 1), other(1001, 100), 'inconsistent_usage'],
   ])('two copies of a run that %s', async (_, one, two, expected) => {
     const report = await merged(reportOf([one]), reportOf([two]));
     expect(report.runs).toHaveLength(1);

@@ -71,9 +71,7 @@ function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean)
     gaps: [
       formGap(root),
       ...gaps,
-      ...(isEmpty && !root.unsupportedVersion
-        ? [atifGaps.at('atif_step_without_usage', root)]
-        : []),
+      ...(isEmpty && !root.unsupportedVersion ? [atifGaps.at('step_without_usage', root)] : []),
       ...family.flatMap((member) => absentFiles(member, counter !== undefined && isTerminus(root))),
       ...trajectories.flatMap(unansweredRequest),
       ...disagreement(root, counter, steps),
@@ -92,9 +90,7 @@ function readCalls(
   return {
     entries: calls.flatMap(({ reply, place }) => entriesOf(reply, place)),
     gaps: calls.flatMap(({ reply, place }) =>
-      reply.status === 'absent'
-        ? atifGaps.at('atif_step_without_usage', place)
-        : gapsOf(reply, place),
+      reply.status === 'absent' ? atifGaps.at('step_without_usage', place) : gapsOf(reply, place),
     ),
     costs: calls.flatMap(({ costUsd }) => costUsd ?? []),
   };
@@ -129,21 +125,19 @@ function sumOf(entries: readonly Entry[]): Counts {
 function formGap(root: Trajectory): Gap {
   return root.unsupportedVersion === undefined
     ? atifGaps.at('atif_scope', root)
-    : atifGaps.at('atif_version_unsupported', root, { detail: root.unsupportedVersion });
+    : atifGaps.at('version_unsupported', root, { detail: root.unsupportedVersion });
 }
 
 function absentFiles({ newest, absent }: Member, counterCoversSubagents: boolean): Gap[] {
   return absent
     .filter((reference) => reference.isContinuation || !counterCoversSubagents)
     .map(({ path, trajectoryId, sessionId }) =>
-      atifGaps.at('atif_file_absent', newest, { detail: path ?? trajectoryId ?? sessionId }),
+      atifGaps.at('file_absent', newest, { detail: path ?? trajectoryId ?? sessionId }),
     );
 }
 
 function unansweredRequest(trajectory: Trajectory): Gap[] {
-  return trajectory.hasUnansweredRequest
-    ? [atifGaps.at('atif_request_unanswered', trajectory)]
-    : [];
+  return trajectory.hasUnansweredRequest ? [atifGaps.at('request_unanswered', trajectory)] : [];
 }
 
 /** A counter must reach the steps. Any other total must not exceed them. */
@@ -151,7 +145,7 @@ function disagreement(root: Trajectory, counter: Trajectory | undefined, steps: 
   const totals = (counter ?? root).totals?.counts;
   const disagrees =
     totals && (counter ? fallsShort(totals, steps, SIDES) : fallsShort(steps, totals, SIDES));
-  return disagrees ? [atifGaps.at('atif_totals_disagree', counter ?? root)] : [];
+  return disagrees ? [atifGaps.at('totals_disagree', counter ?? root)] : [];
 }
 
 function isTerminus({ agent }: Trajectory): boolean {

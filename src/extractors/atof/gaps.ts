@@ -1,37 +1,28 @@
 import { defineGaps } from '../../accounting/gaps.js';
+import { losses } from '../../accounting/losses.js';
 
 export const atofGaps = defineGaps({
-  atof_scope_open: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A Relay scope never ended: the run was killed, or left a call in flight.',
+  scope_open: losses.reword('run_unfinished', {
+    detail: 'A Relay scope never ended: the run was killed, or left a call in flight.',
     remedy: 'Audit again when the run has ended, and flush Relay before the process exits.',
-  },
-  atof_end_without_start: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A Relay scope has an end but no start, so events are missing.',
+  }),
+  end_without_start: losses.reword('records_missing', {
+    detail: 'A Relay scope has an end but no start, so events are missing.',
     remedy: 'Add the earlier part of the event log.',
-  },
-  atof_slice: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary:
+  }),
+  slice: losses.reword('records_missing', {
+    detail:
       'Relay events have no root in the files: the log is a slice, or no agent scope was open.',
     remedy: 'Add the rest of the event log, or make every call inside an agent scope.',
-  },
-  atof_cache_hit_unmatched: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "Relay's response cache answered a call, and the events do not show which.",
+  }),
+  cache_hit_unmatched: losses.reword('calls_may_overlap', {
+    detail: "Relay's response cache answered a call, and the events do not show which.",
     remedy: 'Give each concurrent call a scope of its own, or turn the response cache off.',
-  },
-  atof_subagent_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
+  }),
+  subagent_missing: losses.reword('calls_unrecorded', {
+    detail: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
     remedy: "Give each subagent Relay's middleware, or audit the run's v2 events instead.",
-  },
+  }),
   atof_langchain_middleware: {
     reason: 'scope_unverified',
     kind: 'blind_spot',

@@ -24,7 +24,7 @@ function unseenSubagents(scopes: readonly Scope[]): Gap[] {
   for (const { first, end } of newestFirst) {
     if (first.isCall) nextCall = first.time ?? Infinity;
     else if (first.isSubagent && end && nextCall > (end.time ?? 0)) {
-      gaps.push(atofGaps.at('atof_subagent_missing', first, { detail: first.agent }));
+      gaps.push(atofGaps.at('subagent_missing', first, { detail: first.agent }));
     }
   }
   return gaps;

@@ -90,7 +90,7 @@ function replyOf({ start, end }: Scope): { reply: Reply; end: Event }[] {
 
 function unpaired({ first, start, end }: Scope): Gap[] {
   if (start && end) return [];
-  const code = start ? 'atof_scope_open' : 'atof_end_without_start';
+  const code = start ? 'scope_open' : 'end_without_start';
   return [atofGaps.at(code, first, { detail: first.uuid })];
 }
 
@@ -104,12 +104,12 @@ function slice(scopes: readonly Scope[], top: Scope | undefined, log: EventLog):
     if (root === uuid || root === processRoot) return false;
     return !log.scopes.has(root) || !log.scopes.has(parent);
   });
-  return orphan ? [atofGaps.at('atof_slice', orphan.first)] : [];
+  return orphan ? [atofGaps.at('slice', orphan.first)] : [];
 }
 
 function unmatchedHit(scope: Scope, { unmatched }: CacheHits): Gap[] {
   const hit = unmatched.get(scope);
-  return hit ? [atofGaps.at('atof_cache_hit_unmatched', hit)] : [];
+  return hit ? [atofGaps.at('cache_hit_unmatched', hit)] : [];
 }
 
 function outcomeOf(root: Scope | undefined): Outcome {

@@ -105,7 +105,5 @@ function begunUnrecorded(logs: readonly Recording[], traces: readonly RunEvidenc
   return traces
     .filter((trace) => links.get(keyOf(trace))?.every(([, { resumed }]) => resumed))
     .filter((trace) => responseIdsOf([trace]).size === 0)
-    .map((trace) =>
-      attemptGaps.at('attempt_log_missed_call', placeOfRun(trace), { detail: trace.id }),
-    );
+    .map((trace) => attemptGaps.at('missed_call', placeOfRun(trace), { detail: trace.id }));
 }

@@ -58,11 +58,11 @@ export function missedByRecorder(
     const detail = missed.responseId ?? missed.model;
     return {
       entries: unseen,
-      gaps: [attemptGaps.at('attempt_log_missed_call', missed, { detail })],
+      gaps: [attemptGaps.at('missed_call', missed, { detail })],
     };
   }
   if (fitsIn(sumSizes(traces.map(sizeOfRun)), sizeOf(wire))) return { entries: [], gaps: [] };
-  const gaps = traces.map((trace) => attemptGaps.at('attempt_log_missed_call', placeOfRun(trace)));
+  const gaps = traces.map((trace) => attemptGaps.at('missed_call', placeOfRun(trace)));
   return { entries: [], gaps };
 }
 

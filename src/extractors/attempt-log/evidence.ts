@@ -28,24 +28,23 @@ export function evidenceOf(id: string, pieces: readonly [Piece, ...Piece[]]): Ru
     copies: pieces.map(({ file }) => file).filter((file) => !files.includes(file)),
     labels: recorder ? { recorder } : {},
     entries: [],
-    gaps: conflict ? [attemptGaps.at('attempt_log_damaged', conflict)] : [],
+    gaps: conflict ? [attemptGaps.at('damaged', conflict)] : [],
   };
   for (const { file, foreignLine: line } of pieces) {
-    if (line)
-      return { ...run, gaps: [attemptGaps.at('attempt_log_version_unknown', { file, line })] };
+    if (line) return { ...run, gaps: [attemptGaps.at('version_unknown', { file, line })] };
   }
 
   addSteps(lines, run);
   const last = lines.at(-1);
   const outOfSequence = lines.find(({ step }, index) => step.seq !== index);
   if (outOfSequence || !lines.some(({ step }) => step.kind === 'start')) {
-    run.gaps.push(attemptGaps.at('attempt_log_damaged', outOfSequence ?? origin));
+    run.gaps.push(attemptGaps.at('damaged', outOfSequence ?? origin));
   }
   if (last?.step.kind !== 'end') {
-    run.gaps.push(attemptGaps.at('attempt_log_unfinished', last ?? origin));
+    run.gaps.push(attemptGaps.at('unfinished', last ?? origin));
   }
   if (run.entries.length + run.gaps.length === 0 && !pieces.some((it) => it.sawModelCall)) {
-    run.gaps.push(attemptGaps.at('attempt_log_saw_nothing', origin));
+    run.gaps.push(attemptGaps.at('saw_nothing', origin));
   }
   return run;
 }
@@ -76,7 +75,7 @@ function addSteps(lines: readonly LogLine[], run: RunEvidence): void {
     const { kind, attempt, entries, gaps } = line.step;
     if (kind === 'attempt_start') open.set(attempt, line);
     else if (kind === 'attempt_end' && !open.delete(attempt)) {
-      run.gaps.push(attemptGaps.at('attempt_log_damaged', line));
+      run.gaps.push(attemptGaps.at('damaged', line));
     }
     if (entries) for (const entry of entries) run.entries.push(entry);
     if (gaps) run.gaps.push(...gaps);

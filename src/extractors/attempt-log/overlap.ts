@@ -104,5 +104,5 @@ function repeatedIds(logs: readonly Recording[]): Set<string | undefined> {
 
 function flag(log: RunEvidence, other: RunEvidence): void {
   const detail = `${other.harness} run ${other.id}`;
-  log.gaps.push(attemptGaps.at('attempt_log_may_overlap', placeOfRun(log), { detail }));
+  log.gaps.push(attemptGaps.at('may_overlap', placeOfRun(log), { detail }));
 }

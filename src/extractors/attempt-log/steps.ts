@@ -65,7 +65,7 @@ function readNotice(record: JsonObject, place: Place): Spent {
   const notice = NOTICES.find((name) => name === record.notice);
   const entries = record.reply === undefined ? undefined : entriesOf(replyOf(record), place);
   if (notice === 'cache_replay') return { entries };
-  const gap = attemptGaps.at(notice ? `attempt_${notice}` : 'attempt_log_damaged', place);
+  const gap = attemptGaps.at(notice ? `attempt_${notice}` : 'damaged', place);
   return { entries, gaps: [gap] };
 }
 

@@ -16,12 +16,12 @@ export interface Account {
 export function checkReply(message: Message, zeroCacheIsSuspect: boolean): Gap | undefined {
   const [answer] = message.calls;
   const { counts } = answer;
-  if (message.id === undefined) return claudeGaps.at('claude_lines_missing', answer);
+  if (message.id === undefined) return claudeGaps.at('lines_missing', answer);
   if (message.omitted & TOTAL || wholeInput(counts) === 0)
-    return claudeGaps.at('claude_reply_without_usage', answer);
+    return claudeGaps.at('reply_without_usage', answer);
   const hasNoCache = counts.cached_input_tokens === 0 && counts.cache_write_input_tokens === 0;
   if (message.omitted & CACHE_COUNTS || (zeroCacheIsSuspect && hasNoCache)) {
-    return claudeGaps.at('claude_cache_not_reported', answer);
+    return claudeGaps.at('cache_not_reported', answer);
   }
   return undefined;
 }
@@ -30,7 +30,7 @@ export function checkReply(message: Message, zeroCacheIsSuspect: boolean): Gap |
 export function checkFinal({ stopped, usedServerTool, calls }: Message): Gap | undefined {
   if (stopped) return undefined;
   return claudeGaps.at(
-    'claude_output_not_final',
+    'output_not_final',
     calls[0],
     usedServerTool ? { measures: EVERYTHING } : {},
   );

@@ -45,8 +45,8 @@ export class Attempts {
     const gaps: Gap[] = [];
     for (const { answered, followedBy, line } of this.#byId.values()) {
       if (answered || followedBy === 'error') continue;
-      const lost = followedBy === 'request' ? 'claude_attempt_lost' : 'claude_interrupted';
-      gaps.push(claudeGaps.at(followedBy ? lost : 'claude_request_unfinished', { file, line }));
+      const lost = followedBy === 'request' ? 'attempt_lost' : 'interrupted';
+      gaps.push(claudeGaps.at(followedBy ? lost : 'request_unfinished', { file, line }));
     }
     return gaps;
   }

@@ -1,4 +1,7 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { fileGaps } from '../file-gaps.js';
+import { losses } from '../../accounting/losses.js';
+import { countGaps } from '../../accounting/count-gaps.js';
 import { INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/measures.js';
 
 const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
@@ -6,105 +9,76 @@ const WHOLE_COPY = 'Audit the file as Claude Code wrote it, whole.';
 const RERUN = 'Audit again when it has ended. If it was killed, run it again.';
 
 export const claudeGaps = defineGaps({
-  claude_request_unfinished: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A request has no answer: Claude Code was killed, or is still running.',
+  request_unfinished: losses.reword('run_unfinished', {
+    detail: 'A request has no answer: Claude Code was killed, or is still running.',
     remedy: RERUN,
-  },
-  claude_stream_unfinished: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A turn or a background task has no result: it was killed, or is still running.',
+  }),
+  stream_unfinished: losses.reword('run_unfinished', {
+    detail: 'A turn or a background task has no result: it was killed, or is still running.',
     remedy: RERUN,
-  },
-  claude_attempt_lost: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A response broke off or failed after it may have been billed.',
+  }),
+  attempt_lost: losses.reword('attempt_lost', {
+    detail: 'A response broke off or failed after it may have been billed.',
     remedy: METER,
-  },
-  claude_interrupted: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A request or a task was interrupted, and its usage was not logged.',
+  }),
+  interrupted: losses.reword('attempt_lost', {
+    detail: 'A request or a task was interrupted, and its usage was not logged.',
     remedy: 'Let each request finish. The usage of this one cannot be recovered.',
-  },
-  claude_output_not_final: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    measures: OUTPUT_SIDE,
-    summary: 'A reply has only a placeholder for its output count.',
+  }),
+  output_not_final: losses.reword('output_not_final', {
+    detail: 'A reply has only a placeholder for its output count.',
     remedy: 'Use Claude Code 2.1.325 or later, and let each reply finish.',
-  },
-  claude_reply_without_usage: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary:
+    measures: OUTPUT_SIDE,
+  }),
+  reply_without_usage: losses.reword('reply_without_usage', {
+    detail:
       'The provider sent a reply with no input or output count, which Claude Code counts as zero.',
     remedy: 'Have the gateway pass usage on.',
-  },
-  claude_cache_not_reported: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    measures: INPUT_SIDE,
-    summary: 'A reply from a custom endpoint has no cache counts, so its input may be too low.',
+  }),
+  cache_not_reported: losses.reword('counts_unreliable', {
+    detail: 'A reply from a custom endpoint has no cache counts, so its input may be too low.',
     remedy: 'Have the gateway pass cache counts on, or record with `fabric-usage meter`.',
-  },
-  claude_side_call_lost: {
     reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'Compaction, a web tool, /model or a suggestion made a call that no summary counts.',
+    measures: INPUT_SIDE,
+  }),
+  side_call_lost: losses.reword('side_call_lost', {
+    detail: 'Compaction, a web tool, /model or a suggestion made a call that no summary counts.',
     remedy: 'Use a current Claude Code and exit it, or record with `fabric-usage meter`.',
-  },
-  claude_process_killed: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Requests start over with no summary before them, as they do after a kill.',
+  }),
+  process_killed: losses.reword('run_unfinished', {
+    detail: 'Requests start over with no summary before them, as they do after a kill.',
     remedy: 'Exit Claude Code before resuming. The lost side calls cannot be recovered.',
-  },
-  claude_summary_short: {
     reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "A session's summary counts less than its own replies do.",
+  }),
+  summary_short: countGaps.reword('inconsistent_usage', {
+    detail: "A session's summary counts less than its own replies do.",
     remedy: METER,
-  },
-  claude_summary_unreadable: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A summary has no usage for each model, or has it in an unknown shape.',
+  }),
+  summary_unreadable: losses.reword('format_unsupported', {
+    detail: 'A summary has no usage for each model, or has it in an unknown shape.',
     remedy: 'Add the session log. If this is the newest Claude Code, update fabric-usage.',
-  },
-  claude_summary_inherited: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "A fork's or a resumed run's summary may include earlier work that is not here.",
+  }),
+  summary_inherited: losses.reword('related_file_missing', {
+    detail: "A fork's or a resumed run's summary may include earlier work that is not here.",
     remedy: "Audit the session's log, with that of any session that it forks.",
-  },
-  claude_file_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "A subagent's log, a workflow's logs or the session's main log is absent.",
+  }),
+  file_missing: losses.reword('related_file_missing', {
+    detail: "A subagent's log, a workflow's logs or the session's main log is absent.",
     remedy: 'Copy the <session>/ folder together with <session>.jsonl.',
-  },
-  claude_lines_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A trace has lost its head or some of its records, or was made by hand.',
+  }),
+  lines_missing: losses.reword('records_missing', {
+    detail: 'A trace has lost its head or some of its records, or was made by hand.',
     remedy: WHOLE_COPY,
-  },
-  claude_torn_line: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A line of a session log is cut short or corrupt, and may have held usage.',
+  }),
+  torn_line: fileGaps.reword('torn_line', {
+    detail: 'A line of a session log is cut short or corrupt, and may have held usage.',
     remedy: 'Audit an intact copy, or audit again when the session has ended.',
-  },
-  claude_log_stale: {
     reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Another file shows replies that the session log does not have.',
+  }),
+  log_stale: losses.reword('file_out_of_date', {
+    detail: 'Another file shows replies that the session log does not have.',
     remedy: 'Copy the log again, after the session has ended.',
-  },
+  }),
   claude_no_request_records: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
@@ -131,4 +105,4 @@ export const claudeGaps = defineGaps({
   },
 });
 
-export type ClaudeCode = keyof typeof claudeGaps.definitions;
+export type ClaudeCode = GapName<typeof claudeGaps>;

@@ -25,5 +25,5 @@ export const claudeCode: Extractor<ClaudeFacts> = {
 
 function judgeDamage(damage: Gap, { streams }: ClaudeFacts): Gap | undefined {
   if (streams.length > 0) return ignoreStrayText(damage);
-  return damage.code.startsWith('torn_') ? claudeGaps.at('claude_torn_line', damage) : damage;
+  return damage.code.startsWith('torn_') ? claudeGaps.at('torn_line', damage) : damage;
 }

@@ -49,7 +49,7 @@ function accountFor(session: Session, index: LogIndex): Account {
     streamed,
     threads.flatMap((thread) => thread.messages),
   );
-  if (unlogged) account.gaps.push(claudeGaps.at('claude_log_stale', unlogged.calls[0]));
+  if (unlogged) account.gaps.push(claudeGaps.at('log_stale', unlogged.calls[0]));
   // A log with no request records hides the broken attempts that a stream shows.
   const isBrokenAttempt = (gap: Gap): boolean => !hasRequests && gap.reason === 'missing_usage';
   account.gaps.push(...streams.flatMap((stream) => stream.gaps.filter(isBrokenAttempt)));
@@ -60,7 +60,7 @@ function accountFor(session: Session, index: LogIndex): Account {
 function cutOffSubagents({ threads }: Session): Gap[] {
   return threads
     .flatMap((thread) => (thread.agentId === undefined ? [] : thread.gaps))
-    .filter((gap) => gap.code === 'claude_output_not_final');
+    .filter((gap) => claudeGaps.is('output_not_final', gap));
 }
 
 function firstAbsent(wanted: readonly Message[], among: readonly Message[]): Message | undefined {

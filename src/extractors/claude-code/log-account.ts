@@ -30,14 +30,14 @@ export function accountForLog(session: Session, index: LogIndex): Account {
   const entries = summary ? calls.concat(remaindersOf(summary, calls)) : calls;
   const gaps = [
     ...concatAll(threads, (thread) => thread.gaps).filter(
-      (gap) => gap.code === 'claude_lines_missing' || isOwn(gap, session),
+      (gap) => claudeGaps.is('lines_missing', gap) || isOwn(gap, session),
     ),
     ...firstOfEach(messages.map((message) => checkReply(message, route === 'customEndpoint'))),
     ...firstOfEach(messages.map(checkFinal)),
     ...absentFiles(session, index),
     ...divergedCopies(session),
     ...uncountedSideCalls(session),
-    ...(stated && !summary ? [claudeGaps.at('claude_summary_inherited', stated.summary)] : []),
+    ...(stated && !summary ? [claudeGaps.at('summary_inherited', stated.summary)] : []),
     ...(main && summary ? checkSummary(summary, main, messages) : []),
     ...(main ? blindSpots(main, session) : []),
   ];
@@ -58,21 +58,18 @@ function absentFiles(session: Session, { agentIds }: LogIndex): Gap[] {
       const detail = child.agentId
         ? `agent-${child.agentId}.jsonl`
         : `workflows/${child.workflowId}/`;
-      return claudeGaps.at('claude_file_missing', child, { detail });
+      return claudeGaps.at('file_missing', child, { detail });
     });
   const [first] = threads;
   if (main || !first) return absent;
-  return [
-    ...absent,
-    claudeGaps.at('claude_file_missing', first, { detail: `${session.id}.jsonl` }),
-  ];
+  return [...absent, claudeGaps.at('file_missing', first, { detail: `${session.id}.jsonl` })];
 }
 
 /** Older logs are copied in part by design; with request records, copies must agree. */
 function divergedCopies({ threads, main }: Session): Gap[] {
   const other = threads.find((thread) => thread.agentId === undefined && thread !== main);
   if (!main || !other || main.summaries.length + other.summaries.length === 0) return [];
-  return [claudeGaps.at('claude_log_stale', main, { detail: `the copy in ${other.file} differs` })];
+  return [claudeGaps.at('log_stale', main, { detail: `the copy in ${other.file} differs` })];
 }
 
 function uncountedSideCalls(session: Session): Gap[] {
@@ -85,18 +82,18 @@ function uncountedSideCalls(session: Session): Gap[] {
       ? sideCalls.filter((call) => isOwn(call, session))
       : sideCalls.filter(({ time = Infinity }) => !isClosed && time > summarisedUpTo),
   );
-  return firstOfEach(uncounted.map((call) => claudeGaps.at('claude_side_call_lost', call)));
+  return firstOfEach(uncounted.map((call) => claudeGaps.at('side_call_lost', call)));
 }
 
 function checkSummary(summary: Summary, main: LogThread, messages: readonly Message[]): Gap[] {
   const total = totalOf(summary.models);
   const listed = (some: readonly Message[]): typeof total => totalOf(callsOf(some));
   if (!isShort(total, listed(messages))) return [];
-  if (!main.activeSinceSummary) return [claudeGaps.at('claude_summary_short', summary)];
+  if (!main.activeSinceSummary) return [claudeGaps.at('summary_short', summary)];
   // The session went on, so only its lines are added. That must not drop a side call we know of.
   const resumedAt = main.messages[main.summaries.at(-1)?.replies ?? 0]?.calls[0].time ?? Infinity;
   const earlier = listed(messages.filter(({ calls }) => (calls[0].time ?? 0) < resumedAt));
-  return isShort(earlier, total) ? [claudeGaps.at('claude_side_call_lost', summary)] : [];
+  return isShort(earlier, total) ? [claudeGaps.at('side_call_lost', summary)] : [];
 }
 
 function blindSpots(main: LogThread, { threads, messages }: Session): Gap[] {

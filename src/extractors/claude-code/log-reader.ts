@@ -74,10 +74,10 @@ export class LogReader {
     const { thread } = this;
     // Only a fork's copied history may open with a compaction.
     if (this.#opensCompacted && !thread.lastCopy) {
-      this.#flag('claude_lines_missing', this.#opensCompacted);
+      this.#flag('lines_missing', this.#opensCompacted);
     }
     const closedUnused = thread.summaries.some(({ summary }) => summary.models.length === 0);
-    if (!this.hasConversation && !closedUnused) this.#flag('claude_lines_missing', thread.line);
+    if (!this.hasConversation && !closedUnused) this.#flag('lines_missing', thread.line);
     thread.keys = thread.keys.concat(this.#attempts.unansweredIds());
     thread.hasRequests = this.#attempts.any;
     thread.gaps = thread.gaps.concat(this.#attempts.unanswered(thread.file));
@@ -89,7 +89,7 @@ export class LogReader {
     this.root = record.uuid;
     if (record.subtype === 'compact_boundary') this.#opensCompacted = line;
     else if (record.parentUuid !== null && !this.thread.continuesAnother) {
-      this.#flag('claude_lines_missing', line);
+      this.#flag('lines_missing', line);
     }
   }
 
@@ -110,8 +110,7 @@ export class LogReader {
     const request = asString(record.requestRef);
     message.inSubagent = record.isSidechain === true;
     message.requested = request !== undefined && this.#attempts.answer(request);
-    if (request && !message.requested && this.#attempts.any)
-      this.#flag('claude_lines_missing', line);
+    if (request && !message.requested && this.#attempts.any) this.#flag('lines_missing', line);
     if (this.#messages.add(message)) {
       if (!message.id) thread.keys.push(JSON.stringify([record.timestamp, body.usage]));
       this.#lastReply = message.id;
@@ -126,7 +125,7 @@ export class LogReader {
     const { thread } = this;
     thread.lastCopy = copy;
     if (thread.messages.length > 0 || this.#attempts.any) return;
-    thread.gaps = thread.gaps.filter((gap) => gap.code === 'claude_lines_missing');
+    thread.gaps = thread.gaps.filter((gap) => claudeGaps.is('lines_missing', gap));
     thread.sideCalls = [];
     thread.children = [];
   }
@@ -136,11 +135,10 @@ export class LogReader {
     if (text.startsWith(INTERRUPTED)) {
       this.#attempts.see('interrupt');
       // Request records show whether anything was in flight; without them, assume that it was.
-      if (!this.#attempts.any && !text.startsWith(TOOL_DECLINED))
-        this.#flag('claude_interrupted', line);
-    } else if (text.startsWith(CUT_OFF)) this.#flag('claude_output_not_final', line);
+      if (!this.#attempts.any && !text.startsWith(TOOL_DECLINED)) this.#flag('interrupted', line);
+    } else if (text.startsWith(CUT_OFF)) this.#flag('output_not_final', line);
     else if (text.startsWith(MODEL_COMMAND)) {
-      this.#flag('claude_side_call_lost', line);
+      this.#flag('side_call_lost', line);
       this.#expectsBase = false;
     }
 
@@ -153,8 +151,7 @@ export class LogReader {
   #readRequest(record: JsonObject, line: number): void {
     const id = asString(record.id);
     const isMain = this.thread.agentId === undefined;
-    if (isMain && record.base == null && this.#expectsBase)
-      this.#flag('claude_process_killed', line);
+    if (isMain && record.base == null && this.#expectsBase) this.#flag('process_killed', line);
     this.#attempts.begin(id, line);
     this.#expectsBase = this.thread.activeSinceSummary = true;
     this.#lastReply = undefined;
@@ -171,7 +168,7 @@ export class LogReader {
 
   #readError(status: unknown, text: string | undefined, line: number): void {
     this.#attempts.see('error');
-    if (!wasRefused(status, text)) this.#flag('claude_attempt_lost', line);
+    if (!wasRefused(status, text)) this.#flag('attempt_lost', line);
   }
 
   /** Some versions nest a subagent's lines in the parent's log. */
@@ -190,7 +187,7 @@ export class LogReader {
   #readCostState(record: JsonObject, line: number): void {
     const { thread } = this;
     const summary = readSummary(record.modelUsage, { file: thread.file, line });
-    if (!summary) return this.#flag('claude_summary_unreadable', line);
+    if (!summary) return this.#flag('summary_unreadable', line);
     thread.summaries.push({
       summary,
       after: this.#lastReply,

@@ -28,7 +28,7 @@ export function accountForStreams(streams: readonly StreamSession[]): Account {
     const total = totalOf(summary.models);
     const isBelow = isShort(total, totalOf(entries)) || isShort(total, turnUsageOf(results));
     if (isBelow && !gaps.some((gap) => gap.kind === 'loss')) {
-      gaps.push(claudeGaps.at('claude_summary_short', summary));
+      gaps.push(claudeGaps.at('summary_short', summary));
     }
     if (!isBelow) entries = entries.map(withoutPlaceholderOutput);
     const remainders = remaindersOf(summary, entries);
@@ -65,7 +65,7 @@ function restoredTotal(results: readonly StreamResult[], gaps: Gap[]): Summary[]
   const { sessionSoFar } = last;
   if (sessionSoFar && !isShort(turnUsageOf(results), totalOf(sessionSoFar.models)))
     return [sessionSoFar];
-  if (sessionSoFar) gaps.push(claudeGaps.at('claude_summary_inherited', last));
+  if (sessionSoFar) gaps.push(claudeGaps.at('summary_inherited', last));
   return results.map(summaryOfTurn);
 }
 

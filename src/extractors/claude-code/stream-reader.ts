@@ -72,8 +72,7 @@ export class StreamReader {
         return;
       case 'tool_progress': {
         const retry = record.subagent_retry;
-        if (retry && !wasRefused(asObject(retry).error_status))
-          this.#flag('claude_attempt_lost', line);
+        if (retry && !wasRefused(asObject(retry).error_status)) this.#flag('attempt_lost', line);
       }
     }
   }
@@ -85,16 +84,15 @@ export class StreamReader {
       session.results.length === 0 ? session.line : (this.#workSinceResult ?? openTaskLine);
     if (openLine !== undefined) {
       session.outcome = 'unknown';
-      this.#flag('claude_stream_unfinished', this.#workSinceResult ?? openLine);
+      this.#flag('stream_unfinished', this.#workSinceResult ?? openLine);
     } else if (this.#inits > session.results.length) {
-      this.#flag('claude_stream_unfinished', session.line);
-      this.#flag('claude_process_killed', session.line);
+      this.#flag('stream_unfinished', session.line);
+      this.#flag('process_killed', session.line);
     } else if (session.hasInit && this.#inits < session.results.length)
       this.#headlessLine ??= session.line;
 
-    if (this.#headlessLine) this.#flag('claude_lines_missing', this.#headlessLine);
-    if (this.#suggestionSinceResult)
-      this.#flag('claude_side_call_lost', this.#suggestionSinceResult);
+    if (this.#headlessLine) this.#flag('lines_missing', this.#headlessLine);
+    if (this.#suggestionSinceResult) this.#flag('side_call_lost', this.#suggestionSinceResult);
     if (session.hasInit) this.#checkUnlistedAttempts();
     return session;
   }
@@ -110,10 +108,9 @@ export class StreamReader {
     const counted = wholeInput(turnUsageOf(results));
     const listed = wholeInput(totalOf(main.map(({ calls }) => calls[0])));
     const lastResult = results.at(-1);
-    if (lastResult && isComparable && counted > listed)
-      this.#flag('claude_attempt_lost', lastResult.line);
+    if (lastResult && isComparable && counted > listed) this.#flag('attempt_lost', lastResult.line);
     else if (this.#serverErrorLine && !(isComparable && version >= COUNTS_FAILED_ATTEMPTS)) {
-      this.#flag('claude_attempt_lost', this.#serverErrorLine);
+      this.#flag('attempt_lost', this.#serverErrorLine);
     }
   }
 
@@ -131,11 +128,11 @@ export class StreamReader {
     } else if (record.subtype === 'api_retry' && !wasRefused(record.error_status)) {
       if (typeof record.error_status === 'number' && record.error_status >= 500)
         this.#serverErrorLine ??= line;
-      else this.#flag('claude_attempt_lost', line);
+      else this.#flag('attempt_lost', line);
     } else if (record.subtype === 'task_started' && record.task_type !== 'local_bash') {
       this.#openTasks.set(record.task_id, line);
     } else if (record.subtype === 'task_notification' && this.#openTasks.delete(record.task_id)) {
-      if (record.status !== 'completed') this.#flag('claude_interrupted', line);
+      if (record.status !== 'completed') this.#flag('interrupted', line);
     }
   }
 
@@ -144,29 +141,28 @@ export class StreamReader {
     if (isSynthetic(body)) {
       const text = firstText(body);
       const isError = record.is_api_error_message ?? record.error ?? text?.startsWith('API Error');
-      if (isError && !wasRefused(record.api_error_status, text))
-        this.#flag('claude_attempt_lost', line);
+      if (isError && !wasRefused(record.api_error_status, text)) this.#flag('attempt_lost', line);
       return;
     }
     const message = readMessage(body, { file: this.session.file, line }, timeOf(record));
     message.inSubagent = record.parent_tool_use_id != null;
     if (this.#messages.add(message) && !message.id) this.session.keys.push(keyOf(record));
     // Only the retry of a broken stream, which is not streamed, is printed with its stop reason.
-    if (message.stopped && !message.inSubagent) this.#flag('claude_attempt_lost', line);
+    if (message.stopped && !message.inSubagent) this.#flag('attempt_lost', line);
     this.#justAborted = record.aborted === true;
   }
 
   #readUser(record: JsonObject, line: number): void {
     const text = firstText(asObject(record.message)) ?? '';
-    if (text.startsWith(CUT_OFF)) this.#flag('claude_output_not_final', line);
+    if (text.startsWith(CUT_OFF)) this.#flag('output_not_final', line);
     else if (text.startsWith(INTERRUPTED)) {
       const inputIsSettled = this.#justAborted && !this.session.messages.at(-1)?.usedServerTool;
-      this.#flag(inputIsSettled ? 'claude_output_not_final' : 'claude_interrupted', line);
+      this.#flag(inputIsSettled ? 'output_not_final' : 'interrupted', line);
     }
     this.#justAborted = false;
     const { usage } = asObject(record.tool_use_result);
     if (isObject(usage) && wholeInput(anthropicParts(usage, undefined)[0].counts) === 0) {
-      this.#flag('claude_reply_without_usage', line);
+      this.#flag('reply_without_usage', line);
     }
   }
 
@@ -185,7 +181,7 @@ export class StreamReader {
     const sinceLastResult = readSummary(gained, place);
     const sessionSoFar = sinceLastResult ? undefined : readSummary(record.modelUsage, place);
     if (!(gained === undefined ? sessionSoFar : sinceLastResult))
-      this.#flag('claude_summary_unreadable', line);
+      this.#flag('summary_unreadable', line);
     const turnUsage = readMessage(record, place, undefined).calls[0].counts;
     session.keys.push(key);
     session.results.push({

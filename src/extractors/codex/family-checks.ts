@@ -32,9 +32,9 @@ export function checkFamily(family: Family): Gap[] {
 }
 
 const missing = (place: Place, detail: string): Gap =>
-  codexGaps.at('codex_rollout_missing', place, { detail });
+  codexGaps.at('rollout_missing', place, { detail });
 const stale = (place: Place, detail: string): Gap =>
-  codexGaps.at('codex_rollout_stale', place, { detail });
+  codexGaps.at('rollout_stale', place, { detail });
 
 function absentParents({ rollouts, allThreads, rootId }: Family): Gap[] {
   return concatAll(rollouts, (rollout) => {

@@ -1,4 +1,5 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { losses } from '../../accounting/losses.js';
 
 const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
 const WHOLE_COPY = 'Audit the rollout as Codex wrote it, whole.';
@@ -7,85 +8,62 @@ const meterOrAssume = (code: string): string =>
   `Record with \`fabric-usage meter\`, or vouch for it: --assume ${code}`;
 
 export const codexGaps = defineGaps({
-  codex_turn_unfinished: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A turn never ends: Codex was killed, or is still running.',
+  turn_unfinished: losses.reword('run_unfinished', {
+    detail: 'A turn never ends: Codex was killed, or is still running.',
     remedy: 'Audit again when it has ended. If it was killed, run it again.',
-  },
-  codex_turn_aborted: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A turn was interrupted while a request may have been in flight.',
+  }),
+  turn_aborted: losses.reword('call_unfinished', {
+    detail: 'A turn was interrupted while a request may have been in flight.',
     remedy: 'Let each turn, and each subagent, finish before Codex exits.',
-  },
-  codex_attempt_without_usage: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A response was cut off, abandoned, or ended without usage.',
+  }),
+  attempt_without_usage: losses.reword('attempt_lost', {
+    detail: 'A response was cut off, abandoned, or ended without usage.',
     remedy: METER,
-  },
-  codex_compaction_without_usage: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'The context was compacted, and the usage of that request was not logged.',
+  }),
+  compaction_without_usage: losses.reword('side_call_lost', {
+    detail: 'The context was compacted, and the usage of that request was not logged.',
     remedy: 'Use Codex 0.153 or later, which logs it.',
-  },
-  codex_lines_missing: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A rollout skips an ordinal, or its running total jumps: lines are missing.',
+  }),
+  lines_missing: losses.reword('records_missing', {
+    detail: 'A rollout skips an ordinal, or its running total jumps: lines are missing.',
     remedy: WHOLE_COPY,
-  },
-  codex_usage_unreadable: {
     reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A usage record has a shape that fabric-usage does not know.',
+  }),
+  usage_unreadable: losses.reword('format_unsupported', {
+    detail: 'A usage record has a shape that fabric-usage does not know.',
     remedy: 'Update fabric-usage, or report the record if this is the newest version.',
-  },
-  codex_rollout_without_usage: {
     reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'This Codex is so old that its rollouts hold no usage.',
+  }),
+  rollout_without_usage: losses.reword('run_without_usage', {
+    detail: 'This Codex is so old that its rollouts hold no usage.',
     remedy: 'Use a current Codex.',
-  },
-  codex_failed_stream: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A turn failed, and the stream states no usage for a failed turn.',
+  }),
+  failed_stream: losses.reword('run_without_usage', {
+    detail: 'A turn failed, and the stream states no usage for a failed turn.',
     remedy: ADD_ROLLOUTS,
-  },
-  codex_header_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary:
+  }),
+  header_missing: losses.reword('records_missing', {
+    detail:
       'A trace has lost its first line, or names no Codex version: it was cut or made by hand.',
     remedy: WHOLE_COPY,
-  },
-  codex_no_own_turn: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A rollout has no turn of its own, so it may have been copied too early.',
+  }),
+  no_own_turn: losses.reword('records_missing', {
+    detail: 'A rollout has no turn of its own, so it may have been copied too early.',
     remedy: 'Copy the rollout again, or leave an unused thread out with --exclude.',
-  },
-  codex_rollout_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A subagent, reviewer, parent or earlier part of the thread has no rollout here.',
+  }),
+  rollout_missing: losses.reword('related_file_missing', {
+    detail: 'A subagent, reviewer, parent or earlier part of the thread has no rollout here.',
     remedy: 'Add its file from $CODEX_HOME/sessions, or audit that whole folder.',
-  },
-  codex_rollout_stale: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Another file shows work that this rollout does not have.',
+  }),
+  rollout_stale: losses.reword('file_out_of_date', {
+    detail: 'Another file shows work that this rollout does not have.',
     remedy: 'Copy all the files of the run again, after it has ended.',
-  },
-  codex_stream_usage_zero: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A stream has model output but zero usage, as `codex exec review` writes it.',
+  }),
+  stream_usage_zero: losses.reword('run_without_usage', {
+    detail: 'A stream has model output but zero usage, as `codex exec review` writes it.',
     remedy: ADD_ROLLOUTS,
-  },
+    reason: 'scope_unverified',
+  }),
   codex_stream_only: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
@@ -130,4 +108,4 @@ export const codexGaps = defineGaps({
   },
 });
 
-export type CodexCode = keyof typeof codexGaps.definitions;
+export type CodexCode = GapName<typeof codexGaps>;

@@ -12,7 +12,7 @@ import type { Thread } from './threads.js';
 
 type Threads = ReadonlyMap<string, Thread>;
 
-const HIDES_A_TOTAL = ['codex_lines_missing', 'codex_usage_unreadable'];
+const HIDES_A_TOTAL = ['lines_missing', 'usage_unreadable'] as const;
 
 /** A rollout's calls, without a first one that only repeats its source's last. */
 export function ownCalls(rollout: Rollout, threads: Threads): Entry[] {
@@ -24,7 +24,7 @@ export function doubtfulFirstCount(rollout: Rollout, threads: Threads): Gap[] {
   const { doubtful, header } = rollout;
   if (!doubtful) return [];
   if (isRepeat(rollout, threads)) {
-    return [codexGaps.at('codex_attempt_without_usage', doubtful.call)];
+    return [codexGaps.at('attempt_without_usage', doubtful.call)];
   }
   const isCleared = sourcesOf(rollout, threads).some((source) =>
     showsTotalAt(source, header.base?.endOrdinal ?? 0, doubtful.total),
@@ -36,7 +36,11 @@ export function doubtfulFirstCount(rollout: Rollout, threads: Threads): Gap[] {
 /** Whether a source's own totals must include the one that a fork took from it. */
 function showsTotalAt(source: Rollout, forkPoint: number, firstTotalOfFork: Counts): boolean {
   const { header, gaps, totals, endOrdinal = 0 } = source;
-  if (endOrdinal < forkPoint || gaps.some(({ code }) => HIDES_A_TOTAL.includes(code))) return false;
+  if (
+    endOrdinal < forkPoint ||
+    gaps.some((gap) => HIDES_A_TOTAL.some((name) => codexGaps.is(name, gap)))
+  )
+    return false;
   // Until its own first count, a source that is a fork too passes on a total from further up.
   const ownFrom = inheritsTotal(header) ? (totals[0]?.input_tokens ?? Infinity) : 0;
   return ownFrom <= (firstTotalOfFork.input_tokens ?? 0);

@@ -28,6 +28,7 @@ function runOf(family: Family): RunEvidence {
   return {
     id: rootId,
     harness: 'codex',
+    aliases: members.filter((it) => it !== root).map(({ id }) => `session:${id}`),
     outcome: (root?.rollouts.at(-1) ?? root?.streams.at(-1))?.outcome ?? 'unknown',
     startedAt: earliest(rollouts.map(({ header }) => header.startedAt)),
     files: unique(sources.map(({ file }) => file)),

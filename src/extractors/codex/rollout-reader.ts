@@ -73,9 +73,9 @@ export class RolloutReader {
   finish(): Rollout {
     const { header, line } = this.rollout;
     this.#turns.end(this.#lastLine);
-    if (header.version === undefined) this.flag('codex_header_missing', line);
-    else if (this.rollout.turns === 0 && !this.#flagged.has('codex_rollout_without_usage')) {
-      this.flag('codex_no_own_turn', line);
+    if (header.version === undefined) this.flag('header_missing', line);
+    else if (this.rollout.turns === 0 && !this.#flagged.has('rollout_without_usage')) {
+      this.flag('no_own_turn', line);
     }
     for (const code of blindSpotsOf(header, this.#hasRecords)) this.flag(code, line);
     this.rollout.peakInput = this.#total.peakInput;
@@ -93,7 +93,7 @@ export class RolloutReader {
     const expected = this.#nextOrdinal;
     this.#nextOrdinal = typeof ordinal === 'number' ? ordinal + 1 : undefined;
     if (typeof ordinal === 'number' && ordinal !== (expected ?? ordinal)) {
-      this.flag('codex_lines_missing', line);
+      this.flag('lines_missing', line);
     }
   }
 
@@ -153,7 +153,7 @@ export class RolloutReader {
 
   #readUsageRecord(record: JsonObject, payload: JsonObject, line: number): void {
     const counts = readUsage(payload.usage);
-    if (!counts) return this.flag('codex_usage_unreadable', line);
+    if (!counts) return this.flag('usage_unreadable', line);
     this.rollout.calls.push(this.#call(counts, record, line, payload.model, payload.response_id));
     this.#hasRecords = this.#turns.current.hasRecords = true;
     this.#total.expectEcho(counts);
@@ -162,7 +162,7 @@ export class RolloutReader {
 
   #readReviewerCopy(record: JsonObject, event: JsonObject, line: number): void {
     const counts = readUsage(event.token_usage);
-    if (!counts) return this.flag('codex_attempt_without_usage', line);
+    if (!counts) return this.flag('attempt_without_usage', line);
     const { model } = asObject(event.guardian);
     this.rollout.reviewerCalls.push(this.#call(counts, record, line, model, event.response_id));
   }
@@ -205,7 +205,7 @@ export class RolloutReader {
       responseId === undefined
         ? locally
         : this.rollout.calls.findLast((call) => call.responseId === responseId);
-    if (!hasUsage) this.flag('codex_compaction_without_usage', line);
+    if (!hasUsage) this.flag('compaction_without_usage', line);
     else if (!locally) this.rollout.remoteCompactionLine ??= line;
     this.#turns.current.compacted(locally);
   }

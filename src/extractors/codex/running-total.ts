@@ -9,7 +9,7 @@ export type CountMeaning =
   | { is: 'first'; counts: Counts; total: Counts; fault?: never }
   | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
 
-type Fault = 'codex_lines_missing' | 'codex_usage_unreadable';
+type Fault = 'lines_missing' | 'usage_unreadable';
 
 /** Follows a thread's `token_count` events, which have no ids, by their running total. */
 export class RunningTotal {
@@ -44,18 +44,18 @@ export class RunningTotal {
     if (!total || !last) return unreadable(before, total, last, echoed);
     if (echoed) {
       const fits = [echoed, last, ZERO_COUNTS].some((step) => follows(before, total, step));
-      return { is: 'echo', fault: fits ? undefined : 'codex_lines_missing' };
+      return { is: 'echo', fault: fits ? undefined : 'lines_missing' };
     }
     const changed = before !== undefined && !risesBy(before, total, ZERO_COUNTS);
     if (isEmpty(last)) {
       if (isEmpty(total) && asObject(rawTotal).total_tokens && (changed || isNewSize))
         return { is: 'overflow' };
-      if (changed) return { is: 'unusable', fault: 'codex_lines_missing' };
+      if (changed) return { is: 'unusable', fault: 'lines_missing' };
       return { is: isNewSize && contextSize ? 'estimate' : 'unchanged' };
     }
     if (!before) return { is: 'first', counts: last, total };
     if (!changed) return { is: 'unchanged' };
-    const fault = follows(before, total, last) ? undefined : 'codex_lines_missing';
+    const fault = follows(before, total, last) ? undefined : 'lines_missing';
     return { is: 'request', counts: last, total, fault };
   }
 }
@@ -68,7 +68,7 @@ function unreadable(
   echoed: Counts | undefined,
 ): CountMeaning {
   const counts = last ?? (total && countsBeyond(total, before ?? total));
-  const fault = 'codex_usage_unreadable';
+  const fault = 'usage_unreadable';
   return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };
 }
 

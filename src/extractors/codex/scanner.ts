@@ -52,7 +52,7 @@ export class CodexScanner implements Scanner<CodexFacts> {
       this.#startStream(asString(record.thread_id), line);
     } else if (isOldRolloutHeader(record)) {
       const header = { ...headerless(record), id: String(record.id), version: 0 };
-      this.#startRollout(header, record, line).flag('codex_rollout_without_usage', line);
+      this.#startRollout(header, record, line).flag('rollout_without_usage', line);
     } else if (!this.#stream && isCodexRecord(record)) this.#startStream(undefined, line);
     (this.#rollout ?? this.#stream)?.read(record, line);
   }

@@ -47,7 +47,7 @@ export class StreamReader {
     this.#stream.trail += trailOf(record);
     const message = asObject(record.error).message ?? record.message ?? item.message;
     if (DISCONNECTED.test(asString(message) ?? '')) {
-      this.#stream.gaps.push(this.#gap('codex_attempt_without_usage', line));
+      this.#stream.gaps.push(this.#gap('attempt_without_usage', line));
     }
     if (record.type === undefined) this.#readOld(record, item, line);
     else if (record.type === 'turn.started') this.#ended = false;
@@ -62,16 +62,16 @@ export class StreamReader {
 
   finish(): Stream {
     const stream = this.#stream;
-    if (!this.#ended) stream.gaps.push(this.#gap('codex_turn_unfinished', this.#lastLine));
+    if (!this.#ended) stream.gaps.push(this.#gap('turn_unfinished', this.#lastLine));
     if (stream.calls?.length === 0)
-      stream.gaps.push(this.#gap('codex_attempt_without_usage', stream.line));
+      stream.gaps.push(this.#gap('attempt_without_usage', stream.line));
     // Versions 0.147 to 0.160 leave out the spawn, and show only the wait for the child.
     if (this.#collaborationLine && stream.mentions.length === 0) {
-      stream.gapsIfAlone.push(this.#gap('codex_rollout_missing', this.#collaborationLine));
+      stream.gapsIfAlone.push(this.#gap('rollout_missing', this.#collaborationLine));
     }
     if (stream.threadId === '') {
       const hasHead = stream.calls !== undefined && this.#oldModel !== undefined;
-      if (!hasHead) stream.gaps.push(this.#gap('codex_header_missing', stream.line));
+      if (!hasHead) stream.gaps.push(this.#gap('header_missing', stream.line));
       stream.threadId = `codex-stream-${digest(stream.trail)}`;
     }
     return stream;
@@ -82,19 +82,19 @@ export class StreamReader {
     this.#ended = true;
     stream.outcome = 'succeeded';
     if (!counts) {
-      stream.gapsIfAlone.push(this.#gap('codex_usage_unreadable', line));
+      stream.gapsIfAlone.push(this.#gap('usage_unreadable', line));
       return;
     }
     stream.total = { counts, line };
     if (isBlank(counts) && this.#hasOutput) {
-      stream.gapsIfAlone.push(this.#gap('codex_stream_usage_zero', line));
+      stream.gapsIfAlone.push(this.#gap('stream_usage_zero', line));
     }
   }
 
   #fail(line: number): void {
     this.#ended = true;
     this.#stream.outcome = 'failed';
-    this.#stream.gapsIfAlone.push(this.#gap('codex_failed_stream', line));
+    this.#stream.gapsIfAlone.push(this.#gap('failed_stream', line));
   }
 
   /** No event ends an old stream: it is whole once an answer is followed by its count. */
@@ -109,7 +109,7 @@ export class StreamReader {
         calls.push({ kind: 'call', counts: count.counts, model, ...place });
       // Later versions also send a count as each response opens, to pass on the rate limits.
       else if (!('rate_limits' in event)) {
-        this.#stream.gaps.push(this.#gap('codex_attempt_without_usage', line));
+        this.#stream.gaps.push(this.#gap('attempt_without_usage', line));
       }
       this.#ended = this.#oldAnswered;
     } else if (event.type === 'task_complete') this.#ended = true;

@@ -41,7 +41,7 @@ export class Turns {
     if (this.current.endsOnAbortedTool && this.current.unpaidOutputLine === undefined) {
       return this.#close(turnId);
     }
-    this.#flag('codex_turn_aborted', line);
+    this.#flag('turn_aborted', line);
     this.#reset(turnId);
   }
 
@@ -67,13 +67,13 @@ export class Turns {
     const didWork = turn.hasOutput || turn.paidRequests > 0;
     if (this.#hasTurnEvents) {
       if (turn.openedAt !== undefined || didWork) {
-        this.#flag('codex_turn_unfinished', turn.openedAt ?? line);
+        this.#flag('turn_unfinished', turn.openedAt ?? line);
       }
     } else if (didWork || this.#requested) {
       this.#rollout.turns++;
       this.#rollout.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
       if (turn.endsOnAnswer) return this.#close(undefined);
-      this.#flag('codex_turn_unfinished', this.#promptLine ?? line);
+      this.#flag('turn_unfinished', this.#promptLine ?? line);
     }
     this.#reset(undefined);
   }
@@ -95,7 +95,7 @@ export class Turns {
     const line =
       turn.lostAttemptLine(countsOpenResponses) ??
       (checksOutput ? turn.unpaidOutputLine : undefined);
-    if (line !== undefined) this.#flag('codex_attempt_without_usage', line);
+    if (line !== undefined) this.#flag('attempt_without_usage', line);
     this.#reset(turnId);
   }
 

@@ -1,104 +1,76 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { losses } from '../../accounting/losses.js';
+import { countGaps } from '../../accounting/count-gaps.js';
 
 const RECORD_EVENTS = 'save every v2 event of the run, or record with `fabric-usage meter`';
 
 export const gaps = defineGaps({
-  deepagents_run_open: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A run never ended: it failed, was killed or is still going.',
+  run_open: losses.reword('run_unfinished', {
+    detail: 'A run never ended: it failed, was killed or is still going.',
     remedy: 'Audit again when it has ended. For a failed run, record with `fabric-usage meter`.',
-  },
-  deepagents_call_open: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: 'A model call began, and the file stops before its end.',
+  }),
+  call_open: losses.reword('call_unfinished', {
+    detail: 'A model call began, and the file stops before its end.',
     remedy: 'Audit again when the run has ended, or audit a whole copy.',
-  },
-  deepagents_call_broken: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A model call failed or broke off, and may have been billed.',
+  }),
+  call_broken: losses.reword('attempt_lost', {
+    detail: 'A model call failed or broke off, and may have been billed.',
     remedy: 'Record with `fabric-usage meter`, which sees how each request ended.',
-  },
-  deepagents_usage_absent: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A model call has no usage, or a zero that LangChain may have filled in.',
+  }),
+  usage_absent: losses.reword('reply_without_usage', {
+    detail: 'A model call has no usage, or a zero that LangChain may have filled in.',
     remedy: 'Set `stream_usage=True` on the model. Export LangSmith traces with --full.',
-  },
-  deepagents_no_calls: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'No model call is on record, and nothing shows that none was made.',
+  }),
+  no_calls: losses.reword('run_without_usage', {
+    detail: 'No model call is on record, and nothing shows that none was made.',
     remedy: `Next time, ${RECORD_EVENTS}.`,
-  },
-  deepagents_unreadable_checkpoint: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A checkpoint is encrypted, pickled or damaged, and may hold usage.',
+  }),
+  unreadable_checkpoint: losses.reword('format_unsupported', {
+    detail: 'A checkpoint is encrypted, pickled or damaged, and may hold usage.',
     remedy: "Save the thread's state as JSON, and audit that.",
-  },
-  deepagents_root_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Work lies outside any root run: the events or rows were filtered or cut.',
+    reason: 'missing_usage',
+  }),
+  root_missing: losses.reword('records_missing', {
+    detail: 'Work lies outside any root run: the events or rows were filtered or cut.',
     remedy: 'Save all events from the first, or list the whole trace by its `trace_id`.',
-  },
-  deepagents_start_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A step ends that never began, so part of the file is gone.',
+  }),
+  start_missing: losses.reword('records_missing', {
+    detail: 'A step ends that never began, so part of the file is gone.',
     remedy: 'Audit a whole copy of the file.',
-  },
-  deepagents_rows_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A LangSmith trace lacks some of its rows, or its total is not their sum.',
+  }),
+  rows_missing: losses.reword('records_missing', {
+    detail: 'A LangSmith trace lacks some of its rows, or its total is not their sum.',
     remedy: "List the whole trace with the SDK's `list_runs`: an export stops at 1000 runs.",
-  },
-  deepagents_model_run_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: "The agent's model step finished with no model call on record.",
+  }),
+  model_run_missing: losses.reword('records_missing', {
+    detail: "The agent's model step finished with no model call on record.",
     remedy: 'Save the events or rows without filtering them.',
-  },
-  deepagents_subagent_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'A `task` was given to a subagent whose model calls are not on record.',
+  }),
+  subagent_missing: losses.reword('calls_unrecorded', {
+    detail: 'A `task` was given to a subagent whose model calls are not on record.',
     remedy: 'Stream with `subgraphs=True`, or save v2 events. Audit a remote graph at its server.',
-  },
-  deepagents_remote_subagent: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Work was sent to an async subagent on another server, which reports no usage back.',
+  }),
+  remote_subagent: losses.reword('calls_unrecorded', {
+    detail: 'Work was sent to an async subagent on another server, which reports no usage back.',
     remedy: "Audit that server's traces as well, and add the two observed figures.",
-  },
-  deepagents_summary_missing: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'The history was summarized by a model call that is not on record.',
+  }),
+  summary_missing: losses.reword('side_call_lost', {
+    detail: 'The history was summarized by a model call that is not on record.',
     remedy: `Next time, ${RECORD_EVENTS}.`,
-  },
-  deepagents_chunks_summed: {
     reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Several chunks of one reply carry usage, and may be running totals that were added.',
+  }),
+  chunks_summed: losses.reword('counts_unreliable', {
+    detail: 'Several chunks of one reply carry usage, and may be running totals that were added.',
     remedy: 'Have the server send usage once, or record with `fabric-usage meter`.',
-  },
-  deepagents_anthropic_overcount: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Before 1.6.2, @langchain/anthropic overcounts, and this call cannot be corrected.',
+  }),
+  anthropic_overcount: losses.reword('counts_unreliable', {
+    detail: 'Before 1.6.2, @langchain/anthropic overcounts, and this call cannot be corrected.',
     remedy: 'Upgrade @langchain/anthropic and @langchain/core.',
-  },
-  deepagents_copies_differ: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    summary: 'Two records of one model call state different counts.',
+  }),
+  copies_differ: countGaps.reword('inconsistent_usage', {
+    detail: 'Two records of one model call state different counts.',
     remedy: 'Leave out the copy that was edited, or check whether the server repeats its ids.',
-  },
+  }),
   deepagents_messages_only: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
@@ -119,4 +91,4 @@ export const gaps = defineGaps({
   },
 });
 
-export type GapCode = keyof typeof gaps.definitions;
+export type GapCode = GapName<typeof gaps>;

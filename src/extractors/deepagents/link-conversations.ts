@@ -128,7 +128,7 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     entries: [],
     gaps: [
       gaps.at('deepagents_messages_only', lead),
-      ...(replies.length === 0 ? [gaps.at('deepagents_no_calls', lead)] : []),
+      ...(replies.length === 0 ? [gaps.at('no_calls', lead)] : []),
       ...unfinished(parts),
       ...unreadable(parts),
       ...delegationGaps(replies),
@@ -152,7 +152,7 @@ function runNameOf(parts: Parts): string {
 }
 
 function addReply(run: RunEvidence, reply: PlacedReply): void {
-  if (reply.open) run.gaps.push(gaps.at('deepagents_call_open', reply));
+  if (reply.open) run.gaps.push(gaps.at('call_open', reply));
   if (reply.open || isReplay(reply.call)) return;
   const time = timeIn(reply.runId ?? runIdIn(reply.id)) ?? reply.time;
   const { entry, faults } = settleCall(reply.call, reply, time);
@@ -168,23 +168,23 @@ function outcomeOf(parts: Parts): Outcome {
 function unfinished(parts: Parts): Gap[] {
   const ended = new Set(parts.filter((it) => it.status !== 'running').map((it) => it.opening));
   const open = parts.find((part) => part.status === 'running' && !ended.has(part.opening));
-  return open ? [gaps.at('deepagents_run_open', open)] : [];
+  return open ? [gaps.at('run_open', open)] : [];
 }
 
 function unreadable(parts: Parts): Gap[] {
   return parts.flatMap(({ file, unreadableLine: line }) =>
-    line === undefined ? [] : [gaps.at('deepagents_unreadable_checkpoint', { file, line })],
+    line === undefined ? [] : [gaps.at('unreadable_checkpoint', { file, line })],
   );
 }
 
 function delegationGaps(replies: PlacedReply[]): Gap[] {
   const remote = replies.filter((reply) => reply.startsRemoteWork);
-  const found = remote.map((reply) => gaps.at('deepagents_remote_subagent', reply));
+  const found = remote.map((reply) => gaps.at('remote_subagent', reply));
   const tasks = concatAll(replies, (reply) => reply.tasks?.map(() => reply) ?? []);
   const subagents = unique(replies.map(subagentOf)).filter(Boolean);
   if (!tasks[0] || tasks.length <= subagents.length) return found;
   const detail = `${subagents.length} of ${tasks.length} subagents are on record`;
-  return [...found, gaps.at('deepagents_subagent_missing', tasks[0], { detail })];
+  return [...found, gaps.at('subagent_missing', tasks[0], { detail })];
 }
 
 /** JavaScript does not mark a summary call, but streams it in the step of the reply that follows. */
@@ -196,5 +196,5 @@ function summaryMissing(parts: Parts, replies: PlacedReply[]): Gap[] {
   const steps = new Set(replies.filter((it) => it.inState && it.step).map((it) => it.step));
   const seen = replies.filter((it) => it.isSummary || (!it.inState && steps.has(it.step)));
   const place = [...places.values()][seen.length];
-  return place ? [gaps.at('deepagents_summary_missing', place)] : [];
+  return place ? [gaps.at('summary_missing', place)] : [];
 }

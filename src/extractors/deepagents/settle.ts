@@ -35,7 +35,7 @@ export function settleCall(call: Call, { file, line }: Place, time: number | und
     responseId: call.responseId,
   });
   const faults = fault ? [fault] : [];
-  if (call.copiesDiffer) faults.push('deepagents_copies_differ');
+  if (call.copiesDiffer) faults.push('copies_differ');
   return { entry, faults };
 }
 
@@ -49,14 +49,14 @@ export function blindSpotsOf(call: Call): GapCode[] {
 
 function trueCounts(call: Call): { counts: Counts; fault?: GapCode } {
   const { counts = NO_COUNTS, frames = [] } = call;
-  if (!hasUsage(call)) return { counts, fault: 'deepagents_usage_absent' };
+  if (!hasUsage(call)) return { counts, fault: 'usage_absent' };
   if (overcountsAnthropic(call)) {
     const rebuilt = rebuildAnthropic(call);
-    return rebuilt ? { counts: rebuilt } : { counts, fault: 'deepagents_anthropic_overcount' };
+    return rebuilt ? { counts: rebuilt } : { counts, fault: 'anthropic_overcount' };
   }
   const last = frames.at(-1);
   const isSum = last && (frames.length > 1 || disagree(last, counts));
-  return isSum ? { counts: last, fault: 'deepagents_chunks_summed' } : { counts };
+  return isSum ? { counts: last, fault: 'chunks_summed' } : { counts };
 }
 
 function overcountsAnthropic(call: Call): boolean {

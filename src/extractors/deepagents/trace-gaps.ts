@@ -29,9 +29,9 @@ function rootGaps(roots: Span[], spans: readonly [Span, ...Span[]]): Gap[] {
   const outside = roots.length === 0 ? spans[0] : spans.find(liesOutsideRoot);
   const headless = spans.find(lacksStart);
   return [
-    ...roots.filter((root) => !root.ended).map((root) => gaps.at('deepagents_run_open', root)),
-    ...(outside ? [gaps.at('deepagents_root_missing', outside)] : []),
-    ...(headless ? [gaps.at('deepagents_start_missing', headless)] : []),
+    ...roots.filter((root) => !root.ended).map((root) => gaps.at('run_open', root)),
+    ...(outside ? [gaps.at('root_missing', outside)] : []),
+    ...(headless ? [gaps.at('start_missing', headless)] : []),
   ];
 }
 
@@ -46,7 +46,7 @@ function lacksStart({ role, started, ended, watched, row }: Span): boolean {
 
 function lostCall(span: Span, isOver: boolean): Gap[] {
   if (span.role !== 'model' || isAnswered(span)) return [];
-  return [gaps.at(isOver || span.ended ? 'deepagents_call_broken' : 'deepagents_call_open', span)];
+  return [gaps.at(isOver || span.ended ? 'call_broken' : 'call_open', span)];
 }
 
 export function isAnswered({ ended, failed, call }: Span): boolean {
@@ -56,11 +56,11 @@ export function isAnswered({ ended, failed, call }: Span): boolean {
 function delegationGaps(spans: readonly Span[]): Gap[] {
   const above = ancestorsOfModelRuns(spans);
   return concatAll(spans, (span) => {
-    if (span.role === 'remote') return [gaps.at('deepagents_remote_subagent', span)];
+    if (span.role === 'remote') return [gaps.at('remote_subagent', span)];
     if (!span.ended || span.hasModelRun || above.has(span.id)) return [];
-    if (span.role === 'task') return [gaps.at('deepagents_subagent_missing', span)];
+    if (span.role === 'task') return [gaps.at('subagent_missing', span)];
     const isEmptyStep = span.role === 'model_step' && !span.failed;
-    return isEmptyStep ? [gaps.at('deepagents_model_run_missing', span)] : [];
+    return isEmptyStep ? [gaps.at('model_run_missing', span)] : [];
   });
 }
 
@@ -83,25 +83,25 @@ function rollupDiffers(roots: Span[], spans: readonly Span[]): Gap[] {
     `${sum(all, 'input')} in, ${sum(all, 'output')} out`;
   const [stated, found] = [figures(tops), figures(spans.filter((span) => span.role === 'model'))];
   const detail = `the root says ${stated}; its rows ${found}`;
-  return stated === found ? [] : [gaps.at('deepagents_rows_missing', tops[0], { detail })];
+  return stated === found ? [] : [gaps.at('rows_missing', tops[0], { detail })];
 }
 
 function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {
   const ids = new Set(spans.map((span) => span.id));
   const orphan = spans.find(({ parent }) => parent !== undefined && !ids.has(parent));
-  if (orphan) return [gaps.at('deepagents_rows_missing', orphan, { detail: 'a parent is absent' })];
+  if (orphan) return [gaps.at('rows_missing', orphan, { detail: 'a parent is absent' })];
 
   // With no checksum, only the root's output and the number of rows can show a cut.
   const rows = spans.filter((span) => span.row).length;
   const replies = new Set(spans.map((span) => span.call?.messageId));
   const isCut = ({ rollup, lastReply }: Span): boolean =>
     !rollup && (rows === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
-  return roots.filter(isCut).map((root) => gaps.at('deepagents_rows_missing', root));
+  return roots.filter(isCut).map((root) => gaps.at('rows_missing', root));
 }
 
 /** Every graph has steps, so a root without any was picked out by a filter. */
 function unprovenZero(roots: Span[], spans: readonly Span[]): Gap[] {
   if (spans.some((span) => span.role === 'model')) return [];
   const isProven = spans.length > roots.length && roots.every((it) => it.watched ?? it.rollup);
-  return isProven ? [] : roots.map((root) => gaps.at('deepagents_no_calls', root));
+  return isProven ? [] : roots.map((root) => gaps.at('no_calls', root));
 }

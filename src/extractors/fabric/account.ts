@@ -14,9 +14,9 @@ const ACCOUNTED = [...COUNT_FIELDS, 'requests', 'reported_cost'] as const;
 type Accounted = (typeof ACCOUNTED)[number];
 
 const CODES = {
-  unfinished_work: 'fabric_unfinished_work',
-  missing_usage: 'fabric_missing_usage',
-  scope_unverified: 'fabric_scope_unverified',
+  unfinished_work: 'unfinished_work',
+  missing_usage: 'missing_usage',
+  scope_unverified: 'scope_unverified',
 } as const;
 
 /** With no doubts the value is complete. With any, it is only what was observed. */
@@ -103,6 +103,6 @@ function unreported(measure: Measure, observed: Count): Cause {
   if (measure === 'reported_cost') return countGaps.cause('cost_not_reported');
   // A report hides the observed part of unreported reasoning, and Fabric's contract keeps it.
   return measure === 'reasoning_tokens' && observed !== null
-    ? fabricGaps.cause('fabric_missing_usage', ONLY[measure])
+    ? fabricGaps.cause('missing_usage', ONLY[measure])
     : countGaps.cause('not_reported', ONLY[measure]);
 }

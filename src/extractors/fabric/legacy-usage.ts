@@ -20,14 +20,14 @@ export function legacyUsage(stated: StatedUsage, place: Place, before?: StatedUs
   const estimate = cost >= 0 && { harnessEstimates: { USD: cost / 1e9 } };
   const { counts } = stated;
   if (counts.total_tokens == null && COUNT_FIELDS.every((field) => counts[field] == null)) {
-    const code = stated.countsInOutput ? 'fabric_usage_only_in_output' : 'fabric_no_usage';
+    const code = stated.countsInOutput ? 'usage_only_in_output' : 'no_usage';
     return { entries: [], gaps: [fabricGaps.at(code, place)], ...estimate };
   }
 
   const entry = entryOf(counts, place);
   const gaps = [fabricGaps.at('fabric_legacy_usage', place)];
   if (exceeds(stated.sessionOutput, entry.counts.output_tokens, start?.sessionOutput ?? 0)) {
-    gaps.push(fabricGaps.at('fabric_legacy_shortfall', place));
+    gaps.push(fabricGaps.at('legacy_shortfall', place));
   }
   const { input_tokens: input } = normalize(entry.counts, entry.convention).counts;
   if (exceeds(readCount(counts.peak_request_input_tokens), input)) {

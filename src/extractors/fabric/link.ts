@@ -58,11 +58,11 @@ async function agreedUsage({ decisive }: Invocation, before?: StatedUsage): Prom
   const usage = await usageOf(first, before);
   for (const other of others) {
     if (fingerprint(await usageOf(other, before)) === fingerprint(usage)) continue;
-    const gaps = [first, other].map((it) => fabricGaps.at('fabric_results_disagree', it));
+    const gaps = [first, other].map((it) => fabricGaps.at('results_disagree', it));
     return { entries: [], gaps };
   }
   if (first.brokenAt === undefined) return usage;
-  const broken = fabricGaps.at('fabric_journal_broken', { file: first.file, line: first.brokenAt });
+  const broken = fabricGaps.at('journal_broken', { file: first.file, line: first.brokenAt });
   return { ...usage, gaps: [...usage.gaps, broken] };
 }
 
@@ -70,7 +70,7 @@ async function usageOf(sighting: Placed, before: StatedUsage | undefined): Promi
   const { stage, stated, file, line } = sighting;
   const place: Place = { file, line };
   if (!stated) {
-    const code = stage === 'open' ? 'fabric_run_unfinished' : 'fabric_no_usage';
+    const code = stage === 'open' ? 'run_unfinished' : 'no_usage';
     return { entries: [], gaps: [fabricGaps.at(code, place)] };
   }
   const isAccounted =

@@ -12,6 +12,7 @@ import { fileGaps } from '../file-gaps.js';
 import { trialFinder } from '../harbor/folders.js';
 import { gapsOfRun, stateOfRuns, supersede, tokensSeen, uuidsIn } from '../runs.js';
 import { invocationsIn, type FabricFile, type Invocation } from './invocations.js';
+import { fabricGaps } from './gaps.js';
 import { HARNESS } from './link.js';
 import { flagUnlinked } from './unlinked.js';
 
@@ -84,7 +85,7 @@ function countOnce(family: RunEvidence[], counted: Count): RunEvidence[] {
   const fallsShort = outputSeen(winners) < (counted ?? 0);
   const losses = losers.flatMap((loser) =>
     gapsOfRun(loser).filter(
-      (gap) => outlasts(gap, loser) || (fallsShort && gap.code === 'fabric_legacy_shortfall'),
+      (gap) => outlasts(gap, loser) || (fallsShort && fabricGaps.is('legacy_shortfall', gap)),
     ),
   );
   const lastResult = sources.get(HARNESS)?.at(-1);
@@ -117,6 +118,6 @@ function outputSeen(runs: readonly RunEvidence[]): number {
 /** Losses of the work itself, which no other trace makes good, and torn lines that may hide a run. */
 function outlasts(gap: Gap, { harness }: RunEvidence): boolean {
   if (gap.kind !== 'loss' || !nullsTotal(gap)) return false;
-  if (gap.reason === 'unfinished_work' || gap.code === 'fabric_missing_usage') return true;
+  if (gap.reason === 'unfinished_work' || fabricGaps.is('missing_usage', gap)) return true;
   return harness === HARNESS && gap.code in fileGaps.definitions;
 }

@@ -102,7 +102,7 @@ function isExplained({ reason }: SavedGap, saved: SavedFigures): boolean {
 
 function doubtOf({ code, reason }: SavedGap): Unknown {
   const shared = SHARED_CODES.find((it) => it === code);
-  return shared && countGaps.definitions[shared].reason === reason ? shared : reason;
+  return shared && countGaps.cause(shared).reason === reason ? shared : reason;
 }
 
 function read(

@@ -44,7 +44,7 @@ export function combineTrials(
     const place = { file: trial.files[0] ?? '', line: 1 };
     const own = members.get(trial) ?? [];
     if (!sharers.has(trial)) return settleTrial(trial, own, stepsIn.get(place.file) ?? [], place);
-    const gaps = [harborGaps.at('harbor_logs_shared', place)];
+    const gaps = [harborGaps.at('logs_shared', place)];
     const bare = { ...trial, entries: [], harnessEstimates: {}, gaps };
     return own.reduce<RunEvidence>((whole, { run }) => supersede(whole, run), bare);
   });
@@ -82,15 +82,15 @@ function settleTrial(
 }
 
 function withoutTrace(trial: RunEvidence, place: Place): RunEvidence {
-  const noCounts = trial.entries.length === 0 ? [harborGaps.at('harbor_no_counts', place)] : [];
-  return { ...trial, gaps: [...trial.gaps, harborGaps.at('harbor_no_trace', place), ...noCounts] };
+  const noCounts = trial.entries.length === 0 ? [harborGaps.at('no_counts', place)] : [];
+  return { ...trial, gaps: [...trial.gaps, harborGaps.at('no_trace', place), ...noCounts] };
 }
 
 function stepsWithoutTrace(steps: readonly string[], members: Member[], place: Place): Gap[] {
   const paths = members.flatMap((member) => member.paths);
   return steps
     .filter((step) => !paths.some((path) => path.startsWith(`steps/${step}/`)))
-    .map((step) => harborGaps.at('harbor_no_trace', place, { detail: `step ${step}` }));
+    .map((step) => harborGaps.at('no_trace', place, { detail: `step ${step}` }));
 }
 
 /** A file that made no run. The pipeline names it by its path. */

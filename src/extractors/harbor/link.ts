@@ -44,7 +44,7 @@ function describeTrial(records: readonly Trial[]): RunEvidence[] {
       copies: unique(records.map(({ file }) => file)),
       labels: { task: name.replace(/__\w+$/, ''), ...labels },
       entries: result?.entries ?? [],
-      gaps: wasStopped ? [harborGaps.at('harbor_trial_stopped', trial)] : [],
+      gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
       harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
     },
   ];
@@ -72,7 +72,7 @@ function describeJob(records: readonly Job[]): RunEvidence[] {
       copies: unique(records.map(({ file }) => file)),
       labels: {},
       entries: [],
-      gaps: job.retries > 0 ? [harborGaps.at('harbor_retries', job, { detail })] : [],
+      gaps: job.retries > 0 ? [harborGaps.at('retries', job, { detail })] : [],
     },
   ];
 }

@@ -46,7 +46,7 @@ export function scanDatabase(database: Database, file: string): HermesFacts | un
 /** Nothing in such a file says whose it is, so its name has to. */
 function withoutTables(place: Place): HermesFacts | undefined {
   if (!basename(place.file).startsWith('state.db')) return undefined;
-  const code = 'hermes_database_without_tables';
+  const code = 'database_without_tables';
   return { ...noFacts(), sightings: [{ ...place, id: 'state.db', code, assistantMessages: 0 }] };
 }
 

@@ -27,7 +27,7 @@ export function receiptRun(
     gaps: [
       ...gaps,
       ...receipts.flatMap(receiptGaps),
-      ...(second ? [hermesGaps.at('hermes_reports_may_overlap', second)] : []),
+      ...(second ? [hermesGaps.at('reports_may_overlap', second)] : []),
       ...sightings.map((sighting) => hermesGaps.at(sighting.code, sighting)),
     ],
     harnessEstimates: estimatesOf(sums),
@@ -39,6 +39,6 @@ function receiptGaps(receipt: Receipt): Gap[] {
 }
 
 function scopeOf({ sum }: Receipt): HermesCode {
-  if (!sum) return 'hermes_session_open';
-  return isBlank(sum.counts) ? 'hermes_no_usage' : 'hermes_main_loop_only';
+  if (!sum) return 'session_open';
+  return isBlank(sum.counts) ? 'no_usage' : 'hermes_main_loop_only';
 }

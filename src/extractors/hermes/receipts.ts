@@ -49,8 +49,8 @@ export class StreamReader {
     if (event.type === 'system') this.#open = undefined;
     const receipt = (this.#open ??= this.#begin(event, place));
     if (event.type === 'result') this.#end(receipt, event, place);
-    else if (startsSubagent(event) && !receipt.losses.includes('hermes_session_absent')) {
-      receipt.losses.push('hermes_session_absent');
+    else if (startsSubagent(event) && !receipt.losses.includes('session_absent')) {
+      receipt.losses.push('session_absent');
     }
   }
 
@@ -63,7 +63,7 @@ export class StreamReader {
       startedAt: hasHead ? validTime(event.timestamp) : undefined,
       outcome: 'unknown',
       side: [],
-      losses: hasHead ? [] : ['hermes_stream_head_absent'],
+      losses: hasHead ? [] : ['stream_head_absent'],
     };
     this.receipts.push(receipt);
     return receipt;
@@ -88,9 +88,9 @@ export class StreamReader {
 
 function lossesAtEnd(outcome: Outcome, sum: Sum, statedTotal: unknown): HermesCode[] {
   const total = totalOf({ counts: sum.counts, convention: CACHE_APART });
-  const losses: HermesCode[] = outcome === 'succeeded' ? [] : ['hermes_ended_without_answer'];
+  const losses: HermesCode[] = outcome === 'succeeded' ? [] : ['ended_without_answer'];
   const agrees = total === null || total === (readCount(statedTotal) ?? total);
-  return agrees ? losses : [...losses, 'hermes_total_mismatch'];
+  return agrees ? losses : [...losses, 'total_mismatch'];
 }
 
 function startsSubagent({ type, name, input }: JsonObject): boolean {

@@ -17,14 +17,14 @@ export function routeGaps(sum: Sum): Gap[] {
 
 /** A count that is present shows a release, or a model, for which the route does read it. */
 function flawOf({ provider, baseUrl, task, counts }: Sum): HermesCode | undefined {
-  if (provider === 'copilot-acp' || provider === 'moa') return 'hermes_route_unreliable';
+  if (provider === 'copilot-acp' || provider === 'moa') return 'route_unreliable';
   const route = `${provider} ${baseUrl}`;
   if (NATIVE_GEMINI.test(route) && !GEMINI_AS_OPENAI.test(route) && !counts.reasoning_tokens) {
-    return 'hermes_route_drops_thinking';
+    return 'route_drops_thinking';
   }
   if (counts.cached_input_tokens || counts.cache_write_input_tokens) return undefined;
-  if (provider === 'bedrock') return 'hermes_route_drops_cache';
+  if (provider === 'bedrock') return 'route_drops_cache';
   if (task === undefined) return undefined;
-  if (ANTHROPIC_WIRE.test(route)) return 'hermes_route_drops_cache';
+  if (ANTHROPIC_WIRE.test(route)) return 'route_drops_cache';
   return RESPONSES_WIRE.test(route) ? 'hermes_zero_unreported' : undefined;
 }

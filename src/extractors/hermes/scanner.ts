@@ -80,7 +80,7 @@ export class HermesScanner implements Scanner<HermesFacts> {
     if (this.#log && record.role === 'assistant') this.#log.assistantMessages++;
     else if (USAGE_KEYS.some((key) => key in record)) {
       const id = asString(record.session_id ?? record.id) ?? digest(readSum(record, place).counts);
-      this.#sight(id, place, 'hermes_unknown_record');
+      this.#sight(id, place, 'unknown_record');
     }
   }
 
@@ -88,7 +88,7 @@ export class HermesScanner implements Scanner<HermesFacts> {
     return SESSION_ID.exec(basename(this.#file))?.[0] ?? digest([asString(timestamp)]);
   }
 
-  #sight(id: string, place: Place, code: HermesCode = 'hermes_form_without_usage'): Sighting {
+  #sight(id: string, place: Place, code: HermesCode = 'form_without_usage'): Sighting {
     const sighting = { ...place, id, code, assistantMessages: 0 };
     this.#facts.sightings.push(sighting);
     return sighting;

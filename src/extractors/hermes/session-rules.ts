@@ -72,25 +72,25 @@ function cameToRest({ transcript, endReason }: Session): boolean {
 
 function noFinalAnswer(session: Session): Gap | undefined {
   if (cameToRest(session)) return undefined;
-  return gap(session.ended ? 'hermes_ended_without_answer' : 'hermes_session_open', session);
+  return gap(session.ended ? 'ended_without_answer' : 'session_open', session);
 }
 
 function subagentRunning(session: Session): Gap | undefined {
-  return session.stored?.hasRunningSubagent ? gap('hermes_subagent_running', session) : undefined;
+  return session.stored?.hasRunningSubagent ? gap('subagent_running', session) : undefined;
 }
 
 function replyCut(session: Session): Gap | undefined {
-  return session.transcript.hasCutReply ? gap('hermes_reply_cut', session) : undefined;
+  return session.transcript.hasCutReply ? gap('reply_cut', session) : undefined;
 }
 
 function turnLimitSummary(session: Session): Gap | undefined {
   if (!session.transcript.reachedTurnLimit) return undefined;
-  return gap('hermes_turn_limit_summary', session);
+  return gap('turn_limit_summary', session);
 }
 
 function noUsage(session: Session): Gap | undefined {
   const hadCalls = session.transcript.replies > 0 || (session.sum.calls ?? 0) > 0;
-  return hadCalls && isBlank(session.sum.counts) ? gap('hermes_no_usage', session) : undefined;
+  return hadCalls && isBlank(session.sum.counts) ? gap('no_usage', session) : undefined;
 }
 
 function compactionUncounted(session: Session): Gap | undefined {
@@ -98,39 +98,34 @@ function compactionUncounted(session: Session): Gap | undefined {
   const compactions = Math.max(session.transcript.compactions, endedInOne);
   const calls = sideCalls(session, 'compression');
   if (compactions <= calls) return undefined;
-  return gap('hermes_compaction_uncounted', session, `compactions ${compactions}, calls ${calls}`);
+  return gap('compaction_uncounted', session, `compactions ${compactions}, calls ${calls}`);
 }
 
 function callsUnlikeReplies(session: Session): Gap | undefined {
   const { calls } = session.sum;
   const { replies } = session.transcript;
   if (calls === replies) return undefined;
-  const code =
-    (calls ?? Infinity) < replies ? 'hermes_replies_uncounted' : 'hermes_calls_unchecked';
+  const code = (calls ?? Infinity) < replies ? 'replies_uncounted' : 'calls_unchecked';
   return gap(code, session, `replies ${replies}, counted calls ${calls ?? 'not stated'}`);
 }
 
 function parentAbsent(session: Session, { parent }: Relatives): Gap | undefined {
   if (parent || (session.parentId === undefined && !isSubagent(session))) return undefined;
-  return gap('hermes_session_absent', session, `parent ${session.parentId ?? 'deleted'}`);
+  return gap('session_absent', session, `parent ${session.parentId ?? 'deleted'}`);
 }
 
 function subagentsAbsent(session: Session, { children }: Relatives): Gap | undefined {
   const asked = session.transcript.tasksDelegated;
   const found = children.filter((child) => child.delegatedBy === session.id).length;
   if (found >= asked) return undefined;
-  return gap(
-    'hermes_session_absent',
-    session,
-    `tasks delegated ${asked}, subagents found ${found}`,
-  );
+  return gap('session_absent', session, `tasks delegated ${asked}, subagents found ${found}`);
 }
 
 function successorAbsent(session: Session, { children }: Relatives): Gap | undefined {
   const { endReason } = session;
   if (endReason !== 'compression' && endReason !== 'branched') return undefined;
   if (children.some((child) => child.delegatedBy !== session.id)) return undefined;
-  return gap('hermes_session_absent', session, `end reason ${endReason}`);
+  return gap('session_absent', session, `end reason ${endReason}`);
 }
 
 function toolMayCallModel(session: Session): Gap | undefined {

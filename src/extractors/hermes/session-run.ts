@@ -36,13 +36,17 @@ export function sessionRun(family: Family): RunEvidence {
     ...(splitExceedsSum(session) ? [countGaps.at('inconsistent_usage', session)] : []),
   ]);
   if (entries.length === 0 && !ownGaps.some((gap) => gap.reason === 'missing_usage')) {
-    ownGaps.push(hermesGaps.at('hermes_no_usage', root));
+    ownGaps.push(hermesGaps.at('no_usage', root));
   }
+  const startedAt = earliest(sessions.map((session) => session.startedAt));
+  const until = sums.reduce((last, { time = 0 }) => Math.max(last, time), 0) || Infinity;
   return {
     id,
     harness: HARNESS,
+    aliases: sessions.filter((it) => it.id !== id).map((it) => `session:${it.id}`),
+    span: startedAt === undefined ? undefined : { from: startedAt, until },
     outcome: outcomeOf(family),
-    startedAt: earliest(sessions.map((session) => session.startedAt)),
+    startedAt,
     files: unique([...sessions, ...sums].map(({ file }) => file)),
     labels: statedLabels({
       project: root.cwd,
@@ -92,8 +96,7 @@ function receiptsAhead({ sessions, receipts }: Family, side: readonly Sum[]): Ga
 
 function sightingsAhead({ sightings }: Family, byId: ReadonlyMap<string, Session>): Gap[] {
   return sightings.flatMap((sighting) => {
-    if (sighting.code !== 'hermes_form_without_usage')
-      return hermesGaps.at(sighting.code, sighting);
+    if (sighting.code !== 'form_without_usage') return hermesGaps.at(sighting.code, sighting);
     const session = byId.get(sighting.id);
     const known = Math.max(session?.transcript.assistantMessages ?? 0, session?.sum.calls ?? 0);
     return sighting.assistantMessages > known ? behind(sighting) : [];
@@ -101,7 +104,7 @@ function sightingsAhead({ sightings }: Family, byId: ReadonlyMap<string, Session
 }
 
 function behind(place: Place): Gap {
-  return hermesGaps.at('hermes_session_behind', place);
+  return hermesGaps.at('session_behind', place);
 }
 
 /** A row does not say why its session ended, so only an answer or a receipt tells. */

@@ -1,4 +1,5 @@
 import { defineGaps } from '../../accounting/gaps.js';
+import { losses } from '../../accounting/losses.js';
 import { OUTPUT_SIDE } from '../../accounting/measures.js';
 
 export const otlpGaps = defineGaps({
@@ -15,23 +16,17 @@ export const otlpGaps = defineGaps({
     summary: "A Gemini span's output may leave out its thinking, as Relay's GenAI spans do.",
     remedy: 'Unless Relay wrote the spans, pass --assume otlp_thinking_unclear.',
   },
-  otlp_parent_absent: {
-    reason: 'unfinished_work',
-    kind: 'loss',
-    summary: "A span's parent is in none of the files: it never ended, or was dropped.",
+  parent_absent: losses.reword('run_unfinished', {
+    detail: "A span's parent is in none of the files: it never ended, or was dropped.",
     remedy: 'Add the rest of the export, or audit again when the run has ended.',
-  },
-  otlp_no_finish_reason: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    measures: OUTPUT_SIDE,
-    summary: 'A call span has no finish reason, so its output count may be a placeholder.',
+  }),
+  no_finish_reason: losses.reword('output_not_final', {
+    detail: 'A call span has no finish reason, so its output count may be a placeholder.',
     remedy: 'Use an instrumentation that records finish reasons, or `fabric-usage meter`.',
-  },
-  otlp_no_calls: {
-    reason: 'missing_usage',
-    kind: 'loss',
-    summary: 'A trace has spans of an agent or a tool, but of no model call.',
+    measures: OUTPUT_SIDE,
+  }),
+  no_calls: losses.reword('run_without_usage', {
+    detail: 'A trace has spans of an agent or a tool, but of no model call.',
     remedy: "Instrument the model's client too, or record with `fabric-usage meter`.",
-  },
+  }),
 });

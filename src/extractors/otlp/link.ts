@@ -36,6 +36,9 @@ export function linkSpans(files: readonly ScannedFile<Span[]>[]): RunEvidence[] 
     return {
       id,
       harness: 'otlp',
+      source: 'export',
+      // Relay's trace id is the uuid of the run's root scope.
+      aliases: [`session:${id.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12})$/, '$1-$2-$3-$4-$5')}`],
       outcome: outcomeOf(spans),
       startedAt,
       files: [...trace.files],
@@ -112,8 +115,8 @@ function traceGaps({ spans }: Trace, calls: readonly CallSpan[]): Gap[] {
     .slice(0, 1)
     .flatMap((first) => [
       otlpGaps.at('otlp_scope', first),
-      ...(orphan ? [otlpGaps.at('otlp_parent_absent', orphan, { detail: orphan.parent })] : []),
-      ...(calls.length === 0 ? [otlpGaps.at('otlp_no_calls', first)] : []),
+      ...(orphan ? [otlpGaps.at('parent_absent', orphan, { detail: orphan.parent })] : []),
+      ...(calls.length === 0 ? [otlpGaps.at('no_calls', first)] : []),
     ]);
 }
 
@@ -121,7 +124,7 @@ function callGaps(span: CallSpan): Gap[] {
   const { reply, isRaw, isThinkingUnclear } = span.call;
   const extra = { model: reply.model, detail: span.spanId };
   if (reply.status === 'output_open' && !isRaw) {
-    return [otlpGaps.at('otlp_no_finish_reason', span, extra)];
+    return [otlpGaps.at('no_finish_reason', span, extra)];
   }
   return isThinkingUnclear
     ? [otlpGaps.at('otlp_thinking_unclear', span, extra)]

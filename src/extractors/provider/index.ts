@@ -1,6 +1,5 @@
 import type { Extractor } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
-import { countCallsOnce } from '../overlap.js';
 import { batchFilesBeside } from './batch.js';
 import { providerGaps } from './gaps.js';
 import { linkResponses } from './link.js';
@@ -16,7 +15,6 @@ export const provider: Extractor<ProviderFacts> = {
   scanner: (path) => new ProviderScanner(path),
   skim,
   link: linkResponses,
-  combine: (runs) => countCallsOnce(runs, 'provider'),
   // A captured stream has its `event:` and `data:` framing between the records.
   judgeDamage: (damage, facts) => (facts.hasStreams ? ignoreStrayText(damage) : damage),
   companions: (files) =>

@@ -29,7 +29,7 @@ function batchRuns(files: readonly File[], owners: Map<string, RunEvidence>): Ru
   return fullestFirst(files, (facts) => facts.batched.length).flatMap(({ path, facts }) => {
     const place = { file: path, line: 1 };
     const isErrorsAlone = facts.isOpenAiBatch && !hasOutput;
-    const gaps = isErrorsAlone ? [providerGaps.at('provider_batch_output_absent', place)] : [];
+    const gaps = isErrorsAlone ? [providerGaps.at('batch_output_absent', place)] : [];
     const run = claim('batch', path, facts.batched, gaps, owners);
     if (!run) return [];
     for (const { reply } of facts.batched) owners.set((reply && replyKey(reply)) ?? '', run);
@@ -78,6 +78,7 @@ function claim(
   const run: RunEvidence = {
     id: `${form}-${digest(first.key)}`,
     harness: 'provider',
+    source: 'export',
     outcome: 'unknown',
     startedAt: earliest(calls.map((call) => call.reply?.time)),
     files: [path],

@@ -94,8 +94,7 @@ export class ProviderScanner implements Scanner<ProviderFacts> {
       this.#anthropic = { stream: new ResponseStream(), line, lastEvent: event };
     }
     if (this.#anthropic) this.#anthropic.stream.push(event);
-    else if (event.type !== 'content_block_delta')
-      this.#addGap('provider_event_without_start', line);
+    else if (event.type !== 'content_block_delta') this.#addGap('event_without_start', line);
     if (event.type === 'message_stop') {
       this.#close(this.#anthropic);
       this.#anthropic = undefined;
@@ -135,11 +134,11 @@ export class ProviderScanner implements Scanner<ProviderFacts> {
     const content = digest({ ...record, candidates: undefined });
     const earlier = this.#timesSeen.get(content) ?? 0;
     this.#timesSeen.set(content, earlier + 1);
-    if (earlier > 0) this.#addGap('provider_repeat_unclear', line);
+    if (earlier > 0) this.#addGap('repeat_unclear', line);
     return `${content} ${earlier}`;
   }
 
-  #addGap(code: 'provider_event_without_start' | 'provider_repeat_unclear', line: number): void {
+  #addGap(code: 'event_without_start' | 'repeat_unclear', line: number): void {
     const { gaps } = this.#facts;
     if (!gaps.some((gap) => gap.code === code)) {
       gaps.push(providerGaps.at(code, { file: this.#path, line }));

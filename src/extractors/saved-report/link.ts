@@ -37,11 +37,11 @@ function openReport(record: JsonObject, place: Place): SavedRun[] | Gap {
   const version = asNumber(record.schema_version) ?? SCHEMA_VERSION;
   if (version > SCHEMA_VERSION) {
     const detail = `it has version ${version}, and this release reads ${SCHEMA_VERSION}`;
-    return savedReportGaps.at('saved_report_too_new', place, { detail });
+    return savedReportGaps.at('too_new', place, { detail });
   }
   const runs = validRuns(record);
   if (typeof runs !== 'string') return runs;
-  return savedReportGaps.at('saved_report_invalid', place, { detail: runs });
+  return savedReportGaps.at('invalid', place, { detail: runs });
 }
 
 function runOf(copies: Copy[]): RunEvidence | [] {
@@ -60,7 +60,7 @@ function runOf(copies: Copy[]): RunEvidence | [] {
     entries: [],
     gaps: others
       .filter((copy) => !couldGrowInto(copy, latest))
-      .map((copy) => savedReportGaps.at('saved_report_conflict', copy, { detail })),
+      .map((copy) => savedReportGaps.at('conflict', copy, { detail })),
     reduced: [{ usage, gaps: gapsOf(latest) }],
     harnessEstimates: usage.harnessEstimates,
     saved: { files: report.files, assumed: report.assumed },
