@@ -1,5 +1,6 @@
 import { defineConfig } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
+import { compileKernel } from './scripts/compile-kernel.js';
 import { inlineCatalog } from './scripts/inline-catalog.js';
 import { licenceNotices } from './scripts/licence-notices.js';
 
@@ -14,6 +15,7 @@ export default defineConfig({
   input: { ...LIBRARIES, cli: 'src/cli/main.ts', 'scan-worker': 'src/pipeline/scan-worker.ts' },
   platform: 'node',
   plugins: [
+    compileKernel(),
     inlineCatalog(),
     licenceNotices(['@pydantic/genai-prices']),
     { name: 'module-entries', generateBundle: emitModuleEntries },

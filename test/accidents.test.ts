@@ -17,15 +17,11 @@ const SEED = Number(process.env.SEED ?? 2027);
 const TRIES = Number(process.env.TRIES ?? 3);
 const position = fc.nat(10 ** 6);
 
-/** Each figure is the ledger's or null, whether or not lines are skimmed. */
+/** Each figure is the ledger's or null. */
 async function expectTrueOrNull({ truth }: LineCase, files: Files) {
-  for (const fullParse of [false, true]) {
-    const { totals } = await auditFiles(files, { fullParse });
-    for (const field of FIELDS) {
-      expect([null, truth.provable[field] ?? truth.billed?.[field]], field).toContain(
-        totals[field],
-      );
-    }
+  const { totals } = await auditFiles(files);
+  for (const field of FIELDS) {
+    expect([null, truth.provable[field] ?? truth.billed?.[field]], field).toContain(totals[field]);
   }
 }
 

@@ -1,4 +1,4 @@
-/** A file as users really save it gives the clean result, skimmed or parsed in full. */
+/** A file as users really save it gives the clean result. */
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import type { Report } from '../src/index.js';
@@ -30,9 +30,9 @@ const outcome = ({ totals, runs }: Report) => ({
 });
 
 test.each(lineCases)('$name', async (it) => {
-  const parsedInFull = await auditFiles(it.files, { fullParse: true });
-  expect(parsedInFull.totals).toMatchObject(it.truth.provable);
-  const expected = outcome(parsedInFull);
+  const asWritten = await auditFiles(it.files);
+  expect(asWritten.totals).toMatchObject(it.truth.provable);
+  const expected = outcome(asWritten);
   for (const [form, save] of Object.entries(FORMS)) {
     expect(outcome(await auditFiles(mapLogs(it, save))), form).toEqual(expected);
   }

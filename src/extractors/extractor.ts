@@ -1,18 +1,20 @@
 import type { RunEvidence } from '../accounting/evidence.js';
 import type { Gap, GapTable } from '../accounting/gaps.js';
-import type { Skim } from '../input/skim.js';
+import type { Field } from '../input/fields.js';
 import type { Database } from '../input/sqlite.js';
 import type { JsonObject } from '../json.js';
 import type { MeterSetup } from './meter-setup.js';
 
 /** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
-export interface Scanner<Facts> {
-  read(record: JsonObject, line: number): void;
-  /** Told of each line that the skim rules passed over whole. */
-  skip?(): void;
+export interface Scanner<Facts, Line = JsonObject, List = readonly unknown[]> {
+  /** The record is only lent: keep its values, never the record or an object inside it. */
+  read(record: Line, line: number): void;
   /** Takes the arrays that `recognisesList` claims. */
-  readList?(list: readonly unknown[], line: number): void;
-  /** Small, plain data with no prompt or tool text; undefined if this was only a side file. */
+  readList?(list: List, line: number): void;
+  /**
+   * What was found, with no prompt or tool text; undefined if this was only a side file. It crosses
+   * between threads, so it is plain data: a tree of object literals, arrays and simple values.
+   */
   finish(): Facts | undefined;
 }
 
@@ -35,20 +37,30 @@ export interface Surroundings {
 }
 
 /** All that the pipeline knows of a family of formats. */
-export interface Extractor<Facts = unknown> {
+export interface Extractor<
+  Facts = unknown,
+  Line = unknown extends Facts ? unknown : JsonObject,
+  List = unknown extends Facts ? unknown : readonly unknown[],
+> {
   /** The value for `--harness`. */
   name: string;
   gaps: GapTable;
 
+  /** The parts of a record that this format reads. See input/fields.ts. */
+  fields?: Field<Line>;
   /**
    * Whether a record is surely this format's. It then gets each record that follows, until another
-   * extractor recognises one that this one does not. This runs on every record: keep it cheap.
+   * extractor recognises one that this one does not. This runs on every record, and each one that it
+   * turns down is scanned again for every other format, so let it accept all the common ones.
+   *
+   * `lead` is any plain text before the record on its line, such as `data: ` or a logger's prefix.
    */
-  recognises(record: JsonObject): boolean;
+  recognises(record: Line, lead: string): boolean;
+  /** The parts that are read of a record that is an array. The default is all of it. */
+  listFields?: Field<List>;
   /** Claims an array as one record. An array that nobody claims is read as a list of records. */
-  recognisesList?(list: readonly unknown[]): boolean;
-  scanner(path: string): Scanner<Facts>;
-  skim?: Skim;
+  recognisesList?(list: List): boolean;
+  scanner(path: string): Scanner<Facts, Line, List>;
   /** Undefined if the database is not this format's. */
   scanDatabase?(database: Database, path: string): Facts | undefined | Promise<Facts | undefined>;
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { decodings, type Chunks } from './decodings.js';
-import { NEWLINE } from './lines.js';
+import { LimitError, MAX_RECORD_BYTES, MIB } from './limits.js';
 
 export const STDIN = '-';
 
@@ -11,6 +11,7 @@ const BUFFER_BYTES = 16 * CHUNK_BYTES;
 /** Enough to tell any signature, SQLite's being the longest. */
 const SIGNATURE_BYTES = 16;
 const MAX_LAYERS = 3;
+const NEWLINE = 0x0a;
 /**
  * A large buffer begins 16 bytes into a page. AMD's Zen 3 copies from the page cache to just that
  * place at a third of its speed, so reads land further in.
@@ -22,6 +23,20 @@ const spareBuffers: Buffer[] = [];
 /** Hands a file's text to `take` as UTF-8, until it returns false. A chunk is only lent. */
 export function readBytes(path: string, take: (chunk: Buffer) => boolean): Promise<void> {
   return feed(path === STDIN ? stdinChunks() : fileChunks(path), take, MAX_LAYERS);
+}
+
+/** All of one small document, such as a price list. */
+export async function readAllBytes(path: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  await readBytes(path, (chunk) => {
+    if ((size += chunk.length) > MAX_RECORD_BYTES) {
+      throw new LimitError(`a line or document is over ${MAX_RECORD_BYTES / MIB} MiB`);
+    }
+    chunks.push(Buffer.from(chunk));
+    return true;
+  });
+  return Buffer.concat(chunks);
 }
 
 async function feed(

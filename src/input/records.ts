@@ -1,132 +1,196 @@
-import { ByteCollector } from './byte-collector.js';
-import { MIB } from './limits.js';
-import type { LineSink } from './lines.js';
-import { parseWithNonFinite } from './non-finite.js';
-import { parseBytes } from './parse.js';
-import { SKIPPED, type Skimmer } from './skim.js';
-import { CONTINUES, OPEN_BRACE, OPEN_BRACKET, TORN, ValueBounds } from './value-bounds.js';
+/** Finds the JSON records in a file: one to a line as a rule, but also spread out or run together. */
+import { ScannedRecord, type Field } from './fields.js';
+import {
+  bytes,
+  endText,
+  kernel,
+  reserveText,
+  startKernel,
+  TORN,
+  TornRecordError,
+} from './kernel.js';
+import { LimitError, MAX_RECORD_BYTES, MIB } from './limits.js';
 
 export interface RecordSink {
-  /** How the next line may be abridged, if at all. */
-  readonly skimmer: Pick<Skimmer, 'read'> | undefined;
-  /** An object or an array. `itemLines` places the items of one that spans lines. */
-  record(value: unknown, line: number, itemLines?: readonly number[]): void;
-  /** A record that the skimmer passed over whole. */
-  skip(): void;
+  /** The fields to note in the next record. Reading any others costs a second scan. */
+  readonly expected: Field<unknown>;
+  /** An object or a list, which is only lent. `lead` is any plain text before it on its line. */
+  record(record: ScannedRecord, line: number, lead: string): void;
   /** JSON that is cut short or corrupt. */
   torn(line: number): void;
   /** A line that was never JSON, such as a warning on stderr. */
   text(line: number): void;
 }
 
-interface OpenValue {
-  opener: number | undefined;
-  line: number;
-  /** An unindented document may begin its nested values in the first column. */
-  unindented: boolean;
-  bounds: ValueBounds;
-  bytes: ByteCollector;
-}
+const [TAB, NEWLINE, RETURN, SPACE, OPEN_BRACKET, OPEN_BRACE] = [9, 10, 13, 32, 0x5b, 0x7b];
 
-/** Longer lines have their nesting checked first, since parsing them could exhaust the memory. */
-const TRUSTED_LINE_BYTES = 4 * MIB;
-const SPACE = 0x20;
-const LIST_OPENING = /^\[\s*(?:$|[[\]{"])/;
+/** The text ends before the thing that begins here does. */
+const NEEDS_MORE = -1;
+/** A scan that fails this close to the end of the text may only have met a cut word or number. */
+const LONGEST_WORD = '-Infinity'.length;
+/** A line is not scanned before its end has come, unless it is longer than this. */
+const USUAL_LINE_BYTES = 4 * MIB;
+/** A kernel's memory cannot shrink, so one that had to grow past this is replaced. */
+const KEPT_MEMORY_BYTES = 64 * MIB;
+
+/** Tells a list of records from text such as `[INFO] started`. */
+const LIST_OPENING = /^\[[^\S\n]*(?:$|[\n[\]{"])/;
 // oxlint-disable-next-line no-control-regex -- NUL and the like show a damaged file
 const RECORD_REMAINS = /":|[\0-\x06\uFFFD]/;
 
-/** Finds the JSON values in lines: one to a line as a rule, but also spread out or run together. */
-export class RecordReader implements LineSink {
-  readonly #sink: RecordSink;
-  #open: OpenValue | undefined;
-  /** The last line that held anything. */
+let lastInQueue: Promise<unknown> = Promise.resolve();
+
+/** A reader keeps its text in the thread's one kernel, so audits that overlap take turns. */
+export function withRecordReader<Result>(
+  sink: RecordSink,
+  use: (reader: RecordReader) => Promise<Result>,
+): Promise<Result> {
+  const result = lastInQueue.then(async () => {
+    startKernel();
+    try {
+      return await use(new RecordReader(sink));
+    } finally {
+      if (bytes.length > KEPT_MEMORY_BYTES) startKernel(true);
+    }
+  });
+  lastInQueue = result.catch(() => {});
+  return result;
+}
+
+class RecordReader {
+  /** The number of the line being read. */
+  line = 1;
+  /** The last line on which a record or some text began. */
   lastLine = 0;
+  readonly #sink: RecordSink;
+  /** The text that is not yet read lies in the kernel's memory, from `#start` to `#end`. */
+  readonly #start = kernel.TEXT_SPACE.value;
+  #end = this.#start;
+  #isAllThere = false;
+  /** A record that was not all there is tried again once this much text is held. */
+  #awaitedBytes = 0;
+  /** The blanks before the present place on its line. */
+  #indent = 0;
+  /** The indent of a torn record of several lines, while its other lines are being passed over. */
+  #tornIndent: number | undefined;
 
   constructor(sink: RecordSink) {
     this.#sink = sink;
   }
 
-  line(bytes: Buffer, start: number, end: number, number: number): void {
-    if (this.#open?.opener === bytes[start] && !this.#open?.unindented) this.finish();
-    if (this.#open || !this.#readWhole(bytes, start, end, number)) {
-      for (let at = start; at < end;) at = this.#readPiece(bytes, at, end, number);
-    }
+  push(chunk: Buffer): void {
+    reserveText(this.#end + chunk.length);
+    bytes.set(chunk, this.#end);
+    this.#end += chunk.length;
+    const held = this.#end - this.#start;
+    if (held < this.#awaitedBytes) return;
+    const lastNewline = chunk.lastIndexOf(NEWLINE);
+    if (lastNewline !== -1) this.#readUpTo(this.#end - chunk.length + lastNewline + 1);
+    else if (held > USUAL_LINE_BYTES) this.#readUpTo(this.#end - LONGEST_WORD);
   }
 
-  /** Gives up a value that was begun and never closed. */
+  /** Reads what is left, now that no more will come. */
   finish(): void {
-    if (this.#open) this.#sink.torn(this.#open.line);
-    this.#open = undefined;
+    this.#isAllThere = true;
+    this.#readUpTo(this.#end);
   }
 
-  /** Whether the file ended inside the value that begins on this line. */
-  get openLine(): number | undefined {
-    return this.#open?.line;
+  /** Reads all that begins before `limit`, and keeps the rest for later. */
+  #readUpTo(limit: number): void {
+    endText(this.#end);
+    let at = this.#start;
+    for (let next; at < limit && (next = this.#readAt(at)) !== NEEDS_MORE;) at = next;
+    const held = this.#end - at;
+    if (held > MAX_RECORD_BYTES) {
+      throw new LimitError(`a line or document is over ${MAX_RECORD_BYTES / MIB} MiB`);
+    }
+    // Waiting for twice as much keeps the time for a long record linear.
+    this.#awaitedBytes = at < limit ? Math.min(2 * held, MAX_RECORD_BYTES + 1) : 0;
+    bytes.copyWithin(this.#start, at, this.#end);
+    this.#end = this.#start + held;
   }
 
-  #readWhole(bytes: Buffer, start: number, end: number, number: number): boolean {
-    if (bytes[start] !== OPEN_BRACE && bytes[start] !== OPEN_BRACKET) return false;
-    let value = this.#sink.skimmer?.read(bytes, start, end);
-    if (value === undefined && end - start <= TRUSTED_LINE_BYTES) {
-      value = parseBytes(bytes, start, end);
+  /** Reads one blank, record or line of text, and returns the place after it. */
+  #readAt(at: number): number {
+    const first = bytes[at];
+    if (first === NEWLINE) {
+      this.line++;
+      this.#indent = 0;
+      return at + 1;
     }
-    if (value === undefined) return false;
-    this.lastLine = number;
-    if (value === SKIPPED) this.#sink.skip();
-    else this.#sink.record(value, number);
-    return true;
+    if (first === SPACE || first === TAB || first === RETURN) {
+      this.#indent++;
+      return at + 1;
+    }
+    // Joined files have byte order marks inside.
+    if (first === 0xef && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf) return at + 3;
+
+    const opensRecord = first === OPEN_BRACE || (first === OPEN_BRACKET && this.#opensList(at));
+    if (this.#tornIndent !== undefined) {
+      if (!opensRecord || this.#indent > this.#tornIndent) return this.#endOfLine(at);
+      this.#tornIndent = undefined;
+    }
+    this.lastLine = this.line;
+    return opensRecord ? this.#readRecord(at) : this.#readText(at);
   }
 
-  /** Reads to the end of one value or of the line, and returns where it stopped. */
-  #readPiece(bytes: Buffer, start: number, end: number, number: number): number {
-    if (this.#open) {
-      if (number === this.#open.line + 1) this.#open.unindented = bytes[start] === 0x22;
-      return this.#continueValue(this.#open, bytes, start, end, number);
-    }
-    const blank = blankLength(bytes, start, end);
-    if (blank > 0) return start + blank;
-    this.lastLine = number;
-    const opener = bytes[start];
-    const opening = bytes.toString('latin1', start, Math.min(end, start + 64));
-    if (opener === OPEN_BRACE || LIST_OPENING.test(opening)) {
-      const [bounds, collected] = [new ValueBounds(), new ByteCollector()];
-      this.#open = { opener, line: number, unindented: false, bounds, bytes: collected };
-      return this.#continueValue(this.#open, bytes, start, end, number);
-    }
-    this.#readText(bytes.subarray(start, end), number);
-    return end;
+  #opensList(at: number): boolean {
+    return LIST_OPENING.test(bytes.toString('latin1', at, Math.min(this.#end, at + 64)));
   }
 
-  #continueValue(open: OpenValue, bytes: Buffer, start: number, end: number, line: number): number {
-    const valueEnd = open.bounds.findEnd(bytes, start, end, line);
-    if (valueEnd === CONTINUES) {
-      open.bytes.add(bytes, start, end);
-      return end;
+  #readRecord(at: number): number {
+    const record = new ScannedRecord(at, this.#sink.expected);
+    const newlines = kernel.newlinesPassed();
+    if (record.end !== TORN) {
+      this.#deliver(record, '');
+      this.line += newlines;
+      return record.end;
     }
-    this.#open = undefined;
-    if (valueEnd !== TORN) open.bytes.add(bytes, start, valueEnd);
-    const whole = valueEnd === TORN ? undefined : open.bytes.take();
-    const value = whole && (parseBytes(whole) ?? parseWithNonFinite(whole));
-    this.lastLine = value === undefined ? open.line : line;
-    if (value === undefined) this.#sink.torn(open.line);
-    else this.#sink.record(value, open.line, open.bounds.itemLines);
-    return value === undefined ? end : valueEnd;
+    if (!this.#isAllThere && kernel.placeOfFailure() > this.#end - LONGEST_WORD) return NEEDS_MORE;
+    const lineEnd = this.#endOfLine(at);
+    if (lineEnd === NEEDS_MORE) return NEEDS_MORE;
+    this.#sink.torn(this.line);
+    // Either a document is damaged, or a cut line ran on into the records below it. In both cases
+    // the next record is the next thing that opens no further right than this one did.
+    if (newlines > 0) this.#tornIndent = this.#indent;
+    return lineEnd;
   }
 
   /** Text on stderr may lack its newline, and then a record follows it on the same line. */
-  #readText(line: Buffer, number: number): void {
-    const brace = line.indexOf(OPEN_BRACE);
-    const record = brace === -1 ? undefined : parseBytes(line, brace);
-    const text = line.toString('utf8', 0, record === undefined ? line.length : brace);
-    if (RECORD_REMAINS.test(text)) return this.#sink.torn(number);
-    this.#sink.text(number);
-    if (record !== undefined) this.#sink.record(record, number);
+  #readText(at: number): number {
+    const lineEnd = this.#endOfLine(at);
+    if (lineEnd === NEEDS_MORE) return NEEDS_MORE;
+    const brace = bytes.subarray(at, lineEnd).indexOf(OPEN_BRACE);
+    const record = brace === -1 ? undefined : new ScannedRecord(at + brace, this.#sink.expected);
+    const endsInRecord =
+      record !== undefined &&
+      record.end !== TORN &&
+      record.end <= lineEnd &&
+      bytes.toString('latin1', record.end, lineEnd).trim() === '';
+    const text = bytes.toString('utf8', at, endsInRecord ? at + brace : lineEnd);
+    if (RECORD_REMAINS.test(text)) this.#sink.torn(this.line);
+    else {
+      this.#sink.text(this.line);
+      if (endsInRecord) this.#deliver(record, text);
+    }
+    record?.release();
+    return lineEnd;
   }
-}
 
-/** The length of the white space or byte order mark at `at`. Joined files have marks inside. */
-function blankLength(bytes: Buffer, at: number, end: number): number {
-  const byte = bytes[at];
-  if (byte === SPACE || byte === 0x09 || byte === 0x0d) return 1;
-  return byte === 0xef && at + 2 < end && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf ? 3 : 0;
+  #deliver(record: ScannedRecord, lead: string): void {
+    try {
+      this.#sink.record(record, this.line, lead);
+    } catch (error) {
+      if (!(error instanceof TornRecordError)) throw error;
+      this.#sink.torn(this.line);
+    } finally {
+      record.release();
+    }
+  }
+
+  #endOfLine(at: number): number {
+    const length = bytes.subarray(at, this.#end).indexOf(NEWLINE);
+    if (length !== -1) return at + length;
+    return this.#isAllThere ? this.#end : NEEDS_MORE;
+  }
 }

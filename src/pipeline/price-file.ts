@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { InputError, messageOf } from '../errors.js';
-import { ByteCollector } from '../input/byte-collector.js';
-import { readBytes } from '../input/bytes.js';
+import { readAllBytes } from '../input/bytes.js';
 import { unreadable } from '../input/discover.js';
 import { CorruptFileError, LimitError } from '../input/limits.js';
 import type { UserPrices } from '../pricing/user-prices.js';
@@ -10,18 +9,14 @@ import { firstIssue } from '../validation.js';
 /** Reads the file that --prices names. */
 export async function readPriceFile(path: string): Promise<UserPrices> {
   const refusal = (fault: string): InputError => new InputError(`--prices ${path}: ${fault}`);
-  const collector = new ByteCollector();
+  let bytes: Buffer;
   try {
-    await readBytes(path, (chunk) => {
-      collector.add(chunk, 0, chunk.length);
-      return true;
-    });
+    bytes = await readAllBytes(path);
   } catch (error) {
     const isContent = error instanceof CorruptFileError || error instanceof LimitError;
     throw isContent ? refusal(error.message) : unreadable(path, error);
   }
 
-  const bytes = collector.take();
   let document: unknown;
   try {
     document = JSON.parse(new TextDecoder().decode(bytes));

@@ -1,72 +1,47 @@
-import { getOrCreate } from '../collections.js';
 import type { Extractor, Scanner } from '../extractors/extractor.js';
 import { extractors } from '../extractors/index.js';
+import { whole, type Field, type ScannedRecord } from '../input/fields.js';
 import type { RecordSink } from '../input/records.js';
-import { Skimmer } from '../input/skim.js';
-import { isObject, type JsonObject } from '../json.js';
 
 /** A file that shows nothing familiar in this many lines is not a trace. */
 const PATIENCE = 1000;
 const MAX_DAMAGED_LINES = 10;
-const BULKY_HEADER_BYTES = 4096;
 
-const skimmers = new Map<Extractor, Skimmer>();
-
-function skimmerOf(extractor: Extractor): Skimmer | undefined {
-  const { skim } = extractor;
-  return skim && getOrCreate(skimmers, extractor, () => new Skimmer(skim));
-}
-
-/** Headers are bulky too. An abridged one is good enough if its own format recognises it. */
-const firstLineSkimmer: RecordSink['skimmer'] = {
-  read(bytes, start, end) {
-    if (end - start < BULKY_HEADER_BYTES) return undefined;
-    for (const extractor of extractors) {
-      const record = skimmerOf(extractor)?.read(bytes, start, end);
-      if (isObject(record) && extractor.recognises(record)) return record;
-    }
-    return undefined;
-  },
-};
-
-/** Hands each record of a file to the scanner of its format. A joined file can hold several. */
+/**
+ * Hands each record of a file to the scanner of its format.
+ *
+ * A record is scanned once, for the fields of the format that the file has had so far. Only if that
+ * format does not recognise it is it offered to the others, since a joined file can hold several.
+ * A record that nobody recognises goes to the format before it, or else to the first one after it.
+ */
 export class RecordRouter implements RecordSink {
-  readonly scanners = new Map<Extractor, Scanner<unknown>>();
+  readonly scanners = new Map<Extractor, Scanner<unknown, unknown, unknown>>();
   readonly tornLines: number[] = [];
   firstTextLine: number | undefined;
   /** Whole or torn. */
   records = 0;
-  skimmer: RecordSink['skimmer'];
+  expected: Field<unknown> = whole;
   readonly #path: string;
-  readonly #skims: boolean;
-  #extractor: Extractor | undefined;
-  #scanner: Scanner<unknown> | undefined;
-  #unclaimed: [JsonObject, number][] = [];
+  #current: { extractor: Extractor; scanner: Scanner<unknown, unknown, unknown> } | undefined;
+  #unclaimed: { parsed: unknown; line: number }[] = [];
   #unfamiliar = 0;
 
-  constructor(path: string, skims: boolean) {
+  constructor(path: string) {
     this.#path = path;
-    this.#skims = skims;
-    this.skimmer = skims ? firstLineSkimmer : undefined;
   }
 
   get hopeless(): boolean {
-    return !this.#scanner && this.#unfamiliar > PATIENCE;
+    return !this.#current && this.#unfamiliar > PATIENCE;
   }
 
   get sawNothing(): boolean {
-    return !this.#scanner && this.#unfamiliar === 0;
+    return !this.#current && this.#unfamiliar === 0;
   }
 
-  record(value: unknown, line: number, itemLines?: readonly number[]): void {
+  record(record: ScannedRecord, line: number, lead: string): void {
     this.records++;
-    if (isObject(value)) this.#routeObject(value, line);
-    else if (Array.isArray(value)) this.#routeList(value, line, itemLines);
-  }
-
-  skip(): void {
-    this.records++;
-    this.#scanner?.skip?.();
+    if (record.kind === 'object') this.#routeObject(record, line, lead);
+    else if (record.kind === 'list') this.#routeList(record, line);
   }
 
   torn(line: number): void {
@@ -80,29 +55,44 @@ export class RecordRouter implements RecordSink {
     this.firstTextLine ??= line;
   }
 
-  #routeObject(record: JsonObject, line: number): void {
-    if (!this.#extractor?.recognises(record)) {
-      this.#switchTo(extractors.find((extractor) => extractor.recognises(record)));
+  #routeObject(record: ScannedRecord, line: number, lead: string): void {
+    const current = this.#current;
+    if (current) {
+      const read = record.read(this.expected);
+      if (current.extractor.recognises(read, lead)) return current.scanner.read(read, line);
     }
-    if (this.#scanner) this.#scanner.read(record, line);
-    else if (this.#unfamiliar++ < PATIENCE) this.#unclaimed.push([record, line]);
+    this.#switchTo(
+      extractors.find(
+        (it) => it !== current?.extractor && it.recognises(record.read(it.fields ?? whole), lead),
+      ),
+    );
+    if (this.#current) this.#current.scanner.read(record.read(this.expected), line);
+    else if (this.#unfamiliar++ < PATIENCE) this.#unclaimed.push({ parsed: record.whole(), line });
   }
 
-  #routeList(list: readonly unknown[], line: number, itemLines?: readonly number[]): void {
-    const claimant = extractors.find((extractor) => extractor.recognisesList?.(list));
-    this.#switchTo(claimant);
-    if (claimant) return this.#scanner?.readList?.(list, line);
+  #routeList(record: ScannedRecord, line: number): void {
+    for (const extractor of extractors) {
+      if (!extractor.recognisesList) continue;
+      const list = record.read(extractor.listFields ?? whole);
+      if (!extractor.recognisesList(list)) continue;
+      this.#switchTo(extractor);
+      return this.#current?.scanner.readList?.(list, line);
+    }
     this.#unfamiliar++;
-    list.forEach((item, index) => this.record(item, itemLines?.[index] ?? line));
+    record.forEachItem(
+      () => this.expected,
+      (item, linesDown) => this.record(item, line + linesDown, ''),
+    );
   }
 
   #switchTo(extractor: Extractor | undefined): void {
-    if (!extractor || extractor === this.#extractor) return;
+    if (!extractor || extractor === this.#current?.extractor) return;
     const scanner = this.scanners.get(extractor) ?? extractor.scanner(this.#path);
     this.scanners.set(extractor, scanner);
-    this.#extractor = extractor;
-    this.#scanner = scanner;
-    this.skimmer = this.#skims ? skimmerOf(extractor) : undefined;
-    for (const [record, line] of this.#unclaimed.splice(0)) scanner.read(record, line);
+    this.#current = { extractor, scanner };
+    this.expected = extractor.fields ?? whole;
+    for (const { parsed, line } of this.#unclaimed.splice(0)) {
+      scanner.read(this.expected.from(parsed), line);
+    }
   }
 }

@@ -4,8 +4,7 @@ import { extractors } from '../extractors/index.js';
 import { readBytes, STDIN } from '../input/bytes.js';
 import { unreadable } from '../input/discover.js';
 import { CorruptFileError, LimitError } from '../input/limits.js';
-import { LineSplitter } from '../input/lines.js';
-import { RecordReader } from '../input/records.js';
+import { withRecordReader } from '../input/records.js';
 import { isDatabase, withDatabase } from '../input/sqlite.js';
 import { RecordRouter } from './record-router.js';
 
@@ -18,36 +17,28 @@ export interface Scan {
   content: 'empty' | 'binary' | 'text';
 }
 
-export interface ScanJob {
-  path: string;
-  /** False has every line parsed in full. */
-  skims: boolean;
-}
-
 type Opening = 'database' | 'binary' | 'text';
 
-export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
-  const router = new RecordRouter(path, skims);
-  const records = new RecordReader(router);
-  const lines = new LineSplitter(records);
+export async function scanFile(path: string): Promise<Scan> {
+  const router = new RecordRouter(path);
   const scan: Scan = { found: [], damage: [], records: 0, content: 'text' };
   let opening: Opening | undefined;
-  try {
-    await readBytes(path, (chunk) => {
-      opening ??= openingOf(chunk);
-      if (opening === 'text') lines.push(chunk);
-      return opening === 'text' && !router.hopeless;
-    });
-    if (opening === 'database' && path !== STDIN)
-      return { ...scan, found: await scanDatabase(path) };
-    if (opening !== 'text') return { ...scan, content: 'binary' };
-    if (!router.hopeless) lines.flush();
-  } catch (error) {
-    scan.damage.push(gapForFailure(error, path, lines.number));
-  }
+  const lastLine = await withRecordReader(router, async (reader) => {
+    try {
+      await readBytes(path, (chunk) => {
+        opening ??= openingOf(chunk);
+        if (opening === 'text') reader.push(chunk);
+        return opening === 'text' && !router.hopeless;
+      });
+      if (opening === 'database' && path !== STDIN) scan.found = await scanDatabase(path);
+      else if (opening !== 'text') scan.content = 'binary';
+      else if (!router.hopeless) reader.finish();
+    } catch (error) {
+      scan.damage.push(gapForFailure(error, path, reader.line));
+    }
+    return reader.lastLine;
+  });
 
-  const lastLine = records.openLine ?? records.lastLine;
-  records.finish();
   scan.records = router.records;
   for (const line of router.tornLines) {
     const code = line === lastLine ? 'torn_last_line' : 'torn_line';
@@ -59,7 +50,7 @@ export async function scanFile({ path, skims }: ScanJob): Promise<Scan> {
   for (const [{ name }, scanner] of router.scanners) {
     scan.found.push({ extractor: name, facts: scanner.finish() });
   }
-  if (router.sawNothing && scan.damage.length === 0) scan.content = 'empty';
+  if (opening === 'text' && router.sawNothing && scan.damage.length === 0) scan.content = 'empty';
   return scan;
 }
 

@@ -22,8 +22,6 @@ export interface ScanOptions {
   paths?: readonly string[];
   /** Globs for files and folders to leave out. */
   exclude?: readonly string[];
-  /** Parse every line in full. It is slower and gives the same totals; it exists to prove that. */
-  fullParse?: boolean;
   onProgress?: (progress: Progress) => void;
 }
 
@@ -99,7 +97,7 @@ async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<File
     script: new URL('./scan-worker.cjs', import.meta.url),
   };
   const scans: FileScan[] = [];
-  const jobs = files.map(({ path }) => ({ path, skims: !options.fullParse }));
+  const jobs = files.map(({ path }) => path);
   await shareJobs(jobs, scanFile, helpers, (index, { found, damage, records, content }) => {
     const { path, size, named } = files[index] as FoundFile;
     scans.push({ path, size, named, found, damage, records, content });

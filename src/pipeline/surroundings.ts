@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { getOrCreate } from '../collections.js';
 import type { Surroundings } from '../extractors/extractor.js';
 import { readBytes } from '../input/bytes.js';
-import { LineSplitter } from '../input/lines.js';
-import { RecordReader } from '../input/records.js';
+import { whole } from '../input/fields.js';
+import { withRecordReader, type RecordSink } from '../input/records.js';
 import { isObject, type JsonObject } from '../json.js';
 
 /**
@@ -45,20 +45,18 @@ function entriesIn(folder: string): Dirent[] {
 async function readFirstRecord(path: string): Promise<JsonObject | undefined> {
   let first: unknown;
   const ignore = (): void => {};
-  const record = (value: unknown): void => void (first ??= value);
-  const reader = new RecordReader({
-    skimmer: undefined,
-    record,
-    skip: ignore,
+  const sink: RecordSink = {
+    expected: whole,
+    record: (record) => void (first ??= record.whole()),
     torn: ignore,
     text: ignore,
-  });
-  const lines = new LineSplitter({
-    line: (...line) => (first === undefined ? reader.line(...line) : undefined),
-  });
-  await readBytes(path, (chunk) => {
-    lines.push(chunk);
-    return first === undefined;
-  }).then(() => lines.flush(), ignore);
+  };
+  await withRecordReader(sink, async (reader) => {
+    await readBytes(path, (chunk) => {
+      reader.push(chunk);
+      return first === undefined;
+    });
+    reader.finish();
+  }).catch(ignore);
   return isObject(first) ? first : undefined;
 }

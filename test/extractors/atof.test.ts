@@ -108,22 +108,19 @@ describe('scopes', () => {
   });
 });
 
-describe.each([true, false])(
-  'with fullParse %s, the input of a cut Anthropic stream',
-  (fullParse) => {
-    test.each([
-      ['client tools', { tools: [{ name: 'read' }] }, 1000],
-      ['a server tool', { tools: [{ type: 'web_search_20250305' }] }, null],
-      ['context management', { context_management: { edits: [] } }, null],
-    ])('after a request with %s', async (_, content, input) => {
-      const annotated_request = { api_specific: { api: 'anthropic_messages' }, ...content };
-      const start = { category_profile: { annotated_request }, data: { content } };
-      const events = relayRun(llm('a', anthropic({}, { stop_reason: null }), { start }));
-      const { totals } = await auditRecords({ 'a.jsonl': events }, { fullParse });
-      expect(totals).toMatchObject({ input_tokens: input, output_tokens: null });
-    });
-  },
-);
+describe('the input of a cut Anthropic stream', () => {
+  test.each([
+    ['client tools', { tools: [{ name: 'read' }] }, 1000],
+    ['a server tool', { tools: [{ type: 'web_search_20250305' }] }, null],
+    ['context management', { context_management: { edits: [] } }, null],
+  ])('after a request with %s', async (_, content, input) => {
+    const annotated_request = { api_specific: { api: 'anthropic_messages' }, ...content };
+    const start = { category_profile: { annotated_request }, data: { content } };
+    const events = relayRun(llm('a', anthropic({}, { stop_reason: null }), { start }));
+    const { totals } = await auditRecords({ 'a.jsonl': events });
+    expect(totals).toMatchObject({ input_tokens: input, output_tokens: null });
+  });
+});
 
 describe('a response cache hit', () => {
   const hit = (timestamp: number, saved: number, surface = 'llm') => [

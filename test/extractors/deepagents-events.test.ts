@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { auditFixture, cases, fixture } from '../support/fixtures.js';
+import { fixture } from '../support/fixtures.js';
 import {
   around,
   call,
@@ -225,10 +225,3 @@ describe('roots', () => {
     await fc.assert(property, { seed: 3, numRuns: 30 });
   });
 });
-
-test.each(cases.filter(({ name }) => name.startsWith('deepagents/')))(
-  'skimming changes nothing in $name',
-  async ({ name }) => {
-    expect(await auditFixture(name)).toEqual(await auditFixture(name, { fullParse: true }));
-  },
-);

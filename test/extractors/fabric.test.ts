@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { auditFiles, auditFixture, cases, codesOf, filesOf } from '../support/fixtures.js';
+import { auditFiles, auditFixture, codesOf, filesOf } from '../support/fixtures.js';
 import { jsonl } from '../support/scratch.js';
 import { auditRecords, IDS, result, RUNTIME, saved, START } from './fabric-support.js';
 
@@ -109,13 +109,6 @@ describe('forms', () => {
     const short = runs.map((run) => run.findings.some((it) => it.code.endsWith('shortfall')));
     expect(short).toEqual([true, false]);
   });
-
-  test.each(cases.filter(({ name }) => name.startsWith('fabric/')))(
-    'skimming changes nothing in $name',
-    async ({ name }) => {
-      expect(await auditFixture(name)).toEqual(await auditFixture(name, { fullParse: true }));
-    },
-  );
 });
 
 describe('torn files', () => {

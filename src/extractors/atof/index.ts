@@ -3,7 +3,6 @@ import { countCallsOnce } from '../overlap.js';
 import { EventScanner, isEvent, type Event } from './events.js';
 import { atofGaps } from './gaps.js';
 import { linkEvents } from './link.js';
-import { skim } from './skim.js';
 
 /** NeMo Relay's event log. */
 export const atof: Extractor<Event[]> = {
@@ -11,7 +10,6 @@ export const atof: Extractor<Event[]> = {
   gaps: atofGaps,
   recognises: isEvent,
   scanner: (path) => new EventScanner(path),
-  skim,
   link: (files) => linkEvents(files, 'atof'),
   combine: (runs) => countCallsOnce(runs, 'atof'),
 };

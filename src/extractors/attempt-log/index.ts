@@ -12,12 +12,6 @@ export const attemptLog: Extractor<Facts> = {
   gaps: attemptGaps,
   recognises: (record) => record.schema === SCHEMA,
   scanner,
-  // A log has no text to cut, but its lines are much alike.
-  skim: {
-    marks: [],
-    rules: [{ head: /\{"schema":"fabric-usage\.attempts",/, bulk: 'none' }],
-    repetitive: true,
-  },
   link: linkLogs,
   combine: joinWithTraces,
 };

@@ -7,14 +7,12 @@ import type { ClaudeFacts } from './facts.js';
 import { claudeGaps } from './gaps.js';
 import { linkClaude } from './link.js';
 import { ClaudeScanner, isClaudeRecord } from './scanner.js';
-import { skim } from './skim.js';
 
 export const claudeCode: Extractor<ClaudeFacts> = {
   name: 'claude-code',
   gaps: claudeGaps,
   recognises: isClaudeRecord,
   scanner: (path) => new ClaudeScanner(path),
-  skim,
   link: linkClaude,
   judgeDamage,
   companions: claudeCompanions,

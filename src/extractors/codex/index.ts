@@ -7,14 +7,12 @@ import type { CodexFacts } from './facts.js';
 import { codexGaps } from './gaps.js';
 import { linkCodex } from './link.js';
 import { CodexScanner, isCodexRecord } from './scanner.js';
-import { skim } from './skim.js';
 
 export const codex: Extractor<CodexFacts> = {
   name: 'codex',
   gaps: codexGaps,
   recognises: isCodexRecord,
   scanner: (path) => new CodexScanner(path),
-  skim,
   link: linkCodex,
   judgeDamage,
   companions: codexCompanions,

@@ -8,7 +8,6 @@ import { HARNESS, type DeepAgentsFile, type Facts } from './facts.js';
 import { gaps } from './gaps.js';
 import { GraphReader, isGraphList, isGraphRecord } from './graph.js';
 import { isRow, readRow } from './rows.js';
-import { skim } from './skim.js';
 import type { Span } from './span.js';
 import { linkTraces } from './link-traces.js';
 
@@ -19,7 +18,6 @@ export const deepAgents: Extractor<Facts> = {
   recognises: (record) => isEvent(record) || isRow(record) || isGraphRecord(record),
   recognisesList: isGraphList,
   scanner,
-  skim,
   scanDatabase: async (database) =>
     isCheckpointStore(database)
       ? { spans: [], conversations: await readCheckpoints(database) }

@@ -4,14 +4,12 @@ import { fabricGaps } from './gaps.js';
 import { HARNESS, link } from './link.js';
 import { combine } from './overlap.js';
 import { FabricScanner, isFabricRecord, type FabricFacts } from './scanner.js';
-import { skim } from './skim.js';
 
 export const fabric: Extractor<FabricFacts> = {
   name: HARNESS,
   gaps: fabricGaps,
   recognises: isFabricRecord,
   scanner: () => new FabricScanner(),
-  skim,
   link,
   combine,
   judgeDamage,

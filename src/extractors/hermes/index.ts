@@ -8,7 +8,6 @@ import { hermesGaps } from './gaps.js';
 import { defaultPaths } from './homes.js';
 import { link } from './link.js';
 import { HermesScanner } from './scanner.js';
-import { skim } from './skim.js';
 
 /** Hermes saves no call's usage, only sums, which are checked here against its messages. */
 export const hermes: Extractor<HermesFacts> = {
@@ -16,7 +15,6 @@ export const hermes: Extractor<HermesFacts> = {
   gaps: hermesGaps,
   recognises: (record) => formOf(record) !== undefined,
   scanner: (path) => new HermesScanner(path),
-  skim,
   scanDatabase,
   link,
   judgeDamage: (damage, { hasStream }) => (hasStream ? ignoreStrayText(damage) : damage),

@@ -2,7 +2,6 @@ import type { Extractor } from '../extractor.js';
 import { otlpGaps } from './gaps.js';
 import { linkSpans } from './link.js';
 import { isExport, SpanScanner, type Span } from './scanner.js';
-import { skim } from './skim.js';
 
 /** OpenTelemetry spans, as the Collector's file exporter writes them. */
 export const otlp: Extractor<Span[]> = {
@@ -10,6 +9,5 @@ export const otlp: Extractor<Span[]> = {
   gaps: otlpGaps,
   recognises: isExport,
   scanner: (path) => new SpanScanner(path),
-  skim,
   link: linkSpans,
 };

@@ -5,7 +5,6 @@ import { providerGaps } from './gaps.js';
 import { linkResponses } from './link.js';
 import { ProviderScanner, type ProviderFacts } from './scanner.js';
 import { shapeOf } from './shapes.js';
-import { skim } from './skim.js';
 
 /** Responses, stream events and batch results, saved as the provider sent them. */
 export const provider: Extractor<ProviderFacts> = {
@@ -13,7 +12,6 @@ export const provider: Extractor<ProviderFacts> = {
   gaps: providerGaps,
   recognises: (record) => shapeOf(record) !== undefined,
   scanner: (path) => new ProviderScanner(path),
-  skim,
   link: linkResponses,
   // A captured stream has its `event:` and `data:` framing between the records.
   judgeDamage: (damage, facts) => (facts.hasStreams ? ignoreStrayText(damage) : damage),

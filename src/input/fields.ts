@@ -1,0 +1,392 @@
+/**
+ * Declared fields. An extractor says which parts of a record it reads, and that declaration is the
+ * type of its records. The scanner checks the structure of every record, but makes a string or an
+ * object only when a declared field is read.
+ *
+ *     const line = fields({
+ *       type: word,
+ *       timestamp: time,
+ *       message: {
+ *         id: text,
+ *         usage: { input_tokens: count, output_tokens: count },
+ *         content: either({ text: prefix(64), blocks: [{ type: word, name: word }] }),
+ *       },
+ *       modelUsage: entries({ inputTokens: count }),
+ *     });
+ *
+ *     function read(record: Read<typeof line>): void {
+ *       record.message.usage.input_tokens; // null if absent, NaN if it is no count
+ *       record.message.content.blocks.filter((block) => block.type === 'tool_use');
+ *       record.cwd; // a compile error: it was not declared
+ *     }
+ *
+ * Reading never fails on a missing or mistyped value. An object that is not there reads as one with
+ * no members, and a list as an empty one. `isObjectAt`, `kindOf` and the fields `kind` and `present`
+ * tell these cases apart.
+ *
+ * **A record is only lent.** It, its nested objects and its `unread` values are views of a buffer
+ * that the next record overwrites, and they throw if they are read after that. Strings, numbers and
+ * `whole` values are yours to keep. A view's members are getters that decode on each use, so put a
+ * long text in a constant, and do not spread a view or pass it to `JSON.stringify`.
+ */
+import { asArray, asNumber, asString, asTime, isObject } from '../json.js';
+import * as cells from './kernel.js';
+import { kernel, type Kind } from './kernel.js';
+
+export type { Kind };
+
+/** One way to read a JSON value. */
+export class Field<Value> {
+  constructor(
+    /** Adds what it needs to a node of the kernel's plan, and returns how to read it from a row. */
+    readonly bind: (node: number) => (row: number) => Value,
+    /** Reads a value that is already parsed, such as a database's cell. The result is not lent. */
+    readonly from: (parsed: unknown) => Value,
+  ) {}
+}
+
+/** A field, an object of shapes, or a list of one shape that stands for each item. */
+export type Shape = Field<unknown> | readonly Shape[] | Members;
+type Members = { readonly [key: string]: Shape };
+
+/** What a shape reads as. */
+export type Read<S> =
+  S extends Field<infer Value>
+    ? Value
+    : S extends readonly (infer Item)[]
+      ? readonly Read<Item>[]
+      : View & { readonly [Key in keyof S]: Read<S[Key]> };
+
+/** A value that is decoded only on request. It is lent, like its record. */
+export interface Unread {
+  readonly kind: Kind;
+  /** Scans the value once more, for other fields. */
+  read<Value>(declared: Field<Value>): Value;
+  /** What `JSON.parse` gives. */
+  whole(): unknown;
+}
+
+const SOURCE = Symbol('source');
+
+/** A declared object. */
+export interface View {
+  readonly [SOURCE]: Unread;
+}
+
+/** Declares the fields of a record. Call it once, at the top of a module. */
+export function fields<const S extends Shape>(shape: S): Field<Read<S>> {
+  return fieldOf(shape) as Field<Read<S>>;
+}
+
+/** What stands where an object was declared. */
+export function kindOf(view: View): Kind {
+  return view[SOURCE].kind;
+}
+
+export function isObjectAt(view: View): boolean {
+  return kindOf(view) === 'object';
+}
+
+/** All of a record or a nested object, as `JSON.parse` gives it. It is slow: keep it for rare lines. */
+export function wholeOf(view: View): unknown {
+  return view[SOURCE].whole();
+}
+
+/** Scans a record or a nested object once more, for fields that only some kinds of record have. */
+export function reread<Value>(view: View, declared: Field<Value>): Value {
+  return view[SOURCE].read(declared);
+}
+
+// Single values. Each reads a value of another type as undefined, unless it says otherwise.
+
+/** A string with few different values, such as a type or a model. Each is decoded only once. */
+export const word = single(cells.wordIn, asString);
+
+/** Any other string, such as an id. Like every string field, it reads `""` as undefined. */
+export const text = single(cells.textIn, asString);
+
+/** The first so many characters of a string. The rest costs nothing. */
+export function prefix(characters: number): Field<string | undefined> {
+  return single(
+    (cell) => cells.prefixIn(cell, characters),
+    (parsed) => asString(parsed)?.slice(0, characters),
+  );
+}
+
+/** A string's `length`. It costs as much as `text`. */
+export const length = single(
+  (cell) => cells.textIn(cell)?.length,
+  (parsed) => asString(parsed)?.length,
+);
+
+/** A token count: null if it is absent or null, and NaN if it is anything but a whole number from 0 up. */
+export const count = single(
+  (cell) => (cells.isPresentIn(cell) ? asCount(cells.numberIn(cell)) : null),
+  (parsed) => (parsed === undefined || parsed === null ? null : asCount(parsed)),
+);
+
+/** A finite number. */
+export const number = single((cell) => asNumber(cells.numberIn(cell)), asNumber);
+
+export const flag = single(cells.flagIn, (parsed) =>
+  typeof parsed === 'boolean' ? parsed : undefined,
+);
+
+/** An ISO 8601 string, as milliseconds since the epoch. */
+export const time = single((cell) => asTime(cells.textIn(cell)), asTime);
+
+/** True if the key is there and its value is not null. */
+export const present = single(
+  cells.isPresentIn,
+  (parsed) => parsed !== undefined && parsed !== null,
+);
+
+/** The type of the value. It tells `absent` from `null`. */
+export const kind = single(cells.kindIn, kindOfParsed);
+
+/** What `JSON.parse` gives, on each use. It is for a small or rare subtree. */
+export const whole = single(cells.wholeIn, (parsed) => parsed);
+
+/** A value whose shape depends on the rest of its record, or that nests to any depth. */
+export const unread: Field<Unread> = single<Unread>(
+  (cell) => new UnreadCell(cell),
+  (parsed) => ({
+    kind: kindOfParsed(parsed),
+    read: (declared) => declared.from(parsed),
+    whole: () => parsed,
+  }),
+);
+
+/** An object whose keys vary, such as one member for each model. */
+export function entries<const S extends Shape>(shape: S): Field<ReadonlyMap<string, Read<S>>> {
+  const member = fields(shape);
+  return new Field(
+    (node) => {
+      const offset = kernel.cellOffsetOf(node);
+      const read = member.bind(kernel.declareEntries(node));
+      return (row) => {
+        const members = new Map<string, Read<S>>();
+        for (let at = cells.firstRowIn(row + offset, 'object'); at; at = cells.rowAfter(at)) {
+          members.set(cells.keyOf(at), read(at));
+        }
+        return members;
+      };
+    },
+    (parsed) => {
+      const members = isObject(parsed) ? Object.entries(parsed) : [];
+      return new Map(members.map(([key, value]) => [key, member.from(value)]));
+    },
+  );
+}
+
+/**
+ * Several ways to read the same value, under names of your choice. It serves a value that may be a
+ * string or a list, and a text of which both the prefix and the length matter.
+ */
+export function either<const S extends Members>(ways: S): Field<Read<S>> {
+  return viewField(
+    ways,
+    (node) => node,
+    (parsed) => parsed,
+  ) as Field<Read<S>>;
+}
+
+function single<Value>(
+  inCell: (cell: number) => Value,
+  from: (parsed: unknown) => Value,
+): Field<Value> {
+  return new Field((node) => {
+    const offset = kernel.cellOffsetOf(node);
+    return (row) => inCell(row + offset);
+  }, from);
+}
+
+function asCount(value: unknown): number {
+  return Number.isSafeInteger(value) && (value as number) >= 0 ? (value as number) : NaN;
+}
+
+function kindOfParsed(parsed: unknown): Kind {
+  if (parsed === undefined) return 'absent';
+  if (parsed === null) return 'null';
+  return Array.isArray(parsed) ? 'list' : (typeof parsed as Kind);
+}
+
+function fieldOf(shape: Shape): Field<unknown> {
+  if (shape instanceof Field) return shape;
+  if (!Array.isArray(shape)) {
+    return viewField(shape as Members, cells.declareMember, (parsed, key) =>
+      isObject(parsed) && Object.hasOwn(parsed, key) ? parsed[key] : undefined,
+    );
+  }
+  if (shape.length !== 1) throw new TypeError('declare a list by one shape, for all of its items');
+  return listField(fieldOf(shape[0] as Shape));
+}
+
+function listField<Item>(item: Field<Item>): Field<Item[]> {
+  return new Field(
+    (node) => {
+      const offset = kernel.cellOffsetOf(node);
+      const read = item.bind(kernel.declareItems(node));
+      return (row) => {
+        const items: Item[] = [];
+        for (let at = cells.firstRowIn(row + offset, 'list'); at; at = cells.rowAfter(at)) {
+          items.push(read(at));
+        }
+        return items;
+      };
+    },
+    (parsed) => asArray(parsed).map((it) => item.from(it)),
+  );
+}
+
+/** A view with a getter for each member. `nodeOf` and `partOf` say where a member's value lies. */
+function viewField(
+  shapes: Members,
+  nodeOf: (node: number, key: string) => number,
+  partOf: (parsed: unknown, key: string) => unknown,
+): Field<View> {
+  const members = Object.entries(shapes).map(([key, shape]) => [key, fieldOf(shape)] as const);
+  return new Field<View>(
+    (node) => {
+      class LentView {
+        declare readonly [SOURCE]: Unread;
+        declare readonly $row: number;
+        declare readonly $loan: number;
+        constructor(row: number) {
+          this.$row = row;
+          this.$loan = loan;
+        }
+      }
+      const define = (key: PropertyKey, read: (row: number) => unknown): unknown =>
+        Object.defineProperty(LentView.prototype, key, {
+          get(this: LentView) {
+            if (this.$loan !== loan) throw overdue();
+            return read(this.$row);
+          },
+        });
+      define(SOURCE, unread.bind(node));
+      for (const [key, member] of members) define(key, member.bind(nodeOf(node, key)));
+      return (row) => new LentView(row);
+    },
+    (parsed) => {
+      const view: View & Record<string, unknown> = { [SOURCE]: unread.from(parsed) };
+      for (const [key, member] of members) view[key] = member.from(partOf(parsed, key));
+      return view;
+    },
+  );
+}
+
+// What follows is for the reader of records, not for extractors.
+
+/** Counts the records that were lent, so that a view can tell when its own is gone. */
+let loan = 0;
+
+function overdue(): Error {
+  return new TypeError('a record was kept after `read` returned: keep its values instead');
+}
+
+interface Plan<Value> {
+  kernel: unknown;
+  node: number;
+  cellOffset: number;
+  read: (row: number) => Value;
+}
+
+const plans = new WeakMap<Field<unknown>, Plan<unknown>>();
+
+/** A declaration is given to the kernel when a record first needs it. */
+function planOf<Value>(declared: Field<Value>): Plan<Value> {
+  let plan = plans.get(declared);
+  if (plan?.kernel !== kernel) {
+    const node = kernel.newPlan();
+    plan = { kernel, node, cellOffset: kernel.cellOffsetOf(node), read: declared.bind(node) };
+    plans.set(declared, plan);
+  }
+  return plan as Plan<Value>;
+}
+
+class UnreadCell implements Unread {
+  readonly #cell: number;
+  readonly #loan = loan;
+
+  constructor(cell: number) {
+    this.#cell = cell;
+  }
+
+  get kind(): Kind {
+    return cells.kindIn(this.#lentCell());
+  }
+
+  read<Value>(declared: Field<Value>): Value {
+    if (this.kind === 'absent') return declared.from(undefined);
+    const [plan, row] = [planOf(declared), cells.nextRow()];
+    cells.scan(cells.startOf(this.#cell), plan.node);
+    return plan.read(row);
+  }
+
+  whole(): unknown {
+    return cells.wholeIn(this.#lentCell());
+  }
+
+  #lentCell(): number {
+    if (this.#loan !== loan) throw overdue();
+    return this.#cell;
+  }
+}
+
+/** A record that has been scanned for the fields of the format that it most likely has. */
+export class ScannedRecord implements Unread {
+  /** The place after the record, or `TORN`. */
+  readonly end: number;
+  readonly #expected: Field<unknown>;
+  readonly #plan: Plan<unknown>;
+  readonly #row = cells.nextRow();
+  #parsed: unknown;
+
+  constructor(start: number, expected: Field<unknown>) {
+    this.#expected = expected;
+    this.#plan = planOf(expected);
+    this.end = cells.scan(start, this.#plan.node);
+  }
+
+  get kind(): Kind {
+    return cells.kindIn(this.#cell);
+  }
+
+  read<Value>(declared: Field<Value>): Value {
+    if (declared === whole) return this.whole() as Value;
+    if (declared === this.#expected) return this.#plan.read(this.#row) as Value;
+    return new UnreadCell(this.#cell).read(declared);
+  }
+
+  /** Every format that takes whole records shares one parse. */
+  whole(): unknown {
+    return (this.#parsed ??= cells.wholeIn(this.#cell));
+  }
+
+  /** Hands over the items of a list in turn, each with how many lines below the list it begins. */
+  forEachItem(
+    expected: () => Field<unknown>,
+    take: (item: ScannedRecord, lines: number) => void,
+  ): void {
+    const [plan, row] = [planOf(ITEMS), cells.nextRow()];
+    cells.scan(cells.startOf(this.#cell), plan.node);
+    for (let at = cells.firstRowIn(row + plan.cellOffset, 'list'); at; at = cells.rowAfter(at)) {
+      const item = new ScannedRecord(cells.startOf(at + plan.cellOffset), expected());
+      take(item, cells.linesBefore(at));
+      item.release();
+    }
+  }
+
+  /** Ends the loan. */
+  release(): void {
+    loan = (loan + 1) & 0x3fffffff;
+    cells.dropRowsFrom(this.#row);
+  }
+
+  get #cell(): number {
+    return this.#row + this.#plan.cellOffset;
+  }
+}
+
+const ITEMS = fields([kind]);

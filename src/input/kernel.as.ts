@@ -1,0 +1,545 @@
+/**
+ * The scanning kernel, in AssemblyScript. The build compiles it to WebAssembly, and kernel.ts runs it.
+ *
+ * It checks the structure of one JSON value and notes where the declared parts of it lie. It knows no
+ * format, and makes no strings or objects. Its memory holds, in this order:
+ *
+ * - a cache of recent words;
+ * - plans: trees of `Node`, one for each declared key;
+ * - the text to scan, which must be followed by a zero byte and `PADDING` more bytes of any kind;
+ * - rows: for each record, list item and wildcard member, a `Row` and then one `Cell` per node.
+ *
+ * No rule of JSON accepts a zero byte, so every loop stops at the end of the text without a test of
+ * its own. Beyond JSON it accepts Python's `NaN` and `Infinity`. It does not check escapes or UTF-8:
+ * kernel.ts does that for the strings that are read.
+ */
+
+@unmanaged
+class Node {
+  key: usize;
+  keyLength: usize;
+  nextInBucket: Node | null;
+  /** A hash table of the declared members, if there are any. */
+  buckets: usize;
+  /** What to note of each item, if the value is a list. */
+  items: Node | null;
+  /** What to note of every member, whatever its key, if the value is an object. */
+  entries: Node | null;
+  /** The topmost node that shares this one's row. Its `rowBytes` is the row's size. */
+  head: Node;
+  rowBytes: usize;
+  cellOffset: usize;
+}
+
+@unmanaged
+class Row {
+  next: usize;
+  keyStart: usize;
+  keyEnd: usize;
+  /** How many newlines the scan had passed when the row's value began. */
+  newlines: u32;
+}
+
+@unmanaged
+class Cell {
+  kind: Kind;
+  start: usize;
+  end: usize;
+  /** A small whole number's value (-1 for other numbers), a boolean, or the first row inside. */
+  detail: i32;
+}
+
+// kernel.ts has the same two lists.
+const enum Kind {
+  Absent,
+  Null,
+  Boolean,
+  Number,
+  String,
+  List,
+  Object,
+}
+
+const enum Failure {
+  Torn = -1,
+  TooDeep = -2,
+  TooManyRows = -3,
+}
+
+const TAB: u8 = 0x09;
+const NEWLINE: u8 = 0x0a;
+const RETURN: u8 = 0x0d;
+const SPACE: u8 = 0x20;
+const QUOTE: u8 = 0x22;
+const PLUS: u8 = 0x2b;
+const COMMA: u8 = 0x2c;
+const MINUS: u8 = 0x2d;
+const DOT: u8 = 0x2e;
+const SLASH: u8 = 0x2f;
+const ZERO: u8 = 0x30;
+const COLON: u8 = 0x3a;
+const OPEN_BRACKET: u8 = 0x5b;
+const BACKSLASH: u8 = 0x5c;
+const CLOSE_BRACKET: u8 = 0x5d;
+const LOWER_E: u8 = 0x65;
+const LOWER_U: u8 = 0x75;
+const OPEN_BRACE: u8 = 0x7b;
+const CLOSE_BRACE: u8 = 0x7d;
+
+// Words as little-endian integers.
+const NULL: u32 = 0x6c6c756e;
+const TRUE: u32 = 0x65757274;
+const FALS: u32 = 0x736c6166;
+const NAN: u32 = 0x4e614e;
+const INFINITY: u64 = 0x7974696e69666e49;
+
+const BUCKETS: usize = 128;
+const WORD_SLOTS: usize = 1024;
+/** A slot holds a word's length in its first byte, and then the word. */
+const WORD_SLOT_BYTES: usize = 128;
+const MAX_KEY_BYTES: usize = 128;
+
+/** Where a key is put to be declared, or to have its escapes undone. */
+export const KEY_SPACE: usize = 1024;
+const WORD_CACHE: usize = 2048;
+const PLANS: usize = WORD_CACHE + WORD_SLOTS * WORD_SLOT_BYTES;
+export const TEXT_SPACE: usize = 2 << 20;
+export const PADDING: usize = 128;
+
+let plansEnd = PLANS;
+let rowsEnd: usize = 0;
+let depthLeft: i32 = 0;
+let newlines: u32 = 0;
+let failure = Failure.Torn;
+let failedAt: usize = 0;
+
+// Plans
+
+function allocate(bytes: usize): usize {
+  plansEnd += (bytes + 3) & ~3;
+  if (plansEnd > TEXT_SPACE - PADDING) unreachable();
+  return plansEnd - ((bytes + 3) & ~3);
+}
+
+function newNode(head: Node | null): Node {
+  const node = changetype<Node>(allocate(offsetof<Node>()));
+  node.head = head ? head : node;
+  if (!head) node.rowBytes = offsetof<Row>();
+  node.cellOffset = node.head.rowBytes;
+  node.head.rowBytes += offsetof<Cell>();
+  return node;
+}
+
+export function newPlan(): Node {
+  return newNode(null);
+}
+
+/** The node for the key that lies in `KEY_SPACE`. */
+export function declareMember(parent: Node, keyLength: usize): Node {
+  if (!parent.buckets) parent.buckets = allocate(BUCKETS * sizeof<usize>());
+  const known = findMember(parent, KEY_SPACE, keyLength);
+  if (known) return known;
+  const node = newNode(parent.head);
+  const bucket = bucketOf(parent, KEY_SPACE, keyLength);
+  node.key = allocate(keyLength);
+  node.keyLength = keyLength;
+  memory.copy(node.key, KEY_SPACE, keyLength);
+  node.nextInBucket = load<Node | null>(bucket);
+  store<Node>(bucket, node);
+  return node;
+}
+
+export function declareItems(parent: Node): Node | null {
+  if (!parent.items) parent.items = newPlan();
+  return parent.items;
+}
+
+export function declareEntries(parent: Node): Node | null {
+  if (!parent.entries) parent.entries = newPlan();
+  return parent.entries;
+}
+
+export function cellOffsetOf(node: Node): usize {
+  return node.cellOffset;
+}
+
+@inline
+function bucketOf(parent: Node, key: usize, length: usize): usize {
+  const hash = length * 29 + <usize>load<u8>(key) * 7 + <usize>load<u8>(key + length - 1);
+  return parent.buckets + (hash & (BUCKETS - 1)) * sizeof<usize>();
+}
+
+@inline
+function findMember(parent: Node, key: usize, length: usize): Node | null {
+  let node = load<Node | null>(bucketOf(parent, key, length));
+  while (node) {
+    if (node.keyLength == length && sameBytes(node.key, key, length)) break;
+    node = node.nextInBucket;
+  }
+  return node;
+}
+
+@inline
+function sameBytes(a: usize, b: usize, length: usize): bool {
+  let at: usize = 0;
+  let differences: i32;
+  do {
+    differences = i8x16.bitmask(i8x16.eq(v128.load(a + at), v128.load(b + at))) ^ 0xffff;
+    at += 16;
+  } while (!differences && at < length);
+  return !differences || at - 16 + ctz(differences) >= length;
+}
+
+/** Declared keys are printable ASCII, which only `\/` and `\u00XX` can spell another way. */
+function findEscapedMember(parent: Node, at: usize, end: usize): Node | null {
+  let length: usize = 0;
+  for (; at < end; length++) {
+    if (length == MAX_KEY_BYTES) return null;
+    let code: u32 = load<u8>(at++);
+    if (code == BACKSLASH) {
+      code = load<u8>(at++);
+      if (code == LOWER_U) {
+        code = 0;
+        for (const last = at + 4; at < last; at++) code = (code << 4) | hexDigit(load<u8>(at));
+        if (code > 0x7f) return null;
+      } else if (code != SLASH) return null;
+    }
+    store<u8>(KEY_SPACE + length, code);
+  }
+  return findMember(parent, KEY_SPACE, length);
+}
+
+/** Past ASCII if it is no digit, even after three more shifts. */
+function hexDigit(code: u32): u32 {
+  if (code - ZERO < 10) return code - ZERO;
+  return (code | 0x20) - 0x61 < 6 ? (code | 0x20) - 0x57 : 0x100;
+}
+
+// Scanning. Each function takes the place where a thing begins, and returns the place after it, or 0.
+
+/** Scans the value at `at` into a row at `rows`. Returns the place after it, or a `Failure`. */
+export function scan(at: usize, plan: Node, rows: usize, maxDepth: i32): i32 {
+  rowsEnd = rows;
+  depthLeft = maxDepth;
+  newlines = 0;
+  const end = scanIntoRow(at, plan);
+  return end ? <i32>end : failure;
+}
+
+export function endOfRows(): usize {
+  return rowsEnd;
+}
+
+export function newlinesPassed(): u32 {
+  return newlines;
+}
+
+export function placeOfFailure(): usize {
+  return failedAt;
+}
+
+function fail(at: usize, why: Failure = Failure.Torn): usize {
+  failure = why;
+  failedAt = at;
+  return 0;
+}
+
+function scanIntoRow(at: usize, node: Node): usize {
+  const row = rowsEnd;
+  const end = row + node.rowBytes;
+  const missingPages = <i32>(end >> 16) + 1 - memory.size();
+  if (missingPages > 0 && memory.grow(missingPages + 64) < 0) return fail(at, Failure.TooManyRows);
+  for (let cell = row; cell < end; cell += 16) v128.store(cell, i8x16.splat(0));
+  rowsEnd = end;
+  changetype<Row>(row).newlines = newlines;
+  return noteValue(at, node, row);
+}
+
+function noteValue(at: usize, node: Node, row: usize): usize {
+  const cell = changetype<Cell>(row + node.cellOffset);
+  // As in JSON.parse, the last of two equal keys wins.
+  if (cell.kind != Kind.Absent) forget(node, row);
+  const first = load<u8>(at);
+  let end: usize;
+  if (first == QUOTE) {
+    cell.kind = Kind.String;
+    end = skipString(at);
+  } else if (first == OPEN_BRACE) {
+    cell.kind = Kind.Object;
+    end = node.buckets || node.entries ? noteObject(at, node, row) : skipObject(at);
+  } else if (first == OPEN_BRACKET) {
+    cell.kind = Kind.List;
+    end = scanList(at, node.items, cell);
+  } else {
+    end = skipScalar(at);
+    const opening = load<u32>(at);
+    if (opening == NULL) cell.kind = Kind.Null;
+    else if (opening == TRUE || opening == FALS) {
+      cell.kind = Kind.Boolean;
+      cell.detail = <i32>(opening == TRUE);
+    } else {
+      cell.kind = Kind.Number;
+      cell.detail = smallWholeNumber(at, end);
+    }
+  }
+  cell.start = at;
+  cell.end = end;
+  return end;
+}
+
+function forget(node: Node, row: usize): void {
+  v128.store(row + node.cellOffset, i8x16.splat(0));
+  for (let index: usize = 0; node.buckets && index < BUCKETS; index++) {
+    let member = load<Node | null>(node.buckets + index * sizeof<usize>());
+    while (member) {
+      forget(member, row);
+      member = member.nextInBucket;
+    }
+  }
+}
+
+function noteObject(at: usize, node: Node, row: usize): usize {
+  if (--depthLeft < 0) return fail(at, Failure.TooDeep);
+  // Where to store the address of the next entry's row.
+  let link = row + node.cellOffset + offsetof<Cell>('detail');
+  at = skipSpace(at + 1);
+  if (load<u8>(at) != CLOSE_BRACE) {
+    while (true) {
+      if (load<u8>(at) != QUOTE) return fail(at);
+      const keyStart = at;
+      let keyEnd = endOfPlainRun(at + 1) + 1;
+      const isPlain = load<u8>(keyEnd - 1) == QUOTE;
+      if (!isPlain && !(keyEnd = skipRestOfString(keyEnd - 1))) return 0;
+      if (!(at = skipColon(keyEnd))) return 0;
+
+      let member: Node | null = null;
+      if (node.buckets) {
+        member = isPlain
+          ? findMember(node, keyStart + 1, keyEnd - keyStart - 2)
+          : findEscapedMember(node, keyStart + 1, keyEnd - 1);
+      }
+      const entries = node.entries;
+      if (entries) {
+        const entry = changetype<Row>(rowsEnd);
+        const end = scanIntoRow(at, entries);
+        if (!end) return 0;
+        entry.keyStart = keyStart;
+        entry.keyEnd = keyEnd;
+        store<Row>(link, entry);
+        link = changetype<usize>(entry);
+        // A member that is also declared by name is scanned a second time.
+        if (member) newlines = entry.newlines;
+        at = member ? noteValue(at, member, row) : end;
+      } else at = member ? noteValue(at, member, row) : skipValue(at);
+      if (!at) return 0;
+
+      at = skipSpace(at);
+      if (load<u8>(at) != COMMA) break;
+      at = skipSpace(at + 1);
+    }
+    if (load<u8>(at) != CLOSE_BRACE) return fail(at);
+  }
+  depthLeft++;
+  return at + 1;
+}
+
+function skipObject(at: usize): usize {
+  if (--depthLeft < 0) return fail(at, Failure.TooDeep);
+  at = skipSpace(at + 1);
+  if (load<u8>(at) != CLOSE_BRACE) {
+    while (true) {
+      if (load<u8>(at) != QUOTE) return fail(at);
+      if (!(at = skipString(at))) return 0;
+      if (!(at = skipColon(at))) return 0;
+      if (!(at = skipValue(at))) return 0;
+      at = skipSpace(at);
+      if (load<u8>(at) != COMMA) break;
+      at = skipSpace(at + 1);
+    }
+    if (load<u8>(at) != CLOSE_BRACE) return fail(at);
+  }
+  depthLeft++;
+  return at + 1;
+}
+
+/** With `items`, each item gets a row, and the rows are chained from `cell`. */
+function scanList(at: usize, items: Node | null, cell: Cell | null): usize {
+  if (--depthLeft < 0) return fail(at, Failure.TooDeep);
+  let link = changetype<usize>(cell) + offsetof<Cell>('detail');
+  at = skipSpace(at + 1);
+  if (load<u8>(at) != CLOSE_BRACKET) {
+    while (true) {
+      if (items) {
+        store<usize>(link, rowsEnd);
+        link = rowsEnd;
+        at = scanIntoRow(at, items);
+      } else at = skipValue(at);
+      if (!at) return 0;
+      at = skipSpace(at);
+      if (load<u8>(at) != COMMA) break;
+      at = skipSpace(at + 1);
+    }
+    if (load<u8>(at) != CLOSE_BRACKET) return fail(at);
+  }
+  depthLeft++;
+  return at + 1;
+}
+
+@inline
+function skipValue(at: usize): usize {
+  const first = load<u8>(at);
+  if (first == QUOTE) return skipString(at);
+  if (first == OPEN_BRACE) return skipObject(at);
+  return first == OPEN_BRACKET ? scanList(at, null, null) : skipScalar(at);
+}
+
+@inline
+function skipColon(at: usize): usize {
+  at = skipSpace(at);
+  return load<u8>(at) == COLON ? skipSpace(at + 1) : fail(at);
+}
+
+@inline
+function skipSpace(at: usize): usize {
+  for (let code: u8; (code = load<u8>(at)) <= SPACE; at++) {
+    if (code == NEWLINE) newlines++;
+    else if (code != SPACE && code != TAB && code != RETURN) break;
+  }
+  return at;
+}
+
+function skipScalar(at: usize): usize {
+  const opening = load<u32>(at);
+  if (opening == NULL || opening == TRUE) return at + 4;
+  if (opening == FALS && load<u8>(at + 4) == LOWER_E) return at + 5;
+  if ((opening & 0xffffff) == NAN) return at + 3;
+  if (load<u8>(at) == MINUS) at++;
+  if (load<u64>(at) == INFINITY) return at + 8;
+
+  at = load<u8>(at) == ZERO ? at + 1 : skipDigits(at);
+  if (at && load<u8>(at) == DOT) at = skipDigits(at + 1);
+  if (at && (load<u8>(at) | 0x20) == LOWER_E) {
+    const sign = load<u8>(at + 1);
+    at = skipDigits(sign == PLUS || sign == MINUS ? at + 2 : at + 1);
+  }
+  return at;
+}
+
+@inline
+function skipDigits(start: usize): usize {
+  let at = start;
+  while (<u32>load<u8>(at) - ZERO < 10) at++;
+  return at > start ? at : fail(at);
+}
+
+function smallWholeNumber(at: usize, end: usize): i32 {
+  if (end - at > 9) return -1;
+  let value: u32 = 0;
+  for (; at < end; at++) {
+    const digit = <u32>load<u8>(at) - ZERO;
+    if (digit > 9) return -1;
+    value = value * 10 + digit;
+  }
+  return value;
+}
+
+// Strings, which are nearly all of a trace's bytes.
+
+@inline
+function skipString(at: usize): usize {
+  at = endOfPlainRun(at + 1);
+  return load<u8>(at) == QUOTE ? at + 1 : skipRestOfString(at);
+}
+
+/** The first quote, backslash or control byte. */
+@inline
+function endOfPlainRun(at: usize): usize {
+  let stops: i32;
+  do {
+    const bytes = v128.load(at);
+    const marks = v128.or(equal(bytes, QUOTE), equal(bytes, BACKSLASH));
+    stops = i8x16.bitmask(v128.or(marks, controls(bytes)));
+    at += 16;
+  } while (!stops);
+  return at - 16 + ctz(stops);
+}
+
+/** Text is full of escapes, so this stops only where the string may end. */
+function skipRestOfString(at: usize): usize {
+  while (true) {
+    const first = possibleEnds(at);
+    const second = possibleEnds(at + 16);
+    if (!v128.any_true(v128.or(first, second))) {
+      at += 32;
+      continue;
+    }
+    at += ctz(i8x16.bitmask(first) | (i8x16.bitmask(second) << 16));
+    if (load<u8>(at) != QUOTE) return fail(at);
+    let backslashes: usize = 0;
+    while (load<u8>(at - 1 - backslashes) == BACKSLASH) backslashes++;
+    at++;
+    if (backslashes % 2 == 0) return at;
+  }
+}
+
+/** Marks each control byte, and each quote but those that follow exactly one backslash. */
+@inline
+function possibleEnds(at: usize): v128 {
+  const bytes = v128.load(at);
+  const escaped = v128.andnot(
+    equal(v128.load(at - 1), BACKSLASH),
+    equal(v128.load(at - 2), BACKSLASH),
+  );
+  const quotes = v128.andnot(equal(bytes, QUOTE), escaped);
+  return v128.or(quotes, controls(bytes));
+}
+
+@inline
+function equal(bytes: v128, code: u8): v128 {
+  return i8x16.eq(bytes, i8x16.splat(code));
+}
+
+@inline
+function controls(bytes: v128): v128 {
+  return i8x16.le_u(bytes, i8x16.splat(SPACE - 1));
+}
+
+// Help with reading a string that was noted. `start` and `end` lie inside its quotes.
+
+/** Whether it is ASCII with no escape, and so means just what its bytes say. */
+export function isPlain(start: usize, end: usize): bool {
+  for (let at = start; at < end; at += 16) {
+    const bytes = v128.load(at);
+    const stops = i8x16.bitmask(v128.or(bytes, equal(bytes, BACKSLASH)));
+    if (stops) return at + ctz(stops) >= end;
+  }
+  return true;
+}
+
+/** The place after so many characters, where an escape is one character. */
+export function endOfCharacters(at: usize, end: usize, count: i32): usize {
+  for (; count > 0 && at < end; count--) {
+    if (load<u8>(at++) == BACKSLASH) at += load<u8>(at) == LOWER_U ? 5 : 1;
+    else while ((load<u8>(at) & 0xc0) == 0x80) at++;
+  }
+  return min(at, end);
+}
+
+/**
+ * The slot of the word cache that holds these very bytes. If none did, they now replace what was in
+ * their slot, and the result is `~slot`. A word too long for any slot gives `~WORD_SLOTS`.
+ */
+export function findWord(start: usize, end: usize): i32 {
+  const length = end - start;
+  if (length >= WORD_SLOT_BYTES) return ~(<i32>WORD_SLOTS);
+  const ends =
+    length < 8
+      ? load<u64>(start) & ((1 << (<u64>length * 8)) - 1)
+      : load<u64>(start) ^ rotl(load<u64>(end - 8), 29);
+  const slot = <usize>(((ends + length) * 0x9e3779b97f4a7c15) >> 48) % WORD_SLOTS;
+  const place = WORD_CACHE + slot * WORD_SLOT_BYTES;
+  if (<usize>load<u8>(place) == length && sameBytes(place + 1, start, length)) return <i32>slot;
+  store<u8>(place, length);
+  memory.copy(place + 1, start, length);
+  return ~(<i32>slot);
+}

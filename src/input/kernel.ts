@@ -1,0 +1,221 @@
+/**
+ * Runs the scanning kernel (kernel.as.ts), and turns the cells that it fills into JavaScript values.
+ * Each thread has one kernel. Every number here called a place, row, cell or node is an address in
+ * the kernel's memory.
+ */
+import binary from './kernel.as.ts?wasm';
+import { LimitError, MAX_NESTING } from './limits.js';
+
+interface Exports {
+  memory: WebAssembly.Memory;
+  KEY_SPACE: { value: number };
+  TEXT_SPACE: { value: number };
+  PADDING: { value: number };
+  newPlan(): number;
+  declareMember(parent: number, keyLength: number): number;
+  declareItems(parent: number): number;
+  declareEntries(parent: number): number;
+  cellOffsetOf(node: number): number;
+  scan(at: number, plan: number, rows: number, maxDepth: number): number;
+  endOfRows(): number;
+  newlinesPassed(): number;
+  placeOfFailure(): number;
+  isPlain(start: number, end: number): number;
+  endOfCharacters(start: number, end: number, count: number): number;
+  findWord(start: number, end: number): number;
+}
+
+/** In the order of the kernel's `Kind`. */
+const KINDS = ['absent', 'null', 'boolean', 'number', 'string', 'list', 'object'] as const;
+export type Kind = (typeof KINDS)[number];
+const [NULL, BOOLEAN, NUMBER, STRING, LIST, OBJECT] = [1, 2, 3, 4, 5, 6];
+
+export const TORN = -1;
+const TOO_DEEP = -2;
+const TOO_MANY_ROWS = -3;
+
+/** The offsets of the members of the kernel's `Cell` and `Row`. */
+const [KIND, START, END, DETAIL] = [0, 4, 8, 12];
+const [NEXT, KEY_START, KEY_END, NEWLINES] = [0, 4, 8, 12];
+
+const PAGE_BYTES = 64 * 1024;
+const DECLARABLE_KEY = /^[ !#-[\]-~]{1,128}$/;
+
+/** A value that was read has a bad escape or is not UTF-8, so its record counts as torn. */
+export class TornRecordError extends Error {
+  override name = 'TornRecordError';
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+
+export let kernel: Exports;
+/** The kernel's memory. Growing it replaces this buffer, so keep places and never slices. */
+export let bytes: Buffer;
+let integers: Int32Array;
+let words: (string | undefined)[];
+let padding: number;
+/** Rows lie after the text. Those of one record pile up from `firstRow` to `freeRow`. */
+let firstRow: number;
+let freeRow: number;
+
+/** Gives this thread a kernel if it has none, or with `afresh` a new one with nothing in it. */
+export function startKernel(afresh = false): void {
+  if (kernel && !afresh) return;
+  const module = new WebAssembly.Module(Buffer.from(binary, 'base64'));
+  kernel = new WebAssembly.Instance(module).exports as Exports;
+  padding = kernel.PADDING.value;
+  words = [];
+  viewMemory();
+}
+
+function viewMemory(): void {
+  bytes = Buffer.from(kernel.memory.buffer);
+  integers = new Int32Array(kernel.memory.buffer);
+}
+
+/** Makes room for text up to `end`. */
+export function reserveText(end: number): void {
+  const missing = end + 2 * padding - bytes.length;
+  if (missing <= 0) return;
+  kernel.memory.grow(Math.ceil(missing / PAGE_BYTES));
+  viewMemory();
+}
+
+/** Marks where the text ends. This must come before any scan of it. */
+export function endText(end: number): void {
+  bytes[end] = 0;
+  freeRow = firstRow = (end + padding + 16) & ~15;
+}
+
+export function declareMember(parent: number, key: string): number {
+  if (!DECLARABLE_KEY.test(key)) throw new TypeError(`cannot declare the key "${key}"`);
+  return kernel.declareMember(parent, bytes.write(key, kernel.KEY_SPACE.value, 'latin1'));
+}
+
+/** The row that the next scan will fill. */
+export function nextRow(): number {
+  return freeRow;
+}
+
+export function dropRowsFrom(row = firstRow): void {
+  freeRow = row;
+}
+
+/** Scans the value at `start` into `nextRow()`, and returns the place after it, or `TORN`. */
+export function scan(start: number, plan: number): number {
+  const end = kernel.scan(start, plan, freeRow, MAX_NESTING);
+  if (bytes.length === 0) viewMemory();
+  if (end === TOO_DEEP) throw new LimitError(`a record is nested over ${MAX_NESTING} levels deep`);
+  if (end === TOO_MANY_ROWS) throw new LimitError('a record has too many items');
+  if (end !== TORN) freeRow = kernel.endOfRows();
+  return end;
+}
+
+function integerAt(place: number): number {
+  return integers[place >> 2] as number;
+}
+
+export function kindIn(cell: number): Kind {
+  return KINDS[integerAt(cell + KIND)] as Kind;
+}
+
+export function isPresentIn(cell: number): boolean {
+  return integerAt(cell + KIND) > NULL;
+}
+
+export function startOf(cell: number): number {
+  return integerAt(cell + START);
+}
+
+export function flagIn(cell: number): boolean | undefined {
+  return integerAt(cell + KIND) === BOOLEAN ? integerAt(cell + DETAIL) === 1 : undefined;
+}
+
+/** NaN if the cell holds no number. */
+export function numberIn(cell: number): number {
+  if (integerAt(cell + KIND) !== NUMBER) return NaN;
+  const small = integerAt(cell + DETAIL);
+  if (small >= 0) return small;
+  return Number(bytes.toString('latin1', startOf(cell), integerAt(cell + END)));
+}
+
+/** Undefined if the cell holds no string, or an empty one. */
+export function textIn(cell: number): string | undefined {
+  return hasText(cell) ? decode(startOf(cell) + 1, integerAt(cell + END) - 1) : undefined;
+}
+
+export function prefixIn(cell: number, length: number): string | undefined {
+  if (!hasText(cell)) return undefined;
+  const start = startOf(cell) + 1;
+  const end = kernel.endOfCharacters(start, integerAt(cell + END) - 1, length);
+  return decode(start, end).slice(0, length);
+}
+
+export function wordIn(cell: number): string | undefined {
+  return hasText(cell) ? wordAt(startOf(cell) + 1, integerAt(cell + END) - 1) : undefined;
+}
+
+function hasText(cell: number): boolean {
+  return integerAt(cell + KIND) === STRING && integerAt(cell + END) - startOf(cell) > 2;
+}
+
+function wordAt(start: number, end: number): string {
+  const slot = kernel.findWord(start, end);
+  if (slot >= 0) return (words[slot] ??= decode(start, end));
+  // The slot's old word must go even if this one cannot be decoded.
+  words[~slot] = undefined;
+  return (words[~slot] = decode(start, end));
+}
+
+function decode(start: number, end: number): string {
+  if (kernel.isPlain(start, end)) return bytes.toString('latin1', start, end);
+  try {
+    return JSON.parse(`"${utf8.decode(bytes.subarray(start, end))}"`) as string;
+  } catch {
+    throw new TornRecordError();
+  }
+}
+
+export function wholeIn(cell: number): unknown {
+  if (integerAt(cell + KIND) === 0) return undefined;
+  try {
+    return parseLeniently(utf8.decode(bytes.subarray(startOf(cell), integerAt(cell + END))));
+  } catch {
+    throw new TornRecordError();
+  }
+}
+
+/** Python writes a bare `NaN` or `Infinity`. Each is read as a number that is no count, cost or time. */
+function parseLeniently(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    let inString = false;
+    const mended = json.replaceAll(/\\.|"|NaN|-?Infinity/g, (token) => {
+      if (token === '"') inString = !inString;
+      return inString || token === '"' ? token : '1e999';
+    });
+    return JSON.parse(mended);
+  }
+}
+
+/** The row of a list's first item, or of an object's first member; 0 if there is none. */
+export function firstRowIn(cell: number, kind: 'list' | 'object'): number {
+  const fits = integerAt(cell + KIND) === (kind === 'list' ? LIST : OBJECT);
+  return fits ? integerAt(cell + DETAIL) : 0;
+}
+
+export function rowAfter(row: number): number {
+  return integerAt(row + NEXT);
+}
+
+export function keyOf(row: number): string {
+  const start = integerAt(row + KEY_START) + 1;
+  const end = integerAt(row + KEY_END) - 1;
+  return start === end ? '' : wordAt(start, end);
+}
+
+/** How many lines below the start of the scanned value this row's value begins. */
+export function linesBefore(row: number): number {
+  return integerAt(row + NEWLINES);
+}
