@@ -1,3 +1,5 @@
+import type { Purpose } from './evidence.js';
+import type { Clues, Doubted, Hidden } from './hidden.js';
 import { EVERYTHING, TOTAL, type MeasureSet } from './measures.js';
 
 export const GAP_REASONS = ['unfinished_work', 'missing_usage', 'scope_unverified'] as const;
@@ -7,7 +9,18 @@ export type GapReason = (typeof GAP_REASONS)[number];
 export const GAP_KINDS = ['loss', 'blind_spot', 'unreported'] as const;
 export type GapKind = (typeof GAP_KINDS)[number];
 
-export interface GapDefinition {
+/** How far the truth can be from what was seen, in each direction. */
+export interface Extent {
+  /** The work that may be missing. It sets the allowance. */
+  hides?: Hidden;
+  /**
+   * The counts that may be too high, in the entries within the gap's scope. The floor leaves them
+   * out. Most gaps only hide work, and doubt nothing.
+   */
+  doubts?: Doubted;
+}
+
+export interface GapDefinition extends Extent {
   reason: GapReason;
   kind: GapKind;
   /** What the gap nulls, unless its finder says otherwise. The default is everything. */
@@ -19,7 +32,8 @@ export interface GapDefinition {
 }
 
 /** How one format shows a gap whose code it shares with others. */
-export interface Wording extends Partial<Pick<GapDefinition, 'reason' | 'measures' | 'remedy'>> {
+export interface Wording
+  extends Extent, Partial<Pick<GapDefinition, 'reason' | 'measures' | 'remedy'>> {
   /** One plain sentence on what this format's files show. */
   detail: string;
 }
@@ -53,18 +67,23 @@ export interface Scope {
   model?: string;
   /** As `Entry.thread`, with `MAIN_THREAD` for the run's own conversation. */
   thread?: string;
+  /** As `Entry.subagent`. Needed only where no entry of the thread names it. */
+  subagent?: string;
+  purpose?: Purpose;
+  /** When the hidden requests were made. The default is the whole run. */
   interval?: Interval;
 }
 
 /** A cause, with the place that shows it. */
-export interface Gap extends Cause, Place, Scope {
+export interface Gap extends Cause, Place, Scope, Extent {
+  clues?: Clues;
   /** What the file shows, with ids and figures that help to act on it. Never prompt or tool text. */
   detail?: string;
   /** A next step that suits this format better than the code's own. */
   remedy?: string;
 }
 
-type Particulars = Partial<Pick<Gap, 'measures' | 'detail'>> & Scope;
+type Particulars = Partial<Pick<Gap, 'measures' | 'detail' | 'clues'>> & Scope & Extent;
 
 export interface GapTable<Name extends string = string> {
   /** The codes that this table defines. Those that it only rewords are not among them. */
@@ -94,9 +113,11 @@ export function defineGaps<Name extends string>(
       Object.entries<GapDefinition>(entries).filter(([, entry]) => !('code' in entry)),
     ),
     cause,
-    at(name, { file, line }, { measures, detail, ...scope } = {}) {
-      const { detail: sentence, remedy } = entryOf(name);
-      const gap: Gap = { file, line, detail, ...cause(name, measures), ...scope };
+    at(name, { file, line }, { measures, detail, ...rest } = {}) {
+      const { detail: sentence, remedy, hides, doubts } = entryOf(name);
+      const gap: Gap = { file, line, detail, ...cause(name, measures), ...rest };
+      gap.hides ??= hides;
+      gap.doubts ??= doubts;
       if (sentence === undefined) return gap;
       gap.detail = detail === undefined ? sentence : `${sentence} (${detail})`;
       gap.remedy = remedy;

@@ -41,9 +41,51 @@ const gap = z
 const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
 const cost = { reported: amount, estimated: amount };
 
+const bounds = z
+  .object({
+    at_least: z.int().min(0).describe('A floor that the files prove.'),
+    allowance: count.describe(
+      'A generous estimate of what may be missing above the floor. Null if a gap cannot be sized.',
+    ),
+    sized_allowance: z
+      .int()
+      .min(0)
+      .optional()
+      .describe('Where the allowance is null: the allowance for the gaps that can be sized.'),
+    unsized_runs: z
+      .int()
+      .min(1)
+      .optional()
+      .describe('Where the allowance is null: how many runs have a gap that cannot be sized.'),
+  })
+  .meta({ id: 'Bounds' });
+
+const range = z
+  .object({
+    input_tokens: bounds,
+    output_tokens: bounds,
+    total_tokens: bounds,
+    estimated_cost_nano_usd: bounds,
+  })
+  .partial()
+  .meta({ id: 'Range', description: 'The size of each of these figures that is null.' });
+
+const nanoUsd = z.int().min(0);
+
+const costByClass = z
+  .object({
+    fresh_input: nanoUsd,
+    cache_reads: nanoUsd,
+    cache_writes: nanoUsd,
+    output: nanoUsd,
+    tools: nanoUsd,
+  })
+  .meta({ id: 'CostByClass', description: 'What the observed estimate was spent on.' });
+
 const figures = {
   ...counts,
   observed: z.object(counts).describe('What was seen. It is not a bound.'),
+  range: range.optional(),
   gaps: z.array(gap),
   extra_gaps: z.array(gap).optional().describe('The gaps that name extras and no dimension.'),
 };
@@ -66,6 +108,7 @@ export const modelUsageSchema = z
       .describe('The gaps that could belong to any model, listed or not.'),
     cost: z.object({
       ...cost,
+      by_class_nano_usd: costByClass.optional(),
       price_list: z
         .string()
         .optional()
@@ -86,6 +129,9 @@ export const modelUsageSchema = z
 
 export type ModelUsage = z.infer<typeof modelUsageSchema>;
 export type PerModelUsage = z.infer<typeof perModelUsage>;
+export type Bounds = z.infer<typeof bounds>;
+export type Range = z.infer<typeof range>;
+export type CostByClass = z.infer<typeof costByClass>;
 export type UsageGap = z.infer<typeof gap>;
 export type Dimension = UsageGap['dimensions'][number];
 

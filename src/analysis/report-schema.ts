@@ -12,7 +12,23 @@ const place = {
   detail: z.string().optional(),
 };
 
-const finding = z.object({ code: z.string(), ...place });
+const size = z
+  .object({
+    total_tokens: z.int().min(0),
+    estimated_cost_nano_usd: z.int().min(0),
+    unsized_runs: z.int().min(1).optional().describe('The runs in which it cannot be sized.'),
+    unpriced_runs: z.int().min(1).optional().describe('The runs in which only its tokens can be.'),
+  })
+  .meta({
+    id: 'GapSize',
+    description: 'What a code adds to the allowance, as far as it is sized.',
+  });
+
+const finding = z.object({
+  code: z.string(),
+  ...place,
+  allowance: size.optional().describe("On a code's first finding: for all of the run's."),
+});
 
 const run = z.object({
   id: z.string(),
@@ -32,7 +48,8 @@ const subtotals = z
   .describe('A subtotal for each state that has runs.');
 
 const group = z.object({
-  key: z.string(),
+  key: z.string().describe('With two keys, both values, joined by a comma.'),
+  keys: z.array(z.string()).optional().describe('With two keys, each value on its own.'),
   runs: z.int(),
   runs_known: z.int(),
   model_usage: modelUsageSchema,
@@ -45,6 +62,7 @@ const gapSummary = z.object({
   kind: z.enum(GAP_KINDS),
   affects: z.enum(['total', 'detail', 'cost']).describe('The most that it nulls.'),
   runs: z.int(),
+  allowance: size.optional().describe('Absent if it nulls neither a total nor the estimate.'),
   summary: z.string(),
   remedy: z.string(),
   example: z.object(place),
@@ -57,6 +75,12 @@ export const reportSchema = z
     price_lists: z
       .array(z.string())
       .describe("What the runs were priced on: the catalog's version, and a --prices file's hash."),
+    catalog: z
+      .object({
+        date: z.iso.date().describe('When the bundled prices were published.'),
+        later_runs: z.int().describe('The runs with calls more than 30 days after that.'),
+      })
+      .optional(),
     saved_reports: z
       .array(z.string())
       .optional()
@@ -66,6 +90,7 @@ export const reportSchema = z
         since: z.iso.datetime().optional(),
         before: z.iso.datetime().optional(),
         harnesses: z.array(z.string()).optional(),
+        projects: z.array(z.string()).optional(),
         runs_left_out: z.int(),
       })
       .optional()
@@ -73,7 +98,8 @@ export const reportSchema = z
     totals: modelUsageSchema,
     by_state: subtotals,
     gaps: z.array(gapSummary).describe("The runs' findings, grouped by code, worst first."),
-    grouped_by: z.string().optional(),
+    grouped_by: z.string().optional().describe('One key, or two joined by a comma.'),
+    time_zone: z.string().optional().describe('The zone of the dates, if it is not UTC.'),
     groups: z.array(group),
     runs: z.array(run),
     skipped: z.array(z.string()).describe('Files in the given folders that are not traces.'),
@@ -85,4 +111,5 @@ export type RunReport = z.infer<typeof run>;
 export type Finding = z.infer<typeof finding>;
 export type Group = z.infer<typeof group>;
 export type Subtotal = Report['by_state'][number];
+export type GapSize = z.infer<typeof size>;
 export type GapSummary = z.infer<typeof gapSummary>;

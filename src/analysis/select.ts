@@ -20,6 +20,8 @@ export const selectionGaps = defineGaps({
   start_unknown: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'nothing',
+    doubts: 'everything',
     summary: 'A run states no start time, so it may lie outside the dates asked for.',
     remedy: 'Leave it out with --exclude, or count it in with --assume start_unknown.',
   },

@@ -1,5 +1,6 @@
 import { countGaps } from '../accounting/count-gaps.js';
-import type { Gap, GapDefinition, GapTable } from '../accounting/gaps.js';
+import type { Extent, Gap, GapDefinition, GapTable } from '../accounting/gaps.js';
+import { DOUBTED, HIDDEN } from '../accounting/hidden.js';
 import { losses } from '../accounting/losses.js';
 import { sumGaps } from '../accounting/tally.js';
 import type { Assumptions } from '../analysis/run.js';
@@ -9,8 +10,12 @@ import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
 import { pricingGaps } from '../pricing/gaps.js';
 
-export interface GapCode extends Omit<GapDefinition, 'measures'> {
+export interface GapCode extends Omit<GapDefinition, 'measures' | keyof Extent> {
   code: string;
+  /** What it can hide, in a sentence. Absent if it nulls no total. */
+  hides?: string;
+  /** What it takes off the floor, in a sentence. Absent if nothing. */
+  doubts?: string;
   /** The format or the stage that can find it. */
   source: string;
 }
@@ -27,13 +32,15 @@ const tables: readonly (readonly [source: string, table: GapTable])[] = [
 
 /** Every gap code, with its meaning and the next step. */
 export const gapCodes: readonly GapCode[] = tables.flatMap(([source, { definitions }]) =>
-  Object.entries(definitions).map(([code, { reason, kind, summary, remedy }]) => ({
+  Object.entries(definitions).map(([code, { reason, kind, summary, remedy, hides, doubts }]) => ({
     code,
     source,
     reason,
     kind,
     summary,
     remedy,
+    hides: hides && HIDDEN[hides],
+    doubts: doubts && doubts !== 'nothing' ? DOUBTED[doubts] : undefined,
   })),
 );
 
