@@ -8,6 +8,10 @@ export interface Filters {
   /** Inclusive: a date takes in that whole day. */
   until?: string;
   harnesses?: readonly string[];
+  /** Repositories, each by its folder's name or its path. */
+  projects?: readonly string[];
+  /** An IANA zone or `local`, for dates and periods. The default is UTC. */
+  timeZone?: string;
 }
 
 export interface Selection {
