@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { explainCode, gapCodes } from '../index.js';
+import { safeJson } from '../render/escape.js';
 import { codeListText, explainText } from '../render/explain-text.js';
 import { styleFor } from '../render/terminal.js';
 import { addExamples } from './options.js';
@@ -17,7 +18,7 @@ export function addExplainCommand(program: Command): void {
 
 async function run(code: string | undefined, flags: { json?: boolean }): Promise<void> {
   const one = code === undefined ? undefined : explainCode(code);
-  if (flags.json) return writeOutput(`${JSON.stringify(one ?? gapCodes, undefined, 2)}\n`);
+  if (flags.json) return writeOutput(`${safeJson(one ?? gapCodes, 2)}\n`);
   const style = styleFor(true);
   await writeOutput(one ? explainText(one, style) : codeListText(gapCodes, style));
 }

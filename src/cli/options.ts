@@ -14,6 +14,8 @@ export interface InputFlags {
 export interface OutputFlags<Format extends string> {
   format: Format;
   output?: string;
+  /** The configuration file that was used, or false for --no-config. */
+  config?: string | false;
 }
 
 export const PATHS_HELP = "files, folders, globs or - (default: the harnesses' own folders)";

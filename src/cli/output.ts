@@ -1,29 +1,32 @@
-import { once } from 'node:events';
-import { createWriteStream } from 'node:fs';
-import type { Writable } from 'node:stream';
+/** Sends a result to stdout or to --output, in the format that was asked for. */
 import { InputError } from '../errors.js';
-import { holdsTrace } from '../pipeline/holds-trace.js';
 import type { View } from '../render/blocks.js';
 import { styleFor, type Style } from '../render/terminal.js';
 import type { OutputFlags } from './options.js';
 
 export type Renderers<Result, Format extends string = string> = Record<
   Format,
-  (result: Result, style: Style) => Iterable<string> | Promise<string>
+  (result: Result, style: Style) => Iterable<string> | Promise<Iterable<string>>
 >;
 
 const BATCH_CHARACTERS = 64 * 1024;
+const STDOUT_NAMES = ['-', '/dev/stdout'];
+const WRITE_FAULTS: Record<string, string> = {
+  ENOENT: 'its folder does not exist',
+  EACCES: 'permission denied',
+  EISDIR: 'it is a folder',
+  ENOSPC: 'the disk is full',
+};
 
 export async function emit<Result, Format extends string>(
   result: Result,
   renderers: Renderers<Result, Format>,
-  { format, output }: OutputFlags<Format>,
+  { format, output, config }: OutputFlags<Format>,
 ): Promise<void> {
-  // `--output traces/*.jsonl` would otherwise destroy the first trace.
-  if (output !== undefined && (await holdsTrace(output))) {
-    throw new InputError(`${output} is a trace, and --output will not overwrite it`);
-  }
-  return writeOutput(await renderers[format](result, styleFor(output === undefined)), output);
+  const file = output === undefined || STDOUT_NAMES.includes(output) ? undefined : output;
+  // Every format names the configuration file, which can change the figures from out of sight.
+  const whole = config ? { ...result, config } : result;
+  await writeOutput(await renderers[format](whole, styleFor(file === undefined)), file);
 }
 
 /** Few runs ask for a page, so the others do not wait for its code to load. */
@@ -31,27 +34,35 @@ export async function html(view: View): Promise<string> {
   return (await import('../render/html.js')).htmlPage(view);
 }
 
-/** Writes to a file, or to stdout, where a reader that has gone away is no error. */
+/** Writes to a file, or to stdout. A reader that has gone away, as `head` does, is no error. */
 export async function writeOutput(pieces: Iterable<string>, file?: string): Promise<void> {
-  const stream = file === undefined ? process.stdout : createWriteStream(file);
-  // The failure reaches us through the write's callback.
-  stream.on('error', () => {});
   try {
-    if (file !== undefined) await once(stream, 'open');
-    for (const batch of batches(pieces)) await write(stream, batch);
-    if (file !== undefined) await once(stream.end(), 'close');
+    await (file === undefined ? print(batches(pieces)) : save(batches(pieces), file));
   } catch (error) {
-    const { code, syscall } = error as NodeJS.ErrnoException;
+    const { code = '', syscall } = error as NodeJS.ErrnoException;
     if (code === 'EPIPE') return;
-    const why = code === 'ENOENT' ? 'its folder does not exist' : code;
+    const why = WRITE_FAULTS[code] ?? code;
     throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${why}`) : error;
   }
 }
 
-function write(stream: Writable, text: string): Promise<void> {
-  return new Promise((resolve, reject) => {
-    stream.write(text, (error) => (error ? reject(error) : resolve()));
-  });
+async function save(pieces: Iterable<string>, file: string): Promise<void> {
+  const { belongsToHarness, writeAtomically } = await import('../pipeline/output-file.js');
+  // `--output traces/*.jsonl` would otherwise destroy the first trace.
+  if (await belongsToHarness(file)) {
+    throw new InputError(`${file} is a trace or a part of one, and will not be overwritten`);
+  }
+  await writeAtomically(file, pieces);
+}
+
+async function print(pieces: Iterable<string>): Promise<void> {
+  // A failure reaches us through the write's callback.
+  process.stdout.on('error', () => {});
+  for (const piece of pieces) {
+    await new Promise<void>((resolve, reject) => {
+      process.stdout.write(piece, (error) => (error ? reject(error) : resolve()));
+    });
+  }
 }
 
 function* batches(pieces: Iterable<string>): Iterable<string> {

@@ -3,13 +3,14 @@ import { UNKNOWN_KEY } from '../analysis/group.js';
 import type { CallList } from '../pipeline/calls.js';
 import type { Row } from './blocks.js';
 import { csvRow } from './csv.js';
+import { safeJson } from './escape.js';
 import { page, paragraph, table, type Style } from './terminal.js';
 import { assumption, counted, digits, MARKS } from './words.js';
 
 const MAX_TABLE_ROWS = 1000;
 
 export function* callsJsonl({ calls }: CallList): Iterable<string> {
-  for (const call of calls) yield `${JSON.stringify(call)}\n`;
+  for (const call of calls) yield `${safeJson(call)}\n`;
 }
 
 export function* callsCsv({ calls }: CallList): Iterable<string> {

@@ -1,6 +1,15 @@
 /** Control characters, line separators and the marks that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
+/** The same, less the control characters that `JSON.stringify` escapes or indents with. */
+const UNPRINTABLE_IN_JSON = /[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
+/** JSON that is harmless in a terminal or a CI log, and that parses to the same values. */
+export function safeJson(value: unknown, indent?: number): string {
+  const json = JSON.stringify(value, undefined, indent).replace(UNPRINTABLE_IN_JSON, spelledOut);
+  return json.includes('##[') ? json.replaceAll('##[', '\\u0023#[') : json;
+}
+
 /** Makes text from a trace harmless on one line of a terminal. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, spelledOut);

@@ -9,6 +9,8 @@ const MAX_ITEMS = 20;
 
 /** All that can begin markup, mathematics or a link. An underscore inside a word cannot. */
 const SPECIAL = /[\\`*[\]<>|~&$#]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/\/)|(?<=www)\./gi;
+/** GitHub would notify the person or team. A backslash does not stop that; a zero-width space does. */
+const MENTION = /(?<![a-z\d])@(?=\w)/gi;
 const LIST_MARKER = /^[-+=]|(?<=^\d+)[.)](?= |$)/;
 
 export function markdown({ title, blocks }: View): string {
@@ -66,5 +68,5 @@ function literal(text: string): string {
 }
 
 function escaped(text: string): string {
-  return printable(text).replace(SPECIAL, '\\$&');
+  return printable(text).replace(SPECIAL, '\\$&').replace(MENTION, '@&#8203;');
 }
