@@ -2,6 +2,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import type { MeterOptions } from '../collect/meter/meter.js';
 import { printable } from '../render/escape.js';
 import { addExamples } from './options.js';
+import { costLimit, tokenLimit } from './values.js';
 
 const MAX_PORT = 65_535;
 const MAX_DRAIN_SECONDS = 3600;
@@ -9,18 +10,27 @@ const MAX_DRAIN_SECONDS = 3600;
 export function addMeterCommand(program: Command): void {
   const command = program
     .command('meter')
-    .description('run a harness and log each provider request, so that its total can be proved')
-    .usage('--out <file> [options] -- <command> [argument...]')
-    .argument('<command>', 'it gets ANTHROPIC_BASE_URL and OPENAI_BASE_URL, set to the meter')
+    .description('run a harness and log each model request, for an exact total and a hard cap')
+    .usage('[options] -- <command> [argument...]')
+    .argument('<command>', "a harness, or any program that reads its provider's base URL variable")
     .argument('[argument...]', "in these, {meter} stands for the meter's URL")
-    .requiredOption('--out <file>', 'the attempt log to write; it must not exist')
+    .option('--max-cost <usd>', 'stop the run at this estimated cost', (text) => costLimit(text))
+    .option('--max-tokens <count>', 'stop the run at this many tokens', (text) => tokenLimit(text))
+    .option('--prices <file>', "your own rates, in NeMo Relay's catalog format")
+    .option(
+      '--out <file>',
+      'the log to write; it must not exist (default: meter-DATE-TIME-ID.jsonl)',
+    )
     .option(
       '--port <number>',
       'listen on this loopback port (default: any free one)',
       upTo(MAX_PORT),
     )
     .option('--upstream <name=url...>', 'forward {meter}/NAME to URL')
-    .option('--trace <path...>', 'link the log to the runs that the command adds here')
+    .option(
+      '--trace <path...>',
+      "link the log to the runs added here (default: the harness's folder)",
+    )
     .option(
       '--drain <seconds>',
       'read on this long in replies that the harness has left',
@@ -30,8 +40,8 @@ export function addMeterCommand(program: Command): void {
     .action(run);
   addExamples(
     command,
-    'fabric-usage meter --out run.jsonl -- claude -p "Fix the tests"',
-    'fabric-usage meter --out run.jsonl -- codex exec -c openai_base_url={meter}/openai "Fix the tests"',
+    'fabric-usage meter -- claude -p "Fix the tests"',
+    'fabric-usage meter --max-cost 5 --out run.jsonl -- codex exec "Fix the tests"',
   );
 }
 
@@ -40,10 +50,17 @@ async function run(command: string, args: string[], flags: MeterOptions): Promis
     import('../collect/meter/meter.js'),
     import('../collect/meter/result-line.js'),
   ]);
-  const metered = await meter(command, args, flags, process.env);
+  const metered = await meter(
+    { words: [command, ...args], env: process.env },
+    { ...flags, warn: say },
+  );
   process.exitCode = metered.status;
-  // Unlike a plain write, this does not fail if the terminal or the pipe has gone.
-  console.error(`fabric-usage: ${printable(resultLine(metered, flags))}`);
+  say(resultLine(metered, flags));
+}
+
+/** Unlike a plain write, `console.error` does not fail if the terminal or the pipe has gone. */
+function say(line: string): void {
+  console.error(`fabric-usage: ${printable(line)}`);
 }
 
 function upTo(most: number): (text: string) => number {

@@ -1,29 +1,43 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, closeSync, openSync } from 'node:fs';
+import { appendFileSync, closeSync, fstatSync, openSync, rmSync } from 'node:fs';
 import type { Outcome, RunEvidence } from '../accounting/evidence.js';
 import { InputError } from '../errors.js';
 import { evidenceOf } from '../extractors/attempt-log/evidence.js';
-import { SCHEMA, VERSION, type Recorder } from '../extractors/attempt-log/format.js';
+import { SCHEMA, versionOf, type Recorder } from '../extractors/attempt-log/format.js';
 import { addRecord, newPiece, type Piece } from '../extractors/attempt-log/pieces.js';
 import type { LogEvent, LogRecord } from '../extractors/attempt-log/schema.js';
+import type { Spent } from '../extractors/attempt-log/steps.js';
 
-/** The log of one run as it is being recorded, with or without a file. */
+/**
+ * The log of one run as it is being recorded, with or without a file. Each record is also handed to
+ * the audit's own reader, so a recorder's total cannot differ from an audit of its log.
+ */
 export class AttemptLog {
   readonly #run = randomUUID();
   readonly #piece: Piece;
-  readonly #descriptor: number | undefined;
+  readonly #file: { path: string; descriptor: number } | undefined;
   #seq = 0;
   #attempts = 0;
+  #bytesWritten = 0;
   #isClosed = false;
+  #failure: string | undefined;
 
-  constructor(recorder: Recorder, file?: string) {
-    this.#piece = newPiece(file ?? this.#run);
-    this.#descriptor = file === undefined ? undefined : create(file);
+  constructor(recorder: Recorder, path?: string) {
+    this.#piece = newPiece(path ?? this.#run);
+    this.#file = path === undefined ? undefined : { path, descriptor: create(path) };
     this.write({ record: 'start', recorder });
+    if (this.#failure === undefined) return;
+    this.discard();
+    throw new InputError(this.#failure);
   }
 
   get isClosed(): boolean {
     return this.#isClosed;
+  }
+
+  /** Why the file does not hold the whole log. */
+  get failure(): string | undefined {
+    return this.#failure;
   }
 
   nextAttempt(): number {
@@ -31,44 +45,68 @@ export class AttemptLog {
   }
 
   /** Writes at once, so that a kill loses nothing. What comes after `close` is dropped. */
-  write(event: LogEvent): void {
-    if (this.#isClosed) return;
+  write(event: LogEvent): Spent {
+    if (this.#isClosed) return {};
     const record: LogRecord = {
       schema: SCHEMA,
-      version: VERSION,
+      version: versionOf(event),
       run: this.#run,
       seq: this.#seq++,
       time: new Date().toISOString(),
       ...event,
     };
-    try {
-      if (this.#descriptor !== undefined) {
-        appendFileSync(this.#descriptor, `${JSON.stringify(record)}\n`);
-      }
-      addRecord(this.#piece, record, this.#seq);
-    } catch {
-      // A full disk must not break the run. The hole in the sequence becomes a gap.
-    }
+    if (this.#file) this.#append(this.#file, `${JSON.stringify(record)}\n`);
+    return addRecord(this.#piece, record, this.#seq);
   }
 
-  /** Freezes the log, and reads it as the auditor would. */
+  /** The run so far. */
+  evidence(): RunEvidence {
+    return evidenceOf(this.#run, [this.#piece]);
+  }
+
   close(outcome: Outcome): RunEvidence {
     this.write({ record: 'end', outcome });
     this.#isClosed = true;
-    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
-    return evidenceOf(this.#run, [this.#piece]);
+    if (this.#file) {
+      // The log often lies in the folder where the agent works, and agents tidy up.
+      const { path, descriptor } = this.#file;
+      const { nlink, size } = fstatSync(descriptor);
+      if (nlink === 0) this.#failure = `the log ${path} was deleted during the run`;
+      else if (size !== this.#bytesWritten) {
+        this.#failure ??= `the log ${path} was changed during the run`;
+      }
+      closeSync(descriptor);
+    }
+    return this.evidence();
+  }
+
+  /** Removes the log of a run that never began. */
+  discard(): void {
+    this.close('failed');
+    if (this.#file) rmSync(this.#file.path, { force: true });
+  }
+
+  /** A full disk must not break the run. An audit of the file will find the hole in the sequence. */
+  #append({ path, descriptor }: { path: string; descriptor: number }, line: string): void {
+    try {
+      appendFileSync(descriptor, line);
+      this.#bytesWritten += Buffer.byteLength(line);
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      this.#failure ??= `the log ${path} could not be written (${code})`;
+    }
   }
 }
 
-function create(file: string): number {
+function create(path: string): number {
   try {
-    return openSync(file, 'wx');
+    return openSync(path, 'ax');
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw new InputError(
       code === 'EEXIST'
-        ? `${file} exists, and a log is never overwritten`
-        : `cannot write ${file}: ${code}`,
+        ? `${path} exists, and a log is never overwritten`
+        : `cannot write ${path}: ${code}`,
     );
   }
 }

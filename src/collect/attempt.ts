@@ -1,34 +1,56 @@
 import { isSuccess, type Ending } from '../extractors/attempt-log/format.js';
 import { toLoggedReply } from '../extractors/attempt-log/logged-reply.js';
-import type { Reply } from '../providers/reply.js';
+import type { Spent } from '../extractors/attempt-log/steps.js';
+import { asObject, asString, parseJson } from '../json.js';
+import { isContentFilter, isRefusal } from '../providers/refusal.js';
+import { entriesOf, type Reply } from '../providers/reply.js';
 import type { AttemptLog } from './attempt-log.js';
 import { ReplyReader } from './reply-reader.js';
 
 const MODEL_API =
-  /(?:\/(?:messages|completions|responses|responses\/compact|embeddings|converse)|generateContent)$/i;
-/** POST requests that run no model, and whose replies could be mistaken for usage or for its lack. */
-const FREE_API =
-  /(?:\/(?:count_tokens|input_tokens|tokenize|moderations|files|api\/show)|:countTokens)$/;
+  /(?:\/(?:messages|completions|responses|responses\/compact|embeddings|converse|interactions)|generateContent)$/i;
+/** POST requests that run no model. Their replies state no usage, or a count that is not a bill. */
+const FREE_ACTION =
+  /(?:\/(?:count_tokens|input_tokens|tokenize|moderations|files|api\/show)|:(?:countTokens|loadCodeAssist|onboardUser|retrieveUserQuota|listExperiments|recordCodeAssistMetrics))$/;
+/** Things that a provider stores, with all that lies under them, such as `/uploads/ID/parts`. */
+const STORED_THING = /\/(?:conversations|containers|uploads|vector_stores)(?:\/|$)/;
+/** Google names the model in the path: `/models/gemini-2.5-pro:generateContent`. */
+const MODEL_IN_PATH = /\/models\/([^/:]+):\w+$/;
+/** What a client sends as a model could be any text, and no prompt may reach the log. */
+const MODEL_NAME = /^[\w./:@[\]-]{1,200}$/;
+const MAX_ERROR_BYTES = 16_384;
 
 /** A POST to a path that is not known to be free could be billed, so it has to show its usage. */
 export function couldBeBilled(method: string, url: string): boolean {
-  return method.toUpperCase() === 'POST' && !FREE_API.test(pathOf(url));
+  const path = pathOf(url);
+  const isFree = FREE_ACTION.test(path) || (STORED_THING.test(path) && !MODEL_API.test(path));
+  return method.toUpperCase() === 'POST' && !isFree;
+}
+
+/** The body of a request, uncompressed. The bytes themselves are given only if `needsRequest`. */
+export interface SentRequest {
+  bytes: number;
+  body?: Buffer | string;
 }
 
 /** One HTTP request to a provider, from before it is sent until its reply ends. It never throws. */
 export class Attempt {
   readonly number: number;
   readonly #log: AttemptLog;
+  readonly #path: string;
   readonly #reader = new ReplyReader();
   #status: number | undefined;
-  #reply: Reply | undefined;
+  #isSentAgain = false;
+  #error = '';
   #isUnreadable = false;
-  #hasEnded = false;
+  #reply: Reply | undefined;
+  #logged: Spent | undefined;
 
   constructor(log: AttemptLog, url: string) {
     this.#log = log;
+    this.#path = pathOf(url);
     this.number = log.nextAttempt();
-    const model_api = MODEL_API.test(pathOf(url));
+    const model_api = MODEL_API.test(this.#path);
     log.write({ record: 'attempt_start', attempt: this.number, model_api });
   }
 
@@ -41,20 +63,35 @@ export class Attempt {
     return this.#reply;
   }
 
-  /** Whether the usage so far is the provider's last word. */
+  /** Whether the usage that has been streamed so far is the provider's last word. */
   get hasFinalUsage(): boolean {
-    return this.#reader.streamHasFinalUsage;
+    return this.#reader.streamed.status === 'final';
   }
 
-  /** The body of an error is never read: it can quote the prompt. */
-  answered(status: number): void {
+  get namesModel(): boolean {
+    return this.#reader.streamed.model !== undefined;
+  }
+
+  /** What the log says of this attempt. Before its end, that is its final usage or nothing. */
+  get spent(): Spent {
+    if (this.#logged || !this.hasFinalUsage) return this.#logged ?? {};
+    const reply = { ...this.#reader.streamed, time: Date.now() };
+    return { entries: entriesOf(reply, { file: '', line: 0 }) };
+  }
+
+  /** `isSentAgain`: the answer is a redirect on which the client repeats the request to us. */
+  answered(status: number, isSentAgain = false): void {
     this.#status = status;
-    if (!isSuccess(status)) this.end('complete');
+    this.#isSentAgain = isSentAgain;
   }
 
-  /** Takes the next piece of the body, decompressed. */
+  /** Takes the next piece of the reply's body, decompressed. */
   read(bytes: Uint8Array): void {
-    if (this.#hasEnded || this.#isUnreadable) return;
+    if (this.#logged || this.#isUnreadable) return;
+    if (!isSuccess(this.#status)) {
+      if (this.#error.length < MAX_ERROR_BYTES) this.#error += Buffer.from(bytes).toString();
+      return;
+    }
     try {
       this.#reader.push(bytes);
     } catch {
@@ -62,19 +99,45 @@ export class Attempt {
     }
   }
 
-  /** Only the first ending counts. */
-  end(ending: Ending): void {
-    if (this.#hasEnded) return;
-    this.#hasEnded = true;
-    if (isSuccess(this.#status)) this.#reply = this.#reader.finish();
-    this.#log.write({
+  /**
+   * Asked after the last piece of the reply. A lost reply is sized by its request, and a reply that
+   * names no model, such as one from `/responses/compact`, is priced by the model that was asked for.
+   */
+  needsRequest(): boolean {
+    if (this.#isSentAgain || isRefusal(this.#status, this.#error)) return false;
+    const reply = this.#finishReply();
+    return reply?.status !== 'final' || reply.model === undefined;
+  }
+
+  /** Only the first ending counts. An error's text is never logged, since it can quote the prompt. */
+  end(ending: Ending, request?: SentRequest): void {
+    if (this.#logged) return;
+    const reply = this.#finishReply();
+    const needed = this.needsRequest() ? request : undefined;
+    const asked = needed && reply?.model === undefined ? this.#modelIn(needed) : undefined;
+    const isLost = reply?.status !== 'final';
+    if (reply && !isLost) reply.model ??= asked;
+    this.#logged = this.#log.write({
       record: 'attempt_end',
       attempt: this.number,
       status: this.#status,
       ending: this.#isUnreadable ? 'unreadable' : ending,
-      reply: this.#reply && toLoggedReply(this.#reply),
+      reply: reply && toLoggedReply(reply),
       several_usage_frames: this.#reader.sawSeveralUsageFrames || undefined,
+      content_filter: (this.#status === 400 && isContentFilter(this.#error)) || undefined,
+      sent_again: this.#isSentAgain || undefined,
+      request: needed && isLost ? { model: asked, bytes: needed.bytes } : undefined,
     });
+  }
+
+  #finishReply(): Reply | undefined {
+    return isSuccess(this.#status) ? (this.#reply ??= this.#reader.finish()) : undefined;
+  }
+
+  #modelIn({ body = '' }: SentRequest): string | undefined {
+    const inPath = MODEL_IN_PATH.exec(this.#path)?.[1];
+    const model = inPath ?? asString(asObject(parseJson(body.toString())).model);
+    return model && MODEL_NAME.test(model) ? model : undefined;
   }
 }
 

@@ -19,8 +19,9 @@ export class ReplyReader {
   /** Characters held since the last whole event. */
   #held = 0;
 
-  get streamHasFinalUsage(): boolean {
-    return this.#stream.reply.status === 'final';
+  /** What the events so far have shown. A JSON document shows nothing until `finish`. */
+  get streamed(): Reply {
+    return this.#stream.reply;
   }
 
   /** Chat has no rule on whether usage that comes in several chunks adds up or is replaced. */

@@ -1,10 +1,15 @@
 import type { RunEvidence } from '../accounting/evidence.js';
-import type { Usage } from '../accounting/usage.js';
-import { settleRun } from '../analysis/run.js';
+import { settleRun, type Run } from '../analysis/run.js';
+import { readPriceFile } from '../pipeline/price-file.js';
 import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList } from '../pricing/price-list.js';
 
+export async function loadPrices(file?: string): Promise<PriceList> {
+  const own = file === undefined ? undefined : await readPriceFile(file);
+  return new PriceList(await loadCatalog(), own);
+}
+
 /** What an audit of the recording gives when nothing is assumed. */
-export async function settle(evidence: RunEvidence): Promise<Usage> {
-  return settleRun(evidence, new Set(), new PriceList(await loadCatalog())).usage;
+export function settle(evidence: RunEvidence, prices: PriceList): Run {
+  return settleRun(evidence, new Set(), prices);
 }

@@ -56,7 +56,7 @@ test('the command gets its addresses and stdin, and keeps its stdout and status'
 
 test.each([
   ['SIGTERM', 143, ['call_unfinished']],
-  ['SIGKILL', null, ['run_unfinished', 'call_unfinished']],
+  ['SIGKILL', null, ['call_unfinished', 'run_unfinished']],
 ] as const)('%s during a request is unfinished work', async (signal, status, codes) => {
   const { hold, reached } = gate();
   const { url } = await provider([{ hold }]);
@@ -76,10 +76,9 @@ test('what cannot run leaves no log, and an old log as it was', async () => {
   const folder = scratch({ 'old.jsonl': 'earlier' });
   const out = join(folder, 'new.jsonl');
   const run = (options: object, env = {}) =>
-    meter(join(folder, 'absent'), [], { out, ...options }, env);
+    meter({ words: [join(folder, 'absent')], env }, { out, ...options });
   await expect(run({})).rejects.toThrow(/cannot run .*ENOENT/);
   await expect(run({ port })).rejects.toThrow(/cannot listen .*EADDRINUSE/);
-  await expect(run({ port }, envFor(url))).rejects.toThrow(/is the meter itself/);
   await expect(run({}, { HTTPS_PROXY: 'http://' })).rejects.toThrow(/not the URL of a proxy/);
   await expect(run({ out: join(folder, 'old.jsonl') })).rejects.toThrow(/never overwritten/);
   expect(existsSync(out)).toBe(false);
@@ -97,7 +96,8 @@ test('--trace names the runs that the command added, and no earlier one', async 
     session,
     join(folder, 'new.jsonl'),
   ];
-  await meter(process.execPath, args, { out, trace: [folder, join(folder, 'absent')] }, {});
+  const words = [process.execPath, ...args];
+  await meter({ words, env: {} }, { out, trace: [folder, join(folder, 'absent')] });
   expect(readFileSync(out, 'utf8').match(/"record":"trace".*/g)).toEqual([
     `"record":"trace","harness":"hermes","id":"${id}","resumed":false}`,
   ]);

@@ -1,15 +1,17 @@
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { createServer, type AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { brotliCompressSync, constants, deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { toModelUsage } from '../../src/accounting/model-usage.js';
 import { AttemptLog } from '../../src/collect/attempt-log.js';
-import { PassThrough } from '../../src/collect/meter/pass-through.js';
-import { childEnvironment, route, upstreamsFrom } from '../../src/collect/meter/upstreams.js';
+import { connectionsFor, withoutProxyToMeter } from '../../src/collect/meter/connections.js';
+import { listen, PassThrough } from '../../src/collect/meter/pass-through.js';
+import { Routes } from '../../src/collect/meter/routes.js';
 import { ReplyReader } from '../../src/collect/reply-reader.js';
-import { settle } from '../../src/collect/settle.js';
+import { loadPrices, settle } from '../../src/collect/settle.js';
 import { codesOf } from '../support/fixtures.js';
 import { billed, gate, provider, serve, wireText } from './provider.js';
 
@@ -19,10 +21,12 @@ const STREAM = wireText('messages', BILL, {}, true);
 
 async function meterFor(upstream: string, { env = {}, drainMs = 0 } = {}) {
   const log = new AttemptLog('meter');
-  const upstreams = new Map([['up', new URL(upstream)]]);
-  const server = new PassThrough(log, { upstreams, env, drainMs });
-  const url = await server.listen(0);
+  const { server: listener, url } = await listen(0);
+  const routes = new Routes(url, {}, [`up=${upstream}`]);
+  const connections = await connectionsFor(env);
+  const server = new PassThrough(listener, { log, routes, connections, drainMs });
   return {
+    url,
     async send(path = '/up/messages', body: unknown = { stream: true }, options = {}) {
       const request = httpRequest(url, { path, method: 'POST', agent: false, ...options });
       // The meter hangs up on its clients when it closes.
@@ -32,7 +36,7 @@ async function meterFor(upstream: string, { env = {}, drainMs = 0 } = {}) {
     },
     async result() {
       await server.close();
-      const totals = toModelUsage(await settle(log.close('succeeded')));
+      const totals = toModelUsage(settle(log.close('succeeded'), await loadPrices()).usage);
       return { ...totals, codes: codesOf({ totals } as any) };
     },
   };
@@ -43,6 +47,14 @@ async function meterOneReply(bytes: string | Buffer, headers = {}, path?: string
   const meter = await meterFor(upstream.url);
   expect(await buffer(await meter.send(path))).toEqual(Buffer.from(bytes));
   return meter.result();
+}
+
+/** An upstream that answers any request with these very bytes. */
+async function rawUpstream(reply: Buffer) {
+  const server = createServer((socket) => socket.once('data', () => socket.end(reply)));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 /** A zstd frame of one stored block. */
@@ -106,12 +118,36 @@ describe('usage', () => {
     expect((await meterOneReply(text, headers)).codes).toEqual([code]);
   });
 
-  test('counting tokens is not a model request', async () => {
-    const result = await meterOneReply(
-      '{"input_tokens":9}',
-      {},
-      '/up/v1/messages/count_tokens?beta=true',
-    );
+  test('a reply that names no model is that of its request, even a compressed one', async () => {
+    const usage = { input_tokens: 9, output_tokens: 2, total_tokens: 11 };
+    const upstream = await serve((request, response) => {
+      request.resume().on('end', () => response.end(JSON.stringify({ usage })));
+    });
+    const meter = await meterFor(upstream.url);
+    const headers = { 'content-encoding': 'zstd' };
+    await buffer(await meter.send('/up/responses/compact', zstd('{"model":"asked"}'), { headers }));
+    expect((await meter.result()).models).toMatchObject([{ model: 'asked', total_tokens: 11 }]);
+  });
+
+  test.each([
+    [400, 'Too long.', 0],
+    [400, 'content_filter', null],
+    [408, 'Timed out.', null],
+  ])('a %i that says "%s" gives %s', async (status, text, total_tokens) => {
+    const meter = await meterFor((await provider([{ status, text }])).url);
+    await buffer(await meter.send());
+    expect(await meter.result()).toMatchObject({ total_tokens });
+  });
+
+  test.each([
+    'v1/messages/count_tokens?beta=true',
+    'conversations',
+    'conversations/conv_1/items',
+    'containers',
+    'uploads/upload_1/complete',
+    'vector_stores/vs_1/search',
+  ])('a POST to %s is not a model request', async (path) => {
+    const result = await meterOneReply('{"input_tokens":9}', {}, `/up/${path}`);
     expect(result.codes).toEqual(['run_without_usage']);
   });
 
@@ -208,6 +244,76 @@ describe('forwarding', () => {
     await meter.result();
   });
 
+  const BODY = wireText('messages', { ...BILL, model: 'plain' }, {}, false);
+  const rawReply = (before: string, header: string) =>
+    Buffer.from(
+      `${before}HTTP/1.1 200 OK\r\nContent-Length: ${BODY.length}\r\n${header}\r\n\r\n${BODY}`,
+    );
+
+  test.each(['X-Note', 'Content-Disposition'])('%s keeps bytes beyond ASCII', async (name) => {
+    const meter = await meterFor(await rawUpstream(rawReply('', `${name}: größe 日本語 ✓`)));
+    const response = await meter.send();
+    const value = String(response.headers[name.toLowerCase()]);
+    expect(Buffer.from(value, 'latin1').toString()).toBe('größe 日本語 ✓');
+    expect(String(await buffer(response))).toBe(BODY);
+    expect(await meter.result()).toMatchObject(billed([BILL]));
+  });
+
+  test.each(['100 Continue', '103 Early Hints'])('an unasked %s is passed over', async (line) => {
+    const meter = await meterFor(await rawUpstream(rawReply(`HTTP/1.1 ${line}\r\n\r\n`, 'A: b')));
+    expect(String(await buffer(await meter.send()))).toBe(BODY);
+    expect(await meter.result()).toMatchObject(billed([BILL]));
+  });
+
+  test.each([
+    ['/v2/messages?a=1', '/v2/messages?a=1'],
+    ['../v3/messages/', '/v3/messages/'],
+    ['SELF/v2/messages', '/v2/messages'],
+  ])('a redirect to %s keeps its key and is counted', async (location, path) => {
+    const seen: unknown[] = [];
+    const upstream = await serve(({ url, headers }, response) => {
+      if (seen.push([url, headers.authorization]) > 1) return void response.end(BODY);
+      response.writeHead(307, { location: location.replace('SELF', upstream.url) }).end();
+    });
+    const meter = await meterFor(`${upstream.url}/v1`);
+    const request = { method: 'POST', body: '{}', headers: { authorization: 'key' } };
+    expect(await (await fetch(`${meter.url}/up/messages`, request)).text()).toBe(BODY);
+    expect(seen.at(-1)).toEqual([path, 'key']);
+    expect(await meter.result()).toMatchObject(billed([BILL]));
+  });
+
+  test('a redirect to another host is left as it is, and is a gap', async () => {
+    const location = 'http://elsewhere.test/messages';
+    const upstream = await serve((_, response) => void response.writeHead(307, { location }).end());
+    const meter = await meterFor(upstream.url);
+    expect((await meter.send()).headers.location).toBe(location);
+    expect((await meter.result()).codes).toEqual(['attempt_lost']);
+  });
+
+  test.each([
+    [403, '/up/messages', { origin: 'https://page.test' }],
+    [403, '/up/messages', { origin: 'null' }],
+    [403, '/up/messages', { origin: 'http://localhost:3000' }],
+    [403, '/up/messages', { host: 'page.test' }],
+    [403, '/up/messages', { 'sec-fetch-site': 'cross-site' }],
+    [400, '/up/../admin', {}],
+    [400, '/up/a/%2E%2e%2Fadmin', {}],
+    [400, '/up/..\\admin', {}],
+    [400, '/up/..?a', {}],
+  ])('%i for %s with %j, which is neither sent nor counted', async (status, path, headers) => {
+    const { url, ledger } = await provider();
+    const meter = await meterFor(url);
+    expect((await meter.send(path, {}, { headers })).statusCode).toBe(status);
+    expect(ledger).toEqual([]);
+    expect((await meter.result()).codes).toEqual(['run_without_usage']);
+  });
+
+  test('a proxy of an unsupported kind is named', async () => {
+    await expect(connectionsFor({ ALL_PROXY: 'socks4://user:secret@a.test' })).rejects.toThrow(
+      /^ALL_PROXY names a socks4:\/\/ proxy(?!.*secret)/,
+    );
+  });
+
   test('an early refusal lets the client finish sending', async () => {
     const { url } = await serve((_, response) => void response.writeHead(413).end());
     const meter = await meterFor(url);
@@ -262,9 +368,13 @@ describe('forwarding', () => {
 });
 
 describe('addresses', () => {
+  const METER = 'http://127.0.0.1:9';
+
   test("an option wins over a variable, and a variable over the provider's own address", () => {
-    const to = (path: string, env = {}, named: string[] = []) =>
-      Object.values(route(upstreamsFrom(env, named), path)!).join('');
+    const to = (path: string, env = {}, named: string[] = []) => {
+      const target = new Routes(METER, env, named).targetOf(path)!;
+      return target.upstream.origin + target.path;
+    };
     const env = { OPENAI_BASE_URL: 'http://gateway.test/v2/', ANTHROPIC_BASE_URL: '' };
     expect(to('/anthropic/v1/messages', env)).toBe('https://api.anthropic.com/v1/messages');
     expect(to('/openai/responses')).toBe('https://api.openai.com/v1/responses');
@@ -274,14 +384,33 @@ describe('addresses', () => {
 
   test.each(['http://a.test', 'a=ftp://a.test', 'a=a.test', 'a=http://user:secret@a.test'])(
     '--upstream %s is refused',
-    (option) => expect(() => upstreamsFrom({}, [option])).toThrow(/^--upstream(?!.*secret)/),
+    (option) => expect(() => new Routes(METER, {}, [option])).toThrow(/^--upstream(?!.*secret)/),
   );
 
+  test('a variable that leads back to the meter is refused', () => {
+    const env = { OPENAI_BASE_URL: `${METER}/openai` };
+    expect(() => new Routes(METER, env, [])).toThrow(/is the meter itself/);
+  });
+
+  test('each variable that outranks ours is taken over, and keeps its own address', () => {
+    const env = { ANTHROPIC_API_URL: 'http://a.test', OPENAI_API_BASE: 'http://b.test/v1' };
+    const routes = new Routes(METER, env, []);
+    const leadsTo = Object.entries(routes.variables).map(([name, url]) => [
+      name,
+      routes.upstreamOf(url)?.host,
+    ]);
+    expect(Object.fromEntries(leadsTo)).toEqual({
+      ANTHROPIC_BASE_URL: 'api.anthropic.com',
+      ANTHROPIC_API_URL: 'a.test',
+      OPENAI_BASE_URL: 'api.openai.com',
+      OPENAI_API_BASE: 'b.test',
+      GOOGLE_GEMINI_BASE_URL: 'generativelanguage.googleapis.com',
+    });
+  });
+
   test('the child reaches the meter without a proxy', () => {
-    expect(childEnvironment({ NO_PROXY: 'a.test', KEPT: '1' }, 'http://127.0.0.1:9')).toEqual({
+    expect(withoutProxyToMeter({ NO_PROXY: 'a.test', KEPT: '1' })).toEqual({
       KEPT: '1',
-      ANTHROPIC_BASE_URL: 'http://127.0.0.1:9/anthropic',
-      OPENAI_BASE_URL: 'http://127.0.0.1:9/openai',
       NO_PROXY: 'a.test,127.0.0.1',
       no_proxy: 'a.test,127.0.0.1',
     });

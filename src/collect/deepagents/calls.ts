@@ -37,7 +37,10 @@ export class Calls {
     this.#calls.set(id, { from: this.#calls.get(id)?.from, until: this.#attempts.length, result });
   }
 
-  /** Whatever does not pair up: each call needs an attempt of its own, and each reply a call. */
+  /**
+   * Reports whatever does not pair up. A call with no attempt of its own went around the watched
+   * fetch, and a reply that no call owns may belong to another invocation.
+   */
   notices(): LogEvent[] {
     // A client may stop reading at the last event, without closing the stream.
     for (const attempt of this.#attempts) if (attempt.hasFinalUsage) attempt.end('abandoned');
@@ -51,7 +54,7 @@ export class Calls {
     const notices: LogEvent[] = [];
     for (const call of [...this.#calls.values()].sort(namedFirst)) {
       if (call.from === undefined) notices.push(notice('call_unstarted'));
-      const finding = judge(call.result, (fits) => claim(call, fits));
+      const finding = noticeFor(call.result, (fits) => claim(call, fits));
       if (finding) notices.push(finding);
     }
     for (const attempt of this.#attempts) {
@@ -62,7 +65,8 @@ export class Calls {
   }
 }
 
-function judge(
+/** `claim` gives the call the first free attempt that fits, and says whether there was one. */
+function noticeFor(
   result: CallResult | undefined,
   claim: (fits: (attempt: Attempt) => boolean) => boolean,
 ): LogEvent | undefined {
@@ -88,7 +92,7 @@ function couldBeSame(a: Reply, b: Reply): boolean {
   return a.id === undefined || b.id === undefined || a.id === b.id;
 }
 
-/** A call that knows its response id gets its attempt before one that would take any. */
+/** Calls with a response id choose first, or a call without one could take their attempt. */
 function namedFirst(a: Call, b: Call): number {
   const isNamed = ({ result }: Call): boolean => result?.kind === 'answered' && !!result.reply.id;
   return Number(isNamed(b)) - Number(isNamed(a));

@@ -5,7 +5,7 @@ import { toModelUsage } from '../../accounting/model-usage.js';
 import { asObject } from '../../json.js';
 import { AttemptLog } from '../attempt-log.js';
 import { Attempt, couldBeBilled } from '../attempt.js';
-import { settle } from '../settle.js';
+import { loadPrices, settle } from '../settle.js';
 import { callbacksFor, Delegations, type Callbacks } from './callbacks.js';
 import { Calls } from './calls.js';
 import { observing } from './watch-fetch.js';
@@ -20,7 +20,11 @@ export interface CollectOptions {
 type Settled<Value> =
   { outcome: 'succeeded'; value: Value } | { outcome: 'failed' | 'cancelled'; error: unknown };
 
-export type Collected<Value> = Settled<Value> & { model_usage: ModelUsage };
+export type Collected<Value> = Settled<Value> & {
+  model_usage: ModelUsage;
+  /** Set if the log file could not be written, or was deleted. `model_usage` is whole even so. */
+  log_error?: string;
+};
 
 /** The invocations that the running code is part of. There are several if they are nested. */
 const invocations = new AsyncLocalStorage<readonly { log: AttemptLog; calls: Calls }[]>();
@@ -66,5 +70,6 @@ export async function collectUsage<Value>(
   for (const notice of calls.notices()) log.write(notice);
   if (delegations.anyRemote) log.write({ record: 'notice', notice: 'remote_subagent' });
   const evidence = log.close(settled.outcome);
-  return { ...settled, model_usage: toModelUsage(await settle(evidence)) };
+  const model_usage = toModelUsage(settle(evidence, await loadPrices()).usage);
+  return { ...settled, model_usage, ...(log.failure && { log_error: log.failure }) };
 }

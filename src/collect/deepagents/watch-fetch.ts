@@ -3,6 +3,8 @@ import type { Attempt } from '../attempt.js';
 /** Begins an attempt in each recording that the request belongs to. */
 export type BeginAttempts = (method: string, url: string) => Attempt[];
 
+type Watcher = Pick<Attempt, 'read' | 'end'>;
+
 /** A `fetch` that behaves as `send` does, and shows each reply's bytes to its attempts. */
 export function observing(send: typeof fetch, begin: BeginAttempts): typeof fetch {
   return async (input, init) => {
@@ -11,14 +13,31 @@ export function observing(send: typeof fetch, begin: BeginAttempts): typeof fetc
     if (attempts.length === 0) return send(input, init);
 
     const signal = init?.signal ?? request?.signal;
+    const body = typeof init?.body === 'string' ? init.body : undefined;
+    const sent = body === undefined ? undefined : { body, bytes: Buffer.byteLength(body) };
+    const watcher: Watcher = {
+      read: (bytes) => attempts.forEach((attempt) => attempt.read(bytes)),
+      end: (ending) => attempts.forEach((attempt) => attempt.end(ending, sent)),
+    };
     const fail = (error: unknown): never => {
-      for (const attempt of attempts) attempt.end(signal?.aborted ? 'abandoned' : 'broken');
+      watcher.end(signal?.aborted ? 'abandoned' : 'broken');
       throw error;
     };
     const response = await (async () => send(input, init))().catch(fail);
     for (const attempt of attempts) attempt.answered(response.status);
-    if (response.ok && response.body) return withBody(response, tap(response.body, attempts, fail));
-    for (const attempt of attempts) attempt.end('complete');
+    if (response.ok && response.body) return withBody(response, tap(response.body, watcher, fail));
+    // Only the text of a 400 says whether it was billed.
+    if (response.status === 400) {
+      watcher.read(
+        new Uint8Array(
+          await response
+            .clone()
+            .arrayBuffer()
+            .catch(() => new ArrayBuffer(0)),
+        ),
+      );
+    }
+    watcher.end('complete');
     return response;
   };
 }
@@ -26,22 +45,23 @@ export function observing(send: typeof fetch, begin: BeginAttempts): typeof fetc
 /** Reads only as the client does, so that its pace and its cancellation reach the provider. */
 function tap(
   body: ReadableStream<Uint8Array>,
-  attempts: readonly Attempt[],
+  watcher: Watcher,
   fail: (error: unknown) => never,
 ): ReadableStream<Uint8Array> {
   const reader = body.getReader();
   return new ReadableStream({
     async pull(controller) {
       const { done, value } = await reader.read().catch(fail);
-      for (const attempt of attempts) {
-        if (done) attempt.end('complete');
-        else attempt.read(value);
+      if (done) {
+        watcher.end('complete');
+        controller.close();
+      } else {
+        watcher.read(value);
+        controller.enqueue(value);
       }
-      if (done) controller.close();
-      else controller.enqueue(value);
     },
     cancel(reason) {
-      for (const attempt of attempts) attempt.end('abandoned');
+      watcher.end('abandoned');
       return reader.cancel(reason);
     },
   });

@@ -1,11 +1,20 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
+import { accessSync, constants as files } from 'node:fs';
 import { constants } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { isatty } from 'node:tty';
 import type { Outcome } from '../../accounting/evidence.js';
 import { InputError } from '../../errors.js';
 
 const SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
 const KEYBOARD_SIGNALS: readonly NodeJS.Signals[] = ['SIGINT', 'SIGQUIT'];
+const NOHUP = '/usr/bin/nohup';
+
+export interface Command {
+  /** The program, and then its arguments. */
+  words: readonly string[];
+  env: NodeJS.ProcessEnv;
+}
 
 export interface Exit {
   /** As a shell gives it: 128 plus the signal's number, if one ended the child. */
@@ -13,13 +22,46 @@ export interface Exit {
   outcome: Outcome;
 }
 
-/** Runs a command on this process's own stdin, stdout and stderr, and hands signals on to it. */
-export function runChild(command: string, args: string[], env: NodeJS.ProcessEnv): Promise<Exit> {
-  let child: ChildProcess | undefined;
-  return withSignalHandler(
-    (signal) => void (cameFromTerminal(signal) || child?.kill(signal)),
-    () => exitOf((child = spawn(command, args, { env, stdio: 'inherit' }))),
-  );
+/** The metered command, on this process's own stdin, stdout and stderr. */
+export class Child {
+  /** Rejects if the command could not be started. */
+  readonly exited: Promise<Exit>;
+  readonly #process: ChildProcess;
+
+  constructor({ words, env }: Command) {
+    // `nohup` would report a missing program as if that program had run and failed.
+    const isShielded = mayBeUnderNohup() && isRunnable(NOHUP) && isOnPath(words[0] ?? '', env);
+    const [program = '', ...args] = isShielded ? [NOHUP, ...words] : words;
+    const child = (this.#process = spawn(program, args, { env, stdio: 'inherit' }));
+    this.exited = new Promise((resolve, reject) => {
+      child.on('error', ({ code }: NodeJS.ErrnoException) => {
+        if (child.pid === undefined) reject(new InputError(`cannot run ${program}: ${code}`));
+      });
+      child.on('exit', (code, signal) => {
+        if (signal) resolve({ status: 128 + constants.signals[signal], outcome: 'cancelled' });
+        else resolve({ status: code ?? 1, outcome: code === 0 ? 'succeeded' : 'failed' });
+      });
+    });
+  }
+
+  /** A terminal signals the child itself, and to most harnesses a second Ctrl-C means "quit now". */
+  handOn(signal: NodeJS.Signals): void {
+    const cameFromTerminal = KEYBOARD_SIGNALS.includes(signal) && [0, 1, 2].some(isatty);
+    if (!cameFromTerminal) this.#process.kill(signal);
+  }
+
+  /** Signals all that the command has started too, since a shell script passes nothing on. */
+  killAll(signal: NodeJS.Signals): void {
+    const { pid, exitCode, signalCode } = this.#process;
+    if (pid === undefined || exitCode !== null || signalCode !== null) return;
+    for (const member of familyOf(pid)) {
+      try {
+        process.kill(member, signal);
+      } catch {
+        // It has just ended by itself.
+      }
+    }
+  }
 }
 
 /** While `work` runs, the signals that would end this process go to `handle` instead. */
@@ -27,27 +69,51 @@ export async function withSignalHandler<Result>(
   handle: (signal: NodeJS.Signals) => void,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  for (const signal of SIGNALS) process.on(signal, handle);
+  const ignoresHangUp = mayBeUnderNohup();
+  const listener = (signal: NodeJS.Signals): void => {
+    if (signal !== 'SIGHUP' || !ignoresHangUp) handle(signal);
+  };
+  for (const signal of SIGNALS) process.on(signal, listener);
   try {
     return await work();
   } finally {
-    for (const signal of SIGNALS) process.off(signal, handle);
+    for (const signal of SIGNALS) process.off(signal, listener);
   }
 }
 
-function exitOf(child: ChildProcess): Promise<Exit> {
-  return new Promise((resolve, reject) => {
-    child.on('error', ({ code }: NodeJS.ErrnoException) => {
-      if (child.pid === undefined) reject(new InputError(`cannot run ${child.spawnfile}: ${code}`));
-    });
-    child.on('exit', (code, signal) => {
-      if (signal) resolve({ status: 128 + constants.signals[signal], outcome: 'cancelled' });
-      else resolve({ status: code ?? 1, outcome: code === 0 ? 'succeeded' : 'failed' });
-    });
-  });
+/**
+ * `nohup` tells a process to ignore SIGHUP, but Node undoes that as it starts, for itself and its
+ * children, and keeps no record. The one sign left is that `nohup` takes the standard streams off
+ * the terminal (on macOS, all but stdin). So a meter with no terminal acts as if under `nohup`.
+ */
+function mayBeUnderNohup(): boolean {
+  return !(process.platform === 'darwin' ? [1, 2] : [0, 1, 2]).some(isatty);
 }
 
-/** A terminal signals the child itself, and to most harnesses a second Ctrl-C means "quit now". */
-function cameFromTerminal(signal: NodeJS.Signals): boolean {
-  return KEYBOARD_SIGNALS.includes(signal) && [0, 1, 2].some(isatty);
+function isOnPath(program: string, env: NodeJS.ProcessEnv): boolean {
+  if (program.includes('/')) return isRunnable(program);
+  const folders = (env.PATH ?? '/usr/bin:/bin').split(delimiter);
+  return folders.some((folder) => isRunnable(join(folder, program)));
+}
+
+function isRunnable(path: string): boolean {
+  try {
+    accessSync(path, files.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** A process and its descendants. Where there is no `ps`, it is the process alone. */
+function familyOf(pid: number): Set<number> {
+  const listing = spawnSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { encoding: 'utf8' }).stdout;
+  const rows = [...(listing ?? '').matchAll(/(\d+) +(\d+)/g)];
+  const family = new Set([pid]);
+  for (const parent of family) {
+    for (const [, child, itsParent] of rows) {
+      if (Number(itsParent) === parent) family.add(Number(child));
+    }
+  }
+  return family;
 }

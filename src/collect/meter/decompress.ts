@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { Writable, type Transform } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
@@ -5,15 +6,15 @@ import { Decompress } from 'fzstd';
 
 type Take = (bytes: Uint8Array) => void;
 
-/** Undoes a content encoding on a copy of a reply's bytes. */
+/** Undoes a content encoding on a copy of a body's bytes. */
 export interface Decompressor {
   write(bytes: Uint8Array): void;
   /** False if the encoding is unknown or the bytes are corrupt. Bytes that stop early are neither. */
   end(): Promise<boolean>;
 }
 
-export function decompressor(encoding: string, take: Take): Decompressor {
-  switch (encoding.trim().toLowerCase()) {
+export function decompressor(headers: IncomingHttpHeaders, take: Take): Decompressor {
+  switch ((headers['content-encoding'] ?? '').trim().toLowerCase()) {
     case '':
     case 'identity':
       return { write: take, end: async () => true };

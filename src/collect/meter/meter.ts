@@ -1,14 +1,20 @@
-import { rmSync } from 'node:fs';
-import type { Usage } from '../../accounting/usage.js';
+/** `fabric-usage meter`: runs a command behind a local proxy, and logs each model request. */
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Run } from '../../analysis/run.js';
+import { InputError } from '../../errors.js';
+import type { Stop } from '../../extractors/attempt-log/schema.js';
 import { AttemptLog } from '../attempt-log.js';
-import { settle } from '../settle.js';
-import { runChild, withSignalHandler, type Exit } from './child.js';
-import { PassThrough } from './pass-through.js';
-import { linksBetween, snapshot } from './trace-links.js';
-import { childEnvironment, refuseLoops, upstreamsFrom } from './upstreams.js';
+import { loadPrices, settle } from '../settle.js';
+import { Cap, type Limits } from './cap.js';
+import { Child, withSignalHandler, type Command, type Exit } from './child.js';
+import { connectionsFor } from './connections.js';
+import { prepare, ScratchFolder, type Prepared } from './launch.js';
+import { LAST_REPLIES_MS, listen, PassThrough } from './pass-through.js';
+import { watchNamedTraces, watchOwnTraces, type TraceLinks } from './trace-links.js';
 
-export interface MeterOptions {
-  out: string;
+export interface MeterOptions extends Limits {
+  out?: string;
   port?: number;
   /** Each is `NAME=URL`. */
   upstream?: readonly string[];
@@ -16,56 +22,98 @@ export interface MeterOptions {
   trace?: readonly string[];
   /** In seconds. */
   drain?: number;
+  prices?: string;
+  warn?(message: string): void;
 }
 
-export interface Metered {
-  /** The command's exit status. */
+export interface Metered extends TraceLinks {
+  /** What the meter exits with. */
   status: number;
-  usage: Usage;
-  /** How many runs in `trace` the log names. */
-  linked: number;
+  /** The log, as an audit reads it. */
+  run: Run;
+  out: string;
+  stop?: Stop;
+  /** What is wrong with the log's file. */
+  logFailure?: string;
 }
 
-const PLACEHOLDER = '{meter}';
+const STOPPED = 1;
+const LOG_LOST = 2;
 
-/** Runs a command behind a pass-through, and logs each request that it makes of a provider. */
-export async function meter(
-  command: string,
-  args: readonly string[],
-  { out, port = 0, upstream = [], trace = [], drain = 0 }: MeterOptions,
-  env: NodeJS.ProcessEnv,
-): Promise<Metered> {
-  const upstreams = upstreamsFrom(env, upstream);
-  refuseLoops(upstreams, port);
-  const before = await snapshot(trace);
-  const log = new AttemptLog('meter', out);
+/** After a stop: the time for the command to save its session and exit, and then to obey SIGTERM. */
+const GRACE_MS = 2000;
+const KILL_AFTER_MS = 5000;
 
-  let server: PassThrough | undefined;
-  let exit: Exit;
+export async function meter(given: Command, options: MeterOptions): Promise<Metered> {
+  const { server, url } = await listen(options.port ?? 0);
+  const scratch = new ScratchFolder();
   try {
-    server = new PassThrough(log, { upstreams, env, drainMs: drain * 1000 });
-    const url = await server.listen(port);
-    const filled = args.map((arg) => arg.replaceAll(PLACEHOLDER, url));
-    exit = await runChild(command, filled, childEnvironment(env, url));
-  } catch (error) {
-    // Nothing ran, and an empty log would only be in the way of the next try.
-    log.close('failed');
-    rmSync(out, { force: true });
-    throw error;
-  } finally {
-    if (server) await shutDown(server);
-  }
+    const { out = defaultLogName(), upstream: upstreams = [], drain = 0, trace } = options;
+    const command = await prepare(given, { meterUrl: url, upstreams, scratch });
+    const connections = await connectionsFor(given.env);
+    const prices = await loadPrices(options.prices);
+    const isCapped = options.maxCost !== undefined || options.maxTokens !== undefined;
+    reportBypass(command, isCapped, options);
+    const findLinks = await (trace ? watchNamedTraces(trace) : watchOwnTraces(command.traces));
 
-  const links = linksBetween(before, await snapshot(trace));
-  for (const link of links) log.write(link);
-  const usage = await settle(log.close(exit.outcome));
-  return { status: exit.status, usage, linked: links.length };
+    const log = new AttemptLog('meter', out);
+    const cap = isCapped ? new Cap(options, prices, log) : undefined;
+    const { routes } = command;
+    const proxy = new PassThrough(server, { log, routes, connections, cap, drainMs: drain * 1000 });
+    const exit = await supervise(command, proxy, cap).catch((error: unknown) => {
+      // Nothing ran, and an empty log would only be in the way of the next try.
+      log.discard();
+      throw error;
+    });
+
+    const traced = await findLinks(log.evidence());
+    for (const link of traced.links) log.write(link);
+    const stop = cap?.stop;
+    const run = settle(log.close(stop ? 'cancelled' : exit.outcome), prices);
+    const status = stop ? STOPPED : exit.status || (log.failure ? LOG_LOST : 0);
+    return { ...traced, status, run, out, stop, logFailure: log.failure };
+  } finally {
+    server.close();
+    scratch.remove();
+  }
 }
 
-/** A signal cuts short the wait for replies that are being drained. */
-function shutDown(server: PassThrough): Promise<void> {
-  return withSignalHandler(
-    () => server.abandonAll(),
-    () => server.close(),
-  );
+function reportBypass({ bypass }: Prepared, isCapped: boolean, { warn }: MeterOptions): void {
+  if (bypass === undefined) return;
+  if (isCapped) throw new InputError(`the cap could not hold: ${bypass}`);
+  warn?.(bypass);
+}
+
+/** Such as `meter-20260114-093005-1f3a.jsonl`. The last part keeps parallel runs apart. */
+function defaultLogName(): string {
+  const time = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+  return `meter-${time}-${randomBytes(2).toString('hex')}.jsonl`;
+}
+
+/** Runs the command to its end, and then waits for its last replies. A signal cuts that wait short. */
+async function supervise(command: Command, proxy: PassThrough, cap?: Cap): Promise<Exit> {
+  let child: Child | undefined;
+  const over = new AbortController();
+  const onSignal = (signal: NodeJS.Signals): void =>
+    over.signal.aborted ? proxy.abandonAll() : child?.handOn(signal);
+  return withSignalHandler(onSignal, async () => {
+    try {
+      const started = (child = new Child(command));
+      // The waits in `endAtCap` reject once the command has exited.
+      cap?.stopped.then(() => endAtCap(started, proxy, over.signal)).catch(() => {});
+      return await started.exited;
+    } finally {
+      over.abort();
+      await proxy.close();
+    }
+  });
+}
+
+async function endAtCap(child: Child, proxy: PassThrough, signal: AbortSignal): Promise<void> {
+  await Promise.race([proxy.repliesEnded(), sleep(LAST_REPLIES_MS, undefined, { signal })]);
+  proxy.abandonAll();
+  await sleep(GRACE_MS, undefined, { signal });
+  child.killAll('SIGTERM');
+  await sleep(KILL_AFTER_MS, undefined, { signal });
+  child.killAll('SIGKILL');
 }

@@ -1,9 +1,11 @@
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
-import { PassThrough } from 'node:stream';
-import type { Dispatcher } from 'undici';
+import type * as http from 'node:http';
 import type { Ending } from '../../extractors/attempt-log/format.js';
-import type { Attempt } from '../attempt.js';
+import { MAX_RECORD_BYTES } from '../../input/limits.js';
+import type { Attempt, SentRequest } from '../attempt.js';
+import type { Connections } from './connections.js';
 import { decompressor, type Decompressor } from './decompress.js';
+import { refuse } from './refusal.js';
+import type { Routes, Target } from './routes.js';
 
 /** Headers that describe one connection, and so end at the meter. */
 const HOP_BY_HOP = [
@@ -20,114 +22,181 @@ const HOP_BY_HOP = [
   'upgrade',
 ];
 
+export interface RelayOptions {
+  target: Target;
+  connections: Connections;
+  routes: Routes;
+  /** Absent for a request that runs no model. */
+  attempt: Attempt | undefined;
+  /** How long to read on in a reply that the client leaves now, to learn its usage. */
+  drainMs(): number;
+}
+
 /** Passes one request on and its reply back. Each piece goes to the client before it is read. */
-export class Relay implements Dispatcher.DispatchHandler {
+export class Relay {
   /** Settles when the attempt's end is in the log. */
   readonly ended: Promise<void>;
-  readonly #response: ServerResponse;
-  readonly #attempt: Attempt | undefined;
-  #upstream: Dispatcher.DispatchController | undefined;
-  #body: Decompressor | undefined;
+  readonly #request: http.IncomingMessage;
+  readonly #response: http.ServerResponse;
+  readonly #options: RelayOptions;
+  readonly #outgoing: http.ClientRequest;
+  #reply: http.IncomingMessage | undefined;
+  #replyBody: Decompressor | undefined;
+  /** Kept only for as long as the reply may turn out not to name its model. */
+  #requestBody: Buffer[] | undefined;
+  #requestBytes = 0;
   #drainTimer: NodeJS.Timeout | undefined;
   #isOver = false;
   #resolve = (): void => {};
 
-  /** A reply that the client has left is read on for `drainMs`, to learn its usage. */
-  constructor(response: ServerResponse, attempt: Attempt | undefined, drainMs: number) {
+  constructor(request: http.IncomingMessage, response: http.ServerResponse, options: RelayOptions) {
+    this.#request = request;
     this.#response = response;
-    this.#attempt = attempt;
+    this.#options = options;
     this.ended = new Promise((resolve) => (this.#resolve = resolve));
-    response.on('drain', () => this.#upstream?.resume());
-    response.on('close', () => {
-      if (this.#isOver) return;
-      const isWorthReading = attempt && response.req.complete && !attempt.hasFinalUsage;
-      if (drainMs === 0 || !isWorthReading) return this.abandon();
-      this.#drainTimer = setTimeout(() => this.abandon(), drainMs);
-      this.#upstream?.resume();
-    });
+
+    const { target, connections, attempt } = options;
+    const headers = endToEnd(request);
+    if (request.headers['transfer-encoding']) headers['transfer-encoding'] = 'chunked';
+    this.#outgoing = connections
+      .request(target, request.method ?? 'GET', headers)
+      .on('response', (reply) => this.#passOn(reply))
+      .on('error', (error) => this.#break(error))
+      .on('close', () => void (this.#reply || this.#break()));
+    request.pipe(this.#outgoing);
+    if (attempt) this.#keepRequest();
+    response.on('drain', () => this.#reply?.resume());
+    response.on('close', () => this.#clientLeft());
   }
 
-  send(request: IncomingMessage, to: { origin: string; path: string }, via: Dispatcher): void {
-    const { method = 'GET', headers, headersDistinct } = request;
-    const hasBody = 'content-length' in headers || 'transfer-encoding' in headers;
-    // The HTTP client destroys a body that it is done with, and the request has to outlive that.
-    const body = hasBody ? request.pipe(new PassThrough()) : null;
-    const single = Object.entries(headersDistinct).map(([name, all = []]) => [
-      name,
-      all.length > 1 ? all : all[0],
-    ]);
-    via.dispatch({ ...to, method, headers: endToEnd(Object.fromEntries(single)), body }, this);
+  /** The reply has ended, though the last of it may not have been read yet. */
+  get isOver(): boolean {
+    return this.#isOver;
   }
 
   abandon(): void {
     if (this.#isOver) return;
     this.#end('abandoned');
-    this.#upstream?.abort(new Error('the client has gone'));
     this.#response.destroy();
   }
 
-  onRequestStart(controller: Dispatcher.DispatchController): void {
-    this.#upstream = controller;
-    if (this.#isOver) controller.abort(new Error('the client has gone'));
+  #keepRequest(): void {
+    this.#requestBody = [];
+    this.#request.on('data', (bytes: Buffer) => {
+      this.#requestBytes += bytes.length;
+      if (this.#requestBytes > MAX_RECORD_BYTES) this.#requestBody = undefined;
+      this.#requestBody?.push(bytes);
+    });
   }
 
-  onResponseStart(_: unknown, status: number, headers: IncomingHttpHeaders): void {
-    if (status < 200) return;
-    this.#response.sendDate = false;
+  #passOn(reply: http.IncomingMessage): void {
+    const { target, routes, attempt } = this.#options;
+    const response = this.#response;
+    const status = reply.statusCode ?? 0;
+    if (status < 200) return this.#break();
+    this.#reply = reply;
+
+    const headers = endToEnd(reply);
+    const location = Object.keys(headers).find((name) => name.toLowerCase() === 'location');
+    const isRedirect = status >= 300 && status < 400 && location !== undefined;
+    const moved = isRedirect ? routes.redirect(target, String(headers[location])) : undefined;
+    if (location && moved) headers[location] = moved;
+    response.sendDate = false;
     // This sends the headers at once. `flushHeaders` would too, but garbles any that is not ASCII.
-    this.#response.writeHead(status, endToEnd(headers)).write(Buffer.alloc(0));
-    const attempt = this.#attempt;
-    if (!attempt) return;
-    attempt.answered(status);
-    const encoding = String(headers['content-encoding'] ?? '');
-    this.#body = decompressor(encoding, (bytes) => attempt.read(bytes));
+    response.writeHead(status, reasonOf(reply), headers).write(Buffer.alloc(0));
+
+    if (attempt) {
+      // After a 307 or 308 the client sends the same request again, and that one is counted.
+      attempt.answered(status, moved !== undefined && status >= 307);
+      this.#replyBody = decompressor(reply.headers, (bytes) => attempt.read(bytes));
+    }
+    reply
+      .on('data', (bytes: Buffer) => {
+        if (!response.destroyed && !response.write(bytes)) reply.pause();
+        this.#replyBody?.write(bytes);
+        // A compressed request is small, and only its plain size says how many tokens it held.
+        if (attempt?.namesModel && !this.#request.headers['content-encoding']) {
+          this.#requestBody = undefined;
+        }
+      })
+      .on('end', () => {
+        response.end();
+        this.#end('complete');
+      })
+      .on('error', () => {
+        if (this.#isOver) return;
+        this.#end('broken');
+        // The reply breaks off for the client too, after the same bytes. Newer Nodes hand those to
+        // the socket only at the end of the tick.
+        setImmediate(() => response.socket?.destroySoon());
+      });
   }
 
-  onResponseData(controller: Dispatcher.DispatchController, bytes: Buffer): void {
-    if (!this.#response.destroyed && !this.#response.write(bytes)) controller.pause();
-    this.#body?.write(bytes);
-  }
-
-  onResponseEnd(): void {
-    this.#response.end();
-    this.#end('complete');
-  }
-
-  /** A reply that breaks off upstream breaks off for the client too, after the same bytes. */
-  onResponseError(_: unknown, error: NodeJS.ErrnoException): void {
-    if (this.#isOver) return;
+  #break(error?: NodeJS.ErrnoException): void {
+    if (this.#isOver || this.#reply) return;
     this.#end('broken');
-    // Newer Nodes hand a response's writes to its socket only at the end of the tick.
-    if (this.#response.headersSent) setImmediate(() => this.#response.socket?.destroySoon());
-    else
-      refuse(this.#response, 502, `got no answer from the upstream (${error.code ?? error.name})`);
+    const why = `got no answer from the upstream (${error?.code ?? 'connection closed'})`;
+    refuse(this.#response, 502, why);
+  }
+
+  #clientLeft(): void {
+    if (this.#isOver) return;
+    const { attempt, drainMs } = this.#options;
+    const isWorthReading = attempt && this.#request.complete && !attempt.hasFinalUsage;
+    if (!isWorthReading || drainMs() === 0) return this.abandon();
+    this.#drainTimer = setTimeout(() => this.abandon(), drainMs());
+    this.#reply?.resume();
   }
 
   #end(ending: Ending): void {
+    if (this.#isOver) return;
     this.#isOver = true;
     clearTimeout(this.#drainTimer);
     // Some clients read an early answer only once they have sent all of their request.
-    this.#response.req.unpipe().resume();
-    void Promise.resolve(this.#body?.end() ?? true).then((isReadable) => {
-      this.#attempt?.end(isReadable ? ending : 'unreadable');
-      this.#resolve();
+    this.#request.unpipe().resume();
+    if (ending !== 'complete' || !this.#outgoing.writableEnded) this.#outgoing.destroy();
+    void this.#log(ending).then(this.#resolve);
+  }
+
+  async #log(ending: Ending): Promise<void> {
+    const { attempt } = this.#options;
+    if (!attempt) return;
+    const isReadable = (await this.#replyBody?.end()) ?? true;
+    attempt.end(isReadable ? ending : 'unreadable', await this.#readRequest(attempt));
+  }
+
+  async #readRequest(attempt: Attempt): Promise<SentRequest> {
+    const kept = this.#requestBody;
+    this.#requestBody = undefined;
+    if (!kept || !attempt.needsRequest()) return { bytes: this.#requestBytes };
+    const pieces: Uint8Array[] = [];
+    let bytes = 0;
+    const plain = decompressor(this.#request.headers, (piece) => {
+      if ((bytes += piece.length) <= MAX_RECORD_BYTES) pieces.push(piece);
     });
+    for (const piece of kept) plain.write(piece);
+    await plain.end();
+    return { bytes: Math.max(bytes, this.#requestBytes), body: Buffer.concat(pieces) };
   }
 }
 
-/** The meter's own answer, in the error shape that OpenAI's and Anthropic's clients both print. */
-export function refuse(response: ServerResponse, status: number, why: string): void {
-  const error = { type: 'meter_error', message: `fabric-usage meter ${why}` };
-  response
-    .writeHead(status, { 'content-type': 'application/json', connection: 'close' })
-    .end(JSON.stringify({ type: 'error', error }));
+/** A message's headers with their own spelling, less those that end at the meter. */
+function endToEnd({ rawHeaders, headers }: http.IncomingMessage): http.OutgoingHttpHeaders {
+  const dropped = [...HOP_BY_HOP, ...(headers.connection ?? '').toLowerCase().split(/\s*,\s*/)];
+  const kept = new Map<string, [string, string | string[]]>();
+  for (let at = 0; at < rawHeaders.length; at += 2) {
+    const [name = '', value = ''] = rawHeaders.slice(at, at + 2);
+    const key = name.toLowerCase();
+    const earlier = kept.get(key);
+    if (!dropped.includes(key)) kept.set(key, [name, earlier ? [earlier[1], value].flat() : value]);
+  }
+  // Node re-encodes a Content-Disposition that follows the length, and then rejects it.
+  const length = kept.get('content-length');
+  kept.delete('content-length');
+  return Object.fromEntries([...kept.values(), ...(length ? [length] : [])]);
 }
 
-function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  const named = String(headers.connection ?? '')
-    .toLowerCase()
-    .split(/\s*,\s*/);
-  return Object.fromEntries(
-    Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name) && !named.includes(name)),
-  );
+/** Node accepts control characters in a status line, but refuses to send them. */
+function reasonOf({ statusMessage = '' }: http.IncomingMessage): string {
+  return statusMessage.replace(/[^\t\x20-\x7e\x80-\xff]/g, ' ');
 }

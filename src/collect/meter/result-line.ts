@@ -1,18 +1,45 @@
 import { nullsTotal } from '../../accounting/gaps.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
 import { stateOf } from '../../accounting/tally.js';
+import type { Usage } from '../../accounting/usage.js';
+import { unique } from '../../collections.js';
 import type { Metered, MeterOptions } from './meter.js';
 
-export function resultLine({ usage, linked }: Metered, { out, trace }: MeterOptions): string {
+/** The one line that the meter prints when the command has ended. */
+export function resultLine(metered: Metered, { trace }: MeterOptions): string {
+  const { run, out, stop, logFailure, links, missedCalls } = metered;
+  const parts = [
+    run.evidence.labels.note,
+    totalOf(run.usage, missedCalls, stop?.reason === 'max_cost'),
+    logFailure ?? `log in ${out}`,
+    trace && links.length === 0 && '--trace showed no new run',
+  ];
+  return parts.filter(Boolean).join('; ');
+}
+
+function totalOf(usage: Usage, missedCalls: number, withCost: boolean): string {
+  const { observed } = toModelUsage(usage);
+  const cost = usage.observed.estimated_cost;
+  const tokens = `${figure(observed.total_tokens)} tokens`;
+  if (missedCalls > 0) {
+    const missed = counted(missedCalls, 'call');
+    return `incomplete: the harness's own trace has ${missed} that went around the meter, ${tokens} observed`;
+  }
   const state = stateOf(usage.causes);
-  const { total_tokens, input_tokens, output_tokens, requests } = toModelUsage(usage).observed;
-  const figure = (count: number | null): string => count?.toLocaleString('en-US') ?? 'no';
-  const codes = usage.causes.filter(nullsTotal).map(({ code }) => code);
-  const verdict =
-    state === 'exact'
-      ? `${figure(total_tokens)} tokens (${figure(input_tokens)} in, ${figure(output_tokens)} out), ` +
-        `${figure(requests)} request${requests === 1 ? '' : 's'}`
-      : `total unknown (${codes.join(', ')}), ${figure(total_tokens)} tokens observed`;
-  const warning = trace && linked === 0 ? '; --trace showed no new run' : '';
-  return `${state}: ${verdict}; log in ${out}${warning}`;
+  if (state !== 'exact') {
+    const codes = unique(usage.causes.filter(nullsTotal).map(({ code }) => code));
+    return `${state}: total unknown (${codes.join(', ')}), ${tokens} observed`;
+  }
+  const sides = `${figure(observed.input_tokens)} in, ${figure(observed.output_tokens)} out`;
+  const dollars =
+    withCost && cost != null ? `, estimated $${(cost / 1e9).toFixed(cost < 1e9 ? 4 : 2)}` : '';
+  return `exact: ${tokens} (${sides}), ${counted(observed.requests, 'request')}${dollars}`;
+}
+
+function figure(count: number | null): string {
+  return count?.toLocaleString('en-US') ?? 'no';
+}
+
+function counted(count: number | null, noun: string): string {
+  return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 }

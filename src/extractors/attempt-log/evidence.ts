@@ -46,6 +46,12 @@ export function evidenceOf(id: string, pieces: readonly [Piece, ...Piece[]]): Ru
   if (run.entries.length + run.gaps.length === 0 && !pieces.some((it) => it.sawModelCall)) {
     run.gaps.push(attemptGaps.at('saw_nothing', origin));
   }
+  const refusal = pieces.find((piece) => piece.refusal)?.refusal;
+  const isAllRefused = refusal && run.entries.length + run.gaps.length === 0;
+  const note =
+    pieces.find((piece) => piece.stop)?.stop ??
+    (isAllRefused && `every request was refused (HTTP ${refusal})`);
+  if (note) run.labels.note = note;
   return run;
 }
 

@@ -1,6 +1,7 @@
 /** Converts between a provider's reply and its form in the log. */
 import { mapCounts, readCount } from '../../accounting/counts.js';
 import { CACHE_APART, INCLUSIVE, type Convention } from '../../accounting/evidence.js';
+import type { PriceSignals } from '../../accounting/price-signals.js';
 import { asArray, asFlag, asNumber, asObject, asString } from '../../json.js';
 import type { Reply, UsagePart } from '../../providers/reply.js';
 import { INVALID_COUNT, USAGE_STATUSES } from './format.js';
@@ -26,22 +27,31 @@ export function fromLoggedReply(value: unknown): Reply {
   };
 }
 
-function toLoggedUsage(part: UsagePart, replyModel: string | undefined): LoggedUsage {
+function toLoggedUsage(
+  part: UsagePart & PriceSignals,
+  replyModel: string | undefined,
+): LoggedUsage {
   const { counts, convention = INCLUSIVE } = part;
+  const isLifetimeUnknown =
+    part.cacheWrite1hTokens === undefined &&
+    !convention.inputIncludesCache &&
+    !!counts.cache_write_input_tokens;
   return {
     model: part.model === replyModel ? undefined : part.model,
     ...mapCounts((field) => (Number.isNaN(counts[field]) ? INVALID_COUNT : counts[field])),
     input_includes_cache: convention.inputIncludesCache,
     output_includes_reasoning: convention.outputIncludesReasoning,
-    cache_write_1h_tokens: part.cacheWrite1hTokens,
+    cache_write_1h_tokens: isLifetimeUnknown ? null : part.cacheWrite1hTokens || undefined,
     web_searches: part.webSearches,
     tier: part.tier,
+    region: part.region,
+    early_refusal: part.earlyRefusal,
     requests: part.requests,
     cost: part.reportedCost,
   };
 }
 
-function fromLoggedUsage(value: unknown): UsagePart {
+function fromLoggedUsage(value: unknown): UsagePart & PriceSignals {
   const usage = asObject(value);
   const amount = asNumber(asObject(usage.cost).amount);
   const currency = asString(asObject(usage.cost).currency);
@@ -53,9 +63,14 @@ function fromLoggedUsage(value: unknown): UsagePart {
       asFlag(usage.input_includes_cache),
       asFlag(usage.output_includes_reasoning),
     ),
-    cacheWrite1hTokens: readCount(usage.cache_write_1h_tokens) || undefined,
+    cacheWrite1hTokens:
+      usage.cache_write_1h_tokens === undefined && usage.input_includes_cache === false
+        ? 0
+        : (readCount(usage.cache_write_1h_tokens) ?? undefined),
     webSearches: readCount(usage.web_searches) || undefined,
     tier: asString(usage.tier),
+    region: asString(usage.region),
+    earlyRefusal: asString(usage.early_refusal),
     requests: usage.requests === 0 ? 0 : undefined,
     reportedCost: amount !== undefined && currency ? { amount, currency } : undefined,
   };

@@ -6,8 +6,9 @@ import {
   NOTICES,
   RECORDERS,
   SCHEMA,
+  STOP_REASONS,
   USAGE_STATUSES,
-  VERSION,
+  VERSIONS,
 } from './format.js';
 
 // Other modules import only types from here, so that zod is not loaded on every start.
@@ -28,9 +29,18 @@ const usage = z
     reasoning_tokens: count,
     input_includes_cache: z.boolean().nullable(),
     output_includes_reasoning: z.boolean().nullable(),
-    cache_write_1h_tokens: z.int().min(0).optional(),
+    cache_write_1h_tokens: z
+      .int()
+      .min(0)
+      .nullish()
+      .describe('Absent: none. Null: the provider did not say how long its cache writes live.'),
     web_searches: z.int().min(0).optional(),
     tier: z.string().optional(),
+    region: z.string().optional().describe('Where the caller required inference to run.'),
+    early_refusal: z
+      .string()
+      .optional()
+      .describe('The category in which the model declined before it wrote anything.'),
     requests: z.int().min(0).optional().describe('0 for a further pass of the same request.'),
     cost: z.object({ amount: z.number(), currency: z.string() }).optional(),
   })
@@ -39,7 +49,10 @@ const usage = z
 const reply = z
   .object({
     id: z.string().optional().describe("The provider's id of the response."),
-    model: z.string().optional().describe('The model that the provider says it served.'),
+    model: z
+      .string()
+      .optional()
+      .describe('The model that the provider served, or if it names none, the one asked for.'),
     usage_status: z.enum(USAGE_STATUSES).describe('Open: the counts could still have grown.'),
     usage: z.array(usage).describe('Disjoint parts, such as an answer and its advisor.'),
   })
@@ -47,9 +60,18 @@ const reply = z
 
 const attempt = z.int().min(1).describe('Numbers the HTTP attempts of a run.');
 
+const stop = z.object({
+  reason: z.enum(STOP_REASONS).describe('Unsized: a lost reply left no way to tell the total.'),
+  max_cost_nano_usd: z.int().min(0).optional(),
+  max_tokens: z.int().min(0).optional(),
+  model: z.string().optional(),
+});
+
 const envelope = z.object({
   schema: z.literal(SCHEMA),
-  version: z.literal(VERSION),
+  version: z
+    .literal(VERSIONS)
+    .describe('The oldest version whose readers take this record rightly.'),
   run: z.string().describe('The same on every line of a run, and in no other run.'),
   seq: z.int().min(0).describe('Counts up from 0, so that a lost line shows.'),
   time: z.iso.datetime(),
@@ -72,6 +94,18 @@ export const attemptLogSchema = z
         .describe('Broken by the provider or network; abandoned by the client.'),
       reply: reply.optional(),
       several_usage_frames: z.literal(true).optional(),
+      content_filter: z
+        .literal(true)
+        .optional()
+        .describe('A 400 from a content filter, which is billed.'),
+      sent_again: z
+        .literal(true)
+        .optional()
+        .describe('A redirect that led the request back to the meter.'),
+      request: z
+        .object({ model: z.string().optional(), bytes: z.int().min(0) })
+        .optional()
+        .describe('What was asked for, if the reply was lost. It sizes the loss.'),
     }),
     envelope.extend({
       record: z.literal('notice'),
@@ -85,6 +119,7 @@ export const attemptLogSchema = z
       id: z.string().describe("The id of a run in the harness's own trace that this log covers."),
       resumed: z.boolean().describe('Whether that run had usage before this log began.'),
     }),
+    envelope.extend({ record: z.literal('stop'), ...stop.shape }),
     envelope.extend({ record: z.literal('end'), outcome: z.enum(OUTCOMES) }),
   ])
   .meta({ title: 'Attempt log record', description: 'One line of an attempt log.' });
@@ -93,5 +128,6 @@ type WithoutEnvelope<Line> = Line extends unknown ? Omit<Line, keyof typeof enve
 
 export type LogRecord = z.infer<typeof attemptLogSchema>;
 export type LogEvent = WithoutEnvelope<LogRecord>;
+export type Stop = z.infer<typeof stop>;
 export type LoggedReply = z.infer<typeof reply>;
 export type LoggedUsage = z.infer<typeof usage>;

@@ -18,7 +18,7 @@ export interface Step extends Spent {
   attempt: number | undefined;
 }
 
-interface Spent {
+export interface Spent {
   entries?: Entry[];
   gaps?: Gap[];
 }
@@ -38,7 +38,7 @@ function readAttemptEnd(record: JsonObject, place: Place): Spent {
   const status = asNumber(record.status);
   if (status === undefined)
     return { gaps: gapsOfEnding(record, fromLoggedReply(undefined), place) };
-  if (isRefusal(status)) return {};
+  if (record.sent_again || (isRefusal(status) && !record.content_filter)) return {};
   if (!isSuccess(status)) {
     return { gaps: [attemptGaps.at('attempt_failed', place, { detail: `HTTP ${status}` })] };
   }

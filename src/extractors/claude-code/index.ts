@@ -17,6 +17,7 @@ export const claudeCode: Extractor<ClaudeFacts> = {
   judgeDamage,
   companions: claudeCompanions,
   defaultPaths: (env, home) => [join(env.CLAUDE_CONFIG_DIR || join(home, '.claude'), 'projects')],
+  meter: () => import('./meter.js'),
   sideFiles: /(?:(?:^|\/)(?:history\.jsonl|journal\.jsonl|sessions-index\.json)|\.meta\.json)$/,
   payloadFiles: /(?:^|\/)tool-results\//,
 };

@@ -18,6 +18,7 @@ export const codex: Extractor<CodexFacts> = {
   companions: codexCompanions,
   defaultPaths: (env, home) =>
     SESSION_FOLDERS.map((folder) => join(env.CODEX_HOME || join(home, '.codex'), folder)),
+  meter: () => import('./meter.js'),
   sideFiles: /(?:^|\/)(?:history\.jsonl|session_index\.jsonl|\w+_\d+\.sqlite)$/,
 };
 

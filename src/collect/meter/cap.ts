@@ -1,0 +1,99 @@
+import { plus } from '../../accounting/counts.js';
+import type { Bounds } from '../../accounting/model-usage-schema.js';
+import { toModelUsage } from '../../accounting/model-usage.js';
+import type { Stop } from '../../extractors/attempt-log/schema.js';
+import type { PriceList } from '../../pricing/price-list.js';
+import type { AttemptLog } from '../attempt-log.js';
+import type { Attempt } from '../attempt.js';
+import { settle } from '../settle.js';
+
+export interface Limits {
+  /** In nano-USD. */
+  maxCost?: number;
+  maxTokens?: number;
+}
+
+/** What one attempt counts for. Null: nothing bounds it. */
+interface Charge {
+  tokens: number | null;
+  cost: number | null;
+  model?: string;
+}
+
+/** Keeps the running total of a run, and decides when it has to stop. */
+export class Cap {
+  /** Settles when `stop` is set. */
+  readonly stopped: Promise<void>;
+  readonly #limits: Limits;
+  readonly #prices: PriceList;
+  readonly #log: AttemptLog;
+  #ended: Charge = { tokens: 0, cost: 0 };
+  #stop: Stop | undefined;
+  #resolve = (): void => {};
+
+  constructor(limits: Limits, prices: PriceList, log: AttemptLog) {
+    this.#limits = limits;
+    this.#prices = prices;
+    this.#log = log;
+    this.stopped = new Promise((resolve) => (this.#resolve = resolve));
+  }
+
+  get stop(): Stop | undefined {
+    return this.#stop;
+  }
+
+  /** Counts an attempt that has ended. */
+  add(attempt: Attempt): void {
+    this.#ended = sum(this.#ended, this.#chargeFor(attempt));
+    this.#judge(this.#ended);
+  }
+
+  /** A stream counts from its final usage on, since its client may not wait for it to close. */
+  allowsMore(inFlight: readonly (Attempt | undefined)[]): boolean {
+    const finished = inFlight.flatMap((it) => (it?.hasFinalUsage ? this.#chargeFor(it) : []));
+    this.#judge(finished.reduce(sum, this.#ended));
+    return this.#stop === undefined;
+  }
+
+  #chargeFor({ spent: { entries = [], gaps = [] } }: Attempt): Charge {
+    const evidence = { id: '', harness: '', files: [], labels: {}, entries, gaps };
+    const { usage } = settle({ ...evidence, outcome: 'unknown' }, this.#prices);
+    const { total_tokens, range } = toModelUsage(usage);
+    const unpriced = usage.models.find((it) => it.observed.estimated_cost === null);
+    return {
+      tokens: total_tokens ?? upperEnd(range?.total_tokens),
+      cost: range?.estimated_cost_nano_usd
+        ? upperEnd(range.estimated_cost_nano_usd)
+        : usage.observed.estimated_cost,
+      model: (unpriced ?? usage.models[0])?.model,
+    };
+  }
+
+  #judge(total: Charge): void {
+    if (this.#stop) return;
+    this.#stop = stopFor(total, this.#limits);
+    if (!this.#stop) return;
+    this.#log.write({ record: 'stop', ...this.#stop });
+    this.#resolve();
+  }
+}
+
+/** A figure that is not known counts at its floor plus its allowance. */
+function upperEnd(bounds: Bounds | undefined): number | null {
+  return bounds ? plus(bounds.at_least, bounds.allowance) : null;
+}
+
+/** `model` stays that of the first charge with no bound. */
+function sum(a: Charge, b: Charge): Charge {
+  const model = a.cost === null ? a.model : b.model;
+  return { tokens: plus(a.tokens, b.tokens), cost: plus(a.cost, b.cost), model };
+}
+
+function stopFor({ tokens, cost, model }: Charge, limits: Limits): Stop | undefined {
+  const { maxTokens: max_tokens, maxCost: max_cost_nano_usd } = limits;
+  if (tokens === null) return { reason: 'unsized', model };
+  if (tokens >= (max_tokens ?? Infinity)) return { reason: 'max_tokens', max_tokens };
+  if (max_cost_nano_usd === undefined) return undefined;
+  if (cost === null) return { reason: 'no_price', model };
+  return cost >= max_cost_nano_usd ? { reason: 'max_cost', max_cost_nano_usd } : undefined;
+}
