@@ -4,80 +4,59 @@ import { audit, listCalls } from '../../src/index.js';
 import { auditFiles, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines, linesOf } from '../support/mutations.js';
 import { jsonl } from '../support/scratch.js';
-
-const CALL = 110;
-const usage = (calls: number) => ({
-  input_tokens: 100 * calls,
-  cached_input_tokens: 0,
-  output_tokens: 10 * calls,
-  total_tokens: CALL * calls,
-});
-const line = (type: string, payload: object, more = {}) => ({
-  timestamp: '2027-01-01T00:00:00.000Z',
-  type,
-  payload,
-  ...more,
-});
-const event = (type: string, more = {}) => line('event_msg', { type, ...more });
-const header = (cli_version: string | undefined, more = {}) =>
-  line('session_meta', {
-    id: 'a',
-    cli_version,
-    source: 'exec',
-    model_provider: 'gateway',
-    ...more,
-  });
-const count = (total: number, last = 1) =>
-  event('token_count', {
-    info: { total_token_usage: usage(total), last_token_usage: usage(last) },
-  });
-const record = (id: string) => line('token_usage_record', { response_id: id, usage: usage(1) });
-const item = (payload: object, more = {}) => line('response_item', payload, more);
-const [start, complete] = [
-  event('task_started', { turn_id: 'b' }),
-  event('task_complete', { turn_id: 'b' }),
-];
-const [prompt, answer] = [
-  item({ type: 'message', role: 'user' }),
-  item({ type: 'message', role: 'assistant' }),
-];
-const [call, result] = [
-  item({ type: 'function_call' }),
-  item({ type: 'function_call_output', output: 'ok' }),
-];
-const turn = [start, answer, count(1), complete];
-const auditRollout = (records: unknown[], assume: string[] = []) =>
-  auditFiles({ 'rollout.jsonl': jsonl(records) }, { assume });
+import {
+  answer,
+  auditRollout,
+  call,
+  CALL,
+  complete,
+  count,
+  event,
+  header,
+  item,
+  line,
+  prompt,
+  record,
+  result,
+  start,
+  turn,
+  usage,
+} from './codex-records.js';
 
 describe('a rollout', () => {
   const response = (n: number) =>
     item({ type: 'reasoning' }, { metadata: { sampled_through_sequence: n } });
 
-  test.each<[string, unknown[], string]>([
+  test.each<[string, unknown[], string, string]>([
     [
       'a second opening of one request',
       [header('0.118.0'), start, count(0, 0), count(0, 0), answer, count(1), complete],
       'attempt_lost',
+      'cut off',
     ],
     [
       'a tool call with no usage',
       [header('0.118.0'), start, call, result, answer, count(1), complete],
       'attempt_lost',
+      'cut off',
     ],
     [
       'a response that the next one replaces',
       [header('0.177.0'), start, response(1), response(2), record('r'), count(1), complete],
       'attempt_lost',
+      'cut off',
     ],
     [
       'a total that jumps',
       [header('0.142.0'), start, answer, count(3), complete],
       'records_missing',
+      'lines are missing',
     ],
     [
       'a skipped ordinal',
       [header('0.160.0'), ...turn].map((it, n) => ({ ...it, ordinal: n * 2 })),
       'records_missing',
+      'lines are missing',
     ],
     [
       'a compaction whose record is gone',
@@ -88,33 +67,39 @@ describe('a rollout', () => {
         complete,
       ],
       'side_call_lost',
+      'compacted',
     ],
     [
       'a record of unknown shape',
       [header('0.177.0'), start, line('token_usage_record', { tokens: 5 }), complete],
       'format_unsupported',
+      'shape',
     ],
     [
       'an old turn that ends on a tool',
       [header('0.58.0'), prompt, count(1), call, result],
       'run_unfinished',
+      'never ends',
     ],
-    ['a header alone', [header('0.177.0')], 'records_missing'],
+    ['a header alone', [header('0.177.0')], 'records_missing', 'no turn of its own'],
     [
       'a fork with only replayed turns',
       [header('0.130.0', { id: 'c', forked_from_id: 'a' }), header('0.130.0'), ...turn],
       'records_missing',
+      'no turn of its own',
     ],
-    ['no version', [header(undefined), ...turn], 'records_missing'],
+    ['no version', [header(undefined), ...turn], 'records_missing', 'no Codex version'],
     [
       'a child without its parent',
       [header('0.160.0', { parent_thread_id: 'p' }), ...turn],
       'related_file_missing',
+      'the parent p',
     ],
     [
       'a rewind without its first file',
       [header('0.177.0', { history_base: { thread_id: 'a' } }), ...turn],
       'related_file_missing',
+      'before the rewind',
     ],
     [
       'version 0.29',
@@ -123,9 +108,13 @@ describe('a rollout', () => {
         { record_type: 'state' },
       ],
       'run_without_usage',
+      'so old',
     ],
-  ])('%s is a loss that no assumption lifts', async (_name, records, code) => {
-    expect(codesOf(await auditRollout(records, ['all']))).toContain(code);
+  ])('%s is a loss that no assumption lifts', async (_name, records, code, detail) => {
+    const { runs } = await auditRollout(records, ['all']);
+    expect(runs.flatMap((run) => run.findings)).toContainEqual(
+      expect.objectContaining({ code, detail: expect.stringContaining(detail) }),
+    );
   });
 
   const developer = item({
@@ -145,6 +134,39 @@ describe('a rollout', () => {
     ],
     ['the reviewer in 0.142', [header('0.142.0'), developer, ...turn], ['codex_auto_review']],
     ['version 0.34', [header('0.34.0'), prompt, count(1), answer], ['codex_old_version']],
+    [
+      'an exec thread that is resumed in the terminal',
+      [
+        header('0.177.0'),
+        event('task_started', { turn_id: 'b', turn_attribution: { turn_trigger: 'user' } }),
+        ...turn.slice(1),
+      ],
+      ['codex_title'],
+    ],
+    [
+      "a custom provider's WebSocket",
+      [
+        header('0.142.0'),
+        start,
+        answer,
+        event('token_count', { ...count(1).payload, rate_limits: null }),
+        complete,
+      ],
+      ['codex_prewarm'],
+    ],
+    [
+      'a turn that a usage limit refused',
+      [
+        header('0.142.0'),
+        start,
+        call,
+        result,
+        count(1),
+        count(1),
+        event('task_complete', { error: { codex_error_info: 'usage_limit_exceeded' } }),
+      ],
+      [],
+    ],
     ["a user's shell command", [header('0.142.0'), ...turn, start, prompt, complete], []],
     [
       'a header that is updated',
@@ -187,7 +209,7 @@ describe('a stream that stops after a message', () => {
   const totalOf = async (a: string, b: string) =>
     (await auditFiles({ 'a.jsonl': a, 'b.jsonl': b }, { assume: ['all'] })).totals.total_tokens;
 
-  test('is a stale copy if the message is the same, though only one of them is skimmed', () => {
+  test('is a stale copy if the message is the same, however it is spaced', () => {
     const unit = fc.constantFrom('a', '"', '\\', '\n', '\x01', 'é', '设', '😀', '{"type":"');
     const text = fc.string({ unit, minLength: 40, maxLength: 120 });
     return fc.assert(
@@ -318,3 +340,134 @@ test('each call keeps the tier that was asked for', async () => {
   const { calls } = await listCalls({ paths: [fixture('codex/service-tiers-log')] });
   expect([...calls].map((it) => it.service_tier)).toEqual(['priority', 'priority', 'flex']);
 });
+
+describe('a count', () => {
+  const turnWith = (it: object, timestamp: string) => [
+    start,
+    answer,
+    { ...it, timestamp },
+    complete,
+  ];
+  const totalOf = async (...records: unknown[]) =>
+    (await auditRollout([header('0.145.0'), ...records])).totals.total_tokens;
+  const at = (second: number) => `2027-01-01T00:00:0${second}.000Z`;
+  const [first, second] = [turnWith(count(1), at(1)), turnWith(count(3, 2), at(2))];
+
+  test('may follow any earlier total, as when two processes hold one thread', async () => {
+    const others = [...turnWith(count(5, 4), at(3)), ...turnWith(count(11, 8), at(4))];
+    expect(await totalOf(...first, ...second, ...others)).toBe((1 + 2 + 4 + 8) * CALL);
+  });
+
+  test('adds nothing when lines are appended again', async () => {
+    expect(await totalOf(...first, ...second, ...first, ...second)).toBe(3 * CALL);
+  });
+
+  test('that is written later with an earlier total does not pay for a reply', async () => {
+    expect(await totalOf(...first, ...second, ...turnWith(count(1), at(3)))).toBeNull();
+  });
+
+  test('of a resumed old Codex is a request, even if its total was seen before', async () => {
+    const opened = (it: object, time: number) => [
+      prompt,
+      event('token_count', { info: null }),
+      { ...it, timestamp: at(time) },
+      answer,
+    ];
+    const records = [
+      header('0.45.0'),
+      ...opened(count(1), 1),
+      ...opened(count(2), 2),
+      ...opened(count(1), 3),
+    ];
+    expect((await auditRollout(records)).totals.total_tokens).toBe(3 * CALL);
+  });
+});
+
+test('imported turns count zero, alone or before a real turn', async () => {
+  const id = { turn_id: 'external-import-turn-1' };
+  const imported = [
+    event('task_started', id),
+    prompt,
+    answer,
+    count(0, 0),
+    event('task_complete', id),
+  ];
+  const alone = await auditRollout([header('0.153.0', { source: 'vscode' }), ...imported]);
+  const continued = await auditRollout([header('0.147.0'), ...imported, ...turn]);
+  expect([alone.totals.total_tokens, continued.totals.total_tokens]).toEqual([0, CALL]);
+});
+
+test.each([
+  ['exec_command', []],
+  ['spawn_agent', ['related_file_missing']],
+])('an agent_id in the result of %s gives %j', async (name, codes) => {
+  const used = [
+    item({ type: 'function_call', name, call_id: 'c' }),
+    item({ type: 'function_call_output', call_id: 'c', output: '{"agent_id":"child"}' }),
+  ];
+  const report = await auditRollout([header('0.142.0'), start, ...used, count(1), complete]);
+  expect(codesOf(report)).toEqual(codes);
+});
+
+test('a rewind to the first turn is a second file of the thread, and needs the first', async () => {
+  const begunAt = (timestamp: string) =>
+    jsonl([header('0.177.0', { timestamp }), start, answer, record(timestamp), count(1), complete]);
+  const rewound = { 'rollout-t-a_01.jsonl': begunAt('2027-01-01T00:00:09Z') };
+  const both = await auditFiles({
+    ...rewound,
+    'rollout-t-a.jsonl': begunAt('2027-01-01T00:00:00Z'),
+  });
+  expect([both.runs.length, both.totals.total_tokens]).toEqual([1, 2 * CALL]);
+  expect(codesOf(await auditFiles(rewound))).toEqual(['related_file_missing']);
+});
+
+test('a turn that its stream shows to have failed was not killed', async () => {
+  const stream = [
+    { type: 'thread.started', thread_id: 'a' },
+    { type: 'turn.failed', error: { message: 'Quota exceeded. Private words.' } },
+  ];
+  const rollout = [header('0.87.0'), prompt, line('turn_context', {}), event('token_count')];
+  const report = await auditFiles({ 'a.jsonl': jsonl(stream), 'b.jsonl': jsonl(rollout) });
+  expect(report.runs).toMatchObject([
+    { outcome: 'failed', labels: { note: expect.stringContaining('quota') } },
+  ]);
+  expect(codesOf(report)).toEqual(['run_without_usage']);
+  expect(JSON.stringify(report)).not.toContain('Private');
+});
+
+describe.each(['tool-loop-both', 'dropped-stream-log', 'v34-both', 'resume-all-stream'])(
+  '%s',
+  (name) => {
+    const files = filesOf(`codex/${name}`);
+    const answerOf = async (more = {}) => {
+      const { runs } = await auditFiles({ ...files, ...more });
+      return runs.map(({ id, state, outcome, model_usage }) => [id, state, outcome, model_usage]);
+    };
+
+    test('is the same beside a copy that is cut at any line end', async () => {
+      const expected = await answerOf();
+      for (const content of Object.values(files)) {
+        const lines = linesOf(content);
+        for (let end = 1; end < lines.length; end++) {
+          expect(await answerOf({ '0.jsonl': joinLines(lines.slice(0, end)) }), `${end}`).toEqual(
+            expected,
+          );
+        }
+      }
+    });
+
+    test.skipIf(name === 'v34-both')(
+      'is the same beside a copy with any one line torn',
+      async () => {
+        const expected = await answerOf();
+        for (const content of Object.values(files)) {
+          const lines = linesOf(content);
+          for (const [at, text] of lines.entries()) {
+            const torn = joinLines(lines.with(at, text.slice(0, 12)));
+            expect(await answerOf({ '0.jsonl': torn }), `${at}`).toEqual(expected);
+          }
+        }
+      },
+    );
+  },
+);

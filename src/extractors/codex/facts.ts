@@ -1,7 +1,6 @@
 import type { Counts } from '../../accounting/counts.js';
 import type { Entry, Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import type { Copy } from '../copies.js';
 import type { Header } from './header.js';
 
 /** A place that names another thread. */
@@ -21,8 +20,10 @@ export interface Review {
 }
 
 /** One thread's file, or its part of a joined file, without the history that it replays. */
-export interface Rollout extends Copy, Place {
+export interface Rollout extends Place {
   header: Header;
+  /** How many lines it has. */
+  size: number;
   calls: Entry[];
   /** The parent's copies of the automatic reviewer's responses. */
   reviewerCalls: Entry[];
@@ -40,13 +41,19 @@ export interface Rollout extends Copy, Place {
   remoteCompactionLine?: number;
   peakInput: number;
   outcome: Outcome;
+  /** Why its last turn failed, in our own words. */
+  failure?: string;
 }
 
 /** The output of one `codex exec --json`. */
-export interface Stream extends Copy, Place {
+export interface Stream extends Place {
+  /** Made from its content, unless `isNamed`. */
   threadId: string;
-  /** Grows with each record, so that a stale copy's is a prefix of the whole one's. */
-  trail: string;
+  isNamed: boolean;
+  /** One for each record, to tell a copy from another invocation of the same thread. */
+  marks: (string | number)[];
+  /** Why its turn failed, in our own words. */
+  failure?: string;
   /** The thread's running total at the last completed turn. */
   total?: { counts: Counts; line: number };
   /** Only a stream from before 0.45 has a count for each request. */

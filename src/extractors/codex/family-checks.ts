@@ -111,6 +111,6 @@ function remoteCompactionWithoutStreams({ rollouts, streams }: Thread): Gap[] {
   );
 }
 
-function turnsOf(rollouts: readonly Rollout[]): number {
+export function turnsOf(rollouts: readonly Rollout[]): number {
   return rollouts.reduce((sum, rollout) => sum + rollout.turns, 0);
 }

@@ -42,6 +42,13 @@ export const codexGaps = defineGaps({
     detail: 'A turn failed, and the stream states no usage for a failed turn.',
     remedy: ADD_ROLLOUTS,
   }),
+  turn_failed: losses.reword('attempt_lost', {
+    detail: 'A turn failed, and its last request has no usage.',
+  }),
+  failed_at_once: losses.reword('run_without_usage', {
+    detail: 'The turn failed before any reply came.',
+    remedy: 'Run it again, or leave the run out with --exclude.',
+  }),
   header_missing: losses.reword('records_missing', {
     detail:
       'A trace has lost its first line, or names no Codex version: it was cut or made by hand.',
@@ -73,7 +80,7 @@ export const codexGaps = defineGaps({
   codex_prewarm: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
-    summary: "With OpenAI's provider, Codex sends a prewarm request whose usage it never logs.",
+    summary: 'Over a WebSocket, Codex sends a prewarm request whose usage it never logs.',
     remedy: meterOrAssume('codex_prewarm'),
   },
   codex_title: {
@@ -107,5 +114,18 @@ export const codexGaps = defineGaps({
     remedy: meterOrAssume('codex_old_version'),
   },
 });
+
+const FAILURES: [sign: RegExp, reason: string][] = [
+  [/quota|usage.?limit/i, 'a quota or usage limit was reached'],
+  [/rate.?limit|\b429\b/i, 'it was rate-limited'],
+  [/context.?window/i, 'the context window was full'],
+  [/unauthorized|\b40[13]\b/i, 'the credentials were refused'],
+  [/stream.?disconnected/i, 'the connection broke'],
+];
+
+/** Why a turn failed, in our own words: a provider's error message can quote the prompt. */
+export function failureOf(error: string): string {
+  return FAILURES.find(([sign]) => sign.test(error))?.[1] ?? 'Codex reported an error';
+}
 
 export type CodexCode = GapName<typeof codexGaps>;

@@ -28,8 +28,13 @@ export interface Header {
   forkedFrom?: string;
   /** Set if the file continues history that lies elsewhere: a fork, or a rewind of this thread. */
   base?: { threadId?: string; endOrdinal?: number; time?: string };
+  /** The file was begun by a rewind to the first turn, which continues no history. */
+  startsOver?: boolean;
+  /** The file has lost its first line, and `id` is made up. */
+  isMissing?: boolean;
   project?: string;
   startedAt?: number;
+  createdAt?: string;
 }
 
 export function readHeader(record: JsonObject, fallbackId: () => string): Header {
@@ -54,13 +59,15 @@ export function readHeader(record: JsonObject, fallbackId: () => string): Header
       time: asString(record.timestamp),
     },
     project: asString(payload.cwd),
+    createdAt: asString(payload.timestamp),
     startedAt: asTime(payload.timestamp) ?? asTime(record.timestamp),
   };
 }
 
 /** Copies of a rollout share this. Each rewind of a thread has its own. */
-export function rolloutKey({ id, base }: Header): string {
-  return base ? `${id} ${base.endOrdinal} ${base.time}` : id;
+export function rolloutKey({ id, base, version = 0, createdAt }: Header): string {
+  if (base) return `${id} ${base.endOrdinal} ${base.time}`;
+  return version >= SINCE.usageRecords ? `${id} ${createdAt}` : id;
 }
 
 export function inheritsTotal({ base, forkedFrom }: Header): boolean {
@@ -74,9 +81,15 @@ export function replaysHistory(header: Header): boolean {
 
 /** Ids are UUIDv7, whose first 13 characters are the time of their making. */
 export function isOwnTurn(header: Header, turnId: string): boolean {
-  return turnId.slice(0, 13) >= header.id.slice(0, 13);
+  return !isImportedTurn(turnId) && turnId.slice(0, 13) >= header.id.slice(0, 13);
 }
 
-export function isRewind({ base, forkedFrom, id }: Header): boolean {
+/** The app can import another agent's session. Its turns are text, for which no request was made. */
+export function isImportedTurn(turnId: string | undefined): boolean {
+  return turnId?.startsWith('external-import-turn-') ?? false;
+}
+
+export function isRewind({ base, forkedFrom, id, startsOver }: Header): boolean {
+  if (startsOver) return true;
   return base !== undefined && (base.threadId === id || forkedFrom === undefined);
 }

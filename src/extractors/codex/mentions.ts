@@ -1,7 +1,7 @@
 import { asArray, asString, type JsonObject } from '../../json.js';
 import type { ThreadMention } from './facts.js';
 
-const SPAWN_RESULT = /^\s*\{\s*"agent_id"\s*:\s*"([^"]+)"/;
+const SPAWN_RESULT = /^\s*\{\s*"agent_id"\s*:\s*"([\w-]+)"/;
 const COMPLETION = /^subagent-completed-(.+)/;
 
 /** The threads that an event or an item names. */

@@ -4,8 +4,15 @@ import type { Place } from '../../accounting/gaps.js';
 import { asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { announcesAutoReview, blindSpotsOf, enablesAutoReview } from './blind-spots.js';
 import type { Rollout } from './facts.js';
-import { codexGaps, type CodexCode } from './gaps.js';
-import { inheritsTotal, isOwnTurn, replaysHistory, SINCE, type Header } from './header.js';
+import { codexGaps, failureOf, type CodexCode } from './gaps.js';
+import {
+  inheritsTotal,
+  isImportedTurn,
+  isOwnTurn,
+  replaysHistory,
+  SINCE,
+  type Header,
+} from './header.js';
 import { addMentions, addSpawnResult } from './mentions.js';
 import { RunningTotal } from './running-total.js';
 import { Turns } from './turns.js';
@@ -27,6 +34,9 @@ export class RolloutReader {
   #model: string | undefined;
   #tier: string | undefined;
   #hasRecords = false;
+  #importing = false;
+  #hasImports = false;
+  readonly #spawnCalls = new Set<unknown>();
 
   constructor(header: Header, { file, line }: Place) {
     this.rollout = {
@@ -64,7 +74,7 @@ export class RolloutReader {
     const payload = asObject(record.payload);
     if (record.type === 'event_msg') this.#readEvent(record, payload, line);
     else if (record.type === 'turn_context') this.#readContext(payload, line);
-    else if (this.replaying) return;
+    else if (this.replaying || this.#importing) return;
     else if (record.type === 'response_item') this.#readItem(record, payload, line);
     else if (record.type === 'token_usage_record') this.#readUsageRecord(record, payload, line);
     else if (record.type === 'compacted') this.#readCompaction(payload, line);
@@ -73,6 +83,8 @@ export class RolloutReader {
   finish(): Rollout {
     const { header, line } = this.rollout;
     this.#turns.end(this.#lastLine);
+    const isOnlyImported = this.#hasImports && this.rollout.turns === 0;
+    if (isOnlyImported) return this.rollout;
     if (header.version === undefined) this.flag('header_missing', line);
     else if (this.rollout.turns === 0 && !this.#flagged.has('rollout_without_usage')) {
       this.flag('no_own_turn', line);
@@ -102,13 +114,24 @@ export class RolloutReader {
     const turnId = asString(event.turn_id);
     const startsTurn = type === 'task_started' || type === 'turn_started';
     if (startsTurn && turnId && isOwnTurn(this.rollout.header, turnId)) this.replaying = false;
+    if (startsTurn) this.#importing = isImportedTurn(turnId);
+    this.#hasImports ||= this.#importing;
 
     if (type === 'token_count') this.#readCount(record, event, line);
     else if (type === 'thread_settings_applied')
       this.#readSettings(asObject(event.thread_settings));
     else if (this.replaying) return;
-    else if (startsTurn) this.#turns.start(turnId, line);
-    else if (type === 'task_complete' || type === 'turn_complete') {
+    else if (this.#importing) this.#importing = type !== 'task_complete';
+    else if (startsTurn) {
+      this.#turns.start(turnId, line);
+      const isInTerminal = asObject(event.turn_attribution).turn_trigger === 'user';
+      if (isInTerminal && this.rollout.header.source === 'exec') this.flag('codex_title', line);
+    } else if (type === 'task_complete' || type === 'turn_complete') {
+      const { codex_error_info: kind, message } = asObject(event.error);
+      if (kind === 'usage_limit_exceeded') this.#turns.current.refused();
+      this.rollout.failure = event.error
+        ? failureOf(`${asString(kind)} ${asString(message)}`)
+        : undefined;
       this.#turns.complete(turnId, Boolean(event.error));
     } else if (type === 'turn_aborted') this.#turns.abort(turnId, line);
     else if (type === 'raw_response_completed') this.#readReviewerCopy(record, event, line);
@@ -122,7 +145,7 @@ export class RolloutReader {
 
   #readContext(context: JsonObject, line: number): void {
     this.#model = asString(context.model) ?? this.#model;
-    if (this.replaying) return;
+    if (this.replaying || this.#importing) return;
     this.#turns.request();
     if (enablesAutoReview(context)) this.#noteAutoReview(line);
   }
@@ -143,8 +166,9 @@ export class RolloutReader {
     if (type.endsWith('_output')) {
       const output = asString(item.output) ?? asString(asObject(item.output).content) ?? '';
       this.#turns.current.toolResult(ABORTED_TOOL.test(output));
-      addSpawnResult(output, line, this.rollout.mentions);
+      if (this.#spawnCalls.has(item.call_id)) addSpawnResult(output, line, this.rollout.mentions);
     } else if (item.role === 'assistant' || type === 'reasoning' || type.endsWith('_call')) {
+      if (asString(item.name)?.includes('spawn_agent')) this.#spawnCalls.add(item.call_id);
       const response = asObject(record.metadata).sampled_through_sequence;
       this.#turns.current.output(line, response, item.role === 'assistant');
     } else if (item.role === 'user') this.#turns.prompt(line);
@@ -169,13 +193,27 @@ export class RolloutReader {
 
   #readCount(record: JsonObject, event: JsonObject, line: number): void {
     const count = this.#total.read(event.info);
-    if (this.replaying) return;
+    if (this.replaying || this.#importing) return;
     if (count.fault) this.flag(count.fault, line);
+    const usedWebSocket =
+      event.rate_limits === null &&
+      (count.is === 'request' || count.is === 'echo' || count.is === 'first');
+    if (
+      usedWebSocket &&
+      (this.#hasRecords || (this.rollout.header.version ?? 0) >= SINCE.prewarm)
+    ) {
+      this.flag('codex_prewarm', line);
+    }
     const turn = this.#turns.current;
     if (count.is === 'request') this.#addCounted(count, record, line);
-    else if (count.is === 'first' && this.#awaitsCount()) {
+    else if (count.is === 'seen') {
+      const isRepeatedLine =
+        (asTime(record.timestamp) ?? 0) <= (this.rollout.calls.at(-1)?.time ?? 0);
+      if (isRepeatedLine) turn.paid();
+      else if (count.restarts) this.#addCounted(count, record, line);
+    } else if (count.is === 'first' && this.#awaitsCount()) {
       this.rollout.doubtful = { call: this.#addCounted(count, record, line), total: count.total };
-    } else if (count.is === 'overflow') turn.overflowed();
+    } else if (count.is === 'overflow') turn.refused();
     else if (count.is !== 'echo' && count.is !== 'unusable') {
       turn.idleCount(line, count.is === 'estimate');
     }

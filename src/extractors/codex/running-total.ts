@@ -7,6 +7,8 @@ export type CountMeaning =
   | { is: 'request'; counts: Counts; total?: Counts; fault?: Fault }
   /** The first count after an inherited total: a request, or a repeat of the source's last one. */
   | { is: 'first'; counts: Counts; total: Counts; fault?: never }
+  /** A total from further back. `restarts`: a new process could have come to the same one. */
+  | { is: 'seen'; counts: Counts; total: Counts; restarts: boolean; fault?: never }
   | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
 
 type Fault = 'lines_missing' | 'usage_unreadable';
@@ -17,6 +19,10 @@ export class RunningTotal {
   #total: Counts | undefined;
   #contextSize: unknown;
   #awaitedEcho: Counts | undefined;
+  #mayRestart = false;
+  readonly #earlier: Counts[] = [];
+  /** An index of `#earlier`, which is filled only when a count does not follow the one before. */
+  readonly #index = new Set<string>();
   /** The most input that the total ever showed. */
   peakInput = 0;
 
@@ -30,7 +36,10 @@ export class RunningTotal {
   }
 
   read(info: unknown): CountMeaning {
-    if (info === null || info === undefined) return { is: 'unchanged' };
+    if (info === null || info === undefined) {
+      this.#mayRestart = true;
+      return { is: 'unchanged' };
+    }
     const { total_token_usage: rawTotal, last_token_usage: rawLast } = asObject(info);
     const [before, total, last] = [this.#total, readUsage(rawTotal), readUsage(rawLast)];
     const echoed = this.#awaitedEcho;
@@ -39,11 +48,15 @@ export class RunningTotal {
     this.#awaitedEcho = undefined;
     this.#contextSize = contextSize;
     this.#total = total ?? before;
-    if ((total?.input_tokens ?? 0) > this.peakInput) this.peakInput = total?.input_tokens ?? 0;
+    if (before) this.#earlier.push(before);
+    const restarts = this.#mayRestart || (before !== undefined && isEmpty(before));
+    const isPeak = (total?.input_tokens ?? 0) > this.peakInput;
+    this.#mayRestart = false;
+    if (isPeak) this.peakInput = total?.input_tokens ?? 0;
 
     if (!total || !last) return unreadable(before, total, last, echoed);
     if (echoed) {
-      const fits = [echoed, last, ZERO_COUNTS].some((step) => follows(before, total, step));
+      const fits = [echoed, last, ZERO_COUNTS].some((step) => this.#follows(before, total, step));
       return { is: 'echo', fault: fits ? undefined : 'lines_missing' };
     }
     const changed = before !== undefined && !risesBy(before, total, ZERO_COUNTS);
@@ -55,8 +68,26 @@ export class RunningTotal {
     }
     if (!before) return { is: 'first', counts: last, total };
     if (!changed) return { is: 'unchanged' };
-    const fault = follows(before, total, last) ? undefined : 'lines_missing';
+    if (!isPeak && this.#wasAt(total, ZERO_COUNTS))
+      return { is: 'seen', counts: last, total, restarts };
+    const fault = this.#follows(before, total, last) ? undefined : 'lines_missing';
     return { is: 'request', counts: last, total, fault };
+  }
+
+  /**
+   * Whether the total rose by this step. It may have risen from zero, as an old Codex does on
+   * resume, or from any earlier total, since two processes can append to one rollout in turn.
+   */
+  #follows(before: Counts | undefined, total: Counts, step: Counts): boolean {
+    if (!before || risesBy(before, total, step) || risesBy(ZERO_COUNTS, total, step)) return true;
+    return this.#wasAt(total, step);
+  }
+
+  /** Whether the total once stood at `total` less `step`. */
+  #wasAt(total: Counts, step: Counts): boolean {
+    const keyOf = (it: Counts): string => `${it.input_tokens} ${it.output_tokens}`;
+    for (const earlier of this.#earlier.splice(0)) this.#index.add(keyOf(earlier));
+    return this.#index.has(keyOf(countsBeyond(total, step)));
   }
 }
 
@@ -70,11 +101,6 @@ function unreadable(
   const counts = last ?? (total && countsBeyond(total, before ?? total));
   const fault = 'usage_unreadable';
   return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };
-}
-
-/** The total rose by this step, or started again with it, as an old Codex does on resume. */
-function follows(before: Counts | undefined, total: Counts, step: Counts): boolean {
-  return !before || risesBy(before, total, step) || risesBy(ZERO_COUNTS, total, step);
 }
 
 function risesBy(before: Counts, after: Counts, step: Counts): boolean {

@@ -51,7 +51,7 @@ export class CodexScanner implements Scanner<CodexFacts> {
     } else if (record.type === 'thread.started' || isOldStreamHeader(record)) {
       this.#startStream(asString(record.thread_id), line);
     } else if (isOldRolloutHeader(record)) {
-      const header = { ...headerless(record), id: String(record.id), version: 0 };
+      const header = { ...headerless(record), id: String(record.id), version: 0, isMissing: false };
       this.#startRollout(header, record, line).flag('rollout_without_usage', line);
     } else if (!this.#stream && isCodexRecord(record)) this.#startStream(undefined, line);
     (this.#rollout ?? this.#stream)?.read(record, line);
@@ -64,6 +64,7 @@ export class CodexScanner implements Scanner<CodexFacts> {
 
   #readHeader(record: JsonObject, line: number): void {
     const header = readHeader(record, () => headerless(record).id);
+    header.startsOver = !header.base && this.#file.includes(`-${header.id}_0`);
     const current = this.#rollout;
     if (current?.replaying && this.#ancestors.has(header.id)) {
       this.#ancestors.add(header.forkedFrom);
@@ -98,7 +99,7 @@ export class CodexScanner implements Scanner<CodexFacts> {
 
 function headerless(record: JsonObject): Header {
   const id = `codex-rollout-${digest([record.timestamp, record.ordinal, record.type])}`;
-  return { id, role: 'root', startedAt: asTime(record.timestamp) };
+  return { id, isMissing: true, role: 'root', startedAt: asTime(record.timestamp) };
 }
 
 function isOldRolloutHeader(record: JsonObject): boolean {

@@ -3,7 +3,7 @@ import type { Gap, Place } from '../../accounting/gaps.js';
 import { asObject, asString, type JsonObject } from '../../json.js';
 import { digest } from '../runs.js';
 import type { Stream } from './facts.js';
-import { codexGaps, type CodexCode } from './gaps.js';
+import { codexGaps, failureOf, type CodexCode } from './gaps.js';
 import { addMentions } from './mentions.js';
 import { RunningTotal, type CountMeaning } from './running-total.js';
 import { trailOf } from './trail.js';
@@ -16,6 +16,8 @@ const OLD_WORK_BEGINS = /^task_started$|_begin$/;
 export class StreamReader {
   readonly #stream: Stream;
   #lastLine: number;
+  #trail = '';
+  #lastItem = '';
   #ended = false;
   #hasOutput = false;
   #collaborationLine: number | undefined;
@@ -30,8 +32,8 @@ export class StreamReader {
       threadId: threadId ?? '',
       file,
       line,
-      size: 0,
-      trail: '',
+      isNamed: threadId !== undefined,
+      marks: [],
       gaps: [],
       gapsIfAlone: [],
       mentions: [],
@@ -42,9 +44,18 @@ export class StreamReader {
 
   read(record: JsonObject, line: number): void {
     const item = asObject(record.item ?? record.msg);
-    this.#stream.size++;
     this.#lastLine = line;
-    this.#stream.trail += trailOf(record);
+    const { marks, isNamed } = this.#stream;
+    const trail = trailOf(record);
+    if (!isNamed) this.#trail += trail;
+    if (record.item) this.#lastItem = String(asString(item.id));
+    if (record.type === undefined) marks.push(digest([marks.at(-1), trail]));
+    else
+      marks.push(
+        record.usage
+          ? trail
+          : `${trail}${this.#lastItem}${record.item ? '' : this.#stream.gaps.length}`,
+      );
     const message = asObject(record.error).message ?? record.message ?? item.message;
     if (DISCONNECTED.test(asString(message) ?? '')) {
       this.#stream.gaps.push(this.#gap('attempt_without_usage', line));
@@ -52,7 +63,7 @@ export class StreamReader {
     if (record.type === undefined) this.#readOld(record, item, line);
     else if (record.type === 'turn.started') this.#ended = false;
     else if (record.type === 'turn.completed') this.#complete(readUsage(record.usage), line);
-    else if (record.type === 'turn.failed') this.#fail(line);
+    else if (record.type === 'turn.failed') this.#fail(asString(message), line);
     else if (record.item) {
       this.#hasOutput ||= item.type !== 'error';
       if (item.type === 'collab_tool_call') this.#collaborationLine ??= line;
@@ -69,10 +80,10 @@ export class StreamReader {
     if (this.#collaborationLine && stream.mentions.length === 0) {
       stream.gapsIfAlone.push(this.#gap('rollout_missing', this.#collaborationLine));
     }
-    if (stream.threadId === '') {
+    if (!stream.isNamed) {
       const hasHead = stream.calls !== undefined && this.#oldModel !== undefined;
       if (!hasHead) stream.gaps.push(this.#gap('header_missing', stream.line));
-      stream.threadId = `codex-stream-${digest(stream.trail)}`;
+      stream.threadId = `codex-stream-${digest(this.#trail)}`;
     }
     return stream;
   }
@@ -91,7 +102,8 @@ export class StreamReader {
     }
   }
 
-  #fail(line: number): void {
+  #fail(message = '', line: number): void {
+    this.#stream.failure = failureOf(message);
     this.#ended = true;
     this.#stream.outcome = 'failed';
     this.#stream.gapsIfAlone.push(this.#gap('failed_stream', line));

@@ -64,8 +64,8 @@ export class Turn {
     this.#idleCounts.push({ line, paidBefore, isEstimate, opensCompaction: false });
   }
 
-  /** The count just before an overflow belongs to the refused request, which was not billed. */
-  overflowed(): void {
+  /** The count just before an overflow or a usage limit is the refused request's: it was not billed. */
+  refused(): void {
     if (this.#idleCounts.at(-1)?.paidBefore === this.paidRequests) this.#idleCounts.pop();
   }
 
