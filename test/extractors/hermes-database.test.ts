@@ -80,7 +80,7 @@ test('a side call over the Responses API spoils the cache split only', async () 
 test('a saved background review closes that blind spot', async () => {
   const script = `UPDATE sessions SET api_call_count = 10; ${sideCall('background_review')}`;
   const report = await auditFiles({ 'state.db': databaseAfter(script) });
-  expect(codesOf(report)).toEqual(['inconsistent_usage', 'hermes_discarded_replies']);
+  expect(codesOf(report)).toEqual(['hermes_discarded_replies', 'inconsistent_usage']);
 });
 
 test("a newer export keeps an older database's side calls", async () => {

@@ -30,6 +30,25 @@ describe('a session row', () => {
     expect(runs).toMatchObject([{ outcome: 'succeeded', labels: { session_model: 'first' } }]);
   });
 
+  test.each([
+    ['nothing shows a switch', [session()], ['first']],
+    [
+      'a message notes a switch',
+      [session({ messages: [user('[Note: model was just switched'), answer()] })],
+      [],
+    ],
+    ['the usage file names another', [session(), usageFile()], []],
+  ])("of one call is its model's unless there was a switch: %s", async (_, records, models) => {
+    const { totals } = await assuming(records);
+    expect((totals.models ?? []).map(({ model }) => model)).toEqual(models);
+  });
+
+  test('that was imported from another agent counts zero', async () => {
+    const messages = [user(), answer({ finish_reason: null })];
+    const row = session({ ...blank, source: 'claude-code', api_call_count: 0, messages });
+    expect((await auditFiles(filesFor([[row]]))).totals.total_tokens).toBe(0);
+  });
+
   test('has no reported zeros', async () => {
     const { totals } = await assuming([session({ cache_write_tokens: 0, reasoning_tokens: 0 })]);
     expect(totals).toMatchObject({
@@ -151,6 +170,26 @@ describe('copies', () => {
   test('do not hide a torn line, which may have been another session', async () => {
     const files = { 'a.jsonl': jsonl([session()]), 'b.jsonl': `${jsonl([session()])}{"id": "b` };
     expect(codesOf(await auditFiles(files, { assume: ['all'] }))).toEqual(['torn_last_line']);
+  });
+
+  test.each([
+    ['an export', [session(), session({ id: 'b' })]],
+    ['a stream', stream()],
+  ])('of %s with a torn line change nothing beside the intact file', async (_, records) => {
+    const lines = jsonl(records).split('\n');
+    const expected = await assuming(records);
+    for (const at of records.keys()) {
+      const torn = lines.with(at, lines[at]!.slice(0, 20)).join('\n');
+      const files = { 'a.jsonl': torn, 'b.jsonl': jsonl(records) };
+      expect((await auditFiles(files, { assume: ['all'] })).totals).toEqual(expected.totals);
+    }
+  });
+
+  test('must agree on their start: an id alone does not make one', async () => {
+    const [early, late] = [session(), usingTool('delegate_task', {}, { started_at: 2000 })];
+    const child = session({ ...subagent('b', 'a'), started_at: 2001 });
+    const { runs } = await assuming([early], [late, child], [early]);
+    expect(runs.map((run) => run.model_usage.total_tokens)).toEqual([TOTAL, 2 * TOTAL]);
   });
 
   const snapshot = (replies: number) => ({

@@ -1,7 +1,7 @@
 /** Counters only grow and a resumed session keeps its row, so its latest copy holds all others. */
 import { groupBy } from '../../collections.js';
 import { countsOf } from './evidence.js';
-import type { Receipt, Session } from './facts.js';
+import type { HermesFacts, Receipt, Session } from './facts.js';
 
 type Measure<Item> = (item: Item) => number | boolean | null | undefined;
 
@@ -23,6 +23,55 @@ const RECEIPT_WORTH: readonly Measure<Receipt>[] = [
   ({ startedAt }) => startedAt !== undefined,
   ({ losses }) => -losses.length,
 ];
+
+/** What a file records, for `settleCopies`: each session in its present state, and each process. */
+export function marksOf({ sessions, receipts, sightings }: HermesFacts): string[] {
+  return [
+    ...sightings.flatMap(({ id, code, assistantMessages }) =>
+      Array.from({ length: assistantMessages + 1 }, (_, at) => `${id} ${code} ${at}`),
+    ),
+    ...receipts.flatMap(
+      ({ id, startedAt, sum, side, outcome, statedModel, lastSessionId = id }) => [
+        ...(startedAt === undefined && sum ? [] : [`${id} ${startedAt} ${statedModel}`]),
+        ...(sum
+          ? [JSON.stringify([lastSessionId, sum.counts, sum.calls, side.length, outcome])]
+          : []),
+      ],
+    ),
+    ...sessions.map((it) => `${it.id} ${it.startedAt} ${SESSION_PROGRESS.map((of) => of(it))}`),
+  ];
+}
+
+/**
+ * Hermes's API server makes a session's id from its opening prompt, so several profiles can hold
+ * different sessions under one id. Their start times differ, and are added to their ids.
+ */
+export function separateNamesakes(sessions: readonly Session[]): Session[] {
+  const dated = sessions.filter(({ startedAt }) => startedAt !== undefined);
+  const namesakes = new Map(
+    [...groupBy(dated, ({ id }) => id)].filter(([, rows]) =>
+      rows.some(({ startedAt }) => startedAt !== rows[0]?.startedAt),
+    ),
+  );
+  /** A parent is the namesake in the child's own file, or else the last to start before the child. */
+  const parentOf = (id: string | undefined, child: Session): string | undefined => {
+    const rows = namesakes.get(id ?? '');
+    if (!rows) return id;
+    const { startedAt } = greatest(rows, [
+      (it) => (it.startedAt ?? 0) <= (child.startedAt ?? Infinity),
+      (it) => it.file === child.file,
+      (it) => it.startedAt,
+    ]);
+    return `${id}@${startedAt}`;
+  };
+  if (namesakes.size === 0) return [...sessions];
+  return sessions.map((it) => ({
+    ...it,
+    ...(namesakes.has(it.id) && { id: `${it.id}@${it.startedAt}`, sharedId: it.id }),
+    parentId: parentOf(it.parentId, it),
+    delegatedBy: parentOf(it.delegatedBy, it),
+  }));
+}
 
 /** The newest copy, with the side calls of the newest database even if an export is newer still. */
 export function latestSession(copies: readonly Session[]): Session {

@@ -32,12 +32,15 @@ export interface Transcript {
   endsWithAnswer: boolean;
   hasCutReply: boolean;
   reachedTurnLimit: boolean;
+  switchedModel: boolean;
   lastTime: number;
 }
 
 /** One copy of a row of `sessions`, from the database or from an export. */
 export interface Session extends Place {
   id: string;
+  /** The id that Hermes gave it, if other sessions have that one too. */
+  sharedId?: string;
   parentId?: string;
   /** The session whose `delegate_task` call started this one. */
   delegatedBy?: string;

@@ -28,6 +28,7 @@ const TOOLS_WITHOUT_A_MODEL = new Set([
   'skill_manage',
   'delegate_task',
 ]);
+const OTHER_HARNESS = /^(?:claude|codex|gemini|opencode|openclaw|copilot|cursor|pi)(?:$|[-_])/;
 /** By default a review starts after this many tool rounds or user turns. */
 const REVIEW_INTERVAL = 10;
 const MAX_TOOLS_NAMED = 5;
@@ -49,6 +50,12 @@ const RULES: readonly Rule[] = [
 
 export function sessionGaps(session: Session, relatives: Relatives): Gap[] {
   return RULES.flatMap((rule) => rule(session, relatives) ?? []);
+}
+
+/** `hermes sessions import` copies the text of another agent's session, and makes no request. */
+export function isOnlyImported({ source = '', sum, transcript, stored }: Session): boolean {
+  const madeCalls = sum.calls || transcript.replies || stored?.side.length || !isBlank(sum.counts);
+  return OTHER_HARNESS.test(source) && !madeCalls;
 }
 
 export function isSubagent({ source, delegatedBy }: Session): boolean {

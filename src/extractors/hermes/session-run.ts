@@ -9,7 +9,7 @@ import { countsOf, estimatesOf, evidenceOf, HARNESS } from './evidence.js';
 import type { Receipt, Session, Sighting, Sum } from './facts.js';
 import { hermesGaps } from './gaps.js';
 import { validTime } from './rows.js';
-import { isSubagent, sessionGaps } from './session-rules.js';
+import { isOnlyImported, isSubagent, sessionGaps } from './session-rules.js';
 
 export interface Family {
   id: string;
@@ -26,9 +26,10 @@ export function sessionRun(family: Family): RunEvidence {
   const byParent = groupBy(sessions, (session) => session.parentId);
   const root = byId.get(id) ?? sessions[0];
   const side = sessions.flatMap((session) => session.stored?.side ?? []);
-  const sums = sessions.flatMap(sumsOf);
+  const sums = sessions.flatMap((session) => sumsOf(session, family.receipts));
   const { entries, gaps } = evidenceOf(sums, root);
-  const ownGaps = sessions.flatMap((session) => [
+  const ran = sessions.filter((session) => !isOnlyImported(session));
+  const ownGaps = ran.flatMap((session) => [
     ...sessionGaps(session, {
       parent: session.parentId === undefined ? undefined : byId.get(session.parentId),
       children: byParent.get(session.id) ?? [],
@@ -43,7 +44,10 @@ export function sessionRun(family: Family): RunEvidence {
   return {
     id,
     harness: HARNESS,
-    aliases: sessions.filter((it) => it.id !== id).map((it) => `session:${it.id}`),
+    aliases: sessions
+      .map((it) => it.sharedId ?? it.id)
+      .filter((it) => it !== id)
+      .map((it) => `session:${it}`),
     span: startedAt === undefined ? undefined : { from: startedAt, until },
     outcome: outcomeOf(family),
     startedAt,
@@ -54,14 +58,29 @@ export function sessionRun(family: Family): RunEvidence {
       session_model: root.statedModel,
     }),
     entries,
-    gaps: [...gaps, ...ownGaps, ...receiptsAhead(family, side), ...sightingsAhead(family, byId)],
+    gaps: [
+      ...(ran.length > 0 ? [...gaps, ...ownGaps] : []),
+      ...receiptsAhead(family, side),
+      ...sightingsAhead(family, byId),
+    ],
     harnessEstimates: estimatesOf([...sessions.map(({ sum }) => sum), ...side]),
   };
 }
 
-function sumsOf(session: Session): Sum[] {
+function sumsOf(session: Session, receipts: readonly Receipt[]): Sum[] {
   const time = validTime(session.transcript.lastTime || undefined);
-  return [...mainSums(session), ...(session.stored?.side ?? [])].map((sum) => ({ time, ...sum }));
+  const model = onlyModelOf(session, receipts);
+  const main = mainSums(session).map((sum) => ({ ...sum, model: sum.model ?? model }));
+  return [...main, ...(session.stored?.side ?? [])].map((sum) => ({ time, ...sum }));
+}
+
+/** A row names one model for a sum that may span several, so that name proves only a single call. */
+function onlyModelOf(session: Session, receipts: readonly Receipt[]): string | undefined {
+  const { id, sum, statedModel, transcript } = session;
+  const switched =
+    transcript.switchedModel ||
+    receipts.some((it) => it.id === id && (it.statedModel ?? statedModel) !== statedModel);
+  return sum.calls === 1 && !switched ? statedModel : undefined;
 }
 
 /** The session's sum by model, as far as the database splits it, and the rest under no name. */

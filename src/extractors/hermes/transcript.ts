@@ -5,6 +5,7 @@ import type { Transcript } from './facts.js';
 /** It can stand anywhere in a message, since Hermes merges its summary into a neighbour. */
 const COMPACTION_MARKER = /\[CONTEXT (?:COMPACTION|SUMMARY\]:)/;
 const TURN_LIMIT_PROMPT = "You've reached the maximum number of tool-calling";
+const MODEL_SWITCH_NOTE = '[Note: model was just switched';
 /** The errors that `delegate_task` gives before it has started any subagent. */
 const DELEGATION_REFUSED =
   /^\{"error": "(?:Too many tasks|Delegation (?:depth|spawning)|Task \d+ (?:is missing|must be))/;
@@ -22,6 +23,7 @@ export class TranscriptReader {
     endsWithAnswer: false,
     hasCutReply: false,
     reachedTurnLimit: false,
+    switchedModel: false,
     lastTime: 0,
   };
   readonly #summaries = new Set<string>();
@@ -39,7 +41,10 @@ export class TranscriptReader {
     if (COMPACTION_MARKER.test(text))
       transcript.compactions = this.#summaries.add(digest(text)).size;
     if (role === 'assistant') this.#readAssistant(message, text);
-    else transcript.reachedTurnLimit ||= text.startsWith(TURN_LIMIT_PROMPT);
+    else {
+      transcript.reachedTurnLimit ||= text.startsWith(TURN_LIMIT_PROMPT);
+      transcript.switchedModel ||= text.includes(MODEL_SWITCH_NOTE);
+    }
   }
 
   #readAssistant(message: JsonObject, text: string): void {
