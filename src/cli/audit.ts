@@ -2,10 +2,10 @@ import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
 import type { Report } from '../index.js';
 import { auditCsv } from '../render/audit-csv.js';
-import { auditText } from '../render/audit-text.js';
 import { auditPageView, auditView } from '../render/audit-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
+import { text } from '../render/text.js';
 import {
   addExamples,
   addInputOptions,
@@ -14,10 +14,10 @@ import {
   type OutputFlags,
 } from './options.js';
 import { emit, html, type Renderers } from './output.js';
-import { readOverview, readReport, type ReportFlags } from './read-report.js';
+import { readReport, type ReportFlags } from './read-report.js';
 
 export const renderers = {
-  text: auditText,
+  text: (report, style) => text(auditView(report), style),
   json: renderJson,
   csv: auditCsv,
   markdown: (report) => markdown(auditView(report)),
@@ -45,8 +45,5 @@ export function addAuditCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const { format, output } = flags;
-  if (format === 'text')
-    await emit(await readOverview(paths, flags), { text: auditText }, { format, output });
-  else await emit(await readReport(paths, flags), renderers, flags);
+  await emit(await readReport(paths, flags), renderers, flags);
 }

@@ -5,6 +5,8 @@ import { HARNESSES } from '../pipeline/audit.js';
 export interface InputFlags {
   since?: string;
   until?: string;
+  tz?: string;
+  project?: string[];
   harness?: string[];
   exclude?: string[];
   assume?: string[];
@@ -22,8 +24,10 @@ export const PATHS_HELP = "files, folders, globs or - (default: the harnesses' o
 
 export function addInputOptions(command: Command): Command {
   return command
-    .option('--since <date>', 'only runs that started on or after this UTC date or time')
-    .option('--until <date>', 'only runs that started on or before this UTC date or time')
+    .option('--since <date>', 'only calls from this date, month (2026-04), time or age (7d) on')
+    .option('--until <date>', 'only calls up to and including this date, month or time')
+    .option('--tz <zone>', 'the time zone of dates, such as Europe/Paris or local (default: UTC)')
+    .option('--project <names>', 'only runs in these repositories, by name or path', commaList)
     .option('--harness <names>', `only runs of: ${HARNESSES.join(', ')}`, commaList)
     .option('--exclude <glob>', 'leave out matching files and folders (repeatable)', repeatable)
     .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList)
@@ -44,8 +48,9 @@ export function addExamples(command: Command, ...examples: string[]): Command {
 }
 
 export function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptions {
-  const { since, until, harness: harnesses, exclude, assume, prices } = flags;
-  return { paths, since, until, harnesses, exclude, assume, prices };
+  const { since, until, exclude, assume, prices } = flags;
+  const renamed = { timeZone: flags.tz, projects: flags.project, harnesses: flags.harness };
+  return { paths, since, until, exclude, assume, prices, ...renamed };
 }
 
 export function commaList(value: string, earlier: string[] = []): string[] {

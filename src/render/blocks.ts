@@ -2,20 +2,29 @@
 import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
 import type { Figure } from '../analysis/figure.js';
-import { digits, LEGEND, MARKS } from './words.js';
+import type { GapSummary } from '../analysis/report-schema.js';
+import { digits, inFull, LEGEND, MARKS, type Cell } from './words.js';
 
 export interface Row {
-  label: string;
-  /** Right-aligned. One that begins with a state's mark takes that state's colour. */
-  cells: readonly string[];
+  label: Cell;
+  /** A cell that begins with a state's mark takes that state's colour. */
+  cells: readonly Cell[];
   bold?: boolean;
-  /** True for a subtotal of the row above. */
+  /** True for a part of the row above. */
   nested?: boolean;
+  /** The length of a bar beside the row, from 0 to 1. It is drawn where there is room. */
+  bar?: number;
 }
 
 export interface Table {
   head: Row;
   rows: readonly Row[];
+  /** The cells, by index, that hold words and so align left. The rest align right. */
+  left?: readonly number[];
+  /** The cells that a narrow screen leaves out, most wanted first. */
+  optional?: readonly number[];
+  /** True if the view has chosen the rows to show, so that a terminal must not cut them short. */
+  whole?: boolean;
 }
 
 export interface Item {
@@ -28,19 +37,59 @@ export interface Bar {
   /** The figure in words, with its mark. */
   text: string;
   state: State;
-  /** The subtotals by state, so that one broken run does not hollow out the whole bar. */
+  /** The subtotals by state, so that one broken run does not mark the whole bar. */
   parts: readonly Figure[];
+  /** What may be missing, drawn as a lighter band. An incomplete bar without one is left open. */
+  allowance?: number | null;
 }
+
+/** A headline figure. */
+export interface Tile {
+  label: string;
+  value: string;
+  aside?: string;
+}
+
+/** Cost over time, in nano-USD. */
+export interface Timeline {
+  series: readonly string[];
+  periods: readonly {
+    label: string;
+    /** One for each series. */
+    costs: readonly number[];
+    allowance: number;
+    /** True if more may be missing than the allowance. */
+    unsized: boolean;
+  }[];
+}
+
+/** A conversation's input tokens, call by call, with the calls at which something happened. */
+export interface ContextChart {
+  points: readonly { tokens: number; events: readonly ContextEvent[] }[];
+  /** What to write under the first and the last call. */
+  ends: readonly [string, string];
+}
+
+export const CONTEXT_EVENTS = { compaction: 'C', 'cache miss': 'M', gap: '?' } as const;
+export type ContextEvent = keyof typeof CONTEXT_EVENTS;
 
 export type Block =
   | { kind: 'lead'; text: string; passed?: boolean }
   | { kind: 'notes'; lines: readonly string[] }
   /** Our own words alone, in which commands and options are set as code. */
   | { kind: 'next'; text: string }
-  | ({ kind: 'table'; title: string } & Table)
+  /** The notes stand directly under the rows. */
+  | ({ kind: 'table'; title: string; notes?: readonly string[] } & Table)
   | { kind: 'list'; title: string; items: readonly Item[] }
-  | { kind: 'gaps'; title: string; gaps: readonly BlamedGap[] }
-  | { kind: 'chart'; title: string; bars: readonly Bar[] };
+  /** A terminal explains only the commonest, unless `whole` is set. */
+  | { kind: 'gaps'; title: string; gaps: readonly ShownGap[]; whole?: boolean }
+  | ({ kind: 'context'; title: string } & ContextChart)
+  // Only a page draws the rest.
+  | { kind: 'tiles'; tiles: readonly Tile[] }
+  | { kind: 'chart'; title: string; bars: readonly Bar[] }
+  | ({ kind: 'timeline'; title: string } & Timeline);
+
+export type ShownGap = BlamedGap & Pick<GapSummary, 'allowance'>;
 
 export interface View {
   title: string;
@@ -56,13 +105,18 @@ export function viewOf(title: string, blocks: readonly Block[]): View {
 }
 
 export function notes(...lines: readonly (string | false | undefined)[]): Block {
-  return { kind: 'notes', lines: lines.flatMap((line) => line || []) };
+  return { kind: 'notes', lines: present(...lines) };
+}
+
+/** The sentences that apply, from a list written as `condition && sentence`. */
+export function present(...lines: readonly (string | false | undefined)[]): string[] {
+  return lines.flatMap((line) => line || []);
 }
 
 /** Explains the marks that these rows use. */
 export function legendLines(rows: readonly Pick<Row, 'cells'>[]): string[] {
   const isUsed = (mark: string): boolean =>
-    rows.some(({ cells }) => cells.some((it) => it.startsWith(mark)));
+    rows.some(({ cells }) => cells.some((it) => inFull(it).startsWith(mark)));
   return (['unverified', 'incomplete'] as const).flatMap((state) =>
     isUsed(MARKS[state]) ? LEGEND[state] : [],
   );
@@ -96,5 +150,11 @@ function sizeOf(block: Block): number {
       return block.gaps.length;
     case 'chart':
       return block.bars.length;
+    case 'tiles':
+      return block.tiles.length;
+    case 'timeline':
+      return block.periods.length;
+    case 'context':
+      return block.points.length;
   }
 }

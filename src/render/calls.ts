@@ -5,7 +5,7 @@ import type { Row } from './blocks.js';
 import { csvRow } from './csv.js';
 import { safeJson } from './escape.js';
 import { page, paragraph, table, type Style } from './terminal.js';
-import { assumption, counted, digits, MARKS } from './words.js';
+import { assumption, counted, digits, inFull, MARKS } from './words.js';
 
 const MAX_TABLE_ROWS = 1000;
 
@@ -38,15 +38,15 @@ export function callsText({ calls, assumed, inexactRuns }: CallList, style: Styl
   const notes = [
     count > MAX_TABLE_ROWS &&
       `${digits(count - MAX_TABLE_ROWS)} more rows: use --format csv or jsonl.`,
-    rows.some(({ label }) => label.endsWith('(rest)')) &&
+    rows.some(({ label }) => inFull(label).endsWith('(rest)')) &&
       '(rest): what a summary holds beyond the calls that are listed.',
     inexactRuns > 0 &&
       `${counted(inexactRuns, 'run')} may have calls that are not here; \`audit\` says why.`,
     assumed.length > 0 && assumption(assumed),
   ];
   return page([
-    table(head, rows, style),
-    notes.flatMap((it) => (it ? paragraph(it) : [])).join('\n'),
+    table({ head, rows }, style),
+    notes.flatMap((it) => (it ? paragraph(it, style) : [])).join('\n'),
   ]);
 }
 

@@ -1,3 +1,5 @@
+import { homedir } from 'node:os';
+
 /** Control characters, line separators and the marks that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
@@ -25,6 +27,17 @@ export function markup(text: string): string {
   return printable(text)
     .replace(/[\p{Cs}\uFFFE\uFFFF]/gu, spelledOut)
     .replace(/[&<>"']/g, (it) => `&#${it.charCodeAt(0)};`);
+}
+
+/** Home folders where systems usually keep them, also as a harness spells them in a folder's name. */
+const ANY_HOME =
+  /(?:\b[A-Z]:)?[\\/](?:home|Users)[\\/][^\\/\s]+|(?<![\w.])\/root\b|(?<=[\\/])(?:[A-Z]-)?-(?:home|Users)-[^-\\/\s]+/g;
+
+/** Text for a page, which gets sent on, and so names nobody's home folder. */
+export function pageText(text: string): string {
+  const home = homedir().replace(/[\\/]$/, '');
+  const isWorthHiding = /[\\/]./.test(home);
+  return markup((isWorthHiding ? text.replaceAll(home, '~') : text).replace(ANY_HOME, '~'));
 }
 
 function spelledOut(character: string): string {

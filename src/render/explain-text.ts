@@ -1,17 +1,19 @@
 import { groupBy } from '../collections.js';
 import type { GapCode } from '../pipeline/gap-codes.js';
+import { present } from './blocks.js';
 import { page, paragraph, type Style } from './terminal.js';
 import { KIND_MEANINGS, KIND_NAMES } from './words.js';
 
-export function explainText(
-  { code, kind, reason, summary, remedy }: GapCode,
-  style: Style,
-): string {
+export function explainText(gap: GapCode, style: Style): string {
+  const { code, kind, reason, summary, remedy, hides, doubts } = gap;
+  const labelled = (label: string, text?: string): string | undefined =>
+    text && paragraph(text, style, `${label}: `, '  ');
   return page([
     `${style.bold(code)} (${KIND_NAMES[kind]}, ${reason})`,
-    paragraph(summary),
-    paragraph(KIND_MEANINGS[kind]),
-    paragraph(remedy, 'Next: ', '      '),
+    paragraph(summary, style),
+    paragraph(KIND_MEANINGS[kind], style),
+    present(labelled('It can hide', hides), labelled('It puts in doubt', doubts)).join('\n'),
+    paragraph(remedy, style, 'Next: ', '      '),
   ]);
 }
 

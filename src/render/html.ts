@@ -1,30 +1,21 @@
 /** Lays a view out as one page that needs no script and no other file. */
-import type { State } from '../accounting/tally.js';
-import type { BlamedGap } from '../analysis/blame.js';
 import {
   firstItems,
-  type Bar,
   type Block,
   type Item,
   type Row,
+  type ShownGap,
   type Table,
+  type Tile,
   type View,
 } from './blocks.js';
-import { markup } from './escape.js';
+import { pageText } from './escape.js';
+import { barsHtml, contextHtml, timelineHtml } from './html-charts.js';
 import { STYLE } from './html-style.js';
-import { codeSpans, counted, digits, gapTag, MARKS, placeOf } from './words.js';
+import { codeSpans, counted, gapTag, inFull, inShort, MARKS, placeOf, type Cell } from './words.js';
 
-const MAX_BARS = 20;
 const MAX_ITEMS = 20;
 const MAX_OPEN_ROWS = 50;
-/** Leaves room for an incomplete bar's open end to reach past every other bar. */
-const LONGEST_BAR_PERCENT = 88;
-
-const KEY: Record<State, string> = {
-  exact: 'exact',
-  unverified: '~ unverified',
-  incomplete: '? incomplete: an arrow means that the true length is unknown',
-};
 
 export function htmlPage({ title, blocks }: View): string {
   return `<!doctype html>
@@ -33,14 +24,14 @@ export function htmlPage({ title, blocks }: View): string {
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>${markup(title)}</title>
+<title>${pageText(title)}</title>
 <style>${STYLE}</style>
 </head>
 <body>
 <main>
-<h1>${markup(title)}</h1>
+<h1>${pageText(title)}</h1>
 ${blocks.map(blockHtml).join('\n')}
-<footer>Made by fabric-usage. A figure with no mark is exact.</footer>
+<footer>Made by fabric-usage.</footer>
 </main>
 </body>
 </html>
@@ -48,62 +39,79 @@ ${blocks.map(blockHtml).join('\n')}
 }
 
 function blockHtml(block: Block): string {
-  const heading = 'title' in block && block.title ? `<h2>${markup(block.title)}</h2>\n` : '';
+  const section = (title: string, body: string): string =>
+    `<section>${title && `<h2>${pageText(title)}</h2>`}\n${body}</section>`;
   switch (block.kind) {
     case 'lead': {
       const outcome = block.passed === undefined ? '' : block.passed ? ' passed' : ' failed';
-      return `<p class="lead${outcome}">${markup(block.text)}</p>`;
+      return `<p class="lead${outcome}">${pageText(block.text)}</p>`;
     }
     case 'notes':
-      return `<p>${block.lines.map(markup).join('<br>\n')}</p>`;
+      return notesHtml(block.lines);
     case 'next':
       return `<p>${prose(block.text)}</p>`;
+    case 'tiles':
+      return `<dl class="tiles">\n${block.tiles.map(tileHtml).join('\n')}\n</dl>`;
     case 'table':
-      return heading + tableHtml(block);
+      return section(block.title, tableHtml(block) + notesHtml(block.notes));
     case 'list':
-      return heading + cards(firstItems(block.items, MAX_ITEMS).map(itemHtml));
+      return section(block.title, cards(firstItems(block.items, MAX_ITEMS).map(itemHtml)));
     case 'gaps':
-      return heading + cards(block.gaps.map(gapHtml));
+      return section(block.title, cards(block.gaps.map(gapHtml)));
     case 'chart':
-      return heading + chartHtml(block.bars);
+      return section(block.title, barsHtml(block.bars));
+    case 'timeline':
+      return section(block.title, timelineHtml(block));
+    case 'context':
+      return section(block.title, contextHtml(block));
   }
 }
 
-function tableHtml({ head, rows }: Table): string {
-  const titles = [head.label, ...head.cells].map((it) => `<th scope="col">${markup(it)}</th>`);
-  const body = rows.map(rowHtml).join('\n');
-  const table = `<div class="scroll"><table>\n<thead><tr>${titles.join('')}</tr></thead>\n<tbody>\n${body}\n</tbody></table></div>`;
+function notesHtml(lines: readonly string[] = []): string {
+  return lines.length > 0 ? `<p class="notes">${lines.map(pageText).join('<br>\n')}</p>` : '';
+}
+
+function tileHtml({ label, value, aside = '' }: Tile): string {
+  return `<div><dt>${pageText(label)}</dt><dd class="value">${pageText(value)}</dd><dd class="aside">${pageText(aside)}</dd></div>`;
+}
+
+function tableHtml({ head, rows, left, optional }: Table): string {
+  const hasBars = rows.some(({ bar }) => bar !== undefined);
+  const rowHtml = ({ label, cells, bold, nested, bar }: Row, isHead = false): string => {
+    const figures = cells.map((cell, at) => {
+      const classes = classesOf({
+        left: left?.includes(at),
+        optional: optional?.includes(at),
+        unverified: inFull(cell).startsWith(MARKS.unverified),
+        incomplete: inFull(cell).startsWith(MARKS.incomplete),
+      });
+      const text = cellHtml(cell);
+      return isHead ? `<th scope="col"${classes}>${text}</th>` : `<td${classes}>${text}</td>`;
+    });
+    const share = bar ? `<i style="width:${(bar * 100).toFixed(1)}%"></i>` : '';
+    return [
+      `<tr${classesOf({ sum: bold, nested })}>`,
+      `<th scope="${isHead ? 'col' : 'row'}">${cellHtml(label)}</th>`,
+      ...figures,
+      hasBars ? `<td class="share">${share}</td></tr>` : '</tr>',
+    ].join('');
+  };
+  const body = rows.map((row) => rowHtml(row)).join('\n');
+  const table = `<div class="scroll"><table>\n<thead>${rowHtml(head, true)}</thead>\n<tbody>\n${body}\n</tbody></table></div>`;
   if (rows.length <= MAX_OPEN_ROWS) return table;
   return `<details><summary>Show ${counted(rows.length, 'row')}</summary>${table}</details>`;
 }
 
-function rowHtml({ label, cells, bold, nested }: Row): string {
-  const figures = cells.map((cell) => {
-    const state = (['unverified', 'incomplete'] as const).find((it) => cell.startsWith(MARKS[it]));
-    return `<td${state ? ` class="${state}"` : ''}>${markup(cell)}</td>`;
-  });
-  const role = bold ? ' class="sum"' : nested ? ' class="nested"' : '';
-  return `<tr${role}><th scope="row">${markup(label)}</th>${figures.join('')}</tr>`;
+/** The style sheet picks the short form on a phone. */
+function cellHtml(cell: Cell): string {
+  const [full, short] = [pageText(inFull(cell)), pageText(inShort(cell))];
+  if (full === short) return full;
+  return `<span class="full">${full}</span><span class="short">${short}</span>`;
 }
 
-function chartHtml(all: readonly Bar[]): string {
-  const bars = all.slice(0, MAX_BARS);
-  const lengthOf = ({ parts }: Bar): number => parts.reduce((sum, it) => sum + (it.value ?? 0), 0);
-  const scale = LONGEST_BAR_PERCENT / (Math.max(...bars.map(lengthOf)) || 1);
-  const rows = bars.map(({ label, text, state, parts }) => {
-    const pieces = parts.map(
-      (it) =>
-        `<i class="bar ${it.state}" style="width:${((it.value ?? 0) * scale).toFixed(2)}%"></i>`,
-    );
-    if (state === 'incomplete') pieces.push('<i class="open"></i>');
-    return `<span>${markup(label)}</span><span class="track">${pieces.join('')}</span><b class="${state}">${markup(text)}</b>`;
-  });
-  const key = Object.entries(KEY)
-    .filter(([state]) => bars.some((bar) => [bar, ...bar.parts].some((it) => it.state === state)))
-    .map(([state, words]) => `<span><i class="bar ${state}"></i>${words}</span>`);
-  if (all.length > MAX_BARS)
-    key.push(`<span>${digits(all.length - MAX_BARS)} more are not drawn</span>`);
-  return `<div class="chart">\n${rows.join('\n')}\n</div>\n<p class="key">${key.join('')}</p>`;
+function classesOf(wanted: Record<string, boolean | undefined>): string {
+  const names = Object.keys(wanted).filter((name) => wanted[name]);
+  return names.length > 0 ? ` class="${names.join(' ')}"` : '';
 }
 
 function cards(items: readonly string[]): string {
@@ -111,20 +119,20 @@ function cards(items: readonly string[]): string {
 }
 
 function itemHtml({ text, details = [] }: Item): string {
-  return `<b>${markup(text)}</b>${details.map((it) => `<p class="aside">${markup(it)}</p>`).join('')}`;
+  return `<b>${pageText(text)}</b>${details.map((it) => `<p class="aside">${pageText(it)}</p>`).join('')}`;
 }
 
-function gapHtml(gap: BlamedGap): string {
+function gapHtml(gap: ShownGap): string {
   const { code, summary, remedy, example } = gap;
   const asides = example ? [`At ${placeOf(example)}`, example.detail ?? ''].filter(Boolean) : [];
   return [
-    `<b>${markup(code)}</b> <span class="aside">${gapTag(gap)}</span>`,
+    `<b>${pageText(code)}</b> <span class="aside">${pageText(gapTag(gap))}</span>`,
     `<p>${prose(summary)}</p>`,
-    ...asides.map((it) => `<p class="aside">${markup(it)}</p>`),
+    ...asides.map((it) => `<p class="aside">${pageText(it)}</p>`),
     `<p>Next: ${prose(remedy)}</p>`,
   ].join('');
 }
 
 function prose(text: string): string {
-  return codeSpans(text, markup, (code) => `<code>${markup(code)}</code>`);
+  return codeSpans(text, pageText, (code) => `<code>${pageText(code)}</code>`);
 }

@@ -1,8 +1,15 @@
 /** Lays a view out as GitHub's Markdown, small enough for a job summary or a comment. */
-import type { BlamedGap } from '../analysis/blame.js';
-import { firstItems, firstRows, type Block, type Item, type Row, type View } from './blocks.js';
+import {
+  firstItems,
+  firstRows,
+  type Block,
+  type Item,
+  type Row,
+  type ShownGap,
+  type View,
+} from './blocks.js';
 import { printable } from './escape.js';
-import { codeSpans, gapTag, placeOf } from './words.js';
+import { codeSpans, gapTag, inFull, placeOf } from './words.js';
 
 const MAX_ROWS = 100;
 const MAX_ITEMS = 20;
@@ -27,32 +34,41 @@ function blockParts(block: Block): string[] {
     case 'next':
       return [prose(block.text)];
     case 'table': {
-      const rule = `| :-- |${' --: |'.repeat(block.head.cells.length)}`;
+      const sides = block.head.cells.map((_, at) => (block.left?.includes(at) ? ':--' : '--:'));
       const rows = firstRows(block.rows, MAX_ROWS).map(tableRow);
-      return [...heading, [tableRow(block.head), rule, ...rows].join('\n')];
+      return [
+        ...heading,
+        [tableRow(block.head), `| :-- | ${sides.join(' | ')} |`, ...rows].join('\n'),
+        ...(block.notes?.length ? blockParts({ kind: 'notes', lines: block.notes }) : []),
+      ];
     }
     case 'list':
       return [...heading, firstItems(block.items, MAX_ITEMS).flatMap(itemLines).join('\n')];
     case 'gaps':
       return [...heading, block.gaps.flatMap(gapLines).join('\n')];
     case 'chart':
+    case 'tiles':
+    case 'timeline':
+    case 'context':
       return [];
   }
 }
 
 function tableRow({ label, cells, bold, nested }: Row): string {
-  const texts = [(nested ? '&emsp;' : '') + literal(label), ...cells.map(literal)];
-  return `| ${texts.map((text) => (bold ? `**${text}**` : text)).join(' | ')} |`;
+  const texts = [label, ...cells]
+    .map((cell) => literal(inFull(cell)))
+    .map((text) => (bold && text ? `**${text}**` : text));
+  return `| ${nested ? '&emsp;' : ''}${texts.join(' | ')} |`;
 }
 
 function itemLines({ text, details = [] }: Item): string[] {
   return [`- ${literal(text)}`, ...details.map((detail) => `  - ${literal(detail)}`)];
 }
 
-function gapLines(gap: BlamedGap): string[] {
+function gapLines(gap: ShownGap): string[] {
   const { code, summary, remedy, example } = gap;
   return [
-    `- **${literal(code)}** (${gapTag(gap)}): ${prose(summary)}`,
+    `- **${literal(code)}** (${literal(gapTag(gap))}): ${prose(summary)}`,
     ...(example ? [`  - At ${literal(placeOf(example))}`] : []),
     ...(example?.detail === undefined ? [] : [`  - ${literal(example.detail)}`]),
     `  - Next: ${prose(remedy)}`,

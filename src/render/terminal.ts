@@ -1,65 +1,152 @@
-/** Tables and paragraphs for a terminal of 80 columns. All text is made printable here. */
+/** Tables and paragraphs that fit a terminal's width. All text is made printable here. */
 import { Chalk, supportsColor, type ChalkInstance } from 'chalk';
-import Table from 'cli-table3';
-import type { Row } from './blocks.js';
+import Grid from 'cli-table3';
+import widthOf from 'string-width';
+import type { Row, Table } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
-import { MARKS } from './words.js';
+import { inFull, inShort, MARKS, type Cell } from './words.js';
 
-const WIDTH = 80;
+export type Style = ChalkInstance & { readonly width: number };
 
-export type Style = ChalkInstance;
-
-/** Output that goes to a file has no colour. */
-export function styleFor(toStdout: boolean): Style {
-  const isWanted = toStdout && !process.env.NO_COLOR && supportsColor;
-  return new Chalk({ level: isWanted ? 1 : 0 });
-}
-
+const DEFAULT_WIDTH = 80;
+/** Longer lines of prose are hard to read, however wide the terminal is. */
+const MAX_PROSE_WIDTH = 120;
+const GAP = 2;
+const MIN_WORDS_WIDTH = 10;
+const BAR_WIDTH = { least: 6, most: 20 };
+/** cli-table3 takes time that grows with the square of its rows. */
+const ROWS_PER_GRID = 50;
 const BORDERS = ['top', 'bottom', 'left', 'right', 'mid'].flatMap((side) =>
   ['', '-mid', '-left', '-right'].map((corner) => [side + corner, '']),
 );
-const MIN_LABEL_WIDTH = 14;
 
-/** A label that leaves no room for its figures gets a line of its own; no digit is ever cut. */
-export function table(head: Row, rows: readonly Row[], style: Style): string {
-  const all = [head, ...rows].map((row) => ({
-    ...row,
-    label: (row.nested ? '  ' : '') + printable(row.label),
-  }));
-  const widths = head.cells.map((_, column) => widest(all.map(({ cells }) => cells[column] ?? '')));
-  const figuresWidth = (gap: number): number => widths.reduce((sum, width) => sum + width + gap, 0);
-  const gap = WIDTH - figuresWidth(2) >= MIN_LABEL_WIDTH ? 2 : 1;
-  const fits = (label: string): boolean => label.length <= WIDTH - figuresWidth(gap);
-
-  const grid = new Table({
-    chars: { ...Object.fromEntries(BORDERS), middle: ' '.repeat(gap) },
-    style: { 'padding-left': 0, 'padding-right': 0, head: [], border: [], compact: true },
-    colAligns: ['left', ...widths.map(() => 'right' as const)],
+/** Output that goes to a file has no colour, and does not depend on the terminal's size. */
+export function styleFor(toStdout: boolean, width?: number): Style {
+  const isColoured = toStdout && !process.env.NO_COLOR && supportsColor;
+  const columns = Number(process.env.COLUMNS) || (toStdout && process.stdout.columns);
+  return Object.assign(new Chalk({ level: isColoured ? 1 : 0 }), {
+    width: width ?? (columns || DEFAULT_WIDTH),
   });
-  for (const { label, cells } of all)
-    grid.push([
-      fits(label) ? label : '',
-      ...widths.map((_, column) => printable(cells[column] ?? '')),
-    ]);
-  const lines = grid.toString().split('\n');
+}
+
+/** One column of a table, with the head first. */
+interface Column {
+  cells: Cell[];
+  isLeft: boolean;
+  /** Zero while the column is left out. */
+  width: number;
+  form: (cell: Cell) => string;
+}
+
+/** A row never wraps, and no digit is ever cut. A row with no cells is a heading between rows. */
+export function table(content: Table, style: Style): string {
+  const all = [content.head, ...content.rows];
+  const rows = all.filter(({ cells }) => cells.length > 0);
+  const columns = fittedColumns(content, rows, style.width);
+  const lines = gridLines(columns, rows.length);
+  const barWidth = Math.min(BAR_WIDTH.most, style.width - spanOf(columns) - GAP);
+  let next = 0;
   return all
-    .flatMap(({ label, bold }, index) => {
-      const line = colourMarks((lines[index] ?? '').trimEnd(), style);
-      const paint = index === 0 ? style.dim : bold ? style.bold : String;
-      return (fits(label) ? [line] : [label, line].filter(Boolean)).map((text) => paint(text));
+    .map((row, index) => {
+      const paint = index === 0 ? style.dim : row.bold ? style.bold : String;
+      if (row.cells.length === 0) return paint(cutFromStart(inFull(row.label), style.width));
+      const line = lines[next++] ?? '';
+      const bar = barWidth >= BAR_WIDTH.least ? barOf((row.bar ?? 0) * barWidth) : '';
+      const figures = paint(colourMarks(bar ? line : line.trimEnd(), style));
+      return bar ? figures + ' '.repeat(GAP) + style.cyan(bar) : figures;
     })
     .join('\n');
 }
 
-const BREAKS = /(?<!--assume|--metric|`fabric-usage) (?!\(\d)/;
+/**
+ * Starts from the narrowest layout, and then spends what room is left: first on every digit of the
+ * counts, then on whole labels and words, and last on the optional columns.
+ */
+function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: number): Column[] {
+  const labels = newColumn(rows.map(labelOf), true);
+  const others = head.cells.map((_, at) =>
+    newColumn(
+      rows.map(({ cells }) => cells[at] ?? ''),
+      left?.includes(at) ?? false,
+    ),
+  );
+  const columns = [labels, ...others];
+  const extras = optional.flatMap((at) => others[at] ?? []);
+  for (const column of extras) column.width = 0;
+  const needed = others.filter((column) => !extras.includes(column));
+  const counts = needed.filter(({ cells }) => cells.some(isCount));
+  const words = needed.filter((column) => !counts.includes(column)).reverse();
+
+  for (const group of [counts, ...[labels, ...words, ...extras].map((column) => [column])]) {
+    const widened = group.map((column) => newColumn(column.cells, column.isLeft, inFull));
+    if (spanOf(columns) - spanOf(group, 0) + spanOf(widened, 0) > room) continue;
+    group.forEach((column, at) => Object.assign(column, widened[at]));
+  }
+  // If even the short forms are too wide, the longest words give way.
+  for (let excess = spanOf(columns) - room; excess > 0; excess--) {
+    const widest = columns.filter((it) => it.isLeft).reduce((a, b) => (b.width > a.width ? b : a));
+    if (widest.width <= MIN_WORDS_WIDTH) break;
+    widest.width--;
+  }
+  return columns.filter(({ width }) => width > 0);
+}
+
+function newColumn(cells: Cell[], isLeft: boolean, form = inShort): Column {
+  const width = cells.reduce((most, cell) => Math.max(most, widthOf(printable(form(cell)))), 0);
+  return { cells, isLeft, width, form };
+}
+
+function labelOf({ label, nested }: Row): Cell {
+  return nested ? { full: `  ${inFull(label)}`, short: `  ${inShort(label)}` } : label;
+}
+
+function isCount(cell: Cell): boolean {
+  return typeof cell !== 'string' && /^\W?\d[\d,]*$/.test(cell.full);
+}
+
+/** The width of these columns, each with a gap before it, less the gap that the first has not. */
+function spanOf(columns: readonly Column[], firstGap = GAP): number {
+  return columns.reduce((sum, { width }) => sum + (width && width + GAP), -firstGap);
+}
+
+function gridLines(columns: readonly Column[], rowCount: number): string[] {
+  const lines: string[] = [];
+  for (let first = 0; first < rowCount; first += ROWS_PER_GRID) {
+    const grid = new Grid({
+      chars: { ...Object.fromEntries(BORDERS), middle: ' '.repeat(GAP) },
+      style: { 'padding-left': 0, 'padding-right': 0, head: [], border: [], compact: true },
+      colAligns: columns.map(({ isLeft }) => (isLeft ? 'left' : 'right')),
+      colWidths: columns.map(({ width }) => width),
+    });
+    for (let row = first; row < Math.min(rowCount, first + ROWS_PER_GRID); row++) {
+      grid.push(columns.map(({ cells, form }) => printable(form(cells[row] ?? ''))));
+    }
+    lines.push(...grid.toString().split('\n'));
+  }
+  return lines;
+}
+
+function barOf(length: number): string {
+  const halves = Math.round(length * 2);
+  return '━'.repeat(halves >> 1) + (halves % 2 === 1 ? '╸' : '');
+}
+
+/** The end of a path says the most. */
+function cutFromStart(text: string, width: number): string {
+  const whole = printable(text);
+  return whole.length > width ? `…${whole.slice(1 - width)}` : whole;
+}
+
+const BREAKS = /(?<!--assume|--metric|--tolerate|`fabric-usage) (?!\(\d)/;
 
 /** Breaks at spaces only, and keeps an option or a code with what follows, so that it can be copied. */
-export function paragraph(text: string, indent = '', hanging = indent): string {
+export function paragraph(text: string, style: Style, indent = '', hanging = indent): string {
+  const width = Math.min(style.width, MAX_PROSE_WIDTH);
   const lines: string[] = [];
   let line = '';
   for (const word of printable(text).split(BREAKS)) {
     const margin = lines.length === 0 ? indent : hanging;
-    if (line !== '' && margin.length + line.length + 1 + word.length > WIDTH) {
+    if (line !== '' && margin.length + line.length + 1 + word.length > width) {
       lines.push(margin + line);
       line = word;
     } else line = line === '' ? word : `${line} ${word}`;
@@ -72,12 +159,10 @@ export function page(blocks: readonly string[]): string {
   return withoutWorkflowCommands(`${blocks.filter((block) => block !== '').join('\n\n')}\n`);
 }
 
+const MARKED = /(?<=^| )([~?])(?: unverified| incomplete|[<$\d,.%kMB]*)(?= |$)/gm;
+
 export function colourMarks(text: string, style: Style): string {
-  return text.replace(/(?<=^| )([~?])[<$\d,.%]*(?= |$)/gm, (figure, mark) =>
+  return text.replace(MARKED, (figure, mark) =>
     mark === MARKS.unverified ? style.yellow(figure) : style.red(figure),
   );
-}
-
-function widest(texts: readonly string[]): number {
-  return texts.reduce((width, text) => Math.max(width, text.length), 0);
 }

@@ -3,7 +3,18 @@ import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import type { Basis } from '../analysis/basis.js';
 import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
-import type { GapSummary, Subtotal } from '../analysis/report-schema.js';
+import type { GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
+
+/** A table's text. With two forms, a narrow terminal gets the short one. */
+export type Cell = string | { full: string; short: string };
+
+export function inFull(cell: Cell): string {
+  return typeof cell === 'string' ? cell : cell.full;
+}
+
+export function inShort(cell: Cell): string {
+  return typeof cell === 'string' ? cell : cell.short;
+}
 
 /** Tells the states apart without colour. */
 export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomplete: '?' };
@@ -29,6 +40,40 @@ export const KIND_MEANINGS: Record<GapSummary['kind'], string> = {
 /** `toLocaleString` would load the locale data, which takes longer than a small audit. */
 export function digits(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(?:\d{3})+$)/g, ',');
+}
+
+/** Such as 950, 79.5k, 535k or 412.3M. */
+export function roughly(count: number): string {
+  if (count < 1000) return digits(count);
+  if (count < 99_950) return `${(count / 1e3).toFixed(1)}k`;
+  if (count < 999_500) return `${Math.round(count / 1e3)}k`;
+  return count < 999_950_000 ? `${(count / 1e6).toFixed(1)}M` : `${(count / 1e9).toFixed(1)}B`;
+}
+
+/** Every digit where there is room. */
+export function tokens(count: number): Cell {
+  return { full: digits(count), short: roughly(count) };
+}
+
+/** Words an amount of nano-USD. `isFloor` writes it as a lower bound, and so rounds it down. */
+export type Money = (nanoUsd: number, isFloor?: boolean) => string;
+
+/** For a column of amounts, which line up only if all have the same number of places. */
+export function moneyUpTo(largestNanoUsd: number): Money {
+  const places = largestNanoUsd < 1e9 ? 4 : 2;
+  const unit = 10 ** (9 - places);
+  const units = (count: number): string =>
+    `$${digits(Math.floor(count / 10 ** places))}.${String(count % 10 ** places).padStart(places, '0')}`;
+  return (nanoUsd, isFloor = false) => {
+    if (isFloor) return `≥${units(Math.floor(nanoUsd / unit))}`;
+    return nanoUsd > 0 && nanoUsd < unit / 2 ? `<${units(1)}` : units(Math.round(nanoUsd / unit));
+  };
+}
+
+/** What may be missing, as a share of the floor. It is rounded up, as --tolerate would need it. */
+export function shareMissing(allowance: number, floor: number): string {
+  const tenths = Math.ceil((allowance * 1000) / floor);
+  return `+${tenths < 100 ? (tenths / 10).toFixed(1) : digits(Math.ceil(tenths / 10))}%`;
 }
 
 /** Cents, or four places for amounts under ten dollars. Only zero is shown as zero. */
@@ -62,8 +107,21 @@ export function capitalised(text: string): string {
 }
 
 /** A gap that only a sum has touches no run. */
-export function gapTag({ kind, runs }: Pick<GapSummary, 'kind' | 'runs'>): string {
-  return runs === 0 ? KIND_NAMES[kind] : `${KIND_NAMES[kind]}, ${counted(runs, 'run')}`;
+export function gapTag(gap: Pick<GapSummary, 'kind' | 'runs' | 'allowance'>): string {
+  const { kind, runs, allowance } = gap;
+  const tag = [KIND_NAMES[kind], runs > 0 && counted(runs, 'run'), allowance && gapSize(allowance)];
+  return tag.filter(Boolean).join(', ');
+}
+
+export function gapSize(size: GapSize): string {
+  const { total_tokens: count, estimated_cost_nano_usd: cost, unsized_runs: unsized } = size;
+  const amounts = [cost > 0 && dollars(cost), count > 0 && `${roughly(count)} tokens`];
+  return [
+    cost + count > 0 && `up to ${amounts.filter(Boolean).join(' and ')}`,
+    unsized && (cost + count > 0 ? `unsized in ${digits(unsized)}` : 'unsized'),
+  ]
+    .filter(Boolean)
+    .join(', ');
 }
 
 export function marked({ value, state }: Figure, show: (value: number) => string = digits): string {
