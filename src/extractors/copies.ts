@@ -10,6 +10,8 @@ export interface Candidate {
    * for records without ids a running hash of all the records up to it.
    */
   marks: readonly (string | number)[];
+  /** How many records the stretch has. Needed only where some that matter have no mark. */
+  records?: number;
 }
 
 export interface Settled<Item> {
@@ -51,6 +53,7 @@ export function settleCopies<Item>(
 function fullestFirst(a: Candidate, b: Candidate): number {
   return (
     b.marks.length - a.marks.length ||
+    (b.records ?? 0) - (a.records ?? 0) ||
     a.file.damage.length - b.file.damage.length ||
     b.file.records - a.file.records ||
     compareText(a.file.path, b.file.path)

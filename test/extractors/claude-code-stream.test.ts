@@ -52,10 +52,16 @@ describe('a stream', () => {
       ],
       ['attempt_lost'],
     ],
+    ['a kill and then a resume', [init(), init(), reply(1), result()], ['run_unfinished']],
     [
-      'a kill and then a resume',
-      [init(), init(), reply(1), result()],
-      ['run_unfinished', 'run_unfinished'],
+      'a failed compaction',
+      [init(), record('system', { compact_result: 'failed' }), reply(1), result()],
+      ['side_call_lost'],
+    ],
+    [
+      'a retried timeout',
+      [init(), record('system', { subtype: 'api_retry', error_status: 408 }), reply(1), result()],
+      ['attempt_lost'],
     ],
     ['a lost first turn', [init(), reply(1), result({ result_index: 1 })], ['records_missing']],
     [
@@ -121,6 +127,38 @@ describe('a stream', () => {
     expect((await auditFiles(Object.fromEntries(files))).totals.total_tokens).toBe(2 * CALL);
   });
 
+  const title = { haiku: { ...sum(0), inputTokens: 450, outputTokens: 14 } };
+  const titled = { ...oldResult(1), modelUsage: { [MODEL]: sum(1), ...title } };
+  const refusal = record('assistant', {
+    message: { model: '<synthetic>' },
+    error: 'invalid_request',
+  });
+  test.each<[string, unknown[], string[], number]>([
+    ['a refusal with no status', [init(), refusal, reply(1), result()], [], CALL],
+    [
+      'a version that asks for a title',
+      [init('2.1.222'), reply(1), oldResult(1)],
+      ['claude_title_in_flight'],
+      CALL,
+    ],
+    [
+      'a title that came back',
+      [init('2.1.222'), reply(1), titled],
+      ['claude_side_calls'],
+      CALL + 464,
+    ],
+    [
+      'a title, where a resume restores usage',
+      [init('2.1.285'), reply(1), titled],
+      ['claude_may_be_resumed', 'claude_side_calls'],
+      CALL + 464,
+    ],
+  ])('%s is no loss', async (_name, records, codes, total) => {
+    const files = { 'out.jsonl': jsonl(records) };
+    expect(codesOf(await auditFiles(files))).toEqual(codes);
+    expect((await auditFiles(files, { assume: ['all'] })).totals.total_tokens).toBe(total);
+  });
+
   test("a subagent's log shows the reply that broke off unseen", async () => {
     const notice = {
       type: 'user',
@@ -129,10 +167,13 @@ describe('a stream', () => {
       parentUuid: null,
       message: { content: 'Your response above was cut off' },
     };
-    const { totals } = await auditFiles({
-      'out.jsonl': jsonl([init('2.1.222'), reply(1), oldResult(2)]),
-      'agent-a.jsonl': jsonl([notice]),
-    });
+    const { totals } = await auditFiles(
+      {
+        'out.jsonl': jsonl([init('2.1.222'), reply(1), oldResult(2)]),
+        'agent-a.jsonl': jsonl([notice]),
+      },
+      { assume: ['all'] },
+    );
     expect([totals.input_tokens, totals.output_tokens]).toEqual([2 * 130, null]);
   });
 
@@ -165,7 +206,7 @@ describe('a stream', () => {
       reply(1, {}, usage),
       result({ usage, model_usage_since_last_result: gained }),
     ];
-    const { totals, gaps } = await auditFiles({ 'out.jsonl': jsonl(records) });
+    const { totals, gaps } = await auditFiles({ 'out.jsonl': jsonl(records) }, { assume: ['all'] });
     expect([totals.input_tokens, totals.cost.estimated.amount_nano_usd]).toEqual([300_160, null]);
     expect(gaps.map((gap) => gap.code)).toEqual(['tiered_price_unresolvable']);
   });

@@ -36,6 +36,22 @@ export function checkFinal({ stopped, usedServerTool, calls }: Message): Gap | u
   );
 }
 
+/**
+ * Anthropic states input apart from the cache, and so it is mostly the smaller part. A proxy that
+ * states the whole prompt there as well gives an input of at least the cache on every reply.
+ */
+export function checkProxyInput(messages: readonly Message[], isCustom: boolean): Gap | undefined {
+  const cached = messages
+    .map(({ calls }) => calls[0])
+    .filter(({ model = 'claude' }) => isCustom || !model.includes('claude'))
+    .filter(({ counts }) => wholeInput(counts) > (counts.input_tokens ?? 0));
+  const holdsCache = ({ counts }: Entry): boolean =>
+    2 * (counts.input_tokens ?? 0) >= wholeInput(counts);
+  return cached[0] && cached.every(holdsCache)
+    ? claudeGaps.at('claude_proxy_input', cached[0])
+    : undefined;
+}
+
 /** Claude Code writes 0 for thinking that a provider did not report. */
 export function doubtZeroThinking(entries: readonly Entry[]): void {
   for (const entry of entries) {

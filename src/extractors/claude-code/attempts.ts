@@ -34,10 +34,8 @@ export class Attempts {
     return attempt !== undefined;
   }
 
-  /** A last request that is still open is no key: a later copy of the log may have its answer. */
-  unansweredIds(): string[] {
-    const closed = [...this.#byId.values()].filter((it) => !it.answered && it.followedBy);
-    return closed.map(({ id }) => id ?? '');
+  ids(): string[] {
+    return [...this.#byId.keys()].map((id) => id ?? '');
   }
 
   /** An error record is judged where it stands, by its status. */

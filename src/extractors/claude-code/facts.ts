@@ -2,7 +2,6 @@ import type { Counts } from '../../accounting/counts.js';
 import type { Entry, Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import type { MeasureSet } from '../../accounting/measures.js';
-import type { Copy } from '../copies.js';
 
 /** One response, merged from all the lines that repeat it. */
 export interface Message {
@@ -13,6 +12,8 @@ export interface Message {
   /** Some line has a `stop_reason`. */
   stopped: boolean;
   usedServerTool: boolean;
+  /** Set where an earlier reply has the same id: its id with its input. */
+  key?: string;
   /** The counts that no line states, though `calls` may hold a zero for them. */
   omitted: MeasureSet;
   /** A request record in its own log shows that it is no copy. */
@@ -35,12 +36,16 @@ export interface Summary extends Place {
 }
 
 /** A stretch of one file. It is stale if another has all its messages and keys. */
-export interface Segment extends Copy, Place {
+export interface Segment extends Place {
+  /** How many records it has. */
+  size: number;
   sessionId: string;
   /** Stand for the records that bear on a total and have no message id. */
   keys: string[];
   messages: Message[];
   gaps: Gap[];
+  /** The first sign of a call that has no line of its own. */
+  sideCallSign?: Place;
   project?: string;
   startedAt?: number;
 }
@@ -78,7 +83,12 @@ export interface LogThread extends Segment {
   /** It carries on from lines of another session in the same file. */
   continuesAnother: boolean;
   route?: string;
+  /** The other ids under which its requests were sent. */
+  otherIds: string[];
   interactive: boolean;
+  onLogin: boolean;
+  /** Every entrypoint but `claude -p` asks for a title. */
+  asksForTitle: boolean;
   titled: boolean;
 }
 
@@ -96,7 +106,9 @@ export interface StreamResult extends Place {
 export interface StreamSession extends Segment {
   version?: number;
   hasInit: boolean;
-  servedByAnthropic: boolean;
+  servedByAnthropic: boolean | undefined;
+  /** The last reply of each foreground subagent that has no line. */
+  unprinted: (Place & { counts: Counts })[];
   results: StreamResult[];
   outcome: Outcome;
 }

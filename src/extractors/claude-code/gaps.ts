@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { defineGaps, type GapDefinition, type GapName } from '../../accounting/gaps.js';
 import { fileGaps } from '../file-gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
@@ -7,6 +7,14 @@ import { INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/measures.js';
 const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
 const WHOLE_COPY = 'Audit the file as Claude Code wrote it, whole.';
 const RERUN = 'Audit again when it has ended. If it was killed, run it again.';
+
+const SIDE_CALLS: GapDefinition = {
+  reason: 'scope_unverified',
+  kind: 'blind_spot',
+  hides: 'small_call',
+  summary: 'Some calls have no line of their own, so one that broke would leave no sign.',
+  remedy: 'Allow for it with --tolerate, or vouch for it: --assume claude_side_calls',
+};
 
 export const claudeGaps = defineGaps({
   request_unfinished: losses.reword('run_unfinished', {
@@ -44,6 +52,9 @@ export const claudeGaps = defineGaps({
   side_call_lost: losses.reword('side_call_lost', {
     detail: 'Compaction, a web tool, /model or a suggestion made a call that no summary counts.',
     remedy: 'Use a current Claude Code and exit it, or record with `fabric-usage meter`.',
+  }),
+  side_call_failed: losses.reword('side_call_lost', {
+    detail: "A compaction or a web tool's call failed after it may have been billed.",
   }),
   process_killed: losses.reword('run_unfinished', {
     detail: 'Requests start over with no summary before them, as they do after a kill.',
@@ -94,8 +105,37 @@ export const claudeGaps = defineGaps({
   claude_title_in_flight: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
-    summary: 'An interactive session has no title, so its title call may have been cut off.',
+    summary: 'A session has no title, so its title call may have been cut off at exit.',
     remedy: 'Record with `fabric-usage meter`, or vouch for it: --assume claude_title_in_flight',
+  },
+  claude_side_calls: SIDE_CALLS,
+  subagent_unprinted: {
+    ...SIDE_CALLS,
+    code: 'claude_side_calls',
+    hides: 'request',
+    detail: "A subagent's last reply is not printed.",
+    remedy: "Add the session's log, or run Claude Code with --forward-subagent-text.",
+  },
+  quota_check: {
+    ...SIDE_CALLS,
+    code: 'claude_side_calls',
+    detail: 'On a subscription login, the terminal makes a quota check that no summary counts.',
+  },
+  claude_may_be_resumed: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    hides: 'anything',
+    summary: "A result counts more than its stream shows: side calls, or a resumed session's past.",
+    remedy: "Add the session's log, or vouch for it: --assume claude_may_be_resumed",
+  },
+  claude_proxy_input: {
+    reason: 'scope_unverified',
+    kind: 'blind_spot',
+    measures: INPUT_SIDE,
+    hides: 'nothing',
+    doubts: 'input',
+    summary: 'A proxy may have counted cached tokens in the input too, so that they count twice.',
+    remedy: "Compare with the proxy's own figures. If they agree: --assume claude_proxy_input",
   },
   claude_result_only: {
     reason: 'scope_unverified',

@@ -12,7 +12,9 @@ import { accountForStreams } from './stream-account.js';
 export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvidence[] {
   const sessions = gatherSessions(files);
   const index = indexLogs(sessions);
+  const ids = new Set(sessions.map(({ id }) => id));
   return sessions.map((session): RunEvidence => {
+    const otherIds = concatAll(session.threads, (it) => it.otherIds).filter((id) => !ids.has(id));
     const { entries, gaps, summary } = accountFor(session, index);
     const segments = [...session.threads, ...session.streams];
     const project = session.main?.project ?? segments.find((it) => it.project)?.project;
@@ -21,8 +23,9 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
       harness: 'claude-code',
       outcome: session.streams.at(-1)?.outcome ?? 'unknown',
       startedAt: session.startedAt,
-      files: unique(segments.map(({ file }) => file)),
-      copies: session.stale.map(({ file }) => file),
+      aliases: unique(otherIds).map((id) => `session:${id}`),
+      files: unique(session.files),
+      copies: unique(session.copies),
       labels: project === undefined ? {} : { project },
       entries,
       gaps,
@@ -50,9 +53,10 @@ function accountFor(session: Session, index: LogIndex): Account {
     threads.flatMap((thread) => thread.messages),
   );
   if (unlogged) account.gaps.push(claudeGaps.at('log_stale', unlogged.calls[0]));
-  // A log with no request records hides the broken attempts that a stream shows.
-  const isBrokenAttempt = (gap: Gap): boolean => !hasRequests && gap.reason === 'missing_usage';
-  account.gaps.push(...streams.flatMap((stream) => stream.gaps.filter(isBrokenAttempt)));
+  // A log hides a failed automatic compaction, and without request records any broken attempt.
+  const isHidden = (gap: Gap): boolean =>
+    hasRequests ? claudeGaps.is('side_call_failed', gap) : gap.reason === 'missing_usage';
+  account.gaps = account.gaps.concat(concatAll(streams, (stream) => stream.gaps.filter(isHidden)));
   return account;
 }
 
@@ -65,5 +69,8 @@ function cutOffSubagents({ threads }: Session): Gap[] {
 
 function firstAbsent(wanted: readonly Message[], among: readonly Message[]): Message | undefined {
   const ids = new Set(among.map(({ id }) => id));
-  return wanted.find(({ id }) => !ids.has(id));
+  const absent = wanted.find(({ id }) => !ids.has(id));
+  // Where replies share an id, only their number shows that one is absent.
+  const isShared = wanted.some(({ key }) => key !== undefined);
+  return absent ?? (isShared ? wanted[among.length] : undefined);
 }

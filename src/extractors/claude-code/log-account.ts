@@ -1,10 +1,17 @@
 import type { Gap } from '../../accounting/gaps.js';
 import { concatAll } from '../../collections.js';
-import { checkFinal, checkReply, doubtZeroThinking, firstOfEach, type Account } from './account.js';
+import {
+  checkFinal,
+  checkProxyInput,
+  checkReply,
+  doubtZeroThinking,
+  firstOfEach,
+  type Account,
+} from './account.js';
 import type { LogThread, Message, Summary } from './facts.js';
 import { baselinesOf, isOwn, ownSummary, type Baselines } from './forks.js';
 import { claudeGaps } from './gaps.js';
-import { callsOf } from './messages.js';
+import { callsOf, wholeInput } from './messages.js';
 import { remaindersOf } from './remainder.js';
 import type { Session } from './sessions.js';
 import { isShort, totalOf } from './summary.js';
@@ -34,12 +41,13 @@ export function accountForLog(session: Session, index: LogIndex): Account {
     ),
     ...firstOfEach(messages.map((message) => checkReply(message, route === 'customEndpoint'))),
     ...firstOfEach(messages.map(checkFinal)),
+    ...firstOfEach([checkProxyInput(messages, route === 'customEndpoint')]),
     ...absentFiles(session, index),
     ...divergedCopies(session),
     ...uncountedSideCalls(session),
     ...(stated && !summary ? [claudeGaps.at('summary_inherited', stated.summary)] : []),
     ...(main && summary ? checkSummary(summary, main, messages) : []),
-    ...(main ? blindSpots(main, session) : []),
+    ...(main ? blindSpots(main, session, summary) : []),
   ];
   if (route === undefined || route === 'customEndpoint') doubtZeroThinking(entries);
   return { entries, gaps, summary };
@@ -96,7 +104,11 @@ function checkSummary(summary: Summary, main: LogThread, messages: readonly Mess
   return isShort(earlier, total) ? [claudeGaps.at('side_call_lost', summary)] : [];
 }
 
-function blindSpots(main: LogThread, { threads, messages }: Session): Gap[] {
+function blindSpots(
+  main: LogThread,
+  { threads, messages }: Session,
+  summary: Summary | undefined,
+): Gap[] {
   if (!threads.some((thread) => thread.hasRequests)) {
     return [claudeGaps.at('claude_no_request_records', main)];
   }
@@ -106,6 +118,11 @@ function blindSpots(main: LogThread, { threads, messages }: Session): Gap[] {
   if (main.activeSinceSummary || main.summaries.length === 0) {
     gaps.push(claudeGaps.at('claude_session_open', main.messages.at(-1)?.calls[0] ?? main));
   }
-  if (main.interactive && !main.titled) gaps.push(claudeGaps.at('claude_title_in_flight', main));
+  if (main.asksForTitle && !main.titled) gaps.push(claudeGaps.at('claude_title_in_flight', main));
+  if (main.interactive && main.onLogin) gaps.push(claudeGaps.at('quota_check', main));
+  const exceedsLines =
+    summary && wholeInput(totalOf(summary.models)) > wholeInput(totalOf(callsOf(messages)));
+  const sign = threads.find((it) => it.sideCallSign)?.sideCallSign ?? (exceedsLines && summary);
+  if (sign) gaps.push(claudeGaps.at('claude_side_calls', sign));
   return gaps;
 }

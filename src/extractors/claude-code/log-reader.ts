@@ -1,10 +1,17 @@
 import type { Place } from '../../accounting/gaps.js';
-import { asArray, asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
+import { asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { Attempts } from './attempts.js';
 import type { ForkPoint, LogThread } from './facts.js';
 import { claudeGaps, type ClaudeCode } from './gaps.js';
 import { firstText, isSynthetic, MessageList, readMessage, wasRefused } from './messages.js';
-import { CUT_OFF, INTERRUPTED, MODEL_COMMAND, TOOL_DECLINED } from './notices.js';
+import {
+  COMPACTION_FAILED,
+  CUT_OFF,
+  INTERRUPTED,
+  MODEL_COMMAND,
+  TOOL_DECLINED,
+  ToolCalls,
+} from './notices.js';
 import { readSummary } from './summary.js';
 
 /** Reads the log of a session's main thread, or of one subagent. */
@@ -15,6 +22,8 @@ export class LogReader {
   hasConversation = false;
   readonly #messages = new MessageList();
   readonly #attempts = new Attempts();
+  readonly #tools = new ToolCalls();
+  #inReply = false;
   /** The line of a `compact_boundary` with which the conversation opens. */
   #opensCompacted: number | undefined;
   #lastReply: string | undefined;
@@ -37,7 +46,10 @@ export class LogReader {
       sideCalls: [],
       children: [],
       continuesAnother: false,
+      otherIds: [],
       interactive: false,
+      onLogin: false,
+      asksForTitle: false,
       titled: false,
     };
   }
@@ -49,6 +61,7 @@ export class LogReader {
     thread.startedAt ??= asTime(record.timestamp);
     thread.project ??= asString(record.cwd);
     thread.interactive ||= record.entrypoint === 'cli';
+    if (record.type === 'user') thread.asksForTitle ||= record.entrypoint !== 'sdk-cli';
     switch (record.type) {
       case 'assistant':
         return this.#readAssistant(record, line);
@@ -63,10 +76,12 @@ export class LogReader {
       case 'cost-state':
         return this.#readCostState(record, line);
       case 'api-request-route':
+        thread.onLogin ||= record.credential === 'login';
         if (thread.route !== 'customEndpoint') thread.route = asString(record.provider);
         return;
       case 'ai-title':
         thread.titled = true;
+        thread.sideCallSign ??= { file: thread.file, line };
     }
   }
 
@@ -78,7 +93,7 @@ export class LogReader {
     }
     const closedUnused = thread.summaries.some(({ summary }) => summary.models.length === 0);
     if (!this.hasConversation && !closedUnused) this.#flag('lines_missing', thread.line);
-    thread.keys = thread.keys.concat(this.#attempts.unansweredIds());
+    thread.keys = thread.keys.concat(this.#attempts.ids());
     thread.hasRequests = this.#attempts.any;
     thread.gaps = thread.gaps.concat(this.#attempts.unanswered(thread.file));
     return thread;
@@ -96,7 +111,8 @@ export class LogReader {
   #readAssistant(record: JsonObject, line: number): void {
     const body = asObject(record.message);
     if (isSynthetic(body)) {
-      if (record.isApiErrorMessage) this.#readError(record.apiErrorStatus, firstText(body), line);
+      if (!record.isApiErrorMessage) return;
+      this.#readError(wasRefused(record.apiErrorStatus, firstText(body), record.error), line);
       return;
     }
     const { thread } = this;
@@ -111,13 +127,23 @@ export class LogReader {
     message.inSubagent = record.isSidechain === true;
     message.requested = request !== undefined && this.#attempts.answer(request);
     if (request && !message.requested && this.#attempts.any) this.#flag('lines_missing', line);
-    if (this.#messages.add(message)) {
+    if (this.#messages.add(message, this.#inReply)) {
+      const sentAs = asString(record.session_id) ?? thread.sessionId;
+      if (sentAs !== thread.sessionId && !thread.otherIds.includes(sentAs))
+        thread.otherIds.push(sentAs);
       if (!message.id) thread.keys.push(JSON.stringify([record.timestamp, body.usage]));
       this.#lastReply = message.id;
       // An aborted reply can be written after the summary that counts it.
       thread.activeSinceSummary ||= !message.requested;
     }
-    if (asArray(body.content).some(isWebTool)) thread.sideCalls.push({ time, ...place });
+    this.#inReply = true;
+    if (this.#tools.note(body)) this.#noteSideCall(line, time);
+  }
+
+  #noteSideCall(line: number, time: number | undefined): void {
+    const { thread } = this;
+    thread.sideCalls.push({ file: thread.file, line, time });
+    thread.sideCallSign ??= { file: thread.file, line };
   }
 
   /** All that comes before a copied reply is the parent session's too. */
@@ -127,11 +153,17 @@ export class LogReader {
     if (thread.messages.length > 0 || this.#attempts.any) return;
     thread.gaps = thread.gaps.filter((gap) => claudeGaps.is('lines_missing', gap));
     thread.sideCalls = [];
+    thread.sideCallSign = undefined;
     thread.children = [];
   }
 
   #readUser(record: JsonObject, line: number): void {
-    const text = firstText(asObject(record.message)) ?? '';
+    const body = asObject(record.message);
+    const text = firstText(body) ?? '';
+    this.#inReply = false;
+    if (text.startsWith(COMPACTION_FAILED) || this.#tools.showsFailedWebCall(body)) {
+      this.#flag('side_call_failed', line);
+    }
     if (text.startsWith(INTERRUPTED)) {
       this.#attempts.see('interrupt');
       // Request records show whether anything was in flight; without them, assume that it was.
@@ -144,7 +176,7 @@ export class LogReader {
 
     const result = asObject(record.toolUseResult);
     const [agentId, workflowId] = [asString(result.agentId), asString(result.runId)];
-    if (agentId ?? workflowId)
+    if ((agentId ?? workflowId) && this.#tools.answersSpawn(body))
       this.thread.children.push({ file: this.thread.file, line, agentId, workflowId });
   }
 
@@ -158,17 +190,22 @@ export class LogReader {
   }
 
   #readSystem(record: JsonObject, line: number): void {
-    if (record.subtype === 'api_error')
-      this.#readError(asObject(record.error).status, undefined, line);
-    else if (record.subtype === 'compact_boundary') {
+    if (record.subtype === 'api_error') {
+      this.#readError(
+        wasRefused(asObject(record.error).status, JSON.stringify(record.error)),
+        line,
+      );
+    } else if (record.subtype === 'compact_boundary') {
       this.#expectsBase = false;
-      this.thread.sideCalls.push({ file: this.thread.file, line, time: asTime(record.timestamp) });
+      this.#noteSideCall(line, asTime(record.timestamp));
+    } else if (asString(record.content)?.startsWith(COMPACTION_FAILED)) {
+      this.#flag('side_call_failed', line);
     }
   }
 
-  #readError(status: unknown, text: string | undefined, line: number): void {
+  #readError(isRefusal: boolean, line: number): void {
     this.#attempts.see('error');
-    if (!wasRefused(status, text)) this.#flag('attempt_lost', line);
+    if (!isRefusal) this.#flag('attempt_lost', line);
   }
 
   /** Some versions nest a subagent's lines in the parent's log. */
@@ -205,9 +242,4 @@ export class LogReader {
 
 export function isConversation(record: JsonObject): boolean {
   return record.parentUuid !== undefined || record.type === 'assistant' || record.type === 'user';
-}
-
-function isWebTool(block: unknown): boolean {
-  const { type, name } = asObject(block);
-  return type === 'tool_use' && (name === 'WebFetch' || name === 'WebSearch');
 }

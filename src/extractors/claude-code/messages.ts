@@ -8,17 +8,24 @@ import { anthropicParts, isServerBlock } from '../../providers/anthropic.js';
 import { isRefusal } from '../../providers/refusal.js';
 import type { Message } from './facts.js';
 
-const API_ERROR_4XX = 'API Error: 4';
+/** The kinds of error with which the API turns a request away. */
+const REFUSALS: readonly unknown[] = [
+  'invalid_request',
+  'rate_limit',
+  'authentication_failed',
+  'billing_error',
+];
 
 /** A local notice with zero usage, not a call. */
 export function isSynthetic(message: JsonObject): boolean {
   return message.model === '<synthetic>';
 }
 
-/** Without a status, the error's text tells. */
-export function wasRefused(status: unknown, text?: string): boolean {
-  if (typeof status === 'number') return isRefusal(status);
-  return text?.startsWith(API_ERROR_4XX) ?? false;
+/** Without a status, the one in the error's text tells, and failing that the error's kind. */
+export function wasRefused(status: unknown, text?: string, kind?: unknown): boolean {
+  const stated =
+    typeof status === 'number' ? status : /^API Error: (\d{3})\b/.exec(text ?? '')?.[1];
+  return stated === undefined ? REFUSALS.includes(kind) : isRefusal(Number(stated), text);
 }
 
 export function firstText({ content }: JsonObject): string | undefined {
@@ -72,29 +79,55 @@ export function mergeMessage(into: Message, other: Message): void {
   });
 }
 
-/** Collects messages, each id once. */
+/**
+ * Collects replies, each once. A relay can give every reply the same id, so two lines are one reply
+ * only if they also agree on input.
+ */
 export class MessageList {
   readonly messages: Message[] = [];
-  readonly #byId = new Map<string, Message>();
+  /** The first reply with an id is under that id, and any other under its `key`. */
+  readonly #byKey = new Map<string, Message>();
 
-  /** True if the message is new. */
-  add(message: Message): boolean {
-    const known = this.#find(message.id);
-    if (known) {
-      mergeMessage(known, message);
-      return false;
-    }
-    this.messages.push(message);
-    if (message.id !== undefined) this.#byId.set(message.id, message);
-    return true;
-  }
-
-  /** The lines of one message usually follow each other. */
-  #find(id: string | undefined): Message | undefined {
-    if (id === undefined) return undefined;
+  /** True if the reply is new. `continues` says that no user record came since the last line. */
+  add(message: Message, continues = false): boolean {
     const last = this.messages.at(-1);
-    return last?.id === id ? last : this.#byId.get(id);
+    // Some gateways open a reply with an estimate of its input, and correct that at the end.
+    const isGrowing = continues && last?.stopped === false && message.id && last.id === message.id;
+    const known = isGrowing ? last : this.find(message);
+    if (known) mergeMessage(known, message);
+    else this.insert(message);
+    return !known;
   }
+
+  find(message: Message): Message | undefined {
+    const first = message.id === undefined ? undefined : this.#byKey.get(message.id);
+    return !first || couldBeSame(first, message) ? first : this.#byKey.get(keyOf(message));
+  }
+
+  insert(message: Message): void {
+    this.messages.push(message);
+    if (message.id === undefined) return;
+    if (this.#byKey.has(message.id)) this.#byKey.set((message.key = keyOf(message)), message);
+    else this.#byKey.set(message.id, message);
+  }
+}
+
+function keyOf({ id, calls }: Message): string {
+  return `${id} ${inputKey(calls[0].counts)}`;
+}
+
+export function inputKey(counts: Counts): string {
+  return `${counts.input_tokens} ${counts.cached_input_tokens} ${counts.cache_write_input_tokens}`;
+}
+
+function couldBeSame(a: Message, b: Message): boolean {
+  const [first, second] = [a.calls[0].counts, b.calls[0].counts];
+  return inputKey(first) === inputKey(second) || inputCanChange(a) || inputCanChange(b);
+}
+
+/** A fork's copy can have its usage zeroed, and a server tool or a fallback raises the input. */
+function inputCanChange({ calls, usedServerTool }: Message): boolean {
+  return usedServerTool || calls.length > 1 || !(wholeInput(calls[0].counts) > 0);
 }
 
 export function distinctMessages(segments: readonly { messages: Message[] }[]): Message[] {

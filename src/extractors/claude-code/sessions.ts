@@ -1,5 +1,5 @@
 import { compareText, concatAll, earliest, getOrCreate, groupBy } from '../../collections.js';
-import { damagedFiles, dropStaleCopies } from '../copies.js';
+import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type {
   ClaudeFacts,
@@ -9,7 +9,7 @@ import type {
   Segment,
   StreamSession,
 } from './facts.js';
-import { distinctMessages, mergeMessage } from './messages.js';
+import { distinctMessages, mergeMessage, MessageList } from './messages.js';
 
 /** All that the files hold of one session. */
 export interface Session {
@@ -18,7 +18,8 @@ export interface Session {
   threads: LogThread[];
   main: LogThread | undefined;
   streams: StreamSession[];
-  stale: Segment[];
+  files: string[];
+  copies: string[];
   /** The replies in its logs that no other session made. */
   messages: Message[];
   /** Found also where copies have no mark. */
@@ -27,26 +28,38 @@ export interface Session {
 }
 
 export function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Session[] {
-  const isDamaged = damagedFiles(files);
   const sessions = new Map<string, Session>();
   const keepFullest = <Kind extends Segment>(
-    copies: Kind[],
+    segmentsOf: (facts: ClaudeFacts) => Kind[],
+    keyOf: (segment: Kind) => string,
     into: (session: Session) => Kind[],
   ): void => {
-    const { kept, stale } = dropStaleCopies(copies, holds, isDamaged);
-    const id = copies[0]?.sessionId ?? '';
-    const session = getOrCreate(sessions, id, () => newSession(id));
-    into(session).push(...kept);
-    session.stale.push(...stale);
+    const found = concatAll(files, (file) =>
+      segmentsOf(file.facts).map((segment) => ({ file, segment })),
+    );
+    for (const copies of groupBy(found, ({ segment }) => keyOf(segment)).values()) {
+      const settled = settleCopies(copies, ({ file, segment }) => ({
+        file,
+        marks: copies.length > 1 ? marksOf(segment) : [],
+        records: segment.size,
+      }));
+      const id = copies[0]?.segment.sessionId ?? '';
+      const session = getOrCreate(sessions, id, () => newSession(id));
+      for (const { segment } of settled.kept) into(session).push(segment);
+      for (const path of settled.files) session.files.push(path);
+      for (const path of settled.copies) session.copies.push(path);
+    }
   };
-  const threads = concatAll(files, ({ facts }) => facts.threads);
-  for (const copies of groupBy(threads, (it) => `${it.sessionId} ${it.agentId}`).values()) {
-    keepFullest(copies, (session) => session.threads);
-  }
-  const streams = concatAll(files, ({ facts }) => facts.streams);
-  for (const copies of groupBy(streams, (it) => it.sessionId).values()) {
-    keepFullest(copies, (session) => session.streams);
-  }
+  keepFullest(
+    (it) => it.threads,
+    (it) => `${it.sessionId} ${it.agentId}`,
+    (it) => it.threads,
+  );
+  keepFullest(
+    (it) => it.streams,
+    (it) => it.sessionId,
+    (it) => it.streams,
+  );
 
   for (const session of sessions.values()) {
     session.main = session.threads.find((thread) => thread.agentId === undefined);
@@ -64,39 +77,44 @@ function newSession(id: string): Session {
     threads: [],
     main: undefined,
     streams: [],
-    stale: [],
+    files: [],
+    copies: [],
     messages: [],
     forkPoint: undefined,
     startedAt: undefined,
   };
 }
 
-function holds(fuller: Segment, other: Segment): boolean {
-  const keysOf = ({ keys, messages }: Segment): unknown[] => [
-    ...keys,
-    ...messages.map(({ id }) => id),
-  ];
-  const keys = new Set(keysOf(fuller));
-  return keysOf(other).every((key) => keys.has(key));
+function marksOf({ keys, messages }: Segment): string[] {
+  return keys.concat(messages.map(({ key, id }) => key ?? id ?? ''));
 }
 
-/** Older forks copy replies with no mark, so each id goes to one session, the likeliest maker. */
+/** Older forks copy replies with no mark, so each reply goes to one session, the likeliest maker. */
 function assignMessages(sessions: readonly Session[]): void {
   if (sessions.every(({ threads }) => threads.length === 0)) return;
-  const makers = new Map<string | undefined, { session: Session; message?: Message }>();
+  const known = new MessageList();
+  const makers = new Map<Message, Session>();
+  const claim = (message: Message, session: Session): void => {
+    known.insert(message);
+    makers.set(message, session);
+  };
   for (const session of sessions) {
-    for (const { id } of concatAll(session.streams, (it) => it.messages))
-      makers.set(id, { session });
+    for (const message of concatAll(session.streams, (it) => it.messages)) claim(message, session);
   }
   for (const session of sessions) {
     session.forkPoint = session.main?.lastCopy;
     session.messages = distinctMessages(session.threads).filter((message) => {
-      const maker = message.id === undefined ? undefined : makers.get(message.id);
-      if (!maker || maker.session === session || message.requested) {
-        makers.set(message.id, { session, message });
+      const original = known.find(message);
+      if (
+        !original ||
+        makers.get(original) === session ||
+        message.requested ||
+        endsDifferently(original, message)
+      ) {
+        claim(message, session);
         return true;
       }
-      if (maker.message) mergeMessage(maker.message, message);
+      if (makers.get(original)?.streams.length === 0) mergeMessage(original, message);
       const [{ line, time }] = message.calls;
       if (!message.inSubagent) session.forkPoint = { id: message.id ?? '', line, time };
       return false;
@@ -107,6 +125,12 @@ function assignMessages(sessions: readonly Session[]): void {
     if (session.forkPoint)
       session.startedAt = session.messages[0]?.calls[0].time ?? session.startedAt;
   }
+}
+
+/** Behind a relay that repeats one id, two trials of one prompt differ only in their output. */
+function endsDifferently(a: Message, b: Message): boolean {
+  const [first, second] = [a.calls[0].counts.output_tokens, b.calls[0].counts.output_tokens];
+  return a.stopped && b.stopped && Boolean(first && second) && first !== second;
 }
 
 /**

@@ -1,19 +1,19 @@
 import type { Place } from '../../accounting/gaps.js';
 import { asObject, asString, asTime, isObject, type JsonObject } from '../../json.js';
-import { anthropicParts } from '../../providers/anthropic.js';
 import { digest } from '../runs.js';
 import { release, versionRank } from '../versions.js';
 import type { StreamSession } from './facts.js';
 import { claudeGaps, type ClaudeCode } from './gaps.js';
 import {
   firstText,
+  inputKey,
   isSynthetic,
   MessageList,
   readMessage,
   wasRefused,
   wholeInput,
 } from './messages.js';
-import { CUT_OFF, INTERRUPTED } from './notices.js';
+import { CUT_OFF, INTERRUPTED, ToolCalls } from './notices.js';
 import { readSummary, totalOf, turnUsageOf } from './summary.js';
 
 /** From here on, `result.usage` includes an attempt that a server error cut short. */
@@ -27,6 +27,7 @@ export class StreamReader {
   firstInit: unknown;
   readonly #messages = new MessageList();
   readonly #openTasks = new Map<unknown, number>();
+  readonly #tools = new ToolCalls();
   #inits = 0;
   #workSinceResult: number | undefined;
   #suggestionSinceResult: number | undefined;
@@ -45,7 +46,8 @@ export class StreamReader {
       messages: this.#messages.messages,
       gaps: [],
       hasInit: false,
-      servedByAnthropic: false,
+      servedByAnthropic: undefined,
+      unprinted: [],
       results: [],
       outcome: 'unknown',
     };
@@ -69,10 +71,12 @@ export class StreamReader {
         return this.#readResult(record, line);
       case 'prompt_suggestion':
         this.#suggestionSinceResult = line;
+        this.#noteSideCall(line);
         return;
       case 'tool_progress': {
-        const retry = record.subagent_retry;
-        if (retry && !wasRefused(asObject(retry).error_status)) this.#flag('attempt_lost', line);
+        const { error_status: status, error } = asObject(record.subagent_retry);
+        if (record.subagent_retry && !wasRefused(status, undefined, error))
+          this.#flag('attempt_lost', line);
       }
     }
   }
@@ -94,7 +98,32 @@ export class StreamReader {
     if (this.#headlessLine) this.#flag('lines_missing', this.#headlessLine);
     if (this.#suggestionSinceResult) this.#flag('side_call_lost', this.#suggestionSinceResult);
     if (session.hasInit) this.#checkUnlistedAttempts();
+    this.#checkStopReasons();
+    const printed = new Set(session.messages.map(({ calls }) => inputKey(calls[0].counts)));
+    session.unprinted = session.unprinted.filter(({ counts }) => !printed.has(inputKey(counts)));
     return session;
+  }
+
+  /**
+   * A reply is printed as it opens, with no stop reason. When it breaks, Claude Code asks again
+   * without streaming, and that retry has one. But some versions, such as 2.0.46, print every reply
+   * when it is complete, so on the main thread `result.usage` must show the broken attempt too.
+   */
+  #checkStopReasons(): void {
+    const { messages, results } = this.session;
+    const main = messages.filter((message) => !message.inSubagent);
+    const printsStopReasons = main.length > 0 && main.every((message) => message.stopped);
+    const listed = totalOf(main.map(({ calls }) => calls[0]));
+    const differs =
+      results.length > 0 ? inputKey(listed) !== inputKey(turnUsageOf(results)) : !printsStopReasons;
+    const retry = messages.find(
+      ({ stopped, inSubagent }) => stopped && (inSubagent ? !printsStopReasons : differs),
+    );
+    if (retry) this.#flag('attempt_lost', retry.calls[0].line);
+  }
+
+  #noteSideCall(line: number): void {
+    this.session.sideCallSign ??= { file: this.session.file, line };
   }
 
   /** An attempt that ended in an error event has no line, but `result.usage` counts its input. */
@@ -124,8 +153,14 @@ export class StreamReader {
       session.hasInit = true;
       session.version = versionRank(record.claude_code_version);
       session.project ??= asString(record.cwd);
-      session.servedByAnthropic = record.served_by_anthropic === true;
-    } else if (record.subtype === 'api_retry' && !wasRefused(record.error_status)) {
+      session.servedByAnthropic =
+        record.served_by_anthropic == null ? undefined : record.served_by_anthropic === true;
+    } else if (record.subtype === 'compact_boundary') this.#noteSideCall(line);
+    else if (record.compact_result === 'failed') this.#flag('side_call_failed', line);
+    else if (
+      record.subtype === 'api_retry' &&
+      !wasRefused(record.error_status, undefined, record.error)
+    ) {
       if (typeof record.error_status === 'number' && record.error_status >= 500)
         this.#serverErrorLine ??= line;
       else this.#flag('attempt_lost', line);
@@ -141,19 +176,21 @@ export class StreamReader {
     if (isSynthetic(body)) {
       const text = firstText(body);
       const isError = record.is_api_error_message ?? record.error ?? text?.startsWith('API Error');
-      if (isError && !wasRefused(record.api_error_status, text)) this.#flag('attempt_lost', line);
+      if (isError && !wasRefused(record.api_error_status, text, record.error))
+        this.#flag('attempt_lost', line);
       return;
     }
     const message = readMessage(body, { file: this.session.file, line }, timeOf(record));
     message.inSubagent = record.parent_tool_use_id != null;
     if (this.#messages.add(message) && !message.id) this.session.keys.push(keyOf(record));
-    // Only the retry of a broken stream, which is not streamed, is printed with its stop reason.
-    if (message.stopped && !message.inSubagent) this.#flag('attempt_lost', line);
+    if (this.#tools.note(body)) this.#noteSideCall(line);
     this.#justAborted = record.aborted === true;
   }
 
   #readUser(record: JsonObject, line: number): void {
-    const text = firstText(asObject(record.message)) ?? '';
+    const body = asObject(record.message);
+    const text = firstText(body) ?? '';
+    if (this.#tools.showsFailedWebCall(body)) this.#flag('side_call_failed', line);
     if (text.startsWith(CUT_OFF)) this.#flag('output_not_final', line);
     else if (text.startsWith(INTERRUPTED)) {
       const inputIsSettled = this.#justAborted && !this.session.messages.at(-1)?.usedServerTool;
@@ -161,9 +198,10 @@ export class StreamReader {
     }
     this.#justAborted = false;
     const { usage } = asObject(record.tool_use_result);
-    if (isObject(usage) && wholeInput(anthropicParts(usage, undefined)[0].counts) === 0) {
-      this.#flag('reply_without_usage', line);
-    }
+    if (!isObject(usage) || !this.#tools.answersSpawn(body)) return;
+    const { counts } = readMessage({ usage }, this.session, undefined).calls[0];
+    if (wholeInput(counts) === 0) this.#flag('reply_without_usage', line);
+    else this.session.unprinted.push({ file: this.session.file, line, counts });
   }
 
   #readResult(record: JsonObject, line: number): void {
