@@ -12,7 +12,12 @@ const LIBRARIES = { index: 'src/index.ts', deepagents: 'src/collect/deepagents/i
 // Node takes longer to load many ES modules than to audit a small file, and each thread loads them
 // again. So the build is a few CommonJS chunks, with an ES module in front of each library entry.
 export default defineConfig({
-  input: { ...LIBRARIES, cli: 'src/cli/main.ts', 'scan-worker': 'src/pipeline/scan-worker.ts' },
+  input: {
+    ...LIBRARIES,
+    cli: 'src/cli/main.ts',
+    'scan-worker': 'src/pipeline/scan-worker.ts',
+    'scan-process': 'src/pipeline/scan-process.ts',
+  },
   platform: 'node',
   plugins: [
     compileKernel(),

@@ -11,6 +11,8 @@ export interface Scanner<Facts, Line = JsonObject, List = readonly unknown[]> {
   read(record: Line, line: number): void;
   /** Takes the arrays that `recognisesList` claims. */
   readList?(list: List, line: number): void;
+  /** Takes each item of the `longLists`, before `read` gets their document. It is not lent. */
+  readItem?(key: string, item: JsonObject): void;
   /**
    * What was found, with no prompt or tool text; undefined if this was only a side file. It crosses
    * between threads, so it is plain data: a tree of object literals, arrays and simple values.
@@ -60,6 +62,12 @@ export interface Extractor<
   listFields?: Field<List>;
   /** Claims an array as one record. An array that nobody claims is read as a list of records. */
   recognisesList?(list: List): boolean;
+  /**
+   * A document's top-level lists that can grow past the limit on one record. Their items go to
+   * `readItem` as they come, and the lists in the document itself must not be read. The members that
+   * mark the format may come after the lists, so it has to be known by their items too.
+   */
+  longLists?: { keys: readonly string[]; recognises(item: JsonObject): boolean };
   scanner(path: string): Scanner<Facts, Line, List>;
   /** Undefined if the database is not this format's. */
   scanDatabase?(database: Database, path: string): Facts | undefined | Promise<Facts | undefined>;

@@ -23,6 +23,24 @@ export const decodings: readonly { signature: readonly number[]; decode: Decoder
   { signature: [0xfe, 0xff], decode: transcode('utf-16be') },
 ];
 
+/** Compressions that are not read, by their first bytes in Latin-1. */
+const UNREAD_COMPRESSIONS = Object.entries({
+  xz: '\xfd7zXZ\0',
+  bzip2: 'BZh',
+  zip: 'PK\x03\x04',
+  '7-Zip': '7z\xbc\xaf',
+  RAR: 'Rar!\x1a',
+  LZ4: '\x04\x22\x4d\x18',
+  lzip: 'LZIP',
+  LZMA: '\x5d\0\0',
+  compress: '\x1f\x9d',
+});
+
+export function unreadCompression(head: Buffer): string | undefined {
+  const opening = head.toString('latin1', 0, 8);
+  return UNREAD_COMPRESSIONS.find(([, signature]) => opening.startsWith(signature))?.[0];
+}
+
 async function* gunzip(chunks: Chunks): Chunks {
   const [{ createGunzip }, { pipeline }] = await Promise.all([
     import('node:zlib'),

@@ -1,8 +1,9 @@
-import { readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
-import { join, normalize } from 'node:path';
+import { lstatSync, readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
+import { join, normalize, resolve, sep } from 'node:path';
 import { compareText } from '../collections.js';
 import { InputError, NothingFoundError } from '../errors.js';
 import { STDIN } from './bytes.js';
+import { exclusionTest, expandGlob } from './globs.js';
 
 export interface FoundFile {
   path: string;
@@ -11,36 +12,52 @@ export interface FoundFile {
   named: boolean;
 }
 
+/** What one pattern of `--exclude` left out. */
+export interface Excluded {
+  pattern: string;
+  /** The files and folders that it matched. None means that the pattern did nothing. */
+  paths: string[];
+  /** How many files those are or hold. */
+  files: number;
+}
+
 /** Large, and never the home of a trace. They are listed as skipped. */
 const UNSEARCHED_FOLDERS = new Set(['.git', 'node_modules']);
 
 /** Collects files from paths, folders and globs. A file is found once, by however many routes. */
 export class FileFinder {
-  readonly #isExcluded: (path: string) => boolean;
+  readonly #exclusions: { pattern: string; matches(path: string): boolean; paths: Set<string> }[] =
+    [];
   readonly #files = new Map<string, FoundFile>();
   readonly #folders = new Set<string>();
   #fresh: FoundFile[] = [];
   /** Folders that were not searched, and entries that are not regular files. */
   readonly passedBy: string[] = [];
 
-  constructor(isExcluded: (path: string) => boolean) {
-    this.#isExcluded = isExcluded;
+  async exclude(patterns: readonly string[]): Promise<void> {
+    for (const pattern of patterns) {
+      if (pattern === '') throw new InputError('--exclude needs a pattern');
+      this.#exclusions.push({ pattern, matches: await exclusionTest(pattern), paths: new Set() });
+    }
   }
 
   async addArguments(paths: readonly string[]): Promise<void> {
     for (const path of paths.toSorted(compareText)) {
       if (path === STDIN) this.#addFile(STDIN, { path, size: 0, named: true });
-      else if (statIfThere(path)) this.add(normalize(path), true);
-      else for (const match of await expandGlob(path)) this.add(normalize(match), true);
+      else for (const match of await pathsMeantBy(path)) this.add(normalize(match), true);
     }
   }
 
   add(path: string, named: boolean): void {
-    if (this.#isExcluded(path)) return;
-    const stats = statIfThere(path);
-    if (stats?.isDirectory()) this.#addFolder(path, identity(path, stats));
+    const exclusions = this.#exclusions.filter(({ matches }) => matches(path));
+    for (const { paths } of exclusions) paths.add(path);
+    if (exclusions.length > 0) return;
+    const stats = statOrNothing(path);
+    // Reading it will fail too, and the reason is then kept with the file.
+    if (!stats) this.#addFile(resolve(path), { path, size: 0, named });
+    else if (stats.isDirectory()) this.#addFolder(path, identity(path, stats));
     // A named pipe is read only on request: in a folder it could block for ever.
-    else if (stats?.isFile() || (stats && named)) {
+    else if (stats.isFile() || named) {
       this.#addFile(identity(path, stats), { path, size: stats.size, named });
     } else this.passedBy.push(path);
   }
@@ -50,6 +67,13 @@ export class FileFinder {
     const fresh = this.#fresh.sort((a, b) => compareText(a.path, b.path));
     this.#fresh = [];
     return fresh;
+  }
+
+  excluded(): Excluded[] {
+    return this.#exclusions.map(({ pattern, paths: matched }) => {
+      const paths = [...matched].sort(compareText);
+      return { pattern, paths, files: paths.reduce((sum, path) => sum + countFiles(path), 0) };
+    });
   }
 
   #addFile(key: string, file: FoundFile): void {
@@ -64,69 +88,78 @@ export class FileFinder {
   #addFolder(folder: string, key: string): void {
     if (this.#folders.has(key)) return;
     this.#folders.add(key);
+    const prefix = folder === '.' || folder === `.${sep}` ? '' : join(folder, sep);
     for (const name of listFolder(folder).sort(compareText)) {
-      if (UNSEARCHED_FOLDERS.has(name)) this.passedBy.push(join(folder, name));
-      else this.add(join(folder, name), false);
+      if (UNSEARCHED_FOLDERS.has(name)) this.passedBy.push(prefix + name);
+      else this.add(prefix + name, false);
     }
   }
 }
 
-/** A pattern excludes a path if it matches the path, its name, or a folder above it. */
-export async function exclusionTest(
-  patterns: readonly string[],
-): Promise<(path: string) => boolean> {
-  if (patterns.length === 0) return () => false;
-  const { default: picomatch } = await import('picomatch');
-  const matches = picomatch(
-    patterns.map((pattern) => pattern.replace(/(?<=.)\/+$/, '')),
-    { dot: true },
-  );
-  return (path) => {
-    const parts = path.split(/[\\/]/);
-    return parts.some((_, from) =>
-      parts.some((__, to) => to >= from && matches(parts.slice(from, to + 1).join('/'))),
-    );
-  };
+/** What went wrong, if the error came from the file system. */
+export function ioFailure(error: unknown): { cause: string; isAbsent: boolean } | undefined {
+  const { code = '', syscall } = error as NodeJS.ErrnoException;
+  if (syscall === undefined) return undefined;
+  const cause = code === 'EACCES' ? 'permission denied' : code;
+  return { cause, isAbsent: ['ENOENT', 'ELOOP', 'ENOTDIR', 'ESTALE'].includes(code) };
 }
 
+/** The error to throw for a path that the user gave. */
 export function unreadable(path: string, error: unknown): unknown {
-  const { code, syscall } = error as NodeJS.ErrnoException;
-  if (syscall === undefined) return error;
-  return new InputError(`cannot read ${path}: ${code === 'EACCES' ? 'permission denied' : code}`);
+  const failure = ioFailure(error);
+  return failure ? new InputError(`cannot read ${path}: ${failure.cause}`) : error;
 }
 
-async function expandGlob(pattern: string): Promise<string[]> {
-  const { default: glob } = await import('fast-glob');
-  if (pattern === '' || !glob.isDynamicPattern(pattern)) {
-    throw new NothingFoundError(`no such file or folder: ${pattern}`);
+async function pathsMeantBy(argument: string): Promise<string[]> {
+  try {
+    lstatSync(argument);
+    return [argument];
+  } catch (error) {
+    if (ioFailure(error)?.isAbsent === false) throw unreadable(argument, error);
   }
-  const options = { dot: true, onlyFiles: false, followSymbolicLinks: false };
-  const matches = await glob(pattern, options).catch((error: unknown) => {
-    throw unreadable(pattern, error);
+  const isGlob = /[*?[{(\\]/.test(argument);
+  if (!isGlob) throw new NothingFoundError(`no such file or folder: ${argument}`);
+  const matches = await expandGlob(argument).catch((error: unknown) => {
+    throw unreadable(argument, error);
   });
-  if (matches.length === 0) throw new NothingFoundError(`nothing matches ${pattern}`);
-  return matches.sort(compareText);
+  if (matches.length === 0) throw new NothingFoundError(`nothing matches ${argument}`);
+  return matches;
 }
 
+/** A folder that cannot be listed may hold any number of runs, so it stops the audit. */
 function listFolder(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {
+    if (ioFailure(error)?.isAbsent) return [];
     throw unreadable(folder, error);
   }
 }
 
-function statIfThere(path: string): Stats | undefined {
+function countFiles(path: string): number {
   try {
-    return statSync(path, { throwIfNoEntry: false });
+    return readdirSync(path, { withFileTypes: true })
+      .filter(({ name }) => !UNSEARCHED_FOLDERS.has(name))
+      .reduce((sum, it) => sum + (it.isDirectory() ? countFiles(join(path, it.name)) : 1), 0);
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ELOOP' || code === 'ENOTDIR') return undefined;
-    throw unreadable(path, error);
+    return (error as NodeJS.ErrnoException).code === 'ENOTDIR' ? 1 : 0;
+  }
+}
+
+function statOrNothing(path: string): Stats | undefined {
+  try {
+    return statSync(path);
+  } catch {
+    return undefined;
   }
 }
 
 /** Some file systems have no inode numbers, or ones too large to compare exactly. */
 function identity(path: string, { dev, ino }: Stats): string {
-  return ino > 0 && Number.isSafeInteger(ino) ? `${dev}:${ino}` : realpathSync(path);
+  if (ino > 0 && Number.isSafeInteger(ino)) return `${dev}:${ino}`;
+  try {
+    return realpathSync(path);
+  } catch {
+    return resolve(path);
+  }
 }

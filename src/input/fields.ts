@@ -29,7 +29,8 @@
  * `whole` values are yours to keep. A view's members are getters that decode on each use, so put a
  * long text in a constant, and do not spread a view or pass it to `JSON.stringify`.
  */
-import { asArray, asNumber, asString, asTime, isObject } from '../json.js';
+import { getOrCreate } from '../collections.js';
+import { asArray, asNumber, asString, asTime, isObject, type JsonObject } from '../json.js';
 import * as cells from './kernel.js';
 import { kernel, type Kind } from './kernel.js';
 
@@ -146,6 +147,9 @@ export const kind = single(cells.kindIn, kindOfParsed);
 
 /** What `JSON.parse` gives, on each use. It is for a small or rare subtree. */
 export const whole = single(cells.wholeIn, (parsed) => parsed);
+
+/** The `fields` of a format whose records are documents, with little text and much structure. */
+export const wholeRecord = whole as Field<JsonObject>;
 
 /** A value whose shape depends on the rest of its record, or that nests to any depth. */
 export const unread: Field<Unread> = single<Unread>(
@@ -336,6 +340,7 @@ class UnreadCell implements Unread {
 
 /** A record that has been scanned for the fields of the format that it most likely has. */
 export class ScannedRecord implements Unread {
+  readonly start: number;
   /** The place after the record, or `TORN`. */
   readonly end: number;
   readonly #expected: Field<unknown>;
@@ -344,6 +349,7 @@ export class ScannedRecord implements Unread {
   #parsed: unknown;
 
   constructor(start: number, expected: Field<unknown>) {
+    this.start = start;
     this.#expected = expected;
     this.#plan = planOf(expected);
     this.end = cells.scan(start, this.#plan.node);
@@ -378,6 +384,17 @@ export class ScannedRecord implements Unread {
     }
   }
 
+  /**
+   * The items of the list under `key`, which may be cut short by the end of the text. Each has the
+   * place where it begins, so that the reader can drop the finished ones from its text.
+   */
+  itemsUnder(key: string): { start: number; value: Unread }[] {
+    const declared = getOrCreate(itemsByKey, key, () => fields({ [key]: [PLACED] }));
+    const [plan, row] = [planOf(declared), cells.nextRow()];
+    cells.scan(this.start, plan.node);
+    return [...(plan.read(row)[key] ?? [])];
+  }
+
   /** Ends the loan. */
   release(): void {
     loan = (loan + 1) & 0x3fffffff;
@@ -390,3 +407,8 @@ export class ScannedRecord implements Unread {
 }
 
 const ITEMS = fields([kind]);
+const PLACED = single(
+  (cell) => ({ start: cells.startOf(cell), value: new UnreadCell(cell) as Unread }),
+  (parsed) => ({ start: 0, value: unread.from(parsed) }),
+);
+const itemsByKey = new Map<string, Field<Read<Record<string, (typeof PLACED)[]>>>>();

@@ -107,7 +107,7 @@ export function scan(start: number, plan: number): number {
   if (bytes.length === 0) viewMemory();
   if (end === TOO_DEEP) throw new LimitError(`a record is nested over ${MAX_NESTING} levels deep`);
   if (end === TOO_MANY_ROWS) throw new LimitError('a record has too many items');
-  if (end !== TORN) freeRow = kernel.endOfRows();
+  freeRow = kernel.endOfRows();
   return end;
 }
 

@@ -16,10 +16,15 @@ export interface RecordSink {
   readonly expected: Field<unknown>;
   /** An object or a list, which is only lent. `lead` is any plain text before it on its line. */
   record(record: ScannedRecord, line: number, lead: string): void;
+  /**
+   * A long object whose end has not come yet. The sink may take the first items of a list in it,
+   * and return where they lie. They are then cut out, so that a document of any size can be read.
+   */
+  unfinished?(record: ScannedRecord): { start: number; end: number } | undefined;
   /** JSON that is cut short or corrupt. */
   torn(line: number): void;
   /** A line that was never JSON, such as a warning on stderr. */
-  text(line: number): void;
+  text(text: string, line: number): void;
 }
 
 const [TAB, NEWLINE, RETURN, SPACE, OPEN_BRACKET, OPEN_BRACE] = [9, 10, 13, 32, 0x5b, 0x7b];
@@ -30,6 +35,7 @@ const NEEDS_MORE = -1;
 const LONGEST_WORD = '-Infinity'.length;
 /** A line is not scanned before its end has come, unless it is longer than this. */
 const USUAL_LINE_BYTES = 4 * MIB;
+const LONG_RECORD_BYTES = MIB;
 /** A kernel's memory cannot shrink, so one that had to grow past this is replaced. */
 const KEPT_MEMORY_BYTES = 64 * MIB;
 
@@ -69,6 +75,8 @@ class RecordReader {
   #isAllThere = false;
   /** A record that was not all there is tried again once this much text is held. */
   #awaitedBytes = 0;
+  /** The lines that were cut out of the record being read. */
+  #linesCut = 0;
   /** The blanks before the present place on its line. */
   #indent = 0;
   /** The indent of a torn record of several lines, while its other lines are being passed over. */
@@ -143,17 +151,34 @@ class RecordReader {
     const newlines = kernel.newlinesPassed();
     if (record.end !== TORN) {
       this.#deliver(record, '');
-      this.line += newlines;
+      this.line += newlines + this.#linesCut;
+      this.#linesCut = 0;
       return record.end;
     }
-    if (!this.#isAllThere && kernel.placeOfFailure() > this.#end - LONGEST_WORD) return NEEDS_MORE;
+    if (!this.#isAllThere && kernel.placeOfFailure() > this.#end - LONGEST_WORD) {
+      if (this.#end - at > LONG_RECORD_BYTES) this.#shorten(record);
+      return NEEDS_MORE;
+    }
+    record.release();
     const lineEnd = this.#endOfLine(at);
     if (lineEnd === NEEDS_MORE) return NEEDS_MORE;
     this.#sink.torn(this.line);
+    this.line += this.#linesCut;
+    this.#linesCut = 0;
     // Either a document is damaged, or a cut line ran on into the records below it. In both cases
     // the next record is the next thing that opens no further right than this one did.
     if (newlines > 0) this.#tornIndent = this.#indent;
     return lineEnd;
+  }
+
+  #shorten(record: ScannedRecord): void {
+    const taken = this.#sink.unfinished?.(record);
+    record.release();
+    if (!taken) return;
+    const text = bytes.subarray(taken.start, taken.end);
+    for (let at = 0; (at = text.indexOf(NEWLINE, at) + 1) > 0;) this.#linesCut++;
+    bytes.copyWithin(taken.start, taken.end, this.#end);
+    this.#end -= text.length;
   }
 
   /** Text on stderr may lack its newline, and then a record follows it on the same line. */
@@ -170,7 +195,7 @@ class RecordReader {
     const text = bytes.toString('utf8', at, endsInRecord ? at + brace : lineEnd);
     if (RECORD_REMAINS.test(text)) this.#sink.torn(this.line);
     else {
-      this.#sink.text(this.line);
+      this.#sink.text(text, this.line);
       if (endsInRecord) this.#deliver(record, text);
     }
     record?.release();

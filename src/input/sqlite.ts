@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Database as Connection } from 'node-sqlite3-wasm';
 import { InputError, messageOf } from '../errors.js';
 import type { JsonObject } from '../json.js';
@@ -18,6 +19,7 @@ export interface Database {
 type Library = typeof import('node-sqlite3-wasm');
 
 const SIGNATURE = 'SQLite format 3\0';
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** A copy that met a writer at work is taken again after each of these pauses. */
 const PAUSES_MS = [2, 5, 10, 20, 40, 80];
 
@@ -31,21 +33,53 @@ export async function withDatabase<Result>(
   read: (database: Database) => Promise<Result>,
 ): Promise<Result> {
   const { default: sqlite } = await import('node-sqlite3-wasm');
-  const folder = await privateFolder(path);
+  let folder: string | undefined;
   let connection: Connection | undefined;
+  const removeCopy = (): void => {
+    if (folder) rmSync(folder, { recursive: true, force: true });
+  };
+  const stopWatching = beforeAnyExit(removeCopy);
   try {
+    folder = privateFolder(path);
     connection = await openCopyPatiently(sqlite, path, join(folder, 'copy.db'));
+    // The copy holds the user's prompts. Once it has no name, it vanishes however the process ends.
+    if (process.platform !== 'win32') {
+      removeCopy();
+      await stopWatching();
+    }
     return await read(readerOf(connection));
   } catch (error) {
     throw error instanceof sqlite.SQLite3Error ? new CorruptFileError(error.message) : error;
   } finally {
     connection?.close();
-    rmSync(folder, { recursive: true, force: true });
+    removeCopy();
+    await stopWatching();
   }
 }
 
-async function privateFolder(path: string): Promise<string> {
-  const { tmpdir } = await import('node:os');
+/** Runs `cleanUp` if the process exits or a signal ends it, until the returned function is called. */
+function beforeAnyExit(cleanUp: () => void): () => Promise<void> {
+  const stopListening = (): void => {
+    process.off('exit', cleanUp);
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  };
+  const onSignal = (signal: NodeJS.Signals): void => {
+    // A program that handles the signal itself either goes on, or exits.
+    if (process.listenerCount(signal) > 1) return;
+    cleanUp();
+    stopListening();
+    process.kill(process.pid, signal);
+  };
+  process.on('exit', cleanUp);
+  for (const signal of SIGNALS) process.prependListener(signal, onSignal);
+  return async () => {
+    // A signal that came meanwhile needs a whole turn of the event loop, or it would be lost.
+    await setImmediate().then(() => setImmediate());
+    stopListening();
+  };
+}
+
+function privateFolder(path: string): string {
   try {
     return mkdtempSync(join(tmpdir(), 'fabric-usage-'));
   } catch (error) {

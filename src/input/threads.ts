@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { InputError } from '../errors.js';
+import { addressSpaceCap } from './address-space.js';
 
 type Work<Job, Result> = (job: Job) => Promise<Result>;
 
@@ -14,11 +15,14 @@ interface Assignment<Job> {
 type Message<Result> = { results: [index: number, result: Result][] } | { refusal: string };
 
 const MAX_THREADS = 8;
+/** What a thread and its kernel may reserve, with room left for a database. */
+const ADDRESSES_PER_THREAD = 3 * 2 ** 30;
 /** How often a thread hands over its results and lets other events run. */
 const BREATHER_MS = 20;
 
 export function helperThreadsFor(jobs: number, wanted: number): number {
-  return Math.max(0, Math.min(jobs, wanted, availableParallelism(), MAX_THREADS) - 1);
+  const fitting = Math.floor(addressSpaceCap() / ADDRESSES_PER_THREAD);
+  return Math.max(0, Math.min(jobs, wanted, availableParallelism(), fitting, MAX_THREADS) - 1);
 }
 
 /** Does each job once, on this thread and on `helpers` more, each of which runs `serveJobs`. */

@@ -1,11 +1,15 @@
 import type { Extractor, Scanner } from '../extractors/extractor.js';
 import { extractors } from '../extractors/index.js';
-import { whole, type Field, type ScannedRecord } from '../input/fields.js';
+import { whole, type Field, type ScannedRecord, type Unread } from '../input/fields.js';
+import { TornRecordError } from '../input/kernel.js';
 import type { RecordSink } from '../input/records.js';
+import { asObject } from '../json.js';
 
 /** A file that shows nothing familiar in this many lines is not a trace. */
 const PATIENCE = 1000;
 const MAX_DAMAGED_LINES = 10;
+
+type AnyScanner = Scanner<unknown, unknown, unknown>;
 
 /**
  * Hands each record of a file to the scanner of its format.
@@ -15,15 +19,16 @@ const MAX_DAMAGED_LINES = 10;
  * A record that nobody recognises goes to the format before it, or else to the first one after it.
  */
 export class RecordRouter implements RecordSink {
-  readonly scanners = new Map<Extractor, Scanner<unknown, unknown, unknown>>();
+  readonly scanners = new Map<Extractor, AnyScanner>();
   readonly tornLines: number[] = [];
-  firstTextLine: number | undefined;
+  /** The records that came before any format was recognised. */
+  readonly unclaimed: { parsed: unknown; line: number }[] = [];
+  firstText: { text: string; line: number } | undefined;
   /** Whole or torn. */
   records = 0;
-  expected: Field<unknown> = whole;
+  expected: Field<unknown> = extractors[0]?.fields ?? whole;
   readonly #path: string;
-  #current: { extractor: Extractor; scanner: Scanner<unknown, unknown, unknown> } | undefined;
-  #unclaimed: { parsed: unknown; line: number }[] = [];
+  #current: { extractor: Extractor; scanner: AnyScanner } | undefined;
   #unfamiliar = 0;
 
   constructor(path: string) {
@@ -34,14 +39,28 @@ export class RecordRouter implements RecordSink {
     return !this.#current && this.#unfamiliar > PATIENCE;
   }
 
-  get sawNothing(): boolean {
-    return !this.#current && this.#unfamiliar === 0;
-  }
-
   record(record: ScannedRecord, line: number, lead: string): void {
     this.records++;
-    if (record.kind === 'object') this.#routeObject(record, line, lead);
-    else if (record.kind === 'list') this.#routeList(record, line);
+    const { kind } = record;
+    if (kind === 'object') this.#routeObject(record, line, lead);
+    else if (kind === 'list') this.#routeList(record, line);
+  }
+
+  unfinished(record: ScannedRecord): { start: number; end: number } | undefined {
+    for (const extractor of extractors) {
+      for (const key of extractor.longLists?.keys ?? []) {
+        const items = record.itemsUnder(key);
+        // The last item may be cut short, so it waits.
+        const [first, last] = [items[0], items.pop()];
+        if (!first || !last || first === last) continue;
+        const parsed = parseItems(items);
+        if (!parsed || !extractor.longLists?.recognises(asObject(parsed[0]))) continue;
+        const scanner = this.#switchTo(extractor);
+        for (const item of parsed) scanner.readItem?.(key, asObject(item));
+        return { start: first.start, end: last.start };
+      }
+    }
+    return undefined;
   }
 
   torn(line: number): void {
@@ -50,33 +69,43 @@ export class RecordRouter implements RecordSink {
     if (this.tornLines.length < MAX_DAMAGED_LINES) this.tornLines.push(line);
   }
 
-  text(line: number): void {
+  text(text: string, line: number): void {
     this.#unfamiliar++;
-    this.firstTextLine ??= line;
+    this.firstText ??= { text, line };
   }
 
   #routeObject(record: ScannedRecord, line: number, lead: string): void {
-    const current = this.#current;
-    if (current) {
-      const read = record.read(this.expected);
-      if (current.extractor.recognises(read, lead)) return current.scanner.read(read, line);
+    const before = this.#current?.extractor;
+    let read = record.read(this.expected);
+    if (!before?.recognises(read, lead)) {
+      const claimant = extractors.find(
+        (it) => it !== before && it.recognises(record.read(it.fields ?? whole), lead),
+      );
+      if (claimant) {
+        this.#switchTo(claimant);
+        read = record.read(this.expected);
+      }
     }
-    this.#switchTo(
-      extractors.find(
-        (it) => it !== current?.extractor && it.recognises(record.read(it.fields ?? whole), lead),
-      ),
-    );
-    if (this.#current) this.#current.scanner.read(record.read(this.expected), line);
-    else if (this.#unfamiliar++ < PATIENCE) this.#unclaimed.push({ parsed: record.whole(), line });
+    if (!this.#current) {
+      if (this.#unfamiliar++ < PATIENCE) this.unclaimed.push({ parsed: record.whole(), line });
+      return;
+    }
+    const { extractor, scanner } = this.#current;
+    if (extractor.longLists) {
+      for (const key of extractor.longLists.keys) {
+        for (const { value } of record.itemsUnder(key)) {
+          scanner.readItem?.(key, asObject(value.whole()));
+        }
+      }
+    }
+    scanner.read(read, line);
   }
 
   #routeList(record: ScannedRecord, line: number): void {
     for (const extractor of extractors) {
       if (!extractor.recognisesList) continue;
       const list = record.read(extractor.listFields ?? whole);
-      if (!extractor.recognisesList(list)) continue;
-      this.#switchTo(extractor);
-      return this.#current?.scanner.readList?.(list, line);
+      if (extractor.recognisesList(list)) return this.#switchTo(extractor).readList?.(list, line);
     }
     this.#unfamiliar++;
     record.forEachItem(
@@ -85,14 +114,24 @@ export class RecordRouter implements RecordSink {
     );
   }
 
-  #switchTo(extractor: Extractor | undefined): void {
-    if (!extractor || extractor === this.#current?.extractor) return;
+  #switchTo(extractor: Extractor): AnyScanner {
     const scanner = this.scanners.get(extractor) ?? extractor.scanner(this.#path);
     this.scanners.set(extractor, scanner);
     this.#current = { extractor, scanner };
     this.expected = extractor.fields ?? whole;
-    for (const { parsed, line } of this.#unclaimed.splice(0)) {
+    for (const { parsed, line } of this.unclaimed.splice(0)) {
       scanner.read(this.expected.from(parsed), line);
     }
+    return scanner;
+  }
+}
+
+/** Undefined if one is damaged. It then stays in its document, which will be found torn. */
+function parseItems(items: readonly { value: Unread }[]): unknown[] | undefined {
+  try {
+    return items.map(({ value }) => value.whole());
+  } catch (error) {
+    if (error instanceof TornRecordError) return undefined;
+    throw error;
   }
 }

@@ -1,12 +1,31 @@
 import type { Gap } from '../accounting/gaps.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
-import { readBytes, STDIN } from '../input/bytes.js';
-import { unreadable } from '../input/discover.js';
+import { readBytes } from '../input/bytes.js';
+import { unreadCompression } from '../input/decodings.js';
+import { ioFailure } from '../input/discover.js';
 import { CorruptFileError, LimitError } from '../input/limits.js';
 import { withRecordReader } from '../input/records.js';
 import { isDatabase, withDatabase } from '../input/sqlite.js';
+import { asObject } from '../json.js';
 import { RecordRouter } from './record-router.js';
+
+/** What a file holds. This tells a file that may be a lost run from one that is no trace at all. */
+export type Content =
+  /** Text that is none of the kinds below. Only a trace has `found` too. */
+  | 'text'
+  | 'database'
+  | 'empty'
+  | 'binary'
+  /** In a compression that is not read, such as xz. */
+  | 'packed'
+  /** A link that leads nowhere, or a file that vanished during the audit. */
+  | 'absent'
+  | 'unreadable'
+  /** Nothing but error records, or an error message. */
+  | 'error'
+  /** Whole JSON with nothing like usage, a model or a message. */
+  | 'unrelated';
 
 /** All that is kept of one file. It is plain data, so that it can pass between threads. */
 export interface Scan {
@@ -14,71 +33,110 @@ export interface Scan {
   found: { extractor: string; facts: unknown }[];
   damage: Gap[];
   records: number;
-  content: 'empty' | 'binary' | 'text';
+  content: Content;
+  /** Why a binary, packed, absent or unreadable file was not read, as a clause. */
+  why?: string;
 }
 
-type Opening = 'database' | 'binary' | 'text';
+const TRACE_LIKE_KEY = /usage|token|model|message/i;
+const ERROR_KEY = /^(?:errors?|is_error|exception|traceback)$/i;
+const ERROR_TEXT = /error|exception|traceback|fatal|fail|killed|not found|denied/i;
 
+/** Reads a file of text. A database is only recognised: `scanDatabase` reads it. */
 export async function scanFile(path: string): Promise<Scan> {
   const router = new RecordRouter(path);
-  const scan: Scan = { found: [], damage: [], records: 0, content: 'text' };
-  let opening: Opening | undefined;
+  const scan: Scan = { found: [], damage: [], records: 0, content: 'empty' };
   const lastLine = await withRecordReader(router, async (reader) => {
     try {
       await readBytes(path, (chunk) => {
-        opening ??= openingOf(chunk);
-        if (opening === 'text') reader.push(chunk);
-        return opening === 'text' && !router.hopeless;
+        if (scan.content === 'empty') Object.assign(scan, contentOfHead(chunk));
+        if (scan.content === 'text') reader.push(chunk);
+        return scan.content === 'text' && !router.hopeless;
       });
-      if (opening === 'database' && path !== STDIN) scan.found = await scanDatabase(path);
-      else if (opening !== 'text') scan.content = 'binary';
-      else if (!router.hopeless) reader.finish();
+      if (!router.hopeless) reader.finish();
     } catch (error) {
-      scan.damage.push(gapForFailure(error, path, reader.line));
+      noteFailure(scan, error, { file: path, line: reader.line });
     }
     return reader.lastLine;
   });
 
-  scan.records = router.records;
   for (const line of router.tornLines) {
     const code = line === lastLine ? 'torn_last_line' : 'torn_line';
     scan.damage.push(fileGaps.at(code, { file: path, line }));
   }
-  if (router.firstTextLine !== undefined) {
-    scan.damage.push(fileGaps.at('stray_text', { file: path, line: router.firstTextLine }));
+  if (scan.content === 'text' && scan.damage.length === 0) scan.content = contentOfText(router);
+  if (router.firstText) {
+    scan.damage.push(fileGaps.at('stray_text', { file: path, line: router.firstText.line }));
   }
   for (const [{ name }, scanner] of router.scanners) {
     scan.found.push({ extractor: name, facts: scanner.finish() });
   }
-  if (opening === 'text' && router.sawNothing && scan.damage.length === 0) scan.content = 'empty';
+  scan.records = router.records;
   return scan;
 }
 
-function openingOf(head: Buffer): Opening {
-  if (isDatabase(head)) return 'database';
-  return head.subarray(0, 16).includes(0) ? 'binary' : 'text';
+/** This works on a private copy, which only the main thread can remove when a signal comes. */
+export async function scanDatabase(path: string): Promise<Scan> {
+  const scan: Scan = { found: [], damage: [], records: 0, content: 'database' };
+  try {
+    await withDatabase(path, async (database) => {
+      for (const extractor of extractors) {
+        const facts = await extractor.scanDatabase?.(database, path);
+        if (facts !== undefined) return scan.found.push({ extractor: extractor.name, facts });
+      }
+    });
+  } catch (error) {
+    noteFailure(scan, error, { file: path, line: 1 });
+  }
+  return scan;
 }
 
-function scanDatabase(path: string): Promise<Scan['found']> {
-  return withDatabase(path, async (database) => {
-    for (const extractor of extractors) {
-      const facts = await extractor.scanDatabase?.(database, path);
-      if (facts !== undefined) return [{ extractor: extractor.name, facts }];
-    }
-    return [];
-  });
+function contentOfHead(head: Buffer): Pick<Scan, 'content' | 'why'> {
+  if (isDatabase(head)) return { content: 'database' };
+  const compression = unreadCompression(head);
+  if (compression) return { content: 'packed', why: `it is packed with ${compression}: unpack it` };
+  if (!head.subarray(0, 16).includes(0)) return { content: 'text' };
+  return { content: 'binary', why: 'it is binary, or UTF-16 with no byte order mark' };
 }
 
-function gapForFailure(error: unknown, file: string, line: number): Gap {
-  const place = { file, line };
-  if (error instanceof CorruptFileError) {
-    return fileGaps.at('corrupt_file', place, { detail: error.message });
+function contentOfText({ scanners, records, unclaimed, firstText }: RecordRouter): Content {
+  if (scanners.size > 0) return 'text';
+  const parsed = unclaimed.map((it) => it.parsed);
+  if (parsed.length > 0 && parsed.every(isErrorRecord)) return 'error';
+  if (firstText) return ERROR_TEXT.test(firstText.text) ? 'error' : 'text';
+  if (records === 0) return 'empty';
+  return parsed.some(hasTraceLikeKey) ? 'text' : 'unrelated';
+}
+
+function isErrorRecord(record: unknown): boolean {
+  const { type, status, ...others } = asObject(record);
+  if (type === 'error' || status === 'error') return true;
+  return Object.entries(others).some(([key, value]) => ERROR_KEY.test(key) && isSet(value));
+}
+
+function isSet(value: unknown): boolean {
+  return Array.isArray(value) ? value.length > 0 : Boolean(value);
+}
+
+function hasTraceLikeKey(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return Object.entries(value).some(([key, it]) => TRACE_LIKE_KEY.test(key) || hasTraceLikeKey(it));
+}
+
+function noteFailure(scan: Scan, error: unknown, place: { file: string; line: number }): void {
+  if (error instanceof CorruptFileError || error instanceof LimitError) {
+    const code = error instanceof LimitError ? 'input_limit' : 'corrupt_file';
+    scan.damage.push(fileGaps.at(code, place, { detail: error.message }));
+    return;
   }
-  if (error instanceof LimitError)
-    return fileGaps.at('input_limit', place, { detail: error.message });
-  // A scanner that walks a record's members can run out of stack before the nesting is measured.
-  if (error instanceof RangeError) {
-    return fileGaps.at('input_limit', place, { detail: 'a record is nested too deeply' });
+  const failure = ioFailure(error);
+  if (!failure) throw error;
+  // A read can fail halfway, and the runs that were found by then must not look whole.
+  if (scan.content === 'text') {
+    scan.damage.push(fileGaps.at('corrupt_file', place, { detail: failure.cause }));
   }
-  throw unreadable(file, error);
+  scan.content = failure.isAbsent ? 'absent' : 'unreadable';
+  scan.why = failure.isAbsent
+    ? 'it is a link that leads nowhere, or it vanished during the audit'
+    : failure.cause;
 }

@@ -4,12 +4,13 @@ import { compareText } from '../collections.js';
 import { InputError } from '../errors.js';
 import type { Extractor, ScannedFile, Surroundings } from '../extractors/extractor.js';
 import { extractors } from '../extractors/index.js';
+import { askChildProcess, needsChildProcess } from '../input/address-space.js';
 import { STDIN } from '../input/bytes.js';
-import { exclusionTest, FileFinder, type FoundFile } from '../input/discover.js';
+import { FileFinder, type Excluded, type FoundFile } from '../input/discover.js';
 import { MIB } from '../input/limits.js';
 import { databaseOf } from '../input/sqlite.js';
 import { helperThreadsFor, shareJobs } from '../input/threads.js';
-import { scanFile, type Scan } from './scan-file.js';
+import { scanDatabase, scanFile, type Scan } from './scan-file.js';
 import { newSurroundings } from './surroundings.js';
 
 export interface Progress {
@@ -25,34 +26,54 @@ export interface ScanOptions {
   onProgress?: (progress: Progress) => void;
 }
 
+type OnProgress = ScanOptions['onProgress'];
+
 export type FileScan = FoundFile & Scan;
 
 export interface Scans {
   files: FileScan[];
   passedBy: string[];
+  /** What each pattern of `exclude` left out. */
+  excluded?: Excluded[];
 }
 
 /** A thread takes about as long to start as this much takes to read. */
 const BYTES_PER_THREAD = 24 * MIB;
 
-export async function scanPaths(options: ScanOptions): Promise<Scans> {
+/** Whether a file that is named brings in the other files of its run. */
+type Company = 'with companions' | 'alone';
+
+export type ScanRequest = Pick<ScanOptions, 'paths' | 'exclude'> & { company: Company };
+
+export async function scanPaths(
+  { paths, exclude, onProgress }: ScanOptions,
+  company: Company = 'with companions',
+): Promise<Scans> {
+  const request = { paths, exclude, company };
+  if (!needsChildProcess()) return scanHere(request, onProgress);
+  return askChildProcess(new URL('./scan-process.cjs', import.meta.url), request, onProgress);
+}
+
+export async function scanHere(options: ScanRequest, onProgress: OnProgress): Promise<Scans> {
   const surroundings = newSurroundings();
-  const finder = new FileFinder(await exclusionTest(options.exclude ?? []));
+  const finder = new FileFinder();
+  await finder.exclude(options.exclude ?? []);
   if (options.paths?.length) await finder.addArguments(options.paths);
   else for (const path of defaultPaths(surroundings)) finder.add(path, false);
 
-  let files = await scanFiles(finder.takeNew(), options);
+  let files = await scanFiles(finder.takeNew(), onProgress);
   let seekers = files.filter((file) => file.named && file.path !== STDIN);
-  while (seekers.length > 0) {
+  while (seekers.length > 0 && options.company === 'with companions') {
     for (const extractor of extractors) {
       const own = filesOf(extractor, seekers);
       const companions = own.length > 0 ? await extractor.companions?.(own, surroundings) : [];
       for (const path of companions ?? []) if (existsSync(path)) finder.add(path, false);
     }
-    seekers = await scanFiles(finder.takeNew(), options);
+    seekers = await scanFiles(finder.takeNew(), onProgress);
     files = files.concat(seekers);
   }
-  return { files: files.sort((a, b) => compareText(a.path, b.path)), passedBy: finder.passedBy };
+  files.sort((a, b) => compareText(a.path, b.path));
+  return { files, passedBy: finder.passedBy, excluded: finder.excluded() };
 }
 
 export function filesOf(extractor: Extractor, scans: readonly FileScan[]): ScannedFile<unknown>[] {
@@ -82,7 +103,7 @@ function defaultPaths(surroundings: Surroundings): string[] {
   throw new InputError(`name a file or folder to read; none of these exists: ${paths.join(', ')}`);
 }
 
-async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<FileScan[]> {
+async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<FileScan[]> {
   const paths = new Set(found.map(({ path }) => path));
   // Largest first, so that no thread is left with a long file at the end.
   const files = found
@@ -98,11 +119,18 @@ async function scanFiles(found: FoundFile[], options: ScanOptions): Promise<File
   };
   const scans: FileScan[] = [];
   const jobs = files.map(({ path }) => path);
-  await shareJobs(jobs, scanFile, helpers, (index, { found, damage, records, content }) => {
-    const { path, size, named } = files[index] as FoundFile;
-    scans.push({ path, size, named, found, damage, records, content });
-    bytesRead += size;
-    options.onProgress?.({ bytesRead, bytesFound });
+  await shareJobs(jobs, scanFile, helpers, (index, scan) => {
+    const file = files[index] as FoundFile;
+    scans.push({ ...file, ...scan });
+    bytesRead += file.size;
+    onProgress?.({ bytesRead, bytesFound });
   });
+  for (const scan of scans) {
+    if (scan.content === 'database' && scan.path !== STDIN) {
+      Object.assign(scan, await scanDatabase(scan.path));
+    }
+    if (scan.content === 'unreadable' && scan.named)
+      throw new InputError(`cannot read ${scan.path}: ${scan.why}`);
+  }
   return scans;
 }
