@@ -1,11 +1,12 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setTimeout } from 'node:timers/promises';
 import type { Database as Connection } from 'node-sqlite3-wasm';
 import { InputError, messageOf } from '../errors.js';
 import type { JsonObject } from '../json.js';
 import { CorruptFileError } from './limits.js';
+import { beforeAnyExit } from './signals.js';
 import { copyDatabase, framesWritten } from './sqlite-files.js';
 
 export { databaseOf } from './sqlite-files.js';
@@ -19,7 +20,6 @@ export interface Database {
 type Library = typeof import('node-sqlite3-wasm');
 
 const SIGNATURE = 'SQLite format 3\0';
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** A copy that met a writer at work is taken again after each of these pauses. */
 const PAUSES_MS = [2, 5, 10, 20, 40, 80];
 
@@ -55,28 +55,6 @@ export async function withDatabase<Result>(
     removeCopy();
     await stopWatching();
   }
-}
-
-/** Runs `cleanUp` if the process exits or a signal ends it, until the returned function is called. */
-function beforeAnyExit(cleanUp: () => void): () => Promise<void> {
-  const stopListening = (): void => {
-    process.off('exit', cleanUp);
-    for (const signal of SIGNALS) process.off(signal, onSignal);
-  };
-  const onSignal = (signal: NodeJS.Signals): void => {
-    // A program that handles the signal itself either goes on, or exits.
-    if (process.listenerCount(signal) > 1) return;
-    cleanUp();
-    stopListening();
-    process.kill(process.pid, signal);
-  };
-  process.on('exit', cleanUp);
-  for (const signal of SIGNALS) process.prependListener(signal, onSignal);
-  return async () => {
-    // A signal that came meanwhile needs a whole turn of the event loop, or it would be lost.
-    await setImmediate().then(() => setImmediate());
-    stopListening();
-  };
 }
 
 function privateFolder(path: string): string {

@@ -4,13 +4,12 @@ import { constants, existsSync, rmSync, statSync } from 'node:fs';
 import { access, copyFile, open, readlink, realpath, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { savedReport } from '../extractors/saved-report/index.js';
+import { beforeAnyExit } from '../input/signals.js';
 import { databaseOf } from '../input/sqlite.js';
-import { scanFile } from './scan-file.js';
-import { matchesAny } from './scan-paths.js';
+import { matchesAny, scanPaths } from './scan-paths.js';
 
 /** A name for a descriptor that the shell opened, which may lead to a file that others write to. */
 const DESCRIPTOR = /^\/(?:dev\/(?:stdout|stderr|fd\/\d+)|proc\/[^/]+\/fd\/\d+)$/;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /**
  * Whether a harness wrote this file, so that it cannot be made again as a report can. That includes
@@ -24,8 +23,10 @@ export async function belongsToHarness(path: string): Promise<boolean> {
   if (database !== undefined && (stats || existsSync(database))) return true;
   if (!stats?.isFile() || stats.size === 0) return false;
   if (matchesAny('sideFiles', target) || matchesAny('payloadFiles', target)) return true;
-  const { found } = await scanFile(target);
-  return found.some(({ extractor }) => extractor !== savedReport.name);
+  const { files } = await scanPaths({ paths: [target] }, 'alone');
+  return files
+    .flatMap(({ found }) => found)
+    .some(({ extractor }) => extractor !== savedReport.name);
 }
 
 /**
@@ -88,14 +89,7 @@ function isWritable(folder: string): Promise<boolean> {
 
 /** Removes the file when the work ends, also if a signal ends it. */
 async function removingAfterwards(path: string, work: () => Promise<void>): Promise<void> {
-  const remove = (): void => {
-    rmSync(path, { force: true });
-    for (const signal of SIGNALS) process.off(signal, stop);
-  };
-  const stop = (signal: NodeJS.Signals): void => {
-    remove();
-    process.kill(process.pid, signal);
-  };
-  for (const signal of SIGNALS) process.on(signal, stop);
-  await work().finally(remove);
+  const remove = (): void => rmSync(path, { force: true });
+  const stopWatching = beforeAnyExit(remove);
+  await work().finally(remove).finally(stopWatching);
 }
