@@ -26,19 +26,15 @@ const UNSEARCHED_FOLDERS = new Set(['.git', 'node_modules']);
 
 /** Collects files from paths, folders and globs. A file is found once, by however many routes. */
 export class FileFinder {
-  readonly #exclusions: { pattern: string; matches(path: string): boolean; paths: Set<string> }[] =
-    [];
+  readonly #isExcluded: (path: string) => boolean;
   readonly #files = new Map<string, FoundFile>();
   readonly #folders = new Set<string>();
   #fresh: FoundFile[] = [];
   /** Folders that were not searched, and entries that are not regular files. */
   readonly passedBy: string[] = [];
 
-  async exclude(patterns: readonly string[]): Promise<void> {
-    for (const pattern of patterns) {
-      if (pattern === '') throw new InputError('--exclude needs a pattern');
-      this.#exclusions.push({ pattern, matches: await exclusionTest(pattern), paths: new Set() });
-    }
+  constructor(isExcluded: (path: string) => boolean) {
+    this.#isExcluded = isExcluded;
   }
 
   async addArguments(paths: readonly string[]): Promise<void> {
@@ -49,9 +45,7 @@ export class FileFinder {
   }
 
   add(path: string, named: boolean): void {
-    const exclusions = this.#exclusions.filter(({ matches }) => matches(path));
-    for (const { paths } of exclusions) paths.add(path);
-    if (exclusions.length > 0) return;
+    if (this.#isExcluded(path)) return;
     const stats = statOrNothing(path);
     // Reading it will fail too, and the reason is then kept with the file.
     if (!stats) this.#addFile(resolve(path), { path, size: 0, named });
@@ -67,13 +61,6 @@ export class FileFinder {
     const fresh = this.#fresh.sort((a, b) => compareText(a.path, b.path));
     this.#fresh = [];
     return fresh;
-  }
-
-  excluded(): Excluded[] {
-    return this.#exclusions.map(({ pattern, paths: matched }) => {
-      const paths = [...matched].sort(compareText);
-      return { pattern, paths, files: paths.reduce((sum, path) => sum + countFiles(path), 0) };
-    });
   }
 
   #addFile(key: string, file: FoundFile): void {
@@ -94,6 +81,30 @@ export class FileFinder {
       else this.add(prefix + name, false);
     }
   }
+}
+
+/** A test for `FileFinder` that remembers what each pattern matched. */
+export async function exclusionsBy(
+  patterns: readonly string[],
+): Promise<{ isExcluded(path: string): boolean; excluded(): Excluded[] }> {
+  if (patterns.includes('')) throw new InputError('--exclude needs a pattern');
+  const rules = await Promise.all(
+    patterns.map(async (pattern) => {
+      return { pattern, matches: await exclusionTest(pattern), matched: new Set<string>() };
+    }),
+  );
+  return {
+    isExcluded(path) {
+      const matching = rules.filter(({ matches }) => matches(path));
+      for (const { matched } of matching) matched.add(path);
+      return matching.length > 0;
+    },
+    excluded: () =>
+      rules.map(({ pattern, matched }) => {
+        const paths = [...matched].sort(compareText);
+        return { pattern, paths, files: paths.reduce((sum, path) => sum + countFiles(path), 0) };
+      }),
+  };
 }
 
 /** What went wrong, if the error came from the file system. */

@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
 /** Runs `cleanUp` if the process exits or a signal ends it, until the returned function is called. */
-function beforeAnyExit(cleanUp: () => void): () => Promise<void> {
+export function beforeAnyExit(cleanUp: () => void): () => Promise<void> {
   const stopListening = (): void => {
     process.off('exit', cleanUp);
     for (const signal of SIGNALS) process.off(signal, onSignal);

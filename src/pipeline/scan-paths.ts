@@ -6,7 +6,7 @@ import type { Extractor, ScannedFile, Surroundings } from '../extractors/extract
 import { extractors } from '../extractors/index.js';
 import { askChildProcess, needsChildProcess } from '../input/address-space.js';
 import { STDIN } from '../input/bytes.js';
-import { FileFinder, type Excluded, type FoundFile } from '../input/discover.js';
+import { exclusionsBy, FileFinder, type Excluded, type FoundFile } from '../input/discover.js';
 import { MIB } from '../input/limits.js';
 import { databaseOf } from '../input/sqlite.js';
 import { helperThreadsFor, shareJobs } from '../input/threads.js';
@@ -56,8 +56,8 @@ export async function scanPaths(
 
 export async function scanHere(options: ScanRequest, onProgress: OnProgress): Promise<Scans> {
   const surroundings = newSurroundings();
-  const finder = new FileFinder();
-  await finder.exclude(options.exclude ?? []);
+  const { isExcluded, excluded } = await exclusionsBy(options.exclude ?? []);
+  const finder = new FileFinder(isExcluded);
   if (options.paths?.length) await finder.addArguments(options.paths);
   else for (const path of defaultPaths(surroundings)) finder.add(path, false);
 
@@ -73,7 +73,7 @@ export async function scanHere(options: ScanRequest, onProgress: OnProgress): Pr
     files = files.concat(seekers);
   }
   files.sort((a, b) => compareText(a.path, b.path));
-  return { files, passedBy: finder.passedBy, excluded: finder.excluded() };
+  return { files, passedBy: finder.passedBy, excluded: excluded() };
 }
 
 export function filesOf(extractor: Extractor, scans: readonly FileScan[]): ScannedFile<unknown>[] {
