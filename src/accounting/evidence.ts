@@ -1,5 +1,6 @@
 import type { Counts } from './counts.js';
 import type { Gap, Interval, Place } from './gaps.js';
+import type { Size } from './range.js';
 import type { Reduction } from './usage.js';
 
 /** What a source's input and output include. Null: the source does not say. */
@@ -98,7 +99,7 @@ export interface RunEvidence {
   /** The trace's own cost figures, by currency. */
   harnessEstimates?: Record<string, number>;
   /** What an earlier report said of this run. Its `files` here are the reports. */
-  saved?: { files: string[]; assumed: string[] };
+  saved?: { files: string[]; assumed: string[]; sizes?: ReadonlyMap<string, Size> };
 }
 
 export function pathsOf(run: RunEvidence): string[] {

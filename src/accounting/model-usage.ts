@@ -5,12 +5,15 @@ import { plus } from './counts.js';
 import { isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
 import { has, MEASURES, setOf, TOTAL, type MeasureSet, type Observed } from './measures.js';
 import type {
+  Bounds,
   Dimension,
   Figures,
   ModelUsage,
   PerModelUsage,
+  Range as PublicRange,
   UsageGap,
 } from './model-usage-schema.js';
+import { emptyRange, type Amounts, type ClassCosts, type Range } from './range.js';
 import { knownValues, mergeCauses, withKnownZeros, type Tally } from './tally.js';
 import type { ModelTally, Usage } from './usage.js';
 
@@ -44,6 +47,16 @@ export function toModelUsage(usage: Usage, gapOf: GapMaker = toGap): ModelUsage 
   );
   if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(gapOf);
   if (models.length > 0) result.models = models.map((it) => toPerModelUsage(it, gapOf));
+  if (usage.classCosts && result.cost.estimated.observed_nano_usd !== null) {
+    const { freshInput, cacheReads, cacheWrites, output, tools } = usage.classCosts;
+    result.cost.by_class_nano_usd = {
+      fresh_input: freshInput,
+      cache_reads: cacheReads,
+      cache_writes: cacheWrites,
+      output,
+      tools,
+    };
+  }
   if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
   if (Object.keys(otherCurrencies).length > 0)
@@ -62,19 +75,86 @@ function toPerModelUsage(tally: ModelTally, gapOf: GapMaker): PerModelUsage {
 
 export function fromModelUsage(usage: ModelUsage): Usage {
   const priceList = usage.cost.price_list;
+  const classCosts = classCostsOf(usage);
+  // A report has the classes for the whole run only, which are also those of an only model.
+  const ownsCost = ({ cost }: Figures): boolean =>
+    cost.estimated.observed_nano_usd === usage.cost.estimated.observed_nano_usd;
   return {
     ...fromFigures(usage),
     priceList,
+    classCosts,
     models: (usage.models ?? []).map((figures) => ({
       model: figures.model,
       provider: figures.provider,
       ...fromFigures(figures),
       priceList,
+      classCosts: ownsCost(figures) ? classCosts : undefined,
     })),
     strayCauses: (usage.any_model_gaps ?? []).map(fromGap),
     harnessEstimates: usage.cost.harness_estimates ?? {},
     otherCurrencies: usage.cost.reported_other_currencies,
   };
+}
+
+function classCostsOf({ cost: { by_class_nano_usd: costs } }: ModelUsage): ClassCosts | undefined {
+  if (!costs) return undefined;
+  const { fresh_input: freshInput, cache_reads: cacheReads, cache_writes: cacheWrites } = costs;
+  return { freshInput, cacheReads, cacheWrites, output: costs.output, tools: costs.tools };
+}
+
+/** Undefined if all four figures are known. */
+function toRange(range: Range, known: Observed): PublicRange | undefined {
+  const { floor, allowance, unsizedRuns: unsized } = range;
+  const lacksInput = known.input_tokens === null;
+  const lacksOutput = known.output_tokens === null;
+  if (!lacksInput && !lacksOutput && known.estimated_cost !== null) return undefined;
+  const result: PublicRange = {};
+  if (lacksInput) result.input_tokens = toBounds(floor.input, allowance.input, unsized.input);
+  if (lacksOutput) result.output_tokens = toBounds(floor.output, allowance.output, unsized.output);
+  if (lacksInput || lacksOutput) {
+    const total = ({ input, output }: Amounts): number => input + output;
+    result.total_tokens = toBounds(total(floor), total(allowance), unsized.total);
+  }
+  if (known.estimated_cost === null) {
+    result.estimated_cost_nano_usd = toBounds(floor.cost, allowance.cost, unsized.cost);
+  }
+  return result;
+}
+
+function toBounds(floor: number, allowance: number, unsizedRuns: number): Bounds {
+  const at_least = exactInteger(floor);
+  const sized = exactInteger(allowance);
+  return unsizedRuns === 0 && allowance <= Number.MAX_SAFE_INTEGER
+    ? { at_least, allowance: sized }
+    : { at_least, allowance: null, sized_allowance: sized, unsized_runs: unsizedRuns || 1 };
+}
+
+/** A damaged trace can hold counts whose sum is past exact arithmetic. */
+export function exactInteger(amount: number): number {
+  return Math.max(0, Math.min(amount, Number.MAX_SAFE_INTEGER));
+}
+
+/** Undefined if a null figure has no range, as in the reports of the first release. */
+function fromRange(figures: Figures): Range | undefined {
+  const range = emptyRange();
+  const { range: given = {}, cost } = figures;
+  const parts = [
+    ['input', figures.input_tokens, given.input_tokens],
+    ['output', figures.output_tokens, given.output_tokens],
+    ['cost', cost.estimated.amount_nano_usd, given.estimated_cost_nano_usd],
+  ] as const;
+  for (const [amount, known, bounds] of parts) {
+    if (known !== null) range.floor[amount] = known;
+    else if (!bounds) return undefined;
+    else {
+      range.floor[amount] = bounds.at_least;
+      range.allowance[amount] = bounds.allowance ?? bounds.sized_allowance ?? 0;
+      range.unsizedRuns[amount] = bounds.allowance === null ? (bounds.unsized_runs ?? 1) : 0;
+    }
+  }
+  const { input, output } = range.unsizedRuns;
+  range.unsizedRuns.total = Math.max(input, output, given.total_tokens?.unsized_runs ?? 0);
+  return range;
 }
 
 function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf: GapMaker): Target {
@@ -90,6 +170,8 @@ function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf:
   }
   addCounts(target, known);
   target.observed = addCounts({} as Figures['observed'], seen);
+  const range = tally.range && toRange(tally.range, known);
+  if (range) target.range = range;
   target.gaps = gaps;
   if (extraGaps.length > 0) target.extra_gaps = extraGaps;
   target.cost = {
@@ -143,5 +225,5 @@ function fromFigures(figures: Figures): Tally {
   const nulls = setOf(EXTRA_NAMES.filter((extra) => figures[extra] === null));
   const unstated = nulls & ~measuresOf(causes);
   if (unstated !== 0) causes.push(countGaps.cause('not_reported', unstated));
-  return { observed, causes: mergeCauses(causes) };
+  return { observed, causes: mergeCauses(causes), range: fromRange(figures) };
 }

@@ -1,105 +1,185 @@
+/** The one reducer. It sums a run, or any part of one, for each model, and applies its gaps. */
 import { compareText, getOrCreate, sorted } from '../collections.js';
+import type { Account, Fault, Item } from './account.js';
+import { OCCASIONAL_SHARE } from './allowance.js';
 import { countGaps } from './count-gaps.js';
 import type { Count } from './counts.js';
-import type { Pricer } from './estimate.js';
 import type { Entry } from './evidence.js';
-import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
+import { measuresOf, type Gap } from './gaps.js';
 import { COSTS, has, measuresWhere, membersOf, ONLY, TOTAL } from './measures.js';
 import type { Measure, MeasureSet, Observed } from './measures.js';
-import { normalize } from './normalize.js';
-import { addObserved, mergeCauses, nothingObserved, tallyOf } from './tally.js';
-import { sumByCurrency, toNano, type ModelTally, type Reduction } from './usage.js';
+import { addAmounts, addClassCosts, addRange, emptyRange, markUnsized } from './range.js';
+import { noClassCosts, noSize, RANGED } from './range.js';
+import type { Amounts, ClassCosts, Range, Size } from './range.js';
+import { addObserved, mergeCauses, nothingObserved, settleTally, tallyOf } from './tally.js';
+import { sumByCurrency, sumUsage, type ModelTally, type Reduction, type Usage } from './usage.js';
 
-type Fault = Cause & Pick<Gap, 'detail'>;
+export interface SizedReduction extends Reduction {
+  /** What each code adds to the allowance. */
+  sizes: Map<string, Size>;
+}
 
-/** One model's entries. */
+/** One model's items and gaps. */
 interface Bucket {
   observed: Observed;
-  first: Entry;
+  range: Range;
+  classCosts: ClassCosts;
+  /** Absent for a model that only a gap names: its total is unknown, not absent. */
+  first: Entry | undefined;
   oneProvider: boolean;
+  /** The measures that some entry does not state, and the first entry to lack each. */
   lacking: MeasureSet;
-  /** The first entry to lack each of those measures. */
   absences: { measures: MeasureSet; entry: Entry }[];
+  /** The gaps that its own entries show. */
   faults: Gap[];
 }
 
-/** The one reducer: converts a run's entries, adds them for each model, and applies its gaps. */
-export function reduce(entries: readonly Entry[], given: readonly Gap[], price: Pricer): Reduction {
+export function reduce({ items, gaps: sized, sums }: Account, priceList: string): SizedReduction {
   const buckets = new Map<string | undefined, Bucket>();
+  const bucketOf = (model: string | undefined): Bucket => getOrCreate(buckets, model, newBucket);
+  const sizes = new Map<string, Size>();
+  const allow = (bucket: Bucket, code: string, amounts: Amounts): void => {
+    addAmounts(bucket.range.allowance, amounts);
+    addAmounts(getOrCreate(sizes, code, noSize), amounts);
+  };
+  // By the model that a gap names, or under undefined for the gaps that could be any model's.
+  const unsized = new Map<string | undefined, MeasureSet>();
+  const leaveUnsized = ({ code, model }: Gap, measures: MeasureSet): void => {
+    if ((measures & RANGED) === 0) return;
+    unsized.set(model, measures | (unsized.get(model) ?? 0));
+    getOrCreate(sizes, code, noSize).unsized |= measures & RANGED;
+  };
+
   const notInUsd: Record<string, number>[] = [];
-  let bucket: Bucket | undefined;
-  for (const entry of entries) {
-    if (!bucket || bucket.first.model !== entry.model) {
-      bucket = getOrCreate(buckets, entry.model, () => newBucket(entry));
-    }
-    addEntry(bucket, entry, price);
-    const cost = entry.reportedCost;
-    if (cost && cost.currency !== 'USD' && cost.amount >= 0)
+  for (const item of items) {
+    const { model, reportedCost: cost } = item.entry;
+    addItem(bucketOf(model), item, allow);
+    if (cost && cost.currency !== 'USD' && cost.amount >= 0) {
       notInUsd.push({ [cost.currency]: cost.amount });
+    }
   }
 
-  const gaps = given.map(reachingEstimate);
-  const total = nothingObserved();
+  const gaps: Gap[] = [];
+  for (const size of sized) {
+    const { gap, near } = size;
+    gaps.push(gap);
+    allow(bucketOf(gap.model ?? near?.model), gap.code, size);
+    leaveUnsized(gap, size.unsized);
+  }
+
   const lasting = lastingByModel(gaps);
-  for (const [model, own] of buckets) {
-    addObserved(total, own.observed);
+  for (const [model, { faults, absences, lacking }] of buckets) {
     const explained = (lasting.get(model) ?? 0) | (lasting.get(undefined) ?? 0);
-    gaps.push(...own.faults, ...gapsForAbsences(own, explained | measuresOf(own.faults)));
+    for (const gap of faults.concat(gapsForAbsences(absences, explained | measuresOf(faults)))) {
+      gaps.push(gap);
+      // A call that lacks a count has no price either. The gap that explains the count sizes both.
+      const isSizedByAnother =
+        gap.code === 'pricing_usage_incomplete' && lacking & explained & TOTAL;
+      if (!isSizedByAnother) leaveUnsized(gap, gap.measures);
+    }
   }
-  const { observed, causes } = tallyOf(total, gaps);
 
-  const unnamed = buckets.get(undefined);
-  if (unnamed) gaps.push(countGaps.at('model_unknown', unnamed.first));
+  const total = newBucket();
+  for (const { observed, range, classCosts } of buckets.values()) {
+    addObserved(total.observed, observed);
+    addRange(total.range, range);
+    addClassCosts(total.classCosts, classCosts);
+  }
+  for (const measures of unsized.values()) markUnsized(total.range, measures);
+  const { observed, causes } = tallyOf(total.observed, gaps);
+
+  // Tokens that name no model leave the run's total alone, but could be a part of any model's.
+  const unnamed = buckets.get(undefined)?.first;
+  if (unnamed) gaps.push(countGaps.at('model_unknown', unnamed));
+  const anyModelUnsized = unnamed ? RANGED : (unsized.get(undefined) ?? 0);
   const strayCauses = mergeCauses(gaps.filter((gap) => gap.model === undefined));
-  const models = modelTallies(buckets, gaps, strayCauses);
-  const otherCurrencies = sumByCurrency(notInUsd);
+  const ownGaps = new Map<string | undefined, Gap[]>();
+  for (const gap of gaps) getOrCreate(ownGaps, gap.model, () => []).push(gap);
+
+  const models: ModelTally[] = [];
+  for (const [model, bucket] of buckets) {
+    if (model === undefined) continue;
+    const { range, classCosts, oneProvider, first } = bucket;
+    markUnsized(range, anyModelUnsized | (unsized.get(model) ?? 0));
+    const own = tallyOf(bucket.observed, strayCauses.concat(ownGaps.get(model) ?? []));
+    const provider = oneProvider ? first?.provider : undefined;
+    models.push({
+      model,
+      provider,
+      observed: own.observed,
+      causes: own.causes,
+      range,
+      classCosts,
+      priceList,
+    });
+  }
+  const usage: Usage = {
+    observed,
+    causes,
+    range: total.range,
+    classCosts: total.classCosts,
+    priceList,
+    models: sorted(models, (a, b) => compareText(a.model, b.model)),
+    strayCauses,
+    harnessEstimates: {},
+    otherCurrencies: sumByCurrency(notInUsd),
+  };
+  return { usage: settled(sums.length > 0 ? sumUsage([usage, ...sums]) : usage), gaps, sizes };
+}
+
+function settled(usage: Usage): Usage {
+  for (const tally of usage.models) settleTally(tally);
+  settleTally(usage);
+  return usage;
+}
+
+function newBucket(): Bucket {
   return {
-    usage: { observed, causes, models, strayCauses, harnessEstimates: {}, otherCurrencies },
-    gaps,
+    observed: nothingObserved(),
+    range: emptyRange(),
+    classCosts: noClassCosts(),
+    first: undefined,
+    oneProvider: true,
+    lacking: 0,
+    absences: [],
+    faults: [],
   };
 }
 
-/** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
-export function reachingEstimate<Item extends Cause>(cause: Item): Item {
-  if (!nullsTotal(cause) || has(cause.measures, 'estimated_cost')) return cause;
-  return { ...cause, measures: cause.measures | ONLY.estimated_cost };
-}
-
-/** One entry in the contract's terms, with the reasons for whatever could not be converted. */
-export function measureEntry(entry: Entry, price: Pricer): { values: Observed; faults: Fault[] } {
-  const { counts, faults } = normalize(entry.counts, entry.convention);
-  const estimate = price(entry, counts);
-  if (estimate.gap) faults.push(estimate.gap);
-  const cost = entry.reportedCost;
-  const values = {
-    input_tokens: counts.input_tokens,
-    cached_input_tokens: counts.cached_input_tokens,
-    cache_write_input_tokens: counts.cache_write_input_tokens,
-    output_tokens: counts.output_tokens,
-    reasoning_tokens: counts.reasoning_tokens,
-    requests: entry.requests ?? (entry.kind === 'call' ? 1 : null),
-    reported_cost: cost?.currency === 'USD' && cost.amount >= 0 ? toNano(cost.amount) : null,
-    estimated_cost: estimate.gap ? null : estimate.amount,
-  };
-  return { values, faults };
-}
-
-function newBucket(first: Entry): Bucket {
-  const observed = nothingObserved();
-  return { observed, first, oneProvider: true, lacking: 0, absences: [], faults: [] };
-}
-
-function addEntry(bucket: Bucket, entry: Entry, price: Pricer): void {
-  const { values, faults } = measureEntry(entry, price);
-  addObserved(bucket.observed, values);
+function addItem(
+  bucket: Bucket,
+  item: Item,
+  allow: (bucket: Bucket, code: string, amounts: Amounts) => void,
+): void {
+  const { entry, estimate, doubt, occasional } = item;
+  addObserved(bucket.observed, item);
+  if (!estimate.gap) addClassCosts(bucket.classCosts, estimate);
+  bucket.first ??= entry;
   bucket.oneProvider &&= entry.provider === bucket.first.provider;
-  const measures = measuresWhere(values, isAbsent) & ~bucket.lacking;
+
+  const input = item.input_tokens ?? 0;
+  const output = item.output_tokens ?? 0;
+  const seen = { input, output, cost: estimate.amount };
+  addAmounts(bucket.range.floor, doubt?.floor ?? seen);
+  if (occasional !== undefined) {
+    const share = (amount: number): number => Math.ceil(amount * OCCASIONAL_SHARE);
+    allow(bucket, occasional, {
+      input: share(input),
+      output: share(output),
+      cost: share(seen.cost),
+    });
+  }
+  if (doubt) {
+    addAmounts(seen, doubt.floor, -1);
+    allow(bucket, doubt.code, seen);
+  }
+
+  const measures = measuresWhere(item, isAbsent) & ~bucket.lacking;
   if (measures !== 0) bucket.absences.push({ measures, entry });
   bucket.lacking |= measures;
-  for (const fault of faults) {
-    if (bucket.faults.some((it) => it.code === fault.code && it.measures === fault.measures))
-      continue;
-    bucket.faults.push(placed(fault, entry));
+  for (const fault of item.faults) {
+    const isSame = (it: Gap): boolean => it.code === fault.code && it.measures === fault.measures;
+    if (!bucket.faults.some(isSame)) bucket.faults.push(placed(fault, entry));
   }
 }
 
@@ -124,7 +204,7 @@ function lastingByModel(gaps: readonly Gap[]): Map<string | undefined, MeasureSe
 }
 
 /** An absent value is never taken for zero: it gets a gap, unless another one explains it. */
-function gapsForAbsences({ absences }: Bucket, explained: MeasureSet): Gap[] {
+function gapsForAbsences(absences: Bucket['absences'], explained: MeasureSet): Gap[] {
   const gaps: Gap[] = [];
   for (const { measures, entry } of absences) {
     for (const measure of membersOf(measures & ~explained)) gaps.push(absence(measure, entry));
@@ -138,24 +218,4 @@ function absence(measure: Measure, entry: Entry): Gap {
   return has(TOTAL, measure)
     ? countGaps.at('count_missing', entry, { model, measures: ONLY[measure] | COSTS })
     : countGaps.at('not_reported', entry, { model, measures: ONLY[measure] });
-}
-
-function modelTallies(
-  buckets: ReadonlyMap<string | undefined, Bucket>,
-  gaps: readonly Gap[],
-  strayCauses: readonly Cause[],
-): ModelTally[] {
-  const byModel = new Map<string | undefined, Cause[]>();
-  for (const model of buckets.keys()) byModel.set(model, [...strayCauses]);
-  // A gap can name a model that has no entry: that model's total is unknown, not absent.
-  for (const gap of gaps) getOrCreate(byModel, gap.model, () => [...strayCauses]).push(gap);
-  const models: ModelTally[] = [];
-  for (const [model, all] of byModel) {
-    if (model === undefined) continue;
-    const bucket = buckets.get(model);
-    const provider = bucket?.oneProvider ? bucket.first.provider : undefined;
-    const { observed, causes } = tallyOf(bucket?.observed ?? nothingObserved(), all);
-    models.push({ model, provider, observed, causes });
-  }
-  return sorted(models, (a, b) => compareText(a.model, b.model));
 }

@@ -11,6 +11,8 @@ import {
   TOTAL,
   type Observed,
 } from './measures.js';
+import { addClassCosts, addRange, emptyRange, markUnsized, noClassCosts } from './range.js';
+import { unsizedIn, type ClassCosts, type Range } from './range.js';
 
 /** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
 export interface Tally {
@@ -18,6 +20,10 @@ export interface Tally {
   causes: readonly Cause[];
   /** The price list of the estimate. Absent before pricing, and in a sum over several lists. */
   priceList?: string;
+  /** Absent until the usage is a part of a settled run. */
+  range?: Range;
+  /** The parts of the observed estimate. Absent if some of it came with no such split. */
+  classCosts?: ClassCosts;
 }
 
 /** The gaps that only a sum can have. */
@@ -107,21 +113,57 @@ function isUnsafe(count: Count): boolean {
 export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
   const observed = nothingObserved();
   const causes = [...moreCauses];
+  let range: Range | undefined = emptyRange();
+  let classCosts: ClassCosts | undefined = noClassCosts();
   for (const tally of tallies) {
     // A run with no calls must not make a cache count look stated when no other run states it.
     const isIdle = tally.observed.requests === 0 && knownValues(tally).requests === 0;
     addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
     for (const cause of tally.causes) causes.push(cause);
+    if (range && tally.range) addRange(range, tally.range);
+    else range = undefined;
+    if (classCosts && tally.classCosts) addClassCosts(classCosts, tally.classCosts);
+    else if (tally.observed.estimated_cost) classCosts = undefined;
   }
   const priced = tallies.filter((tally) => tally.observed.estimated_cost !== null);
   const lists = unique((priced.length > 0 ? priced : tallies).map((tally) => tally.priceList));
   const isMixed = priced.length > 0 && lists.length > 1;
   if (isMixed || causes.some(({ code }) => code === 'price_lists_differ')) {
     causes.push(sumGaps.cause('price_lists_differ'));
-    return tallyOf({ ...observed, estimated_cost: null }, causes);
+    if (range) {
+      range.floor.cost = range.allowance.cost = 0;
+      range.unsizedRuns.cost ||= 1;
+    }
+    return { ...tallyOf({ ...observed, estimated_cost: null }, causes), range };
   }
-  return { ...tallyOf(observed, causes), priceList: lists.length === 1 ? lists[0] : undefined };
+  const priceList = lists.length === 1 ? lists[0] : undefined;
+  return { ...tallyOf(observed, causes), priceList, range, classCosts };
 }
+
+/**
+ * Finishes a tally of one run, in place. A known zero counts as seen, a known figure is its own
+ * floor, and the run counts once among the unsized, however many of its parts are.
+ */
+export function settleTally(tally: Tally): void {
+  tally.observed = withKnownZeros(tally);
+  const { observed, causes, range = emptyRange() } = tally;
+  const nulls = measuresOf(causes);
+  const unsized = unsizedIn(range) & nulls;
+  range.unsizedRuns = emptyRange().unsizedRuns;
+  markUnsized(range, unsized);
+  for (const [amount, measure] of RANGED_MEASURES) {
+    if (nulls & ONLY[measure]) continue;
+    range.floor[amount] = observed[measure] ?? 0;
+    range.allowance[amount] = 0;
+  }
+  tally.range = range;
+}
+
+const RANGED_MEASURES = [
+  ['input', 'input_tokens'],
+  ['output', 'output_tokens'],
+  ['cost', 'estimated_cost'],
+] as const;
 
 function withoutEmptyCache(observed: Observed): Observed {
   const { cached_input_tokens: reads, cache_write_input_tokens: writes } = observed;

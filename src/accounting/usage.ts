@@ -1,7 +1,8 @@
 import { compareText, concatAll, groupBy, unique } from '../collections.js';
 import { beyond } from './counts.js';
-import type { Cause, Gap } from './gaps.js';
+import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
 import { MEASURES } from './measures.js';
+import { addAmounts, addClassCosts, emptyRange, markUnsized, withoutFloor } from './range.js';
 import { mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
 
 export interface ModelTally extends Tally {
@@ -69,30 +70,57 @@ export function toNano(amount: number): number {
   return Math.round(amount * 1e9);
 }
 
-/** One model's part of a usage; with no model, the part that names none. */
-export function shareOf(usage: Usage, model: string | undefined): Usage | undefined {
-  const only = { strayCauses: [], harnessEstimates: {} };
-  const tally = usage.models.find((it) => it.model === model);
-  if (tally) {
-    const { observed, causes, priceList } = tally;
-    return { observed, causes, priceList, models: [tally], ...only };
-  }
-  if (model !== undefined || !usage.strayCauses.some(({ code }) => code === 'model_unknown')) {
-    return undefined;
-  }
-  const named = sumTallies(usage.models).observed;
-  const observed = nothingObserved();
-  for (const measure of MEASURES)
-    observed[measure] = beyond(usage.observed[measure], named[measure]);
-  return { observed, causes: usage.causes, priceList: usage.priceList, models: [], ...only };
-}
-
 /** Each model's part of a usage, and then the part that names none, if there is one. */
 export function sharesOf(usage: Usage): [string | undefined, Usage][] {
-  return [...usage.models.map(({ model }) => model), undefined].flatMap((model) => {
-    const share = shareOf(usage, model);
-    return share ? [[model, share]] : [];
+  const shares = usage.models.map((tally): [string | undefined, Usage] => {
+    const { model, provider: _, ...own } = tally;
+    return [model, { ...own, models: [tally], strayCauses: [], harnessEstimates: {} }];
   });
+  const unnamed = unnamedShareOf(usage);
+  return unnamed ? [...shares, [undefined, unnamed]] : shares;
+}
+
+/** What a usage holds beyond its models, if some of its tokens name none. */
+export function unnamedShareOf(usage: Usage): Usage | undefined {
+  if (!usage.strayCauses.some(({ code }) => code === 'model_unknown')) return undefined;
+  const named = sumTallies(usage.models);
+  const observed = nothingObserved();
+  for (const measure of MEASURES) {
+    observed[measure] = beyond(usage.observed[measure], named.observed[measure]);
+  }
+  const range = structuredClone(usage.range);
+  if (range && named.range) {
+    addAmounts(range.floor, named.range.floor, -1);
+    addAmounts(range.allowance, named.range.allowance, -1);
+  }
+  const classCosts = usage.classCosts && named.classCosts && { ...usage.classCosts };
+  if (classCosts && named.classCosts) addClassCosts(classCosts, named.classCosts, -1);
+  const { causes, priceList } = usage;
+  const own = { observed, causes, priceList, range, classCosts };
+  return { ...own, models: [], strayCauses: [], harnessEstimates: {} };
+}
+
+/**
+ * Gives a range to usage that came already reduced. If it brings none, there are no calls to size
+ * its gaps by, and what was seen is its floor, unless a cause means that this may be too high.
+ */
+export function withRange(
+  usage: Usage,
+  isInDoubt: boolean,
+  mayOverstate: (cause: Cause) => boolean = () => false,
+): Usage {
+  const ranged = <Part extends Tally>(tally: Part): Part => {
+    const { observed, causes, range: own } = tally;
+    if (own) return isInDoubt ? { ...tally, range: withoutFloor(own) } : tally;
+    const range = emptyRange();
+    range.floor.input = observed.input_tokens ?? 0;
+    range.floor.output = observed.output_tokens ?? 0;
+    range.floor.cost = observed.estimated_cost ?? 0;
+    markUnsized(range, measuresOf(causes));
+    const isHigh = isInDoubt || causes.some((it) => nullsTotal(it) && mayOverstate(it));
+    return { ...tally, range: isHigh ? withoutFloor(range) : range };
+  };
+  return { ...ranged(usage), models: usage.models.map(ranged) };
 }
 
 /** The usage as it would be without the causes that `isLifted` picks. */

@@ -1,7 +1,7 @@
 import { plus } from '../accounting/counts.js';
-import { placeOfRun, type Entry } from '../accounting/evidence.js';
+import { placeOfRun, type Entry, type Purpose } from '../accounting/evidence.js';
 import type { Observed } from '../accounting/measures.js';
-import { measureEntry } from '../accounting/reduce.js';
+import { measureEntry } from '../accounting/account.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { isoTime } from './identity.js';
@@ -20,6 +20,13 @@ export interface Call {
   model: string | null;
   provider: string | null;
   response_id: string | null;
+  /** `main`, or the id of a subagent's conversation. Null if the source does not say. */
+  thread: string | null;
+  /** The kind of subagent that made the call, such as `Explore`. */
+  subagent: string | null;
+  purpose: Purpose | 'unknown';
+  /** The names of the tools that the reply asked for, in order and with repeats. */
+  tools: readonly string[];
   input_tokens: number | null;
   cached_input_tokens: number | null;
   cache_write_input_tokens: number | null;
@@ -42,8 +49,7 @@ export function* callsOf(runs: readonly Run[]): Generator<Call> {
   for (const run of runs) {
     const { entries, reduced = [] } = run.evidence;
     const state = stateOf(run.usage.causes);
-    for (const entry of entries)
-      yield callFrom(run, state, entry, measureEntry(entry, run.price).values);
+    for (const entry of entries) yield callFrom(run, state, entry, measureEntry(entry, run.price));
     // Usage that came already reduced has no calls to list, only its sum for each model.
     for (const { usage } of reduced) {
       for (const [model, share] of sharesOf(
@@ -73,6 +79,10 @@ function callFrom(
     model: source.model ?? null,
     provider: source.provider ?? null,
     response_id: source.responseId ?? null,
+    thread: source.thread ?? null,
+    subagent: source.subagent ?? null,
+    purpose: source.purpose ?? 'unknown',
+    tools: source.tools ?? [],
     input_tokens: values.input_tokens,
     cached_input_tokens: values.cached_input_tokens,
     cache_write_input_tokens: values.cache_write_input_tokens,

@@ -1,8 +1,9 @@
 import { GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
-import { COSTS, isWithin } from '../accounting/measures.js';
-import { EXTRAS } from '../accounting/model-usage.js';
+import { COSTS, isWithin, TOTAL } from '../accounting/measures.js';
+import { exactInteger, EXTRAS } from '../accounting/model-usage.js';
+import { noSize, RANGED, type Size } from '../accounting/range.js';
 import { compareText, concatAll, getOrCreate, groupBy, sorted } from '../collections.js';
-import type { Finding, GapSummary } from './report-schema.js';
+import type { Finding, GapSize, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
 
 export type Explain = (gap: Gap) => Pick<GapDefinition, 'summary' | 'remedy'>;
@@ -10,10 +11,52 @@ export type Explain = (gap: Gap) => Pick<GapDefinition, 'summary' | 'remedy'>;
 const MAX_FINDINGS_PER_CODE = 5;
 const REACH = ['total', 'detail', 'cost'] as const;
 
-/** The first few places for each code, worst code first. */
-export function findingsOf(gaps: readonly Gap[]): Finding[] {
+/** The first few places for each code, worst code first. A code's first finding has its size. */
+export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Finding[] {
   const worst = sorted(gaps.filter(isWorthTelling), worstFirst);
-  return concatAll(groupBy(worst, (gap) => gap.code).values(), firstPlaces);
+  return concatAll(
+    groupBy(worst, (gap) => gap.code),
+    ([code, ofCode]) => {
+      const findings = firstPlaces(ofCode);
+      const size = sizes.get(code);
+      if (size && findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
+      return findings;
+    },
+  );
+}
+
+function hasRange({ code, measures }: Gap): boolean {
+  return (measures & RANGED) !== 0 && code !== 'model_unknown';
+}
+
+/** Adds up what one code hides in each of some runs. */
+function gapSizeOf(sizes: readonly Size[]): GapSize {
+  let [tokens, cost, unsized, unpriced] = [0, 0, 0, 0];
+  for (const size of sizes) {
+    tokens += size.input + size.output;
+    cost += size.cost;
+    if (size.unsized & TOTAL) unsized++;
+    else if (size.unsized !== 0) unpriced++;
+  }
+  const sum: GapSize = {
+    total_tokens: exactInteger(tokens),
+    estimated_cost_nano_usd: exactInteger(cost),
+  };
+  if (unsized > 0) sum.unsized_runs = unsized;
+  if (unpriced > 0) sum.unpriced_runs = unpriced;
+  return sum;
+}
+
+/** Reads back the sizes in a saved run's findings. They do not tell input from output. */
+export function sizesIn(findings: readonly Finding[]): Map<string, Size> {
+  const sizes = new Map<string, Size>();
+  for (const { code, allowance } of findings) {
+    if (!allowance) continue;
+    const unsized = allowance.unsized_runs ? RANGED : allowance.unpriced_runs ? COSTS : 0;
+    const { total_tokens: input, estimated_cost_nano_usd: cost } = allowance;
+    sizes.set(code, { ...noSize(unsized), input, cost });
+  }
+  return sizes;
 }
 
 function firstPlaces(gaps: readonly Gap[]): Finding[] {
@@ -27,17 +70,12 @@ function firstPlaces(gaps: readonly Gap[]): Finding[] {
 }
 
 export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {
-  const byCode = new Map<string, { example: Gap; runs: number; lastRun: Run | undefined }>();
+  const byCode = new Map<string, { example: Gap; runs: Run[] }>();
   for (const run of runs) {
     for (const gap of run.gaps) {
       if (!isWorthTelling(gap)) continue;
-      const seen = getOrCreate(byCode, gap.code, () => ({
-        example: gap,
-        runs: 0,
-        lastRun: undefined,
-      }));
-      if (seen.lastRun !== run) seen.runs++;
-      seen.lastRun = run;
+      const seen = getOrCreate(byCode, gap.code, () => ({ example: gap, runs: [] }));
+      if (seen.runs.at(-1) !== run) seen.runs.push(run);
       if (severity(gap) < severity(seen.example)) seen.example = gap;
     }
   }
@@ -45,18 +83,20 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
     .sort(
       (a, b) =>
         severity(a.example) - severity(b.example) ||
-        b.runs - a.runs ||
+        b.runs.length - a.runs.length ||
         compareText(a.example.code, b.example.code),
     )
-    .map(({ example, runs: count }) => {
-      const { code, reason, kind } = example;
+    .map(({ example, runs: withCode }) => {
+      const { code, reason, kind, measures } = example;
       const { summary, remedy } = explain(example);
+      const sizes = withCode.map((run) => run.sizes.get(code) ?? noSize(measures));
       return {
         code,
         reason,
         kind,
         affects: reachOf(example),
-        runs: count,
+        runs: withCode.length,
+        ...(hasRange(example) && { allowance: gapSizeOf(sizes) }),
         summary,
         remedy,
         example: exampleOf(example),

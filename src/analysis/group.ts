@@ -1,7 +1,7 @@
 import { toModelUsage } from '../accounting/model-usage.js';
 import { STATES, stateOf } from '../accounting/tally.js';
-import { shareOf, sharesOf, sumUsage, type Usage } from '../accounting/usage.js';
-import { compareText, groupBy } from '../collections.js';
+import { sharesOf, sumUsage, type Usage } from '../accounting/usage.js';
+import { compareText, concatAll, groupBy } from '../collections.js';
 import { identityOf, type Identity } from './identity.js';
 import type { Group } from './report-schema.js';
 import type { Run } from './run.js';
@@ -62,8 +62,9 @@ export function summarize(parts: readonly Usage[]): Omit<Group, 'key'> {
 }
 
 function modelGroups(parts: readonly Usage[]): Group[] {
+  const byModel = groupBy(concatAll(parts, sharesOf), ([model]) => model);
   return sharesOf(sumUsage(parts)).map(([model, share]) => {
-    const summary = summarize(parts.flatMap((usage) => shareOf(usage, model) ?? []));
+    const summary = summarize((byModel.get(model) ?? []).map(([, usage]) => usage));
     // The share of the whole also has the gaps of runs in which the model was not seen.
     return { key: model ?? UNKNOWN_KEY, ...summary, model_usage: toModelUsage(share) };
   });

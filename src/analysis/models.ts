@@ -1,6 +1,6 @@
 import type { Figures, ModelUsage } from '../accounting/model-usage-schema.js';
 import { fromModelUsage, toModelUsage } from '../accounting/model-usage.js';
-import { shareOf } from '../accounting/usage.js';
+import { unnamedShareOf } from '../accounting/usage.js';
 import { figureOf, largestFirst } from './figure.js';
 import { UNKNOWN_KEY } from './group.js';
 
@@ -11,7 +11,7 @@ export function modelRows(usage: ModelUsage): ModelRow[] {
   const rows: ModelRow[] = (usage.models ?? []).toSorted((a, b) =>
     largestFirst(figureOf(a, 'total_tokens'), figureOf(b, 'total_tokens')),
   );
-  const unnamed = shareOf(fromModelUsage(usage), undefined);
+  const unnamed = unnamedShareOf(fromModelUsage(usage));
   return unnamed ? [...rows, { model: UNKNOWN_KEY, ...toModelUsage(unnamed) }] : rows;
 }
 

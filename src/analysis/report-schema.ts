@@ -81,6 +81,7 @@ export const reportSchema = z
         later_runs: z.int().describe('The runs with calls more than 30 days after that.'),
       })
       .optional(),
+    config: z.string().optional().describe('The configuration file that was used.'),
     saved_reports: z
       .array(z.string())
       .optional()

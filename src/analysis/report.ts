@@ -13,7 +13,8 @@ export function buildReport(runs: readonly Run[], context: ReportContext): Repor
   return { ...buildOverview(runs, context), runs: runs.map((run) => describeRun(run, gapOf)) };
 }
 
-function describeRun({ evidence, usage, gaps, assumed }: Run, gapOf: GapMaker): RunReport {
+function describeRun(run: Run, gapOf: GapMaker): RunReport {
+  const { evidence, usage, assumed } = run;
   const { id, harness, started_at, labels } = identityOf(evidence);
   return {
     id,
@@ -25,6 +26,6 @@ function describeRun({ evidence, usage, gaps, assumed }: Run, gapOf: GapMaker): 
     labels,
     assumed,
     model_usage: toModelUsage(usage, gapOf),
-    findings: findingsOf(gaps),
+    findings: findingsOf(run),
   };
 }

@@ -1,10 +1,11 @@
-import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
-import type { Cause, Gap } from '../accounting/gaps.js';
+import { accountOf, type Account } from '../accounting/account.js';
 import type { Pricer } from '../accounting/estimate.js';
+import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
+import type { Cause, Extent, Gap } from '../accounting/gaps.js';
+import { noSize, RANGED, type Size } from '../accounting/range.js';
 import { reduce } from '../accounting/reduce.js';
-import { withKnownZeros } from '../accounting/tally.js';
-import { sumUsage, withoutCauses, type Reduction, type Usage } from '../accounting/usage.js';
-import { compareText, sorted, sortedUnique } from '../collections.js';
+import { withoutCauses, withRange, type Reduction, type Usage } from '../accounting/usage.js';
+import { compareText, concatAll, getOrCreate, sorted, sortedUnique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
 import { pricerFor } from '../pricing/pricer.js';
 import { estimateReduced } from '../pricing/reduced.js';
@@ -14,78 +15,86 @@ export interface Run {
   evidence: RunEvidence;
   usage: Usage;
   gaps: Gap[];
+  /** What each gap code adds to the allowance. */
+  sizes: ReadonlyMap<string, Size>;
   assumed: string[];
+  /** Its repository: the `project` label, with worktrees and subfolders folded. */
+  project?: string;
   /** Prices this run's entries, for `measureEntry`. */
   price: Pricer;
+  /** Its priced calls and sized gaps. They are made on each use, as few runs need them twice. */
+  account(): Account;
 }
 
 /** `all`, or the codes of the blind spots that the user vouches for. */
 export type Assumptions = 'all' | ReadonlySet<string>;
 
-export function settleRun(evidence: RunEvidence, assumptions: Assumptions, list: PriceList): Run {
+/** Looks up a code's definition, for usage that was stored with its codes but with no range. */
+export type ExtentOf = (code: string) => Extent | undefined;
+
+export function settleRun(
+  evidence: RunEvidence,
+  assumptions: Assumptions,
+  list: PriceList,
+  extentOf?: ExtentOf,
+): Run {
   const isLifted = ({ kind, code }: Cause): boolean =>
     kind === 'blind_spot' && (assumptions === 'all' || assumptions.has(code));
+  const kept = (gaps: Gap[]): Gap[] => gaps.filter((gap) => !isLifted(gap));
   const price = pricerFor(list, evidence);
-  const { usage: whole, gaps } = reduceRun(evidence, price, list.name);
-  const lifted = whole.causes.filter(isLifted).map(({ code }) => code);
-  const usage = lifted.length > 0 ? withoutCauses(whole, isLifted) : whole;
-  return {
-    evidence,
-    usage: settled(usage, ownListOf(evidence) ?? list.name, finiteEstimatesOf(evidence)),
-    gaps: sorted(
-      gaps.filter((gap) => !isLifted(gap)),
-      byPlace,
-    ),
-    assumed: sortedUnique(lifted.concat(evidence.saved?.assumed ?? [])),
-    price,
-  };
+  const ownGaps = kept(evidence.gaps);
+  const reduced = pricedSums(evidence, price, list.name);
+  const isInDoubt = ownGaps.some(({ doubts = 'nothing' }) => doubts !== 'nothing');
+  const sums = reduced.map(({ usage }) =>
+    withRange(withoutCauses(usage, isLifted), isInDoubt, (cause) => mayOverstate(cause, extentOf)),
+  );
+  const account = (): Account => ({ ...accountOf(evidence.entries, ownGaps, price), sums });
+  const lifted = concatAll(reduced, ({ usage }) => usage.causes)
+    .concat(evidence.gaps)
+    .filter(isLifted)
+    .map(({ code }) => code);
+  const assumed = sortedUnique(lifted.concat(evidence.saved?.assumed ?? []));
+  const gapsOfSums = kept(concatAll(reduced, ({ gaps }) => gaps));
+  const priceList = (evidence.saved && sums[0]?.priceList) ?? list.name;
+  return runOf({ evidence, assumed, price, account }, priceList, gapsOfSums);
+}
+
+/** Reduces a run's account. `gapsOfSums` are the places of the causes in its `sums`. */
+export function runOf(
+  { evidence, assumed, project, price, account }: Omit<Run, 'usage' | 'gaps' | 'sizes'>,
+  priceList: string,
+  gapsOfSums: readonly Gap[],
+): Run {
+  const { usage, gaps, sizes } = reduce(account(), priceList);
+  usage.harnessEstimates = finiteEstimatesOf(evidence);
+  for (const gap of gapsOfSums) {
+    gaps.push(gap);
+    const saved = evidence.saved?.sizes?.get(gap.code);
+    if (gap.measures & RANGED) getOrCreate(sizes, gap.code, () => saved ?? noSize(gap.measures));
+  }
+  return { evidence, usage, gaps: sorted(gaps, byPlace), sizes, assumed, project, price, account };
 }
 
 /** Usage from a saved report keeps its estimate and its price list. All else is priced now. */
-function reduceRun(evidence: RunEvidence, price: Pricer, priceList: string): Reduction {
-  const own = reduce(evidence.entries, evidence.gaps, price);
-  if (!evidence.reduced?.length) return own;
-  const onList = ({ usage, gaps }: Reduction): Reduction => {
+function pricedSums(evidence: RunEvidence, price: Pricer, priceList: string): Reduction[] {
+  return (evidence.reduced ?? []).map((part) => {
+    if (part.usage.priceList !== undefined) return part;
+    const { usage, gaps } = estimateReduced(part, price, placeOfRun(evidence));
     const models = usage.models.map((tally) => ({ ...tally, priceList }));
     return { usage: { ...usage, priceList, models }, gaps };
-  };
-  const place = placeOfRun(evidence);
-  const reduced = evidence.reduced.map((part) =>
-    part.usage.priceList === undefined ? onList(estimateReduced(part, price, place)) : part,
-  );
-  const parts = [onList(own), ...reduced];
-  return {
-    usage: sumUsage(parts.map((part) => part.usage)),
-    gaps: parts.flatMap((part) => part.gaps),
-  };
+  });
+}
+
+/** A code that another program made up may mean an overlap, unless its reason is a plain lack. */
+function mayOverstate({ code, reason }: Cause, extentOf: ExtentOf | undefined): boolean {
+  const extent = extentOf?.(code);
+  return extent ? (extent.doubts ?? 'nothing') !== 'nothing' : reason === 'scope_unverified';
 }
 
 function finiteEstimatesOf({ harnessEstimates = {} }: RunEvidence): Usage['harnessEstimates'] {
   return Object.fromEntries(
     Object.entries(harnessEstimates).filter(([, it]) => Number.isFinite(it)),
   );
-}
-
-function ownListOf({ saved, reduced }: RunEvidence): string | undefined {
-  return saved && reduced?.[0]?.usage.priceList;
-}
-
-/** Names the price list of each tally, and lets a known zero count as seen. */
-function settled(usage: Usage, list: string, harnessEstimates: Usage['harnessEstimates']): Usage {
-  const models = usage.models.map((tally) => {
-    const { model, provider, causes, priceList = list } = tally;
-    return { model, provider, observed: withKnownZeros(tally), causes, priceList };
-  });
-  const { causes, strayCauses, priceList = list } = usage;
-  return {
-    observed: withKnownZeros(usage),
-    causes,
-    priceList,
-    models,
-    strayCauses,
-    harnessEstimates,
-    otherCurrencies: usage.otherCurrencies,
-  };
 }
 
 function byPlace(a: Gap, b: Gap): number {

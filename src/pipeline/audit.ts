@@ -10,7 +10,7 @@ import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
 import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList } from '../pricing/price-list.js';
-import { assumptionsFrom, explainGap } from './gap-codes.js';
+import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
 import { linkTracesAndReports } from './link-saved.js';
 import { UNKNOWN_HARNESS } from './link.js';
 import { readPriceFile } from './price-file.js';
@@ -58,7 +58,9 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const selected = selection ? selectRuns(found, selection) : found;
   if (selected.length === 0) throw new NothingFoundError(whyNoRuns(found.length, skipped.length));
   const priceList = new PriceList(await loadCatalog(), userPrices);
-  const runs = selected.sort(byStart).map((run) => settleRun(run, assumptions, priceList));
+  const runs = selected
+    .sort(byStart)
+    .map((run) => settleRun(run, assumptions, priceList, definitionOf));
   return { runs, selection, runsLeftOut: found.length - selected.length, skipped };
 }
 

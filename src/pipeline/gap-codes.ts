@@ -31,18 +31,26 @@ const tables: readonly (readonly [source: string, table: GapTable])[] = [
 ];
 
 /** Every gap code, with its meaning and the next step. */
-export const gapCodes: readonly GapCode[] = tables.flatMap(([source, { definitions }]) =>
-  Object.entries(definitions).map(([code, { reason, kind, summary, remedy, hides, doubts }]) => ({
-    code,
-    source,
-    reason,
-    kind,
-    summary,
-    remedy,
-    hides: hides && HIDDEN[hides],
-    doubts: doubts && doubts !== 'nothing' ? DOUBTED[doubts] : undefined,
-  })),
+export const gapCodes: readonly GapCode[] = tables.flatMap(([source, table]) =>
+  Object.entries(table.definitions).map(
+    ([code, { reason, kind, summary, remedy, hides, doubts }]) => ({
+      code,
+      source,
+      reason,
+      kind,
+      summary,
+      remedy,
+      hides: hides && HIDDEN[hides],
+      doubts: doubts && doubts !== 'nothing' ? DOUBTED[doubts] : undefined,
+    }),
+  ),
 );
+
+const definitions = new Map(tables.flatMap(([, table]) => Object.entries(table.definitions)));
+
+export function definitionOf(code: string): GapDefinition | undefined {
+  return definitions.get(code);
+}
 
 export function explainCode(code: string): GapCode {
   const known = gapCodes.find((it) => it.code === code);

@@ -4,7 +4,7 @@ import type { Entry } from '../accounting/evidence.js';
 import { measuresOf, nullsTotal, type Cause, type Gap, type Place } from '../accounting/gaps.js';
 import { has, ONLY } from '../accounting/measures.js';
 import type { Pricer } from '../accounting/estimate.js';
-import { reachingEstimate } from '../accounting/reduce.js';
+import { reachingEstimate } from '../accounting/account.js';
 import { sumTallies, tallyOf, type Tally } from '../accounting/tally.js';
 import type { Reduction } from '../accounting/usage.js';
 

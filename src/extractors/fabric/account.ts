@@ -3,7 +3,7 @@ import { countGaps } from '../../accounting/count-gaps.js';
 import { COUNT_FIELDS, type Count } from '../../accounting/counts.js';
 import { measuresOf, nullsTotal, type Cause, type Place } from '../../accounting/gaps.js';
 import { has, isWithin, ONLY, setOf, type Measure } from '../../accounting/measures.js';
-import { reachingEstimate } from '../../accounting/reduce.js';
+import { reachingEstimate } from '../../accounting/account.js';
 import { nothingObserved, sumTallies, tallyOf, type Tally } from '../../accounting/tally.js';
 import { sumUsage, type Reduction } from '../../accounting/usage.js';
 import { getOrCreate } from '../../collections.js';

@@ -1,0 +1,119 @@
+/** Prepares a run for the reducer: converts and prices each entry, and sizes each gap. */
+import { countWhile, gapSizer, type SizedGap } from './allowance.js';
+import type { Counts } from './counts.js';
+import type { Estimate, Pricer } from './estimate.js';
+import type { Entry } from './evidence.js';
+import { nullsTotal, type Cause, type Gap, type Scope } from './gaps.js';
+import type { Doubted } from './hidden.js';
+import { has, ONLY, type Observed } from './measures.js';
+import { normalize } from './normalize.js';
+import { noAmounts, type Amounts } from './range.js';
+import { toNano, type Usage } from './usage.js';
+
+export type Fault = Cause & Pick<Gap, 'detail'>;
+
+/** One entry in the terms of a report, where input includes the cache and output reasoning. */
+export interface Item extends Observed {
+  entry: Entry;
+  estimate: Estimate;
+  /** Why a count could not be converted, or the entry not priced. */
+  faults: Fault[];
+  /** Set if a gap shows that the entry may be too high: its code, and what is still proved. */
+  doubt: { code: string; about: Doubted; floor: Amounts } | undefined;
+  /** The code of a gap that hides occasional calls among the calls like this one. */
+  occasional: string | undefined;
+}
+
+/** A run, or any part of one. A part keeps the sizes that its gaps have in the whole run. */
+export interface Account {
+  items: Item[];
+  gaps: SizedGap[];
+  /** Usage that its source had already reduced, and that cannot be divided but by model. */
+  sums: Usage[];
+}
+
+export function accountOf(entries: readonly Entry[], gaps: readonly Gap[], price: Pricer): Account {
+  const items = entries.map((entry) => measureEntry(entry, price));
+  const itemsIn = scopeFinder(items);
+  for (const gap of gaps) {
+    const { code, hides, doubts = 'nothing' } = gap;
+    if (hides !== 'occasional_calls' && doubts === 'nothing') continue;
+    for (const item of itemsIn(gap)) {
+      if (hides === 'occasional_calls') item.occasional ??= code;
+      if (doubts === 'nothing' || item.doubt?.about === doubts) continue;
+      // Two kinds of doubt about one call leave nothing of it proved.
+      const about = item.doubt ? 'everything' : doubts;
+      item.doubt = { code, about, floor: provedPart(item, about, price) };
+    }
+  }
+  const size = gapSizer(items, price);
+  return { items, gaps: gaps.map((gap) => size(reachingEstimate(gap))), sums: [] };
+}
+
+export function measureEntry(entry: Entry, price: Pricer): Item {
+  const { counts, faults } = normalize(entry.counts, entry.convention);
+  const estimate = price(entry, counts);
+  if (estimate.gap) faults.push(estimate.gap);
+  const cost = entry.reportedCost;
+  return {
+    input_tokens: counts.input_tokens,
+    cached_input_tokens: counts.cached_input_tokens,
+    cache_write_input_tokens: counts.cache_write_input_tokens,
+    output_tokens: counts.output_tokens,
+    reasoning_tokens: counts.reasoning_tokens,
+    requests: entry.requests ?? (entry.kind === 'call' ? 1 : null),
+    reported_cost: cost?.currency === 'USD' && cost.amount >= 0 ? toNano(cost.amount) : null,
+    estimated_cost: estimate.gap ? null : estimate.amount,
+    entry,
+    estimate,
+    faults,
+    doubt: undefined,
+    occasional: undefined,
+  };
+}
+
+/** Whatever leaves input or output unknown leaves the estimate unknown, so no run looks cheap. */
+export function reachingEstimate<Kind extends Cause>(cause: Kind): Kind {
+  if (!nullsTotal(cause) || has(cause.measures, 'estimated_cost')) return cause;
+  return { ...cause, measures: cause.measures | ONLY.estimated_cost };
+}
+
+function provedPart(item: Item, doubts: Doubted, price: Pricer): Amounts {
+  const input = item.input_tokens ?? 0;
+  const output = item.output_tokens ?? 0;
+  const { amount, output: outputCost } = item.estimate;
+  if (doubts === 'output') return { input, output: 0, cost: amount - outputCost };
+  // The price of output can depend on the size of the input, so none of the cost is proved.
+  if (doubts === 'input') return { input: 0, output, cost: 0 };
+  if (doubts !== 'cache') return noAmounts();
+  const cache = (item.cached_input_tokens ?? 0) + (item.cache_write_input_tokens ?? 0);
+  const least = Math.min(input, Math.max(input - cache, cache));
+  const counts: Counts = { ...item, input_tokens: least };
+  return { input: least, output, cost: Math.min(amount, price(item.entry, counts).amount) };
+}
+
+/** Finds the items that a scope could hold. An item that does not say where it lies could be in any. */
+function scopeFinder(items: readonly Item[]): (scope: Scope) => Item[] {
+  const isTimed = ({ entry }: Item): boolean => entry.kind === 'call' && entry.time !== undefined;
+  const timeOf = ({ entry }: Item): number => entry.time ?? 0;
+  const differs = (a?: string, b?: string): boolean =>
+    a !== undefined && b !== undefined && a !== b;
+  let timed: Item[] | undefined;
+  let untimed: Item[] | undefined;
+  return ({ model, thread, purpose, interval }) => {
+    let candidates = items;
+    if (interval) {
+      timed ??= items.filter(isTimed).sort((a, b) => timeOf(a) - timeOf(b));
+      untimed ??= items.filter((item) => !isTimed(item));
+      const from = countWhile(timed, (item) => timeOf(item) < interval.from);
+      const until = countWhile(timed, (item) => timeOf(item) <= interval.until);
+      candidates = timed.slice(from, until).concat(untimed);
+    }
+    return candidates.filter(
+      ({ entry }) =>
+        !differs(model, entry.model) &&
+        !differs(thread, entry.thread) &&
+        !differs(purpose, entry.purpose),
+    );
+  };
+}

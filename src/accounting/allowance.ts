@@ -1,0 +1,217 @@
+/**
+ * Sizes a gap: turns the kind of work that it hides into tokens, and prices them. The figures here
+ * come from `bench/knock-out.mjs`; docs/reference/floor-and-allowance.md has the method.
+ */
+import { getOrCreate, groupBy, sorted } from '../collections.js';
+import type { Item } from './account.js';
+import type { Counts } from './counts.js';
+import type { Pricer } from './estimate.js';
+import type { Entry } from './evidence.js';
+import type { Gap } from './gaps.js';
+import type { Clues, Hidden } from './hidden.js';
+import { ONLY } from './measures.js';
+import { noSize, type Size } from './range.js';
+
+/** What `occasional_calls` adds to each call that was seen. */
+export const OCCASIONAL_SHARE = 0.02;
+
+const CHARACTERS_PER_TOKEN = 2.2;
+/** The tokens of a reply that its text does not show, such as the framing of a tool call. */
+const REPLY_OVERHEAD = 60;
+/** The output of a reply whose text is not known. */
+const REPLY_OUTPUT = 1500;
+/** How much a context grows from one request to the next, when the next was not seen. */
+const GROWTH = { share: 0.1, tokens: 6000 };
+const SMALL_CALL = { input: 2000, output: 200 };
+const SUMMARY_OUTPUT = 8000;
+const SUBAGENT = { contextShare: 0.8, outputPerCall: 500 };
+
+/** Requests that are alike. Whatever input they do not read from a cache is new to the provider. */
+interface Requests {
+  count: number;
+  input: number;
+  cached: number;
+  output: number;
+}
+
+/** The calls that a gap is sized by. */
+interface Neighbours {
+  /** The last call before the gap, or failing that the closest thing to it. */
+  near: Item;
+  /** The first call after it. */
+  next: Item | undefined;
+  /** The first call of its file and thread. */
+  first: Item;
+}
+
+type Sizer = (clues: Clues, neighbours: Neighbours | undefined) => Requests | undefined;
+
+const inputOf = (item: Item | undefined): number => item?.input_tokens ?? 0;
+
+function outputFor(characters: number, replies: number): number {
+  return characters / replies / CHARACTERS_PER_TOKEN + REPLY_OVERHEAD;
+}
+
+/** A request repeats the context of the call before it, and is no larger than the call after it. */
+function contextAt({ inputTokens }: Clues, neighbours?: Neighbours): number | undefined {
+  if (inputTokens !== undefined || !neighbours) return inputTokens;
+  const before = inputOf(neighbours.near);
+  const after = inputOf(neighbours.next);
+  if (before === 0 && after === 0) return undefined;
+  if (after >= before) return after;
+  return before * (1 + GROWTH.share) + (neighbours.near.output_tokens ?? 0) + GROWTH.tokens;
+}
+
+/** What the call before it left in the cache, if that call used one. */
+function cachedAt(neighbours: Neighbours | undefined): number {
+  const near = neighbours?.near;
+  return (near?.cached_input_tokens ?? 0) + (near?.cache_write_input_tokens ?? 0);
+}
+
+const SIZERS: Partial<Record<Hidden, Sizer>> = {
+  request(clues, neighbours) {
+    const { count = 1, characters = 0 } = clues;
+    const input = contextAt(clues, neighbours);
+    if (input === undefined) return undefined;
+    const output = Math.max(REPLY_OUTPUT, outputFor(characters, count));
+    return { count, input, cached: cachedAt(neighbours), output };
+  },
+  output({ count = 1, characters, countedOutput = 0 }) {
+    const whole = characters === undefined ? REPLY_OUTPUT : outputFor(characters, count);
+    const output = Math.max(whole - countedOutput / count, REPLY_OVERHEAD);
+    return { count, input: 0, cached: 0, output };
+  },
+  warm_up({ count = 1, inputTokens }, neighbours) {
+    const input = inputTokens ?? inputOf(neighbours?.first);
+    return input > 0 ? { count, input, cached: 0, output: 0 } : undefined;
+  },
+  small_call({ count = 1, inputTokens = SMALL_CALL.input }) {
+    return { count, input: inputTokens, cached: 0, output: SMALL_CALL.output };
+  },
+  // The rest of it is a share of each call that was seen, which `account.ts` adds to that call.
+  occasional_calls({ count = 1 }) {
+    return { count, ...SMALL_CALL, cached: 0 };
+  },
+  compaction(clues, neighbours) {
+    const input = contextAt(clues, neighbours && { ...neighbours, next: undefined });
+    if (input === undefined) return undefined;
+    return { count: clues.count ?? 1, input, cached: 0, output: SUMMARY_OUTPUT };
+  },
+  // It makes at most one call for each tool use, and one to answer. Its context grows to the last.
+  subagent({ count = 1, inputTokens: last, toolUses }) {
+    if (last === undefined || toolUses === undefined) return undefined;
+    const calls = toolUses + count;
+    const input = calls === count ? last : last * SUBAGENT.contextShare;
+    const cached = input - (last * count) / calls;
+    return { count: calls, input, cached, output: SUBAGENT.outputPerCall };
+  },
+};
+
+/** A gap with its size, and with the call whose model, day and thread that size counts under. */
+export interface SizedGap extends Size {
+  gap: Gap;
+  near: Entry | undefined;
+}
+
+/** Returns the function that sizes the gaps of a run with these items. */
+export function gapSizer(items: readonly Item[], price: Pricer): (gap: Gap) => SizedGap {
+  const neighboursOf = neighbourFinder(items);
+  return (gap) => {
+    const { hides = 'anything', clues = {}, measures } = gap;
+    const sizer = SIZERS[hides];
+    const neighbours = sizer && neighboursOf(gap);
+    const near = neighbours?.near.entry;
+    const requests = sizer?.(clues, neighbours);
+    if (!requests || !isPlausible(requests)) {
+      return { ...noSize(hides === 'nothing' ? 0 : measures), gap, near };
+    }
+    const counts = countsOf(requests, neighbours?.near);
+    const estimate = price(entryLike(near, gap, counts), counts);
+    const times = (amount: number | null, measure: number): number =>
+      measures & measure ? Math.ceil((amount ?? 0) * requests.count) : 0;
+    return {
+      input: times(counts.input_tokens, ONLY.input_tokens),
+      output: times(counts.output_tokens, ONLY.output_tokens),
+      cost: times(estimate.amount, ONLY.estimated_cost),
+      unsized: estimate.gap ? measures & ONLY.estimated_cost : 0,
+      gap,
+      near,
+    };
+  };
+}
+
+/** Clues come from traces, and a damaged trace can hold any number. */
+function isPlausible({ count, input, output }: Requests): boolean {
+  return count >= 0 && input >= 0 && output >= 0 && count * (input + output) < 1e13;
+}
+
+/** New input is written to the cache if the neighbouring call wrote any, since that costs more. */
+function countsOf(requests: Requests, near: Item | undefined): Counts {
+  const input = Math.ceil(requests.input);
+  const cached = Math.floor(Math.max(0, Math.min(requests.cached, input)));
+  return {
+    input_tokens: input,
+    cached_input_tokens: cached,
+    cache_write_input_tokens: near?.cache_write_input_tokens ? input - cached : 0,
+    output_tokens: Math.ceil(requests.output),
+    reasoning_tokens: null,
+  };
+}
+
+function entryLike(near: Entry | undefined, gap: Gap, counts: Counts): Entry {
+  return {
+    kind: 'call',
+    counts,
+    model: gap.model ?? near?.model,
+    provider: near?.provider,
+    time: near?.time ?? gap.interval?.from,
+    tier: near?.tier,
+    cacheWrite1hTokens: near?.cacheWrite1hTokens ? (counts.cache_write_input_tokens ?? 0) : 0,
+    file: gap.file,
+    line: gap.line,
+  };
+}
+
+/** A thread's calls in each of its files, by line, and its largest call. */
+interface Thread {
+  byFile: Map<string, Item[]>;
+  largest: Item | undefined;
+}
+
+/**
+ * Finds the calls around a gap, by its file and line. A gap in a file with no calls takes the
+ * largest call of its thread or run. Where there are only remainders, one of those stands in.
+ */
+function neighbourFinder(items: readonly Item[]): (gap: Gap) => Neighbours | undefined {
+  const threads = new Map<string | undefined, Thread>();
+  let byThread: Map<string | undefined, Item[]> | undefined;
+  const threadOf = (members: readonly Item[]): Thread => {
+    const calls = members.filter((it) => it.entry.kind === 'call' && inputOf(it) > 0);
+    const byFile = groupBy(calls, (it) => it.entry.file);
+    for (const list of byFile.values()) sorted(list, (a, b) => a.entry.line - b.entry.line);
+    const pool = calls.length > 0 ? calls : members;
+    return { byFile, largest: pool.reduce((a, b) => (inputOf(b) > inputOf(a) ? b : a), pool[0]!) };
+  };
+  return ({ thread, file, line }) => {
+    const own =
+      thread === undefined
+        ? undefined
+        : (byThread ??= groupBy(items, (it) => it.entry.thread)).get(thread);
+    const { byFile, largest } = getOrCreate(threads, own && thread, () => threadOf(own ?? items));
+    const calls = byFile.get(file) ?? [];
+    const after = countWhile(calls, (it) => it.entry.line <= line);
+    const near = calls[after - 1] ?? calls[0] ?? largest;
+    return near && { near, next: calls[after], first: calls[0] ?? near };
+  };
+}
+
+/** How many items at the head of a sorted list pass the test, by binary search. */
+export function countWhile<Member>(list: readonly Member[], test: (it: Member) => boolean): number {
+  let low = 0;
+  for (let high = list.length; low < high;) {
+    const middle = (low + high) >> 1;
+    if (test(list[middle] as Member)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
