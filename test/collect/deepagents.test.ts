@@ -98,7 +98,7 @@ describe.each(CLIENTS)('Deep Agents on $wire, streaming: $streaming', (client) =
       await forgotten;
       return agent.invoke(input(), { callbacks });
     });
-    expect(first.codes).toEqual(['call_unfinished', 'call_unfinished']);
+    expect(first.codes).toEqual(['call_unfinished']);
     expect(first.model_usage.observed).toMatchObject(billed([ledger[0], ledger[2]]));
     expect(readFileSync(first.log, 'utf8')).toBe(frozen);
     expect(next.model_usage).toMatchObject({ ...billed(ledger.slice(3)), requests: 1 });

@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
@@ -9,25 +8,8 @@ import { audit } from '../../src/index.js';
 import { BIN } from '../support/cli.js';
 import { codesOf, fixture } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
+import { envFor, node, start } from './metered.js';
 import { billed, gate, provider, serve } from './provider.js';
-
-const POST = `const post = (url) => fetch(url, { method: 'POST', body: '{"stream":true}' }).then((it) => it.text());`;
-const node = (code: string) => [process.execPath, '--input-type=module', '-e', POST + code];
-
-/** Both providers' variables name the scripted one, so that nothing can leave this machine. */
-const envFor = (url: string) => ({ ANTHROPIC_BASE_URL: url, OPENAI_BASE_URL: url });
-
-function start(url: string, args: string[]) {
-  const cwd = scratch();
-  const child = spawn(process.execPath, [BIN, 'meter', '--out', 'run.jsonl', ...args], {
-    cwd,
-    env: { HOME: cwd, ...envFor(url) },
-  });
-  const ended = Promise.all([once(child, 'exit'), text(child.stdout), text(child.stderr)]).then(
-    ([[status], stdout, stderr]) => ({ status, stdout, stderr }),
-  );
-  return { child, ended, log: join(cwd, 'run.jsonl') };
-}
 
 test('the command gets its addresses and stdin, and keeps its stdout and status', async () => {
   const { url, ledger } = await provider();
@@ -101,4 +83,56 @@ test('--trace names the runs that the command added, and no earlier one', async 
   expect(readFileSync(out, 'utf8').match(/"record":"trace".*/g)).toEqual([
     `"record":"trace","harness":"hermes","id":"${id}","resumed":false}`,
   ]);
+});
+
+test('with no terminal, as under nohup, a hang-up ends neither the meter nor the command', async () => {
+  const { hold, reached, open } = gate();
+  const { url, ledger } = await provider([{ hold }]);
+  // Node would undo the protection for itself, as it does without the meter, so it sets its own.
+  const client = node(`process.on('SIGHUP', () => {}); await post(openai + '/responses');`);
+  const { child, ended, log } = start(url, ['sh', '-c', '"$@"; echo survived', 'sh', ...client]);
+  await reached;
+  process.kill(-child.pid!, 'SIGHUP');
+  open();
+  expect(await ended).toMatchObject({ status: 0, stdout: 'survived\n' });
+  expect((await audit({ paths: [log] })).totals).toMatchObject(billed(ledger));
+});
+
+test('the log gets a name of its own, and a run of refusals says so', async () => {
+  const { url } = await provider([{ status: 401 }]);
+  const { ended, cwd } = start(url, node(`await post(openai + '/responses')`), { out: [] });
+  const { stderr } = await ended;
+  const [name] = readdirSync(cwd);
+  expect(name).toMatch(/^meter-\d{8}-\d{6}-\w{4}\.jsonl$/);
+  const note = 'every request was refused (HTTP 401)';
+  expect(stderr).toBe(
+    `fabric-usage: ${note}; exact: 0 tokens (0 in, 0 out), 0 requests; log in ${name}\n`,
+  );
+  expect((await audit({ paths: [cwd] })).runs).toMatchObject([{ labels: { note } }]);
+});
+
+test.each([
+  ['deleted during the run', `fs.rmSync('run.jsonl')`],
+  ['changed during the run', `fs.truncateSync('run.jsonl')`],
+])('a log that was %s is reported, with the total', async (what, deed) => {
+  const { url } = await provider();
+  const program = `import fs from 'node:fs'; ${deed}; await post(openai + '/responses');`;
+  expect(await start(url, node(program)).ended).toMatchObject({
+    status: 2,
+    stderr: `fabric-usage: exact: 1,090 tokens (1,037 in, 53 out), 1 request; the log run.jsonl was ${what}\n`,
+  });
+});
+
+test('a log that cannot grow is reported, with the total', async () => {
+  const { url } = await provider();
+  const cwd = scratch();
+  const client = node(`for (const _ of '12345') await post(openai + '/responses');`);
+  const meterCommand = [process.execPath, BIN, 'meter', '--out', 'run.jsonl', ...client];
+  const child = spawn('sh', ['-c', 'ulimit -f 1; exec "$@"', 'sh', ...meterCommand], {
+    cwd,
+    env: { HOME: cwd, ...envFor(url) },
+  });
+  expect(await text(child.stderr)).toMatch(
+    / 5 requests; the log .* could not be written \(EFBIG\)/,
+  );
 });

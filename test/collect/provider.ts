@@ -8,6 +8,8 @@ import { onTestFinished } from 'vitest';
 
 export interface Step {
   text?: string;
+  /** The model that is served. */
+  model?: string;
   tools?: [name: string, args: object][];
   /** Answer with this status and `text` as the error, and bill nothing. */
   status?: number;
@@ -47,7 +49,7 @@ export async function provider(script: Script = []) {
     const n = ledger.length + 1;
     const bill = {
       id: `reply-${randomUUID()}`,
-      model: `${body.model}-served`,
+      model: step.model ?? `${body.model}-served`,
       input: 1000 + 37 * n,
       cached: 100 + n,
       output: 50 + 3 * n,

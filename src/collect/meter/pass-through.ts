@@ -7,7 +7,7 @@ import type { AttemptLog } from '../attempt-log.js';
 import { Attempt, couldBeBilled } from '../attempt.js';
 import type { Cap } from './cap.js';
 import type { Connections } from './connections.js';
-import { refuse } from './refusal.js';
+import { finalStatusFor, refuse } from './refusal.js';
 import { Relay } from './relay.js';
 import { LOOPBACK, type Routes, type Target } from './routes.js';
 
@@ -98,10 +98,10 @@ export class PassThrough {
     const isAllowed = cap.allowsMore([...this.#inFlight.values()]);
     const attempt = new Attempt(this.#options.log, target.path);
     if (isAllowed) return this.#forward(response, target, attempt);
-    // No client retries a 400. Some retry a 402 or 429, and a 403 makes them ask for a new login.
-    attempt.answered(400);
+    const status = finalStatusFor(target.path);
+    attempt.answered(status);
     attempt.end('complete');
-    refuse(response, 400, 'has stopped this run at its cap');
+    refuse(response, status, 'has stopped this run at its cap');
   }
 
   #forward(response: ServerResponse, target: Target, attempt?: Attempt): void {

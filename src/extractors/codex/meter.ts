@@ -81,7 +81,11 @@ function optionsIn(args: readonly string[]): readonly string[] {
 }
 
 /** Each value of an option, and the index of the argument after it. */
-function valuesOf(args: readonly string[], short: string, long: string) {
+function valuesOf(
+  args: readonly string[],
+  short: string,
+  long: string,
+): { value: string; end: number }[] {
   const joined = new RegExp(`^(?:${long}=|${short}=?)(.+)`, 's');
   return optionsIn(args).flatMap((arg, at) => {
     const isApart = arg === short || arg === long;
