@@ -3,6 +3,8 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { reportSchema } from '../src/analysis/report-schema.js';
+import { configSchema } from '../src/cli/config.js';
+import { createProgram } from '../src/cli/main.js';
 import { groupBy } from '../src/collections.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
 import { audit, gapCodes } from '../src/index.js';
@@ -19,6 +21,29 @@ test.each([
 ])('schemas/%s.schema.json is in step with its type', async (name, schema) => {
   const text = `${JSON.stringify(jsonSchemaOf(schema), undefined, 2)}\n`;
   await expect(text).toMatchFileSnapshot(`../schemas/${name}.schema.json`);
+});
+
+test('schemas/config.schema.json is in step with the options', async () => {
+  const text = `${JSON.stringify(configSchema(createProgram()), undefined, 2)}\n`;
+  await expect(text).toMatchFileSnapshot('../schemas/config.schema.json');
+});
+
+test('docs/reference/commands.md is in step with the help', async () => {
+  const program = createProgram();
+  const sections = [program, ...program.commands].map((command) => {
+    let help = '';
+    const output = { writeOut: (text: string) => (help += text), getOutHelpWidth: () => 100 };
+    command.configureOutput(output).outputHelp();
+    return `## ${command.name()}\n\n\`\`\`text\n${help}\`\`\`\n`;
+  });
+  const page = [
+    "<!-- Written by test/generated.test.ts from the commands' help in src/cli/. -->\n",
+    '# Commands\n',
+    '`fabric-usage COMMAND --help` prints the same text. [Output and configuration](json.md) describes',
+    'what each command writes, and `fabric-usage.json`.\n',
+    ...sections,
+  ];
+  await expect(page.join('\n')).toMatchFileSnapshot('../docs/reference/commands.md');
 });
 
 test('a report of every format fits the JSON Schema', async () => {

@@ -1,5 +1,4 @@
-import { Option, type Command } from 'commander';
-import { GROUPINGS } from '../analysis/group.js';
+import type { Command } from 'commander';
 import type { Report } from '../index.js';
 import { auditCsv } from '../render/audit-csv.js';
 import { auditPageView, auditView } from '../render/audit-view.js';
@@ -7,6 +6,7 @@ import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import { text } from '../render/text.js';
 import {
+  addByOption,
   addExamples,
   addInputOptions,
   addOutputOptions,
@@ -31,8 +31,8 @@ export function addAuditCommand(program: Command): void {
     .command('audit')
     .description('total the tokens of saved runs, for each model, and say what is unknown and why')
     .argument('[path...]', PATHS_HELP)
-    .addOption(new Option('--by <key>', 'add a subtotal for each').choices(GROUPINGS))
     .action(run);
+  addByOption(command, 'show a subtotal for each value of one or two keys');
   addInputOptions(command);
   addOutputOptions(command, Object.keys(renderers));
   addExamples(

@@ -5,13 +5,12 @@ import {
   addExamples,
   addInputOptions,
   addOutputOptions,
-  auditOptionsFrom,
   PATHS_HELP,
   type InputFlags,
   type OutputFlags,
 } from './options.js';
 import { emit, type Renderers } from './output.js';
-import { withProgress } from './progress.js';
+import { readWith } from './read-report.js';
 
 const renderers = {
   text: callsText,
@@ -37,10 +36,5 @@ export function addCallsCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const options = auditOptionsFrom(paths, flags);
-  await emit(
-    await withProgress((onProgress) => listCalls({ ...options, onProgress })),
-    renderers,
-    flags,
-  );
+  await emit(await readWith(listCalls, paths, flags), renderers, flags);
 }

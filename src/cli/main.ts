@@ -6,20 +6,21 @@ import { addAuditCommand } from './audit.js';
 import { addCallsCommand } from './calls.js';
 import { addCheckCommand } from './check.js';
 import { addCompareCommand } from './compare.js';
+import { applyConfig } from './config.js';
 import { addExplainCommand } from './explain.js';
 import { addMeterCommand } from './meter.js';
 import { addExamples } from './options.js';
 
 const COULD_NOT_RUN = 2;
 
-/** Runs one command. A command that ends in failure sets `process.exitCode` itself. */
-export async function main(args: readonly string[]): Promise<void> {
+export function createProgram(): Command {
   const program = new Command('fabric-usage')
     .description(manifest.description)
     .version(manifest.version)
     .enablePositionalOptions()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()
+    .hook('preAction', applyConfig)
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
   addAuditCommand(program);
   addCheckCommand(program);
@@ -33,8 +34,13 @@ export async function main(args: readonly string[]): Promise<void> {
     'fabric-usage check traces --max-cost 5',
     'fabric-usage compare before=runs/old after=runs/new',
   );
+  return program;
+}
+
+/** Runs one command. A command that ends in failure sets `process.exitCode` itself. */
+export async function main(args: readonly string[]): Promise<void> {
   try {
-    await program.parseAsync(args, { from: 'user' });
+    await createProgram().parseAsync(args, { from: 'user' });
   } catch (error) {
     if (error instanceof InputError) complain(error.message);
     // Anything else is a bug, and its report needs the stack.

@@ -1,4 +1,6 @@
+/** The options that several commands share. */
 import { Option, type Command } from 'commander';
+import { GROUPINGS } from '../analysis/group.js';
 import type { AuditOptions } from '../index.js';
 import { HARNESSES } from '../pipeline/audit.js';
 
@@ -40,7 +42,13 @@ export function addOutputOptions(command: Command, formats: readonly string[]): 
   return command
     .addOption(new Option('--format <name>', 'output format').choices(formats).default(formats[0]))
     .addOption(new Option('--json', `short for --format ${json}`).implies({ format: json }))
-    .option('-o, --output <file>', 'write to this file instead of stdout');
+    .option('-o, --output <file>', 'write to this file instead of stdout')
+    .option('--config <file>', 'take defaults from this file (default: fabric-usage.json)')
+    .option('--no-config', 'read no configuration file');
+}
+
+export function addByOption(command: Command, help: string): Command {
+  return command.option('--by <key[,key]>', `${help}: ${GROUPINGS.join(', ')}`);
 }
 
 export function addExamples(command: Command, ...examples: string[]): Command {
@@ -51,6 +59,11 @@ export function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptio
   const { since, until, exclude, assume, prices } = flags;
   const renamed = { timeZone: flags.tz, projects: flags.project, harnesses: flags.harness };
   return { paths, since, until, exclude, assume, prices, ...renamed };
+}
+
+/** Whether giving the option twice adds to its value. By custom, its help then says so. */
+export function takesList({ flags, description }: Option): boolean {
+  return flags.endsWith('s>') || description.includes('repeatable');
 }
 
 export function commaList(value: string, earlier: string[] = []): string[] {

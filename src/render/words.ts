@@ -144,7 +144,8 @@ export function runsByState(subtotals: readonly Subtotal[]): string {
 }
 
 /** What a reader must know before trusting a report's figures. One sentence each. */
-export function caveatsOf({ assumed, selection, grouped_by, covers }: Basis): string[] {
+export function caveatsOf(basis: Basis & { config?: string }): string[] {
+  const { assumed, selection, grouped_by, covers, config } = basis;
   const caveats = assumed.length > 0 ? [assumption(assumed)] : [];
   if (selection) {
     const { since, before, harnesses, runs_left_out: leftOut } = selection;
@@ -159,6 +160,7 @@ export function caveatsOf({ assumed, selection, grouped_by, covers }: Basis): st
     caveats.push(`Each run counts whole, in the ${grouped_by} of its start (UTC).`);
   }
   for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
+  if (config) caveats.push(`Options were taken from ${config}.`);
   return caveats;
 }
 
