@@ -1,7 +1,7 @@
 import { defineConfig } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 import { compileKernel } from './scripts/compile-kernel.js';
-import { inlineCatalog } from './scripts/inline-catalog.js';
+import { catalogCredit, inlineCatalog } from './scripts/inline-catalog.js';
 import { licenceNotices } from './scripts/licence-notices.js';
 
 /** These are loaded when a trace calls for them. What every command needs is bundled. */
@@ -22,7 +22,7 @@ export default defineConfig({
   plugins: [
     compileKernel(),
     inlineCatalog(),
-    licenceNotices(['@pydantic/genai-prices']),
+    licenceNotices([catalogCredit()]),
     { name: 'module-entries', generateBundle: emitModuleEntries },
   ],
   external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),

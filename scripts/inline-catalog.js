@@ -1,11 +1,8 @@
-import { waitForUpdate } from '@pydantic/genai-prices';
-
-const PROSE = new Set(['name', 'description', 'price_comments']);
+import { readFileSync } from 'node:fs';
 
 /**
- * A rolldown plugin that replaces src/pricing/catalog.ts with the data that it would load. The
- * library takes longer to import than a small audit takes to run. Here, a provider's models stay
- * text until a trace needs them.
+ * A rolldown plugin that replaces src/pricing/catalog.ts with the data that it would load. Each
+ * provider's models stay text until a trace needs them, since most audits need one or two.
  */
 export function inlineCatalog() {
   return {
@@ -14,18 +11,24 @@ export function inlineCatalog() {
   };
 }
 
-async function catalogModule() {
-  const sellers = (await waitForUpdate()).map(({ id, provider_match, model_match, models }) => ({
-    id,
-    provider_match,
-    model_match,
-    text: JSON.stringify(models, (key, value) => (PROSE.has(key) ? undefined : value)),
-  }));
+export function catalogCredit() {
+  const { version } = readCatalog();
+  return { name: 'genai-prices', version, licence: 'data/genai-prices.LICENSE' };
+}
+
+function readCatalog() {
+  return JSON.parse(readFileSync('data/genai-prices.json', 'utf8'));
+}
+
+function catalogModule() {
+  const { version, date, providers } = readCatalog();
+  const sellers = providers.map((seller) => ({ ...seller, models: JSON.stringify(seller.models) }));
   return `
-    export async function loadCatalog() {
-      return ${JSON.stringify(sellers)}.map(({ text, ...seller }) => {
+    export function loadCatalog() {
+      const providers = ${JSON.stringify(sellers)}.map(({ models: text, ...seller }) => {
         let models;
         return { ...seller, get models() { return (models ??= JSON.parse(text)); } };
       });
+      return { ...${JSON.stringify({ version, date })}, providers };
     }`;
 }

@@ -8,7 +8,7 @@ import { ROOT } from './support/cli.js';
 const MAY_IMPORT: Record<string, string[]> = {
   accounting: [],
   input: [],
-  providers: ['accounting'],
+  providers: ['accounting', 'input'],
   pricing: ['accounting'],
   analysis: ['accounting', 'pricing'],
   extractors: ['accounting', 'analysis', 'input', 'providers'],

@@ -36,7 +36,7 @@ test('the dependencies are exactly the packages that the build refers to', () =>
   expect(new Set(used)).toEqual(new Set(Object.keys(manifest.dependencies)));
 });
 
-test.each(['chalk', 'commander', 'cli-table3', 'string-width', '@pydantic/genai-prices'])(
+test.each(['chalk', 'commander', 'cli-table3', 'string-width', 'genai-prices'])(
   'the licence of %s ships with its code',
   (name) => {
     const notice = new RegExp(`^${name} [\\d.]+\\n\\n.*(?:MIT|Copyright)`, 'm');

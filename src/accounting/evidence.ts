@@ -1,6 +1,7 @@
 import type { Counts } from './counts.js';
 import type { Gap, Interval, Place } from './gaps.js';
 import type { Size } from './range.js';
+import type { PriceSignals } from './price-signals.js';
 import type { Reduction } from './usage.js';
 
 /** What a source's input and output include. Null: the source does not say. */
@@ -20,7 +21,7 @@ export type Purpose = (typeof PURPOSES)[number];
 export const MAIN_THREAD = 'main';
 
 /** Billed work, in its source's own convention. No two entries of an audit overlap. */
-export interface Entry extends Place {
+export interface Entry extends Place, PriceSignals {
   /** A remainder is what a summary holds beyond the calls that are itemised. */
   kind: 'call' | 'remainder';
   counts: Counts;
@@ -45,13 +46,6 @@ export interface Entry extends Place {
   outputInRemainder?: boolean;
   /** How many requests it stands for: by default, one for a call and unknown for a remainder. */
   requests?: number;
-  /** The part of the cache writes that lives for an hour. The rest lives for five minutes. */
-  cacheWrite1hTokens?: number;
-  /** Such as `fast`, `priority`, `flex` or `batch`. Absent for the standard tier. */
-  tier?: string;
-  webSearches?: number;
-  /** What the provider said that it charged. A harness's own figure never goes here. */
-  reportedCost?: { amount: number; currency: string };
 }
 
 export const OUTCOMES = ['succeeded', 'failed', 'cancelled', 'unknown'] as const;

@@ -10,6 +10,10 @@ export interface PriceSignals {
   /** Where the caller required inference to run, such as `us`. Absent if it could run anywhere. */
   region?: string;
   webSearches?: number;
+  /** Searches of files that the provider hosts. */
+  fileSearches?: number;
+  /** How much of the input is audio. */
+  audioInputTokens?: number;
   /**
    * The model declined before it wrote anything, which is billed only in some categories. This is
    * the category: `none` if the provider named none, or `unknown` if the trace does not keep it.
@@ -25,6 +29,8 @@ export function copySignals<Target extends PriceSignals>(into: Target, from: Pri
   into.tier = from.tier;
   into.region = from.region;
   into.webSearches = from.webSearches;
+  into.fileSearches = from.fileSearches;
+  into.audioInputTokens = from.audioInputTokens;
   into.earlyRefusal = from.earlyRefusal;
   into.reportedCost = from.reportedCost;
   return into;
@@ -36,6 +42,8 @@ export function mergeSignals(into: PriceSignals, from: PriceSignals): void {
   into.tier ??= from.tier;
   into.region ??= from.region;
   into.webSearches = larger(into.webSearches, from.webSearches);
+  into.fileSearches = larger(into.fileSearches, from.fileSearches);
+  into.audioInputTokens = larger(into.audioInputTokens, from.audioInputTokens);
   into.earlyRefusal ??= from.earlyRefusal;
   into.reportedCost ??= from.reportedCost;
 }

@@ -14,6 +14,7 @@ export interface Overview extends Omit<Report, 'runs'> {
 
 export interface ReportContext {
   by?: Grouping;
+  catalog?: Report['catalog'];
   selection?: Selection;
   runsLeftOut: number;
   skipped: string[];
@@ -32,6 +33,7 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
     schema_version: 1,
     assumed: sortedUnique(concatAll(runs, (run) => run.assumed)),
     price_lists: sortedUnique(priceLists),
+    ...(context.catalog && { catalog: context.catalog }),
     ...(savedReports.length > 0 && { saved_reports: savedReports }),
     ...(selection && {
       selection: {

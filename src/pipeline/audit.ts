@@ -8,20 +8,18 @@ import { selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText } from '../collections.js';
 import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
-import { loadCatalog } from '../pricing/catalog.js';
-import { PriceList } from '../pricing/price-list.js';
 import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
 import { linkTracesAndReports } from './link-saved.js';
 import { UNKNOWN_HARNESS } from './link.js';
-import { readPriceFile } from './price-file.js';
+import { loadPriceList } from './price-file.js';
 import { scanPaths, type ScanOptions } from './scan-paths.js';
 
 export interface AuditOptions extends ScanOptions, Filters {
   /** The codes of blind spots that you vouch for, or `all`. Losses cannot be assumed. */
   assume?: readonly string[];
   by?: Grouping;
-  /** The path of a NeMo Relay pricing catalog. Its prices win over the bundled ones. */
-  prices?: string;
+  /** Paths of NeMo Relay pricing catalogs or genai-prices' data.json. They win over bundled prices. */
+  prices?: string | readonly string[];
 }
 
 export interface Audited extends Omit<ReportContext, 'by' | 'explain'> {
@@ -52,16 +50,16 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
   const selection = selectionFrom(options);
-  const userPrices = options.prices === undefined ? undefined : await readPriceFile(options.prices);
+  const priceList = await loadPriceList(options.prices);
 
   const { runs: found, skipped } = await linkTracesAndReports(await scanPaths(options));
   const selected = selection ? selectRuns(found, selection) : found;
   if (selected.length === 0) throw new NothingFoundError(whyNoRuns(found.length, skipped.length));
-  const priceList = new PriceList(await loadCatalog(), userPrices);
   const runs = selected
     .sort(byStart)
     .map((run) => settleRun(run, assumptions, priceList, definitionOf));
-  return { runs, selection, runsLeftOut: found.length - selected.length, skipped };
+  const catalog = { date: priceList.date, later_runs: priceList.countLaterRuns(selected) };
+  return { runs, catalog, selection, runsLeftOut: found.length - selected.length, skipped };
 }
 
 function requireOneOf(choices: readonly string[], value: string, option: string): void {

@@ -1,13 +1,22 @@
 import { createHash } from 'node:crypto';
+import { stat } from 'node:fs/promises';
 import { InputError, messageOf } from '../errors.js';
 import { readAllBytes } from '../input/bytes.js';
 import { unreadable } from '../input/discover.js';
 import { CorruptFileError, LimitError } from '../input/limits.js';
-import type { UserPrices } from '../pricing/user-prices.js';
+import { asObject } from '../json.js';
+import { loadCatalog } from '../pricing/catalog.js';
+import { PriceList, type PriceFile } from '../pricing/price-list.js';
 import { firstIssue } from '../validation.js';
 
-/** Reads the file that --prices names. */
-export async function readPriceFile(path: string): Promise<UserPrices> {
+/** The bundled prices, with the files that --prices names on top. */
+export async function loadPriceList(paths: string | readonly string[] = []): Promise<PriceList> {
+  const files: PriceFile[] = [];
+  for (const path of [paths].flat()) files.push(await readPriceFile(path));
+  return new PriceList(loadCatalog(), files);
+}
+
+export async function readPriceFile(path: string): Promise<PriceFile> {
   const refusal = (fault: string): InputError => new InputError(`--prices ${path}: ${fault}`);
   let bytes: Buffer;
   try {
@@ -17,14 +26,26 @@ export async function readPriceFile(path: string): Promise<UserPrices> {
     throw isContent ? refusal(error.message) : unreadable(path, error);
   }
 
+  const sha256 = createHash('sha256').update(bytes).digest('hex');
   let document: unknown;
   try {
-    document = JSON.parse(new TextDecoder().decode(bytes));
+    // In both formats, a null means the same as an absent member.
+    document = JSON.parse(new TextDecoder().decode(bytes), (_, value) => value ?? undefined);
   } catch (error) {
     throw refusal(`not JSON (${messageOf(error).replaceAll(/\s+/g, ' ')})`);
   }
-  const { userPricesSchema } = await import('../pricing/user-prices-schema.js');
-  const { data, error } = userPricesSchema.safeParse(document);
+  const { catalogSchema, relayPricesSchema } = await import('../pricing/price-file-schema.js');
+  // Up to its version 2, genai-prices' data.json is the bare list of providers.
+  const content = Array.isArray(document) ? { providers: document } : document;
+  if (!('providers' in asObject(content))) {
+    const { data, error } = relayPricesSchema.safeParse(content);
+    if (error) throw refusal(firstIssue(error));
+    return { sha256, entries: data.entries };
+  }
+  const { data, error } = catalogSchema.safeParse(content);
   if (error) throw refusal(firstIssue(error));
-  return { entries: data.entries, sha256: createHash('sha256').update(bytes).digest('hex') };
+  // A downloaded data.json states no date. It was current on the day that it was saved.
+  const saved = path === '-' ? new Date() : (await stat(path)).mtime;
+  const date = data.date ?? saved.toISOString().slice(0, 10);
+  return { sha256, catalog: { date, providers: data.providers } };
 }

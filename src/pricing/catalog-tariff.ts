@@ -1,98 +1,151 @@
-/** Turns the catalog's prices into tariffs. */
-import type { ConditionalPrice, ModelInfo, ModelPrice } from '@pydantic/genai-prices';
+/** Turns a listing of the catalog into a tariff. */
 import { unique } from '../collections.js';
-import type { PricingCode } from './gaps.js';
+import type { Listing, Offer, Price, Prices } from './catalog.js';
+import { DOUBTS, type Doubt } from './gaps.js';
 import type { Listings } from './listings.js';
-import { perMillion, type Band, type Period, type Tariff } from './tariff.js';
+import { ONE_SEARCH_FEE_PER_CALL } from './supplement.js';
+import { perMillion, type Band, type Period, type Tariff, type Terms } from './tariff.js';
 
 /** Fees for each request, and output that is audio, images or priced apart. */
 const BEYOND_TEXT = /^(?:requests_|output_(?!mtok))/;
+/** The keys under which the catalog files what traces call a service tier. */
+const TIER_KEYS = ['service_tier', 'processing', 'speed'];
 
-export function catalogTariff(listings: Listings, tier: string | undefined): Tariff | PricingCode {
+/** `factor` multiplies the price of every token. */
+export function catalogTariff(
+  listings: Listings,
+  tier: string | undefined,
+  factor: number,
+): Tariff | Doubt {
   const { listing } = listings;
-  if (!listing) return 'model_not_in_catalog';
-  const keys = standardPrices(listing).flatMap(({ prices }) => Object.keys(prices));
-  if (keys.some((key) => BEYOND_TEXT.test(key))) return 'price_currency_or_unit_unsupported';
-  const writesAreInput = !chargesForWrites(listing) && !makerChargesForWrites(listings);
-  const search = searchFee(listing);
-  const offers =
-    tier === undefined ? standardPrices(listing).toReversed() : tierPrices(listing, tier);
-  return offers.map(({ constraint, prices }) => ({
-    ...periodOf(constraint),
-    bands: bandsOf(prices, tier === undefined ? Infinity : longestInTier(listing, prices)).map(
-      ({ from, to }): Band => {
-        const rate = (key: string): number | undefined => perMillion(priceAt(prices[key], from));
-        const write = rate(writesAreInput ? 'input_mtok' : 'cache_write_mtok');
-        const rates = {
-          input: rate('input_mtok'),
-          read: rate('cache_read_mtok'),
-          write,
-          write1h: writesAreInput ? write : rate('cache_write_1h_mtok'),
-          output: rate('output_mtok'),
-          search,
-          writesOptional: writesAreInput,
-        };
-        return { from, to, rates };
-      },
-    ),
+  if (!listing) return listings.isLocal ? DOUBTS.local : DOUBTS.unlisted;
+  const standard = standardOffers(listing);
+  const keys = standard.flatMap(({ prices }) => Object.keys(prices));
+  if (keys.some((key) => BEYOND_TEXT.test(key))) return DOUBTS.unit;
+  const terms = termsOf(listings);
+  const periodFor = ({ constraint, prices }: Offer, longest: number): Period => ({
+    ...datesOf(constraint),
+    bands: bandsOf(prices, longest, terms, factor),
+  });
+  if (tier === undefined) {
+    // As in genai-prices itself, the first offer also covers any time that no offer covers.
+    const offers = standard.map((offer, index) => (index === 0 ? { prices: offer.prices } : offer));
+    return offers.toReversed().map((offer) => periodFor(offer, Infinity));
+  }
+
+  // A tier has only the rates that it states. genai-prices would fill in the standard ones.
+  const offers = (listing.price_variants ?? []).filter(({ when }) => isTier(when, tier));
+  // Where long calls cost more, a tier with one flat price has none for them.
+  const longestBeside = (prices: Prices, usual: Prices): number =>
+    (thresholdsOf(prices).length === 0 ? thresholdsOf(usual)[0] : undefined) ?? Infinity;
+  const periods = offers.map((it) => periodFor(it, longestBeside(it.prices, latest(listing))));
+  const [only, another] = offers;
+  if (tier !== 'batch' || !only || another) return periods;
+  const earlier = offersAtSamePrice(standard, periods[0]?.since).map(({ constraint, prices }) => ({
+    ...periodFor({ constraint, prices: only.prices }, longestBeside(only.prices, prices)),
+    isBackdated: true,
   }));
+  return [...periods, ...earlier];
 }
 
-/** A reseller's listing can leave out a charge that the maker has. Anthropic always has one. */
-export function makerChargesForWrites({ original, maker }: Listings): boolean {
-  return original ? chargesForWrites(original) : maker === 'anthropic';
+/**
+ * The catalog dates a batch price from the day on which it was first recorded. A batch costs a fixed
+ * share of the standard price, so that price also holds for as far back as the standard one was the
+ * same. This gives those standard offers, the latest first.
+ */
+function offersAtSamePrice(standard: readonly Offer[], time = -Infinity): Offer[] {
+  const before = standard.filter(({ constraint }) => (datesOf(constraint).since ?? 0) <= time);
+  const priceOf = ({ prices }: Offer): string =>
+    [priceAt(prices.input_mtok, 0), priceAt(prices.output_mtok, 0)].join();
+  const last = before.at(-1);
+  const change = before.findLastIndex((offer) => last && priceOf(offer) !== priceOf(last));
+  return before.slice(change + 1).toReversed();
 }
 
-/** The fee is the same in every tier. The catalog states it for a thousand searches. */
-export function searchFee(listing: ModelInfo | undefined): number | undefined {
-  const fee = listing && priceAt(currentPrices(listing).web_searches_kcount, 0);
-  return fee === undefined ? undefined : perMillion(fee * 1000);
+/** A reseller's listing can leave out a charge that the maker has, so both listings count. */
+export function termsOf({ listing, original, maker }: Listings): Terms {
+  const both = [listing, original].filter((it) => it !== undefined);
+  const isCharged = (key: string): boolean =>
+    both.some((it) => standardOffers(it).some(({ prices }) => prices[key] !== undefined));
+  const isFree = listing !== undefined && latest(listing).input_mtok === 0;
+  const isAnthropic = maker === 'anthropic' && !isFree;
+  // The catalog states a fee for a thousand searches.
+  const fee = (key: string): number | undefined =>
+    perMillion(priceAt(both.map((it) => latest(it)[key]).find(Boolean), 0), 1000);
+  return {
+    webSearch: fee('web_searches_kcount'),
+    fileSearch: fee('storage_searches_kcount'),
+    oneSearchFeePerCall: ONE_SEARCH_FEE_PER_CALL.test(original?.id ?? ''),
+    needsReads: isAnthropic || isCharged('cache_read_mtok'),
+    needsWrites: isAnthropic || isCharged('cache_write_mtok'),
+    needsLifetime: isAnthropic || isCharged('cache_write_1h_mtok'),
+  };
 }
 
-function chargesForWrites(listing: ModelInfo): boolean {
-  return standardPrices(listing).some(({ prices }) => prices.cache_write_mtok !== undefined);
+/**
+ * The longest call that the listed price is known to cover. Sellers have opened longer windows at
+ * higher prices, so a flat price says nothing beyond its own. An embedding request, which has no
+ * output, can hold many texts that each fill the window.
+ */
+export function longestListedCall({ listing, original }: Listings): number {
+  if (!listing || latest(listing).output_mtok === undefined) return Infinity;
+  const window = listing.context_window ?? original?.context_window ?? Infinity;
+  const thresholds = standardOffers(listing).flatMap(({ prices }) => thresholdsOf(prices));
+  return thresholds.length > 0 ? Infinity : window;
 }
 
-/** Later prices override earlier ones. */
-function standardPrices({ prices }: ModelInfo): ConditionalPrice[] {
+function isTier(when: Record<string, string>, tier: string): boolean {
+  const conditions = Object.entries(when);
+  return conditions.length > 0 && conditions.every(([k, v]) => TIER_KEYS.includes(k) && v === tier);
+}
+
+function standardOffers({ prices }: Listing): Offer[] {
   return Array.isArray(prices) ? prices : [{ prices }];
 }
 
-function currentPrices(listing: ModelInfo): ModelPrice {
-  return standardPrices(listing).at(-1)?.prices ?? {};
+function latest(listing: Listing): Prices {
+  return standardOffers(listing).at(-1)?.prices ?? {};
 }
 
-/** A tier has only the rates that it states: the library would fill in the standard ones. */
-function tierPrices({ price_variants = [] }: ModelInfo, tier: string): ConditionalPrice[] {
-  return price_variants.filter(({ when }) => (when.service_tier ?? when.processing) === tier);
-}
-
-/** Where long calls cost more, a tier with one flat price has none for them. */
-function longestInTier(listing: ModelInfo, prices: ModelPrice): number {
-  if (thresholdsOf(prices).length > 0) return Infinity;
-  return thresholdsOf(currentPrices(listing))[0] ?? Infinity;
-}
-
-function periodOf(constraint: ConditionalPrice['constraint']): Omit<Period, 'bands'> {
+function datesOf(constraint: Offer['constraint']): Pick<Period, 'since' | 'hours'> {
   if (!constraint) return {};
-  if (constraint.type === 'start_date') return { since: Date.parse(constraint.start_date) };
+  if ('start_date' in constraint) return { since: Date.parse(constraint.start_date) };
   const sinceMidnight = (time: string): number => Date.parse(`1970-01-01T${time}`);
   const { start_time, end_time } = constraint;
   return { hours: { from: sinceMidnight(start_time), before: sinceMidnight(end_time) } };
 }
 
-function bandsOf(prices: ModelPrice, longest: number): Omit<Band, 'rates'>[] {
+function bandsOf(prices: Prices, longest: number, terms: Terms, factor: number): Band[] {
   const ends = [...thresholdsOf(prices), longest];
-  return ends.map((to, index) => ({ from: (ends[index - 1] ?? -1) + 1, to }));
+  return ends.map((to, index) => {
+    const from = (ends[index - 1] ?? -1) + 1;
+    const rate = (key: string): number | undefined =>
+      perMillion(priceAt(prices[key], from), factor);
+    const [input, read] = [rate('input_mtok'), rate('cache_read_mtok')];
+    // Where nobody charges for cache writes, they are ordinary input.
+    const write = terms.needsWrites ? rate('cache_write_mtok') : input;
+    const rates = {
+      ...terms,
+      needsReads: terms.needsReads && read !== input,
+      input,
+      read,
+      write,
+      write1h: terms.needsWrites ? rate('cache_write_1h_mtok') : input,
+      output: rate('output_mtok'),
+      audioDiffers: (rate('input_audio_mtok') ?? input) !== input,
+    };
+    return { from, to, rates };
+  });
 }
 
 /** The inputs above which some rate changes, in order. */
-function thresholdsOf(prices: ModelPrice): number[] {
+function thresholdsOf(prices: Prices): number[] {
   const tiers = Object.values(prices).flatMap((it) => (typeof it === 'object' ? it.tiers : []));
   return unique(tiers.map(({ start }) => start)).sort((a, b) => a - b);
 }
 
-function priceAt(price: ModelPrice[string], input: number): number | undefined {
+function priceAt(price: Price | undefined, input: number): number | undefined {
   if (typeof price !== 'object') return price;
-  return price.tiers.findLast(({ start }) => input > start)?.price ?? price.base;
+  const passed = price.tiers.filter(({ start }) => input > start);
+  return passed.sort((a, b) => b.start - a.start)[0]?.price ?? price.base;
 }

@@ -1,7 +1,7 @@
 import {
   defineGaps,
-  type GapName,
   type GapDefinition,
+  type GapName,
   type GapReason,
 } from '../accounting/gaps.js';
 import { ONLY } from '../accounting/measures.js';
@@ -10,57 +10,68 @@ function unpriced(reason: GapReason, summary: string, remedy: string): GapDefini
   return { reason, kind: 'unreported', measures: ONLY.estimated_cost, summary, remedy };
 }
 
-const GIVE_PRICES =
-  'Save the JSON that the finding shows, fill in its rates (USD for a million tokens), and pass it with --prices. One file can hold many entries.';
+const FILL_IN =
+  'Save the JSON that the finding shows, fill in its rates (USD for a million tokens), and pass it with --prices.';
 
 /** Why an entry has no estimate. None of them touches a token count. */
 export const pricingGaps = defineGaps({
-  model_not_in_catalog: unpriced('missing_usage', 'No price is known for a model.', GIVE_PRICES),
-  tier_not_priced: unpriced(
+  model_not_in_catalog: unpriced(
     'missing_usage',
-    "No price is known for a call's service tier or context length on its date.",
-    GIVE_PRICES,
+    'No price is known for a model.',
+    `${FILL_IN} For a new model, --prices also takes the latest data.json of genai-prices.`,
   ),
   rate_not_listed: unpriced(
     'missing_usage',
-    "A model's price has no rate for something that a call used.",
-    GIVE_PRICES,
+    "A model's price has no rate for a call's tier, region or length, or for something that it used.",
+    FILL_IN,
   ),
-  search_not_priced: unpriced(
-    'missing_usage',
-    'A call searched the web, and the catalog has no search fee for its model.',
-    'A --prices file cannot state search fees, so go by tokens, or by the observed cost.',
-  ),
-  price_currency_or_unit_unsupported: unpriced(
-    'missing_usage',
-    'A model is priced in another currency than USD, or by something other than text tokens.',
-    GIVE_PRICES,
-  ),
-  price_date_unknown: unpriced(
+  price_ambiguous: unpriced(
     'scope_unverified',
-    "A model's price depends on the date, and neither the call nor its run states one.",
-    GIVE_PRICES,
-  ),
-  tiered_price_unresolvable: unpriced(
-    'scope_unverified',
-    'A summary holds calls that are not itemised, and their price depends on their size or tier.',
+    'Several prices could apply, and the trace does not show which one did.',
     'Record each call with `fabric-usage meter`, or give one flat rate with --prices.',
   ),
   pricing_cache_unreported: unpriced(
     'missing_usage',
-    'A cache count is not stated, and cached tokens have a price of their own.',
-    'Record with `fabric-usage meter`, or give cache rates equal to the input rate with --prices.',
+    'A cache count or the lifetime of cache writes is not stated, and the price depends on it.',
+    'Record with `fabric-usage meter`, or give rates that do not depend on it with --prices.',
   ),
   pricing_usage_incomplete: unpriced(
     'missing_usage',
-    'A call cannot be priced, because one of its counts is absent or impossible.',
+    'A call cannot be priced, because its model or one of its counts is absent or impossible.',
     'See the other findings of its run, or look the call up with `fabric-usage calls`.',
-  ),
-  pricing_model_unnamed: unpriced(
-    'scope_unverified',
-    'Some tokens name no model, so they have no price.',
-    'Audit a form that names models, or record with `fabric-usage meter`.',
   ),
 });
 
-export type PricingCode = GapName<typeof pricingGaps>;
+/** One particular reason for an unknown price. Its `what` goes into the gap's detail. */
+export interface Doubt {
+  code: GapName<typeof pricingGaps>;
+  what: string;
+  /** An entry in a --prices file would settle it, so the detail shows one to fill in. */
+  showsEntry: boolean;
+}
+
+const forUser = (code: Doubt['code'], what: string): Doubt => ({ code, what, showsEntry: true });
+const inTrace = (code: Doubt['code'], what: string): Doubt => ({ code, what, showsEntry: false });
+
+export const DOUBTS = {
+  unlisted: forUser('model_not_in_catalog', 'not listed'),
+  local: forUser('model_not_in_catalog', 'a local provider has no list price (a rate may be 0)'),
+  unit: forUser('rate_not_listed', 'not priced in USD for text tokens'),
+  tier: forUser('rate_not_listed', 'no price in this service tier on that date'),
+  length: forUser('rate_not_listed', 'no price for a call of this length'),
+  rate: forUser('rate_not_listed', 'no rate for a kind of token that a call used'),
+  audio: forUser('rate_not_listed', 'audio input has a price of its own'),
+  region: inTrace('rate_not_listed', 'no price in this region'),
+  search: inTrace('rate_not_listed', 'no fee is listed for its searches'),
+  date: forUser('price_ambiguous', 'the price depends on the date, and the trace has none'),
+  lengths: forUser(
+    'price_ambiguous',
+    "the price depends on each call's length, which a summary hides",
+  ),
+  tiers: inTrace('price_ambiguous', 'a summary may hold calls of several tiers or regions'),
+  refusal: inTrace('price_ambiguous', 'a refusal is billed by its category, which is not stated'),
+  cacheCount: forUser('pricing_cache_unreported', 'a cache count is not stated'),
+  lifetime: forUser('pricing_cache_unreported', 'the lifetime of cache writes is not stated'),
+  counts: inTrace('pricing_usage_incomplete', 'a count is absent or impossible'),
+  unnamed: inTrace('pricing_usage_incomplete', 'some tokens name no model'),
+} as const;

@@ -1,4 +1,4 @@
-import { defineGaps, type Gap, type Place } from '../accounting/gaps.js';
+import { defineGaps, type Gap, type Place, type Scope } from '../accounting/gaps.js';
 import { losses } from '../accounting/losses.js';
 import { countGaps } from '../accounting/count-gaps.js';
 import { OUTPUT_SIDE } from '../accounting/measures.js';
@@ -18,6 +18,8 @@ export const replyGaps = defineGaps({
     detail: "A response's counts do not add up to the total that it states.",
     remedy: 'Check whether a gateway rewrites usage, and call the provider directly.',
     reason: 'missing_usage',
+    hides: 'request',
+    doubts: 'nothing',
   }),
 });
 
@@ -28,9 +30,13 @@ const CODES = {
   output_open: 'response_cut_short',
 } as const;
 
-/** No gap if the usage is final. */
-export function gapsOf({ status, id, model }: Reply, place: Place): Gap[] {
+/** No gap if the usage is final. `scope` says whose reply it was, where the format shows that. */
+export function gapsOf(reply: Reply, place: Place, scope?: Scope): Gap[] {
+  const { status, id, model, time, characters, parts } = reply;
   if (status === 'final') return [];
-  const reach = status === 'output_open' ? { measures: OUTPUT_SIDE } : {};
-  return [replyGaps.at(CODES[status], place, { ...reach, model, detail: id })];
+  const interval = time === undefined ? undefined : { from: time, until: time };
+  const gap = replyGaps.at(CODES[status], place, { model, interval, detail: id, ...scope });
+  if (status !== 'output_open') return [gap];
+  const countedOutput = parts[0]?.counts.output_tokens || 0;
+  return [{ ...gap, measures: OUTPUT_SIDE, hides: 'output', clues: { characters, countedOutput } }];
 }

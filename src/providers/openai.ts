@@ -1,47 +1,126 @@
-/** OpenAI's Chat and Responses APIs, and the many that imitate them. */
-import { beyond, plus, readCount, type Count, type Counts } from '../accounting/counts.js';
-import { INCLUSIVE, type Entry } from '../accounting/evidence.js';
-import { asArray, asNumber, asObject, asString, type JsonObject } from '../json.js';
-import {
-  CONTRADICTORY,
-  REASONING_APART,
-  tierOf,
-  type ReplyUsage,
-  type UsagePart,
-} from './reply.js';
+/**
+ * OpenAI's Chat and Responses APIs, and the many that imitate them:
+ * https://developers.openai.com/api/reference
+ *
+ *     {"object":"chat.completion","id":"chatcmpl-1","model":"gpt-5","created":1799064000,
+ *      "usage":{"prompt_tokens":9124,"prompt_tokens_details":{"cached_tokens":9000},
+ *               "completion_tokens":57,"total_tokens":9181}}
+ *
+ * Input includes the cache, and output includes reasoning.
+ */
+import { beyond, plus, type Count, type Counts } from '../accounting/counts.js';
+import { INCLUSIVE } from '../accounting/evidence.js';
+import type { PriceSignals } from '../accounting/price-signals.js';
+import { count, flag, number, word, type Read } from '../input/fields.js';
+import { hourWritesIn, lifetimes, regionOf, speedOrTier } from './anthropic.js';
+import { CONTRADICTORY, REASONING_APART, tierOf } from './reply.js';
+import type { ReplyUsage, UsagePart } from './reply.js';
 
-export function chatUsage(body: JsonObject, usage: JsonObject): ReplyUsage {
-  const details = asObject(usage.prompt_tokens_details);
-  const isEmbedding = usage.completion_tokens == null && usage.prompt_tokens === usage.total_tokens;
-  return reconciled(body, usage, {
-    input_tokens: readCount(usage.prompt_tokens),
-    cached_input_tokens: readCount(
+const inputDetails = {
+  cached_tokens: count,
+  cache_write_tokens: count,
+  audio_tokens: count,
+  // LiteLLM's additions.
+  cache_creation_tokens: count,
+  cache_creation_token_details: lifetimes,
+  web_search_requests: count,
+};
+
+export const openAiUsage = {
+  prompt_tokens: count,
+  prompt_tokens_details: inputDetails,
+  completion_tokens: count,
+  completion_tokens_details: { reasoning_tokens: count },
+  input_tokens: count,
+  input_tokens_details: inputDetails,
+  output_tokens: count,
+  output_tokens_details: { reasoning_tokens: count },
+  total_tokens: count,
+  // Mistral's and DeepSeek's names for cache reads.
+  num_cached_tokens: count,
+  prompt_cache_hit_tokens: count,
+  // What gateways pass on from Anthropic.
+  cache_creation_input_tokens: count,
+  cache_creation: lifetimes,
+  server_tool_use: { web_search_requests: count },
+  service_tier: word,
+  speed: word,
+  inference_geo: word,
+  // OpenRouter's additions.
+  server_tool_use_details: { web_search_requests: count },
+  cost: number,
+  is_byok: flag,
+  cost_details: { upstream_inference_cost: number },
+};
+
+export const outputItem = { type: word, name: word, action: { type: word } };
+
+export const openAiResponse = {
+  model: word,
+  status: word,
+  service_tier: word,
+  output: [outputItem],
+  usage: openAiUsage,
+};
+
+type Response = Read<typeof openAiResponse>;
+type Usage = Response['usage'];
+type Details = Read<typeof inputDetails>;
+
+export function readChat(response: Response): ReplyUsage {
+  const { usage } = response;
+  const { prompt_tokens: input, prompt_tokens_details: details, completion_tokens: output } = usage;
+  const isEmbedding = output === null && input === usage.total_tokens;
+  return reconciled(response, details, {
+    input_tokens: input,
+    cached_input_tokens:
       details.cached_tokens ?? usage.num_cached_tokens ?? usage.prompt_cache_hit_tokens,
-    ),
-    cache_write_input_tokens: readCount(details.cache_write_tokens),
-    output_tokens: isEmbedding ? 0 : readCount(usage.completion_tokens),
-    reasoning_tokens: readCount(asObject(usage.completion_tokens_details).reasoning_tokens),
+    cache_write_input_tokens:
+      details.cache_write_tokens ?? details.cache_creation_tokens ?? writesInside(usage),
+    output_tokens: isEmbedding ? 0 : output,
+    reasoning_tokens: usage.completion_tokens_details.reasoning_tokens,
   });
 }
 
-export function responsesUsage(body: JsonObject, usage: JsonObject): ReplyUsage {
-  const details = asObject(usage.input_tokens_details);
-  const read = reconciled(body, usage, {
-    input_tokens: readCount(usage.input_tokens),
-    cached_input_tokens: readCount(details.cached_tokens),
-    cache_write_input_tokens: readCount(details.cache_write_tokens),
-    output_tokens: readCount(usage.output_tokens),
-    reasoning_tokens: readCount(asObject(usage.output_tokens_details).reasoning_tokens),
+/** Early releases of LiteLLM left this count out of the prompt's, and then it is no part of it. */
+function writesInside(usage: Usage): Count {
+  const writes = usage.cache_creation_input_tokens;
+  const cache = (writes ?? 0) + (usage.prompt_tokens_details.cached_tokens ?? 0);
+  return cache > (usage.prompt_tokens ?? 0) ? NaN : writes;
+}
+
+export function readResponses(response: Response): ReplyUsage {
+  const { usage, status } = response;
+  const details = usage.input_tokens_details;
+  const read = reconciled(response, details, {
+    input_tokens: usage.input_tokens,
+    cached_input_tokens: details.cached_tokens,
+    cache_write_input_tokens: details.cache_write_tokens,
+    output_tokens: usage.output_tokens,
+    reasoning_tokens: usage.output_tokens_details.reasoning_tokens,
   });
-  const isRunning = body.status === 'in_progress' || body.status === 'queued';
+  const isRunning = status === 'in_progress' || status === 'queued';
   return isRunning && read.status === 'final' ? { ...read, status: 'open' } : read;
 }
 
-function reconciled(body: JsonObject, usage: JsonObject, stated: Counts): ReplyUsage {
-  const part = againstTotal(stated, readCount(usage.total_tokens), asString(body.model));
+function reconciled(response: Response, details: Details, counts: Counts): ReplyUsage {
+  const { usage, output } = response;
+  const part = againstTotal(counts, usage.total_tokens, response.model);
   if (!part) return CONTRADICTORY;
-  part.tier = tierOf(body.service_tier);
-  part.webSearches = asArray(body.output).filter(isWebSearch).length || undefined;
+  const writes = counts.cache_write_input_tokens;
+  part.cacheWrite1hTokens =
+    hourWritesIn(details.cache_creation_token_details, writes) ??
+    hourWritesIn(usage.cache_creation, writes);
+  part.tier = speedOrTier(usage) ?? tierOf(response.service_tier);
+  part.region = regionOf(usage.inference_geo);
+  part.webSearches =
+    usage.server_tool_use.web_search_requests ||
+    usage.server_tool_use_details.web_search_requests ||
+    details.web_search_requests ||
+    output.filter(isWebSearch).length ||
+    undefined;
+  part.fileSearches = output.filter(({ type }) => type === 'file_search_call').length || undefined;
+  part.audioInputTokens = details.audio_tokens || undefined;
   part.reportedCost = reportedCost(usage);
   return { status: 'final', parts: [part] };
 }
@@ -70,17 +149,14 @@ export function isGemini(model: string | undefined): boolean {
 }
 
 /** Opening a page or finding text in one is part of a search, and has no fee of its own. */
-function isWebSearch(item: unknown): boolean {
-  const { type, action } = asObject(item);
-  return type === 'web_search_call' && (asObject(action).type ?? 'search') === 'search';
+function isWebSearch({ type, action }: Read<typeof outputItem>): boolean {
+  return type === 'web_search_call' && (action.type ?? 'search') === 'search';
 }
 
 /** With the caller's own key, OpenRouter's `cost` is only its fee on top of the model's price. */
-function reportedCost(usage: JsonObject): Entry['reportedCost'] {
-  const charged = asNumber(usage.cost);
-  const upstream = usage.is_byok
-    ? asNumber(asObject(usage.cost_details).upstream_inference_cost)
-    : 0;
+function reportedCost(usage: Usage): PriceSignals['reportedCost'] {
+  const charged = usage.cost;
+  const upstream = usage.is_byok ? usage.cost_details.upstream_inference_cost : 0;
   if (charged === undefined || upstream === undefined) return undefined;
   return { amount: charged + upstream, currency: 'USD' };
 }

@@ -1,15 +1,32 @@
-/** The shapes that need no more than their own names for the counts. */
-import { plus, readCount, type Counts } from '../accounting/counts.js';
-import { CACHE_APART, INCLUSIVE, type Convention } from '../accounting/evidence.js';
-import { asObject, type JsonObject } from '../json.js';
-import type { ReplyUsage } from './reply.js';
+/** The APIs that need little more than their own names for the counts. */
+import { plus, type Counts } from '../accounting/counts.js';
+import { CACHE_APART } from '../accounting/evidence.js';
+import { count, word, type Read } from '../input/fields.js';
+import { tierOf, type ReplyUsage } from './reply.js';
 
-export function bedrockUsage(usage: JsonObject): ReplyUsage {
+/** Bedrock's Converse API. Its input leaves out the cache, and it names no model. */
+export const bedrockUsage = {
+  inputTokens: count,
+  cacheReadInputTokens: count,
+  cacheWriteInputTokens: count,
+  cacheDetails: [{ ttl: word, inputTokens: count }],
+  outputTokens: count,
+  totalTokens: count,
+};
+
+export const bedrockResponse = {
+  serviceTier: { type: word },
+  performanceConfig: { latency: word },
+  usage: bedrockUsage,
+};
+
+export function readBedrock(response: Read<typeof bedrockResponse>): ReplyUsage {
+  const { usage } = response;
   const counts = {
-    input_tokens: readCount(usage.inputTokens),
-    cached_input_tokens: readCount(usage.cacheReadInputTokens),
-    cache_write_input_tokens: readCount(usage.cacheWriteInputTokens),
-    output_tokens: readCount(usage.outputTokens),
+    input_tokens: usage.inputTokens,
+    cached_input_tokens: usage.cacheReadInputTokens,
+    cache_write_input_tokens: usage.cacheWriteInputTokens,
+    output_tokens: usage.outputTokens,
     reasoning_tokens: null,
   };
   // Models without a cache state no cache counts. The total, which covers them, shows there are none.
@@ -17,30 +34,54 @@ export function bedrockUsage(usage: JsonObject): ReplyUsage {
     !counts.cached_input_tokens &&
     !counts.cache_write_input_tokens &&
     usage.totalTokens === plus(counts.input_tokens, counts.output_tokens);
-  return final(counts, hasNoCache ? INCLUSIVE : CACHE_APART);
+  const writes = usage.cacheDetails;
+  const part = {
+    kind: 'call' as const,
+    counts,
+    convention: hasNoCache ? undefined : CACHE_APART,
+    cacheWrite1hTokens:
+      writes.length > 0 ? (writes.find(({ ttl }) => ttl === '1h')?.inputTokens ?? 0) : undefined,
+    tier: tierOf(response.serviceTier.type) ?? tierOf(response.performanceConfig.latency),
+  };
+  return { status: 'final', parts: [part] };
 }
 
-export function ociUsage(usage: JsonObject): ReplyUsage {
+/** Oracle Cloud's generative AI service. */
+export const ociUsage = {
+  promptTokens: count,
+  promptTokensDetails: { cachedTokens: count },
+  completionTokens: count,
+};
+
+export function readOci(usage: Read<typeof ociUsage>): ReplyUsage {
   return final({
-    input_tokens: readCount(usage.promptTokens),
-    cached_input_tokens: readCount(asObject(usage.promptTokensDetails).cachedTokens),
+    input_tokens: usage.promptTokens,
+    cached_input_tokens: usage.promptTokensDetails.cachedTokens,
     cache_write_input_tokens: null,
-    output_tokens: readCount(usage.completionTokens),
+    output_tokens: usage.completionTokens,
     reasoning_tokens: null,
   });
 }
 
 /** What Hermes hands to its hooks. Its `input_tokens` has no cache, and its `prompt_tokens` has. */
-export function hermesHookUsage(usage: JsonObject): ReplyUsage {
+export const hermesHookUsage = {
+  prompt_tokens: count,
+  cache_read_tokens: count,
+  cache_write_tokens: count,
+  output_tokens: count,
+  reasoning_tokens: count,
+};
+
+export function readHermesHook(usage: Read<typeof hermesHookUsage>): ReplyUsage {
   return final({
-    input_tokens: readCount(usage.prompt_tokens),
-    cached_input_tokens: readCount(usage.cache_read_tokens),
-    cache_write_input_tokens: readCount(usage.cache_write_tokens),
-    output_tokens: readCount(usage.output_tokens),
-    reasoning_tokens: readCount(usage.reasoning_tokens),
+    input_tokens: usage.prompt_tokens,
+    cached_input_tokens: usage.cache_read_tokens,
+    cache_write_input_tokens: usage.cache_write_tokens,
+    output_tokens: usage.output_tokens,
+    reasoning_tokens: usage.reasoning_tokens,
   });
 }
 
-function final(counts: Counts, convention: Convention = INCLUSIVE): ReplyUsage {
-  return { status: 'final', parts: [{ kind: 'call', counts, convention }] };
+function final(counts: Counts): ReplyUsage {
+  return { status: 'final', parts: [{ kind: 'call', counts }] };
 }

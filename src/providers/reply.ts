@@ -25,6 +25,10 @@ export interface Reply {
   status: UsageStatus;
   /** Disjoint. Empty if the usage is absent or contradictory. */
   parts: UsagePart[];
+  /** The names of the tools that it asks for. */
+  tools?: readonly string[];
+  /** For a stream: the length of what it wrote, which sizes the output if the counts never came. */
+  characters?: number;
 }
 
 export type ReplyUsage = Pick<Reply, 'status' | 'parts'>;
@@ -46,7 +50,7 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
   const parts: UsagePart[] =
     reply.parts.length > 0 ? reply.parts : [{ kind: 'call', counts: NO_COUNTS }];
   // Written out, because this runs for every call and spreading is far slower.
-  return parts.map((part): EveryMember<Entry> => ({
+  return parts.map((part, index): EveryMember<Entry> => ({
     kind: part.kind,
     counts: part.counts,
     convention: part.convention,
@@ -58,12 +62,16 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
     thread: part.thread,
     subagent: part.subagent,
     purpose: part.purpose,
-    tools: part.tools,
+    tools: index === 0 ? (reply.tools ?? part.tools) : part.tools,
     outputInRemainder: part.outputInRemainder,
     requests: part.requests,
     cacheWrite1hTokens: part.cacheWrite1hTokens,
     tier: part.tier,
+    region: part.region,
     webSearches: part.webSearches,
+    fileSearches: part.fileSearches,
+    audioInputTokens: part.audioInputTokens,
+    earlyRefusal: part.earlyRefusal,
     reportedCost: part.reportedCost,
     file,
     line,
@@ -94,8 +102,10 @@ export function firstSights(): (reply: Reply) => boolean {
   };
 }
 
-const STANDARD_TIERS: readonly unknown[] = ['standard', 'default', 'auto', 'on_demand', ''];
+const STANDARD_TIERS = ['standard', 'default', 'auto', 'on_demand', 'unspecified', ''];
 
+/** Undefined for the standard tier, under any of its names. */
 export function tierOf(name: unknown): string | undefined {
-  return typeof name === 'string' && !STANDARD_TIERS.includes(name) ? name : undefined;
+  const tier = typeof name === 'string' ? name.toLowerCase() : '';
+  return STANDARD_TIERS.includes(tier) ? undefined : tier;
 }

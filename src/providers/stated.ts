@@ -1,6 +1,9 @@
 /** Counts that a tracing library or a converter has copied under names of its own. */
 import { plus, plusStated, type Count, type Counts } from '../accounting/counts.js';
 import { INCLUSIVE } from '../accounting/evidence.js';
+import type { PriceSignals } from '../accounting/price-signals.js';
+import { fields } from '../input/fields.js';
+import { anthropicUsage, hourWritesIn, regionOf, speedOrTier } from './anthropic.js';
 import { againstTotal } from './openai.js';
 import { REASONING_APART, type UsagePart } from './reply.js';
 
@@ -30,4 +33,17 @@ export function checkedPart(counts: Counts, total: Count, model?: string): Usage
   }
   const checked = againstTotal(counts, total, model);
   return checked?.convention?.outputIncludesReasoning ? statedPart(counts) : checked;
+}
+
+const copiedUsage = fields(anthropicUsage);
+
+/** The price signals among the members that a converter has kept of the provider's own usage. */
+export function copiedSignals(members: unknown, counts: Counts): PriceSignals {
+  const usage = copiedUsage.from(members);
+  return {
+    cacheWrite1hTokens: hourWritesIn(usage.cache_creation, counts.cache_write_input_tokens),
+    tier: speedOrTier(usage),
+    region: regionOf(usage.inference_geo),
+    webSearches: usage.server_tool_use.web_search_requests || undefined,
+  };
 }

@@ -1,70 +1,153 @@
-import { asObject, isObject, type JsonObject } from '../json.js';
-import { isServerBlock } from './anthropic.js';
-import { geminiHasEnded } from './gemini.js';
-import type { Reply } from './reply.js';
-import { readResponse } from './response.js';
+import { mergeSignals, type PriceSignals } from '../accounting/price-signals.js';
+import {
+  either,
+  fields,
+  isObjectAt,
+  length,
+  unread,
+  wholeOf,
+  word,
+  type Read,
+} from '../input/fields.js';
+import { asObject, type JsonObject } from '../json.js';
+import { isServerBlock, stopDetails } from './anthropic.js';
+import { readBody, responseBody, toolNameOf, type Body } from './body.js';
+import { geminiHasEnded, groundingQueries } from './gemini.js';
+import { NO_USAGE, tierOf, type Reply } from './reply.js';
+
+/** One event of a stream, in any provider's shape. A chunk of Chat or Gemini is itself a body. */
+export const streamEvent = {
+  ...responseBody,
+  // These hold a body: Anthropic's opening message, and that of Responses, Interactions or Bedrock.
+  message: unread,
+  response: unread,
+  interaction: unread,
+  metadata: unread,
+  content_block: { type: word, name: word },
+  delta: either({
+    text: length,
+    anthropic: {
+      text: length,
+      thinking: length,
+      partial_json: length,
+      stop_reason: word,
+      stop_details: stopDetails,
+    },
+  }),
+};
+
+export type StreamEvent = Read<typeof streamEvent>;
+
+const anyEvent = fields(streamEvent);
+const anyBody = fields(responseBody);
 
 /**
- * Follows the events of one streamed response, in any provider's shape. Counts in a stream are
- * running totals, so later ones replace earlier ones. No text is kept.
+ * Follows the events of one streamed response. Counts in a stream are running totals, so later ones
+ * replace earlier ones. No text is kept.
  */
 export class ResponseStream {
-  #reply: Reply = readResponse(undefined);
+  #reply: Reply = NO_USAGE;
   /** Anthropic's message so far. Its events each bring a part. */
-  #message: { id?: unknown; model?: unknown; usage: JsonObject; stop_reason?: unknown } = {
-    usage: {},
-  };
+  #message: JsonObject = {};
+  /** Signals that come in another chunk than the final counts. */
+  readonly #signals: PriceSignals = {};
+  #tools: readonly string[] = [];
+  #characters = 0;
   #samplesAgain = false;
   #hasEnded = false;
 
-  /** Takes the parsed `data` of one event. Events that say nothing of usage are passed over. */
+  /** Takes the parsed `data` of one event. */
   push(value: unknown): void {
-    const event = asObject(value);
-    if (event.type === 'message_start') this.#startMessage(asObject(event.message));
-    else if (event.type === 'message_delta') this.#updateMessage(event);
-    else if (event.type === 'content_block_start') {
-      this.#samplesAgain ||= isServerBlock(event.content_block);
-    } else if (isObject(event.response)) this.#update(readResponse(event.response));
-    else if (Array.isArray(event.choices)) this.#readChatChunk(event, event.choices);
-    else if (event.candidates ?? event.usageMetadata) this.#readGeminiChunk(event);
-    else if (asObject(event.metadata).usage) this.#update(readResponse(event.metadata));
-    else if (event.usage ?? event.chatResponse) this.#update(readResponse(event));
+    this.read(anyEvent.from(value));
+  }
+
+  /** Events that say nothing of usage are passed over. */
+  read(event: StreamEvent): void {
+    const { type, delta } = event;
+    const { text, thinking, partial_json } = delta.anthropic;
+    this.#characters += delta.text ?? text ?? thinking ?? partial_json ?? 0;
+    if (type === 'content_block_delta') return;
+    if (type === 'message_start') this.#startMessage(asObject(event.message.whole()));
+    else if (type === 'message_delta') this.#updateMessage(event);
+    else if (type === 'content_block_start') this.#startBlock(event.content_block);
+    else if (event.response.kind === 'object') this.#replace(event.response.read(anyBody));
+    else if (event.interaction.kind === 'object') this.#replace(event.interaction.read(anyBody));
+    else if (event.object === 'chat.completion.chunk' || event.choices.length > 0)
+      this.#readChatChunk(event);
+    else if (event.candidates.length > 0 || isObjectAt(event.usageMetadata))
+      this.#readGeminiChunk(event);
+    else if (isObjectAt(event.usage) || isObjectAt(event.chatResponse)) this.#replace(event);
+    else if (event.metadata.kind === 'object') this.#replace(event.metadata.read(anyBody));
+  }
+
+  get status(): Reply['status'] {
+    return this.#samplesAgain && this.#reply.status === 'output_open' ? 'open' : this.#reply.status;
   }
 
   /** The response as far as it has come. */
   get reply(): Reply {
-    const isOpen = this.#samplesAgain && this.#reply.status === 'output_open';
-    return isOpen ? { ...this.#reply, status: 'open' } : this.#reply;
+    const [answer] = this.#reply.parts;
+    if (answer) mergeSignals(answer, this.#signals);
+    const tools = this.#tools.length > 0 ? this.#tools : undefined;
+    return { ...this.#reply, status: this.status, tools, characters: this.#characters };
   }
 
   #startMessage({ id, model, usage }: JsonObject): void {
-    this.#message = { id, model, usage: {} };
-    this.#updateMessage({ usage });
+    this.#message = { type: 'message', id, model, usage };
+    this.#replace(anyBody.from(this.#message));
   }
 
-  #updateMessage(event: JsonObject): void {
-    const usage = asObject(event.usage);
-    const stated = Object.entries(usage).filter(([, value]) => value !== null);
-    this.#message.usage = { ...this.#message.usage, ...Object.fromEntries(stated) };
+  #startBlock(block: StreamEvent['content_block']): void {
+    this.#samplesAgain ||= isServerBlock(block);
+    this.#tools = this.#tools.concat(toolNameOf(block) ?? []);
+  }
+
+  #updateMessage({ usage, delta: { anthropic: delta } }: StreamEvent): void {
+    const stated = Object.entries(asObject(wholeOf(usage))).filter(([, value]) => value !== null);
     // The opening output count is a placeholder, and a stop reason alone does not replace it.
-    if (usage.output_tokens != null)
-      this.#message.stop_reason ??= asObject(event.delta).stop_reason;
-    this.#update(readResponse({ ...this.#message, type: 'message' }));
+    const ending = usage.output_tokens !== null &&
+      delta.stop_reason && {
+        stop_reason: delta.stop_reason,
+        stop_details: wholeOf(delta.stop_details),
+      };
+    const merged = { ...asObject(this.#message.usage), ...Object.fromEntries(stated) };
+    this.#message = { type: 'message', ...this.#message, ...ending, usage: merged };
+    this.#replace(anyBody.from(this.#message));
   }
 
   /** Some servers put running usage on every chunk, so it is final only once the text has ended. */
-  #readChatChunk(chunk: JsonObject, choices: readonly unknown[]): void {
-    this.#hasEnded ||= choices.some((choice) => Boolean(asObject(choice).finish_reason));
-    this.#updateRunning(readResponse(chunk), this.#hasEnded || choices.length === 0);
+  #readChatChunk(chunk: Body): void {
+    const { choices } = chunk;
+    for (const { finish_reason: reason, delta } of choices) {
+      this.#hasEnded ||= reason !== undefined;
+      this.#characters += delta.content ?? 0;
+      for (const call of delta.tool_calls) this.#characters += call.function.arguments ?? 0;
+    }
+    this.#add(chunk, this.#hasEnded || choices.length === 0);
   }
 
-  #readGeminiChunk(chunk: JsonObject): void {
+  #readGeminiChunk(chunk: Body): void {
     this.#hasEnded ||= geminiHasEnded(chunk);
-    this.#updateRunning(readResponse(chunk), this.#hasEnded);
+    this.#signals.webSearches = groundingQueries(chunk) ?? this.#signals.webSearches;
+    for (const { content } of chunk.candidates) {
+      for (const part of content.parts) this.#characters += part.text ?? 0;
+    }
+    this.#add(chunk, this.#hasEnded);
   }
 
-  #updateRunning(next: Reply, isFinal: boolean): void {
+  /** A chunk holds only the tool calls that begin in it. */
+  #add(chunk: Body, isFinal: boolean): void {
+    const next = readBody(chunk);
     if (next.parts.length > 0) next.status = isFinal ? 'final' : 'open';
+    if (next.tools) this.#tools = this.#tools.concat(next.tools);
+    this.#signals.tier ??= tierOf(chunk.service_tier);
+    this.#update(next);
+  }
+
+  /** The body holds the whole response so far. */
+  #replace(body: Body): void {
+    const next = readBody(body);
+    this.#tools = next.tools ?? this.#tools;
     this.#update(next);
   }
 

@@ -208,6 +208,6 @@ describe('a stream', () => {
     ];
     const { totals, gaps } = await auditFiles({ 'out.jsonl': jsonl(records) }, { assume: ['all'] });
     expect([totals.input_tokens, totals.cost.estimated.amount_nano_usd]).toEqual([300_160, null]);
-    expect(gaps.map((gap) => gap.code)).toEqual(['tiered_price_unresolvable']);
+    expect(gaps.map((gap) => gap.code)).toEqual(['price_ambiguous']);
   });
 });

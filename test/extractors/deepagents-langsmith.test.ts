@@ -36,6 +36,11 @@ test.each([
   ['an empty task', [unchecked, first, row('task', 'tool')], [10, 'subagent_missing']],
   ['a dispatch', [unchecked, first, row('start_async_task', 'tool')], [10, 'remote_subagent']],
   ['steps but no calls and no roll-up', [unchecked, row('c', 'chain')], [null, 'no_calls']],
+  [
+    'an error that no row explains',
+    [{ ...top, error: 'x' }, first, second],
+    [32, 'failed_unexplained'],
+  ],
   ['only a root', [unchecked], [null, 'no_calls']],
   ['two versions of a row', [unchecked, first, llmRow('a', 8, 1)], [10, 'copies_differ']],
 ])('a trace with %s has no total', async (_, rows, expected) => {
@@ -49,7 +54,9 @@ test('a task is answered by a call at any depth', async () => {
 });
 
 test('a failed run can have a total', async () => {
-  const { runs } = await reportOf([{ ...top, error: 'a tool raised' }, first, second]);
+  const error = 'a tool raised';
+  const tool = row('search', 'tool', { error });
+  const { runs } = await reportOf([{ ...top, error }, first, second, tool]);
   expect(runs).toMatchObject([{ outcome: 'failed', model_usage: { total_tokens: 32 } }]);
 });
 

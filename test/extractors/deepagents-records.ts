@@ -1,6 +1,8 @@
 /** Builders for the records that LangChain, LangGraph and LangSmith write. */
-import { auditRuns } from '../../src/pipeline/audit.js';
-import { auditFiles, codesOf } from '../support/fixtures.js';
+import { nullsTotal } from '../../src/accounting/gaps.js';
+import { gaps } from '../../src/extractors/deepagents/gaps.js';
+import { audit, auditRuns } from '../../src/pipeline/audit.js';
+import { auditFiles } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 
 type Fields = Record<string, any>;
@@ -99,12 +101,24 @@ const asFiles = (files: unknown[][]) =>
 
 export const reportOf = (...files: unknown[][]) => auditFiles(asFiles(files));
 
-/** The total if it is known; otherwise what was observed, and the codes without their prefix. */
+/** The total if it is known; otherwise what was observed, and the gaps by their names in the table. */
 export async function verdict(...files: unknown[][]) {
-  const report = await reportOf(...files);
-  const codes = codesOf(report).map((code) => code.replace('deepagents_', ''));
-  return report.totals.total_tokens ?? [report.totals.observed.total_tokens, ...codes];
+  const paths = [scratch(asFiles(files))];
+  const { totals } = await audit({ paths });
+  if (totals.total_tokens !== null) return totals.total_tokens;
+  const found = (await auditRuns({ paths })).runs
+    .flatMap((run) => run.gaps)
+    .filter((gap) => nullsTotal(gap) && gap.code !== 'model_unknown');
+  const names = found.map(
+    (gap) => NAMES.find((name) => gaps.is(name, gap)) ?? gap.code.replace('deepagents_', ''),
+  );
+  return [totals.observed.total_tokens, ...new Set(names.toSorted())];
 }
+
+const NAMES =
+  `run_open call_open call_broken usage_absent no_calls unreadable_checkpoint root_missing
+  start_missing rows_missing model_run_missing subagent_missing remote_subagent summary_missing
+  chunks_summed anthropic_overcount total_mismatch failed_unexplained copies_differ`.split(/\s+/);
 
 export async function entriesIn(path: string) {
   const { runs } = await auditRuns({ paths: [path] });

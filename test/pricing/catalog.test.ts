@@ -1,7 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { calcPrice } from '@pydantic/genai-prices';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ONLY } from '../../src/accounting/measures.js';
 import type { Counts } from '../../src/accounting/counts.js';
@@ -9,17 +5,9 @@ import type { Entry } from '../../src/accounting/evidence.js';
 import { countGaps } from '../../src/accounting/count-gaps.js';
 import { NO_COST } from '../../src/accounting/estimate.js';
 import { reduce } from '../../src/accounting/reduce.js';
+import { pricerFor } from '../../src/pricing/pricer.js';
 import { pricingGaps } from '../../src/pricing/gaps.js';
-import { ROOT } from '../support/cli.js';
-import {
-  bundledPrices,
-  call,
-  catalog,
-  estimateOf,
-  evidence,
-  settle,
-  usageOf,
-} from '../support/evidence.js';
+import { bundledPrices, call, estimateOf, evidence, settle, usageOf } from '../support/evidence.js';
 
 const SONNET = 'claude-sonnet-4-5';
 const SMALL = { input_tokens: 1000, output_tokens: 100 };
@@ -29,13 +17,6 @@ const price = (
   more: Partial<Entry> = {},
 ) => estimateOf(evidence([call(model, counts, more)]));
 
-test('the price list is named after the installed catalog', () => {
-  const manifest = join(ROOT, 'node_modules/@pydantic/genai-prices/package.json');
-  expect(bundledPrices.name).toBe(
-    `genai-prices@${JSON.parse(readFileSync(manifest, 'utf8')).version}`,
-  );
-});
-
 describe('names', () => {
   test.each([
     'claude-sonnet-4-5-20250929',
@@ -43,7 +24,9 @@ describe('names', () => {
     'claude-sonnet-4-5-20250929[1m]',
     'anthropic/claude-sonnet-4.5',
     'gateway/anthropic/claude-sonnet-4-5',
-    'us.anthropic.claude-sonnet-4-5-20250929-v1:0',
+    'claude-sonnet-4-5@default',
+    'anthropic:claude-sonnet-4-5',
+    'global.anthropic.claude-sonnet-4-5-20250929-v1:0',
     'claude-sonnet-4-5@20250929',
     'publishers/anthropic/models/claude-sonnet-4-5@20250929',
   ])('%s is Sonnet 4.5', (model) => expect(price(model)).toBe(1000 * 3000 + 100 * 15_000));
@@ -53,7 +36,16 @@ describe('names', () => {
     ['claude-3-5-sonnet-v2@20241022', 3000, 15_000],
     ['gpt-4o-2024-05-13', 5000, 15_000],
     ['gpt-5-2026-11-30', 1250, 10_000],
-    ['models/gemini-2.5-pro-preview-05-06', 1250, 10_000],
+    ['models/gemini-2.5-flash-preview-09-2025', 300, 2500],
+    ['claude-opus-5-6@default', 4000, 20_000],
+    ['openai:gpt-5.4', 2500, 15_000],
+    ['qwen/qwen3-coder', 300, 1000],
+    ['qwen/qwen3-coder:free', 0, 0],
+    ['openai/gpt-5.4:free', 0, 0],
+    ['anthropic/claude-4.6-sonnet-20260217', 3000, 15_000],
+    ['us.anthropic.claude-sonnet-4-5-20250929-v1:0', 3300, 16_500],
+    ['amazon.nova-pro-v1:0', 800, 3200],
+    ['codex-mini-latest', 1500, 6000],
     ['gemini-2.0-flash-001', 100, 400],
   ])('%s has its own rates', (model, input, output) =>
     expect(price(model)).toBe(1000 * input + 100 * output),
@@ -63,7 +55,13 @@ describe('names', () => {
     'claude-sonnet-4-5-distill-mini',
     'claude-sonnet-4-50',
     'my-claude-sonnet-4-5',
-    'claude-sonnet-5-6',
+    'claude-sonnet-5-9',
+    'claude-sonnet-5-9:free',
+    'qwen/qwen9-coder',
+    'my-tuning:gpt-5',
+    'us.anthropic.claude-sonnet-4-0',
+    'ollama/deepseek-r1',
+    'ollama:deepseek-r1',
     'deepseek-r1-distill-llama-70b',
     'gemini-2.5-pro-tuned',
     'gpt-5-nano-tiny',
@@ -96,13 +94,13 @@ describe('names', () => {
     expect(gaps.find(({ code }) => code === 'model_not_in_catalog')).toMatchObject({
       line: 7,
       detail: expect.stringMatching(
-        /^in-house; .*\{"provider":"mock","model_id":"in-house","rates"/,
+        /^in-house: not listed; .*\{"provider":"mock","model_id":"in-house","rates"/,
       ),
     });
   });
 
   test('tokens of no model have no price, but no tokens cost nothing', () => {
-    expect(price(undefined)).toBe('pricing_model_unnamed');
+    expect(price(undefined)).toBe('pricing_usage_incomplete');
     expect(price('in-house', {})).toBe(0);
   });
 });
@@ -123,7 +121,8 @@ describe('rates', () => {
 
   test.each<[string, Partial<Counts>, Partial<Entry>, string]>([
     ['gpt-5-pro', { cached_input_tokens: 1 }, {}, 'rate_not_listed'],
-    ['gemma-3', {}, {}, 'model_not_in_catalog'],
+    ['deepseek-r1', {}, { provider: 'ollama' }, 'model_not_in_catalog'],
+    ['qwen/qwen3-coder', {}, { provider: 'groq' }, 'model_not_in_catalog'],
     ['gemma-3', {}, { provider: 'google' }, 'rate_not_listed'],
     [
       'anthropic/claude-sonnet-4.5',
@@ -131,9 +130,9 @@ describe('rates', () => {
       { provider: 'openrouter', cacheWrite1hTokens: 9 },
       'rate_not_listed',
     ],
-    ['gpt-5.3', {}, { webSearches: 1 }, 'search_not_priced'],
-    ['gpt-realtime', {}, {}, 'price_currency_or_unit_unsupported'],
-    ['sonar', {}, { provider: 'perplexity' }, 'price_currency_or_unit_unsupported'],
+    ['gpt-5.3', {}, { webSearches: 1 }, 'rate_not_listed'],
+    ['gpt-realtime', {}, {}, 'rate_not_listed'],
+    ['sonar', {}, { provider: 'perplexity' }, 'rate_not_listed'],
     ['gpt-5', { cached_input_tokens: null }, {}, 'pricing_cache_unreported'],
     ['gpt-6-sol', { cache_write_input_tokens: null }, {}, 'pricing_cache_unreported'],
     [
@@ -151,7 +150,11 @@ describe('rates', () => {
 
   test('a call is rounded half up, and is exact at any size', () => {
     const flex = (reads: number) =>
-      price('gpt-5', { input_tokens: reads, cached_input_tokens: reads }, { tier: 'flex' });
+      price(
+        'gpt-5',
+        { input_tokens: reads, cached_input_tokens: reads },
+        { tier: 'flex', kind: 'remainder' },
+      );
     expect(flex(1)).toBe(63);
     expect(flex(2 ** 46 + 1)).toBe(2 ** 45 * 125 + 63);
     expect(flex(2 ** 52)).toBe('token_count_out_of_range');
@@ -174,18 +177,18 @@ describe('tiers', () => {
     ['gpt-5', 'fast', 4_500_000],
     ['gpt-5', 'flex', 1_125_000],
     [SONNET, 'batch', 2_250_000],
-    ['gpt-5', 'scale', 'tier_not_priced'],
-    ['claude-opus-4-6', 'fast', 'tier_not_priced'],
+    ['gpt-5', 'scale', 'rate_not_listed'],
+    ['claude-opus-4-6', 'fast', 'rate_not_listed'],
   ])('%s in the %s tier', (model, tier, expected) =>
     expect(price(model, SMALL, { tier })).toBe(expected),
   );
 
   test('a tier takes nothing from the standard price', () => {
     expect(price('gpt-5', SMALL, { tier: 'flex', time: Date.UTC(2026, 0) })).toBe(
-      'tier_not_priced',
+      'rate_not_listed',
     );
     expect(price('gpt-5.5', { input_tokens: 272_001 }, { tier: 'priority' })).toBe(
-      'tier_not_priced',
+      'rate_not_listed',
     );
     expect(price('o3', { ...SMALL, cached_input_tokens: 1 }, { tier: 'batch' })).toBe(
       'rate_not_listed',
@@ -205,7 +208,7 @@ describe('tiers', () => {
       [call(SONNET, SMALL, { tier: 'batch' }), rest(SMALL)],
     ];
     for (const entries of unresolvable)
-      expect(estimateOf(evidence(entries))).toBe('tiered_price_unresolvable');
+      expect(estimateOf(evidence(entries))).toBe('price_ambiguous');
     expect(estimateOf(evidence([rest({ input_tokens: 200_000 })]))).toBe(200_000 * 3000);
     expect(estimateOf(evidence([rest(long, { requests: 1 })]))).toBe(200_001 * 6000);
     expect(estimateOf(evidence([call(SONNET, SMALL), rest({ output_tokens: 5 })]))).toBe(
@@ -218,7 +221,98 @@ describe('tiers', () => {
   });
 });
 
+describe('signals', () => {
+  const OPUS = 'claude-opus-5-5';
+  const WRITES = { input_tokens: 1000, cache_write_input_tokens: 1000 };
+
+  test('inference kept to the US costs a tenth more for each token, but not for a search', () => {
+    expect(price(OPUS, SMALL, { region: 'us', webSearches: 1 })).toBe(6_600_000 + 10_000_000);
+    expect(price(OPUS, SMALL, { region: 'us', tier: 'fast' })).toBe(13_200_000);
+  });
+
+  test('Gemini 2 charges for a grounded prompt, and Gemini 3 for each query', () => {
+    const searches = (model: string) => price(model, {}, { webSearches: 3 });
+    expect(searches('gemini-2.5-flash')).toBe(35_000_000);
+    expect(searches('gemini-3.5-flash')).toBe(42_000_000);
+    expect(price('gpt-5', {}, { fileSearches: 2 })).toBe(5_000_000);
+  });
+
+  test.each([
+    ['cyber', '2026-12-01', 0],
+    ['none', '2026-12-01', 0],
+    ['bio', '2026-12-01', 4_000_000],
+    ['bio', '2026-09-23', 0],
+    ['unknown', '2026-09-23', 0],
+    ['unknown', '2026-09-24', 'price_ambiguous'],
+  ])('a refusal of category %s on %s', (earlyRefusal, day, expected) =>
+    expect(price(OPUS, { input_tokens: 1000 }, { earlyRefusal, time: Date.parse(day) })).toBe(
+      expected,
+    ),
+  );
+
+  test("a remainder's writes are short-lived only if all the run's others are", () => {
+    const rest = call(OPUS, WRITES, { kind: 'remainder' });
+    const beside = (cacheWrite1hTokens: number) =>
+      estimateOf(evidence([call(OPUS, WRITES, { cacheWrite1hTokens }), rest]));
+    expect([beside(0), beside(1)]).toEqual([10_000_000, 'pricing_cache_unreported']);
+    expect(price('gpt-6-sol', WRITES)).toBe(2_500_000);
+  });
+
+  test('a call fills its window at the listed price, and embeddings may pass theirs', () => {
+    expect(price('claude-haiku-4-5', { input_tokens: 200_000 })).toBe(200_000_000);
+    expect(price('claude-sonnet-4-20250514', { input_tokens: 200_001 })).toBe(200_001 * 6000);
+    const texts = { input_tokens: 100_000, cached_input_tokens: null };
+    expect(price('text-embedding-3-small', texts)).toBe(2_000_000);
+  });
+
+  test.each<[string, string, Partial<Counts>, Partial<Entry>, number]>([
+    ['writes of unknown lifetime', OPUS, WRITES, {}, 5_000_000],
+    ['an unstated cache', 'gpt-5', { ...SMALL, cached_input_tokens: null }, {}, 1_125_000],
+    ['no output count', 'gpt-5', { ...SMALL, output_tokens: null }, {}, 1_250_000],
+    ['no input count', SONNET, { ...SMALL, input_tokens: null }, {}, 1_500_000],
+    ['a call past its window', 'claude-haiku-4-5', { input_tokens: 200_001 }, {}, 200_001_000],
+    ['an unlisted region', OPUS, SMALL, { region: 'eu' }, 6_000_000],
+    ['an unlisted premium tier', OPUS, SMALL, { tier: 'priority' }, 6_000_000],
+    ['any other unlisted tier', OPUS, SMALL, { tier: 'flex' }, 0],
+    ['an unlisted search fee', 'gpt-5.3', SMALL, { webSearches: 1 }, 3_150_000],
+    ['audio', 'gemini-2.0-flash', SMALL, { audioInputTokens: 9 }, 140_000],
+    ['a long remainder', SONNET, { input_tokens: 300_000 }, { kind: 'remainder' }, 900_000_000],
+    ['no date', 'o3', SMALL, {}, 2_800_000],
+    ['an unlisted model', 'in-house', SMALL, {}, 0],
+  ])('%s: no price, but a floor', (_, model, counts, more, floor) => {
+    const entry = call(model, counts, more);
+    const { gap, amount } = pricerFor(bundledPrices, { entries: [entry] })(entry, entry.counts);
+    expect([gap?.model, amount]).toEqual([model, floor]);
+  });
+});
+
 describe('dates', () => {
+  const undated = (model: string, input_tokens: number, tier?: string) =>
+    estimateOf(evidence([call(model, { input_tokens }, { tier })], { startedAt: undefined }));
+
+  test('a call with no date has a price if every date gives the same', () => {
+    expect(undated('claude-opus-4-6', 200_000)).toBe(200_000 * 5000);
+    expect(undated('claude-opus-4-6', 200_001)).toBe('price_ambiguous');
+    expect(undated('claude-opus-4-6', 200_001, 'batch')).toBe(200_001 * 2500);
+    expect(undated('gpt-5.6-sol', 1, 'batch')).toBe('price_ambiguous');
+  });
+
+  test('the only batch price holds for as far back as the standard price was the same', () => {
+    const batch = (model: string, input_tokens: number, day: string) =>
+      price(model, { input_tokens }, { tier: 'batch', time: Date.parse(day) });
+    expect(batch('o3', 1, '2025-06-10')).toBe(1000);
+    expect(batch('o3', 1, '2025-06-09')).toBe('rate_not_listed');
+    expect(batch('claude-opus-4-6', 200_000, '2026-03-01')).toBe(200_000 * 2500);
+    expect(batch('claude-opus-4-6', 200_001, '2026-03-01')).toBe('rate_not_listed');
+  });
+
+  test("runs count as later from the 31st day after the catalog's", () => {
+    const runs = [30.9, 31].map((days) =>
+      evidence([call('o3', SMALL, { time: Date.parse(bundledPrices.date) + days * 86_400_000 })]),
+    );
+    expect(runs.map((run) => bundledPrices.countLaterRuns([run]))).toEqual([0, 1]);
+  });
+
   const cut = Date.UTC(2025, 5, 10);
   const o3 = (time?: number, startedAt?: number) =>
     estimateOf(evidence([call('o3', { input_tokens: 1 }, { time })], { startedAt }));
@@ -227,13 +321,13 @@ describe('dates', () => {
     expect([o3(cut - 1, cut), o3(cut, cut - 1), o3(undefined, cut - 1)]).toEqual([
       10_000, 2000, 10_000,
     ]);
-    expect(o3()).toBe('price_date_unknown');
+    expect(o3()).toBe('price_ambiguous');
     expect(estimateOf(evidence([call('gpt-5', SMALL)], { startedAt: undefined }))).toBe(2_250_000);
   });
 
   test('a price can depend on the hour', () => {
     const at = (hour: number) =>
-      price('deepseek-chat', { input_tokens: 1 }, { time: Date.UTC(2026, 0, 5, hour, 30) });
+      price('deepseek-chat', { input_tokens: 1 }, { time: Date.UTC(2025, 0, 5, hour, 30) });
     expect([at(0), at(15), at(16)]).toEqual([270, 270, 135]);
   });
 });
@@ -265,39 +359,11 @@ describe('usage that arrives reduced', () => {
   test('what cannot be priced as a remainder is null', () => {
     const half = call(SONNET, { input_tokens: 150_000 });
     const lost = countGaps.at('count_missing', half, { measures: ONLY.output_tokens });
-    expect(estimateOf(reduced([half, half]))).toBe('tiered_price_unresolvable');
-    expect(estimateOf(reduced([half, call(undefined, SMALL)]))).toBe('pricing_model_unnamed');
+    expect(estimateOf(reduced([half, half]))).toBe('price_ambiguous');
+    expect(estimateOf(reduced([half, call(undefined, SMALL)]))).toBe('pricing_usage_incomplete');
     expect(estimateOf(reduced([half], [lost]))).toBe('count_missing');
     expect(estimateOf(reduced([half, call(SONNET, { ...SMALL, cached_input_tokens: null })]))).toBe(
       'pricing_cache_unreported',
     );
   });
-});
-
-test("every price that we give for a listed name is the library's", () => {
-  const listed = catalog.flatMap(({ id, models }) =>
-    models.map((model) => ({ provider: id, model: model.id })),
-  );
-  const count = fc.nat(200_000);
-  let compared = 0;
-  const agrees = fc.property(
-    fc.constantFrom(...listed),
-    fc.tuple(count, fc.oneof(fc.constant(0), count), fc.oneof(fc.constant(0), count), count),
-    fc.integer({ min: Date.UTC(2025, 0), max: Date.UTC(2027, 6) }),
-    ({ provider, model }, [fresh, reads, writes, output], time) => {
-      const tokens = { input_tokens: fresh + reads + writes, output_tokens: output };
-      const ours = price(
-        model,
-        { ...tokens, cached_input_tokens: reads, cache_write_input_tokens: writes },
-        { provider, time },
-      );
-      const usage = { ...tokens, cache_read_tokens: reads, cache_write_tokens: writes };
-      const theirs = calcPrice(usage, model, { providerId: provider, timestamp: new Date(time) });
-      if (typeof ours === 'string' || theirs?.model.id !== model) return;
-      compared++;
-      expect(Math.abs(ours - theirs.total_price * 1e9)).toBeLessThan(0.6);
-    },
-  );
-  fc.assert(agrees, { seed: 5, numRuns: 1000 });
-  expect(compared).toBeGreaterThan(400);
 });

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
+import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import type { Counts } from '../../src/accounting/counts.js';
 import type { Entry } from '../../src/accounting/evidence.js';
 import { InputError } from '../../src/index.js';
-import { readPriceFile } from '../../src/pipeline/price-file.js';
+import { loadPriceList, readPriceFile } from '../../src/pipeline/price-file.js';
 import { PriceList } from '../../src/pricing/price-list.js';
 import { call, catalog, estimateOf, evidence, settle } from '../support/evidence.js';
 import { scratch } from '../support/scratch.js';
@@ -25,11 +26,21 @@ const entry = (model_id: string, more = {}) => ({
   ...more,
 });
 const fileOf = (...entries: object[]) => JSON.stringify({ version: 1, entries });
+const catalogOf = (match: object) =>
+  JSON.stringify([
+    {
+      id: 'openai',
+      name: 'OpenAI',
+      models: [
+        { id: 'new', match, context_window: null, prices: { input_mtok: 7, output_mtok: 10 } },
+      ],
+    },
+  ]);
 const read = (content: string | Uint8Array) =>
   readPriceFile(join(scratch({ 'p.json': content }), 'p.json'));
 
 async function pricing(...entries: object[]) {
-  const list = new PriceList(catalog, await read(fileOf(...entries)));
+  const list = new PriceList(catalog, [await read(fileOf(...entries))]);
   return (model: string, counts: Partial<Counts> = {}, more: Partial<Entry> = {}) =>
     estimateOf(evidence([call(model, { ...SMALL, ...counts }, more)]), list);
 }
@@ -68,11 +79,9 @@ describe('prices', () => {
     expect([1000, 1001, 2001].map((input_tokens) => price('m', { input_tokens }))).toEqual([
       3_000_000,
       5_004_000,
-      'tier_not_priced',
+      'rate_not_listed',
     ]);
-    expect(price('m', { input_tokens: 1001 }, { kind: 'remainder' })).toBe(
-      'tiered_price_unresolvable',
-    );
+    expect(price('m', { input_tokens: 1001 }, { kind: 'remainder' })).toBe('price_ambiguous');
   });
 
   test('an absent cache rate is not free, and a rate of zero is', async () => {
@@ -99,6 +108,14 @@ describe('prices', () => {
     ).toBe(1_800_000);
   });
 
+  test('a one-hour rate makes the lifetime of writes matter', async () => {
+    const both = rates(1, { cache_write_per_million: 2, cache_write_1h_per_million: 5 });
+    const price = await pricing(entry('m', { rates: both }));
+    const writes = { cache_write_input_tokens: 1000 };
+    expect(price('m', writes, { cacheWrite1hTokens: 100 })).toBe(3_300_000);
+    expect(price('m', writes)).toBe('pricing_cache_unreported');
+  });
+
   test('cache rates equal to the input rate need no cache counts', async () => {
     const price = await pricing(
       entry('m', { rates: rates(1, { cache_read_per_million: 1, cache_write_per_million: 1 }) }),
@@ -110,7 +127,7 @@ describe('prices', () => {
 
   test('a standard price is not used for another tier, and searches keep their listed fee', async () => {
     const price = await pricing(entry('gpt-5'));
-    expect(price('gpt-5', {}, { tier: 'priority' })).toBe('tier_not_priced');
+    expect(price('gpt-5', {}, { tier: 'priority' })).toBe('rate_not_listed');
     expect(price('gpt-5', {}, { webSearches: 1 })).toBe(12_000_000);
   });
 
@@ -119,9 +136,7 @@ describe('prices', () => {
       entry('gpt-5', { currency: 'EUR' }),
       entry('m', { unit: 'gpu_hour', rates: null }),
     );
-    expect([price('gpt-5'), price('m')]).toEqual(
-      Array(2).fill('price_currency_or_unit_unsupported'),
-    );
+    expect([price('gpt-5'), price('m')]).toEqual(Array(2).fill('rate_not_listed'));
   });
 
   test.each<[string, Partial<Counts>, Partial<Entry>]>([
@@ -139,12 +154,40 @@ describe('prices', () => {
   });
 });
 
+describe('several files', () => {
+  async function listOf(...contents: string[]) {
+    const folder = scratch(Object.fromEntries(contents.map((it, at) => [`${at}.json`, it])));
+    const paths = contents.map((_, at) => join(folder, `${at}.json`));
+    for (const path of paths) utimesSync(path, new Date(), new Date('2027-03-02T10:00:00Z'));
+    return loadPriceList(paths);
+  }
+  const prices = (list: PriceList, ...models: string[]) =>
+    models.map((model) => estimateOf(evidence([call(model, SMALL)]), list));
+  const newer = catalogOf({ or: [{ equals: 'gpt-9' }, { equals: 'gpt-5' }] });
+
+  test.each([newer, `{"units":{},"providers":${newer}}`])(
+    'a data.json adds to the bundled catalog, wins over it, and dates it: %#',
+    async (content) => {
+      const list = await listOf(content);
+      expect(prices(list, 'gpt-9', 'gpt-5', 'gpt-5.4')).toEqual([8_000_000, 8_000_000, 4_000_000]);
+      expect(list.date).toBe('2027-03-02');
+    },
+  );
+
+  test('own rates win over any catalog, and an earlier file over a later one', async () => {
+    const later = fileOf(entry('gpt-5', { rates: rates(2) }), entry('m', { rates: rates(3) }));
+    const list = await listOf(newer, fileOf(entry('gpt-5')), later);
+    expect(prices(list, 'gpt-5', 'm', 'gpt-9')).toEqual([2_000_000, 4_000_000, 8_000_000]);
+    expect(list.name.split('+sha256:')).toHaveLength(4);
+  });
+});
+
 describe('the file', () => {
   const text = fileOf(entry('m'));
 
   test('names the price list by its hash', async () => {
     const hash = createHash('sha256').update(text).digest('hex');
-    expect(new PriceList(catalog, await read(text)).name).toMatch(
+    expect(new PriceList(catalog, [await read(text)]).name).toMatch(
       new RegExp(`^genai-prices@.*\\+sha256:${hash}$`),
     );
   });
@@ -160,7 +203,9 @@ describe('the file', () => {
   test.each([
     ['', 'not JSON'],
     ['{\n"version": oops\n}', 'not JSON'],
-    ['[]', 'expected object'],
+    ['[]', 'providers: lists no provider'],
+    ['7', 'expected object'],
+    [catalogOf({ regex: '(' }), 'providers[0].models[0].match'],
     ['{"version":2,"entries":[]}', 'version: expected 1'],
     [fileOf(entry('m', { rate: 1 })), 'entries[0]: Unrecognized key: "rate"'],
     [fileOf(entry(' ')), 'entries[0].model_id: must not be empty'],

@@ -13,7 +13,7 @@ import { settleRun } from '../../src/analysis/run.js';
 import { loadCatalog } from '../../src/pricing/catalog.js';
 import { PriceList } from '../../src/pricing/price-list.js';
 
-export const catalog = await loadCatalog();
+export const catalog = loadCatalog();
 export const bundledPrices = new PriceList(catalog);
 
 /** Counts that are not given are zero. */

@@ -1,8 +1,9 @@
 import { isBlank, readCount, type Counts } from '../../accounting/counts.js';
 import { asNumber, asObject, asString, asTime, type JsonObject } from '../../json.js';
-import { NO_USAGE, tierOf, type Reply } from '../../providers/reply.js';
+import { copySignals } from '../../accounting/price-signals.js';
+import { NO_USAGE, type Reply } from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
-import { statedPart } from '../../providers/stated.js';
+import { copiedSignals, statedPart } from '../../providers/stated.js';
 
 /** What the steps of one trajectory have in common. */
 interface Producer {
@@ -45,9 +46,7 @@ export function readStep(step: JsonObject, producer: Producer): StepCall | undef
   // Relay adds cache reads and writes together, so neither is known.
   if (isRelays) part.counts = { ...part.counts, cached_input_tokens: null };
   if ((callCount ?? 1) > 1) Object.assign(part, { kind: 'remainder', requests: callCount });
-  part.tier = tierOf(extra.service_tier);
-  part.cacheWrite1hTokens =
-    readCount(asObject(extra.cache_creation).ephemeral_1h_input_tokens) || undefined;
+  copySignals(part, copiedSignals(extra, counts));
   return {
     reply: { id: raw.id, model, time, status: 'final', parts: [part] },
     // Relay's figure mixes reported with estimated cost.

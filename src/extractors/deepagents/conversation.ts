@@ -93,7 +93,7 @@ export class ConversationReader {
     this.#streaming.set(reply.step ?? '', reply);
     noteToolCalls(reply, asArray(fields.tool_calls));
     const call = readReply(message);
-    if (isChunk) [call.counts, call.streamed] = [undefined, true];
+    if (isChunk) [call.counts, call.ownParts, call.streamed] = [undefined, undefined, true];
     fillIn(reply.call, [call]);
     const frame = isChunk ? readFrame(message) : undefined;
     // An equal frame comes from a stream that the file holds twice.

@@ -67,6 +67,17 @@ export const gaps = defineGaps({
     detail: 'Before 1.6.2, @langchain/anthropic overcounts, and this call cannot be corrected.',
     remedy: 'Upgrade @langchain/anthropic and @langchain/core.',
   }),
+  total_mismatch: countGaps.reword('inconsistent_usage', {
+    detail: "A message's counts do not add up to the total that it states.",
+    remedy: "Upgrade the model's LangChain integration, or record with `fabric-usage meter`.",
+    reason: 'missing_usage',
+    hides: 'request',
+    doubts: 'nothing',
+  }),
+  failed_unexplained: losses.reword('records_missing', {
+    detail: "A LangSmith trace's root has an error, and no row shows the step that failed.",
+    remedy: "List the whole trace with the SDK's `list_runs`.",
+  }),
   copies_differ: countGaps.reword('inconsistent_usage', {
     detail: 'Two records of one model call state different counts.',
     remedy: 'Leave out the copy that was edited, or check whether the server repeats its ids.',

@@ -29,9 +29,13 @@ export const deepAgents: Extractor<Facts> = {
   },
   // These files are whatever a program printed, so its other output can lie between the records.
   judgeDamage: ignoreStrayText,
-  defaultPaths: (_env, home) => [join(home, '.deepagents', '.state', 'sessions.db')],
+  defaultPaths: (env, home) => [join(profileFolder(env, home), '.state', 'sessions.db')],
   sideFiles: /\/\.deepagents\/(?:transcripts|conversation_history)\//,
 };
+
+function profileFolder({ DEEPAGENTS_HOME }: NodeJS.ProcessEnv, home: string): string {
+  return DEEPAGENTS_HOME?.replace(/^~(?=$|[\\/])/, () => home) || join(home, '.deepagents');
+}
 
 function scanner(path: string): Scanner<Facts> {
   const events = new EventReader(path);

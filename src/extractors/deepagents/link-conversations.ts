@@ -155,8 +155,8 @@ function addReply(run: RunEvidence, reply: PlacedReply): void {
   if (reply.open) run.gaps.push(gaps.at('call_open', reply));
   if (reply.open || isReplay(reply.call)) return;
   const time = timeIn(reply.runId ?? runIdIn(reply.id)) ?? reply.time;
-  const { entry, faults } = settleCall(reply.call, reply, time);
-  run.entries.push(entry);
+  const { entries, faults } = settleCall(reply.call, reply, time);
+  run.entries.push(...entries);
   for (const code of faults) run.gaps.push(gaps.at(code, reply));
 }
 

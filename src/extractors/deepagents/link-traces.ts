@@ -79,8 +79,8 @@ function worth({ ended, started, call }: Span): number {
 function addCall(run: RunEvidence, span: Span): void {
   const { call = {} } = span;
   if (!isAnswered(span) || isReplay(call)) return;
-  const { entry, faults } = settleCall(call, span, span.time);
-  run.entries.push(entry);
+  const { entries, faults } = settleCall(call, span, span.time);
+  run.entries.push(...entries);
   for (const code of [...faults, ...blindSpotsOf(call)]) run.gaps.push(gaps.at(code, span));
 }
 

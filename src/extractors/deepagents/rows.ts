@@ -32,6 +32,7 @@ export function readRow(row: JsonObject, file: string, line: number): Span {
     role: isRoot && row.run_type != null ? 'root' : role,
     linkedTo: trace ?? parent,
     parent,
+    isTool: row.run_type === 'tool' || undefined,
     thread: threadOf(metadata),
     time: readTime(row.start_time),
     row: ended ? 'ended' : 'running',

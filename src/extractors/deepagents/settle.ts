@@ -1,15 +1,16 @@
 /** Decides what a finished model call counts for. */
-import { NO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { NO_COUNTS } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { messagePart } from '../../providers/langchain.js';
+import { messageParts, withEmptyReply, type StatedCounts } from '../../providers/langchain.js';
+import { entriesOf } from '../../providers/reply.js';
 import { release, versionRank } from '../versions.js';
 import type { Call } from './call.js';
 import { disagree } from './merge.js';
 import type { GapCode } from './gaps.js';
 
 interface Settled {
-  entry: Entry;
+  entries: Entry[];
   faults: GapCode[];
 }
 
@@ -21,22 +22,27 @@ export function isReplay({ cached, streamed }: Call): boolean {
   return cached === 'javascript' || (cached === 'python' && !streamed);
 }
 
-export function hasUsage({ counts }: Call): boolean {
-  return counts !== undefined && counts.input_tokens !== null && counts.output_tokens !== null;
+export function hasUsage(call: Call): boolean {
+  if (call.ownParts) return true;
+  const counts = withEmptyReply(call.counts ?? NO_COUNTS, modelOf(call));
+  return counts.input_tokens !== null && counts.output_tokens !== null;
 }
 
-export function settleCall(call: Call, { file, line }: Place, time: number | undefined): Settled {
+function modelOf(call: Call): string | undefined {
+  return call.servedModel ?? call.requestedModel;
+}
+
+export function settleCall(call: Call, place: Place, time: number | undefined): Settled {
   const { counts, fault } = trueCounts(call);
-  const entry: Entry = Object.assign(messagePart(call, counts), {
-    file,
-    line,
-    time,
-    model: call.servedModel ?? call.requestedModel,
-    responseId: call.responseId,
-  });
+  const { responseId: id, tools } = call;
+  const model = modelOf(call);
+  // Counts that are at fault already are kept as they are, so that they are still observed.
+  const parts = messageParts(call, fault ? { ...counts, total: null } : counts, model);
   const faults = fault ? [fault] : [];
+  if (!parts) faults.push('total_mismatch');
   if (call.copiesDiffer) faults.push('copies_differ');
-  return { entry, faults };
+  const reply = { id, model, time, tools, status: 'final' as const, parts: parts ?? [] };
+  return { entries: entriesOf(reply, place), faults };
 }
 
 /** What could be wrong with a traced call whose usage looks sound. */
@@ -47,7 +53,7 @@ export function blindSpotsOf(call: Call): GapCode[] {
   return codes;
 }
 
-function trueCounts(call: Call): { counts: Counts; fault?: GapCode } {
+function trueCounts(call: Call): { counts: StatedCounts; fault?: GapCode } {
   const { counts = NO_COUNTS, frames = [] } = call;
   if (!hasUsage(call)) return { counts, fault: 'usage_absent' };
   if (overcountsAnthropic(call)) {
@@ -71,10 +77,10 @@ function rebuildAnthropic({
   frames = [],
   anthropicVersion,
   usedServerTool,
-}: Call): Counts | undefined {
+}: Call): StatedCounts | undefined {
   const [start, delta, further] = frames;
   if (!anthropicVersion || usedServerTool || !start || !delta || further) return undefined;
-  return { ...start, output_tokens: delta.output_tokens };
+  return { ...start, output_tokens: delta.output_tokens, total: null };
 }
 
 /** OpenAI itself names a service tier, and sends usage once. Other servers may do neither. */

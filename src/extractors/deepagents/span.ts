@@ -33,6 +33,8 @@ export interface Span extends Place {
   /** Rows: it is one, and it says that the run has ended. */
   row?: 'running' | 'ended';
   parent?: string;
+  /** Rows: it is a tool's run. */
+  isTool?: true;
   /** Rows: the server's figures, which include all descendants. */
   rollup?: { input: number; output: number };
   /** Rows: the last reply in a root's output. */

@@ -21,6 +21,7 @@ export function traceGaps(spans: readonly [Span, ...Span[]]): Gap[] {
     ...found,
     ...rollupDiffers(roots, spans),
     ...(isWatched ? [] : rowsMissing(roots, spans)),
+    ...(isWatched ? [] : unexplainedError(roots, spans)),
     ...unprovenZero(roots, spans),
   ];
 }
@@ -97,6 +98,16 @@ function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {
   const isCut = ({ rollup, lastReply }: Span): boolean =>
     !rollup && (rows === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
   return roots.filter(isCut).map((root) => gaps.at('rows_missing', root));
+}
+
+/**
+ * An error rises from the call that failed to the root. Where only the root has one, that call's
+ * row may be gone, and no checksum would show it: a failed call has no usage.
+ */
+function unexplainedError(roots: Span[], spans: readonly Span[]): Gap[] {
+  const failed = roots.find((root) => root.row && root.failed);
+  const isExplained = spans.some((span) => span.failed && (span.role === 'model' || span.isTool));
+  return failed && !isExplained ? [gaps.at('failed_unexplained', failed)] : [];
 }
 
 /** Every graph has steps, so a root without any was picked out by a filter. */

@@ -51,6 +51,12 @@ const FORMER_CODES: Record<string, string> = {
   inconsistent_usage: `
     response_total_mismatch hermes_total_mismatch hermes_calls_unchecked claude_summary_short
     deepagents_copies_differ fabric_results_disagree atif_totals_disagree saved_report_conflict`,
+  rate_not_listed: `
+    tier_not_priced search_not_priced price_currency_or_unit_unsupported`,
+  price_ambiguous: `
+    price_date_unknown tiered_price_unresolvable`,
+  pricing_usage_incomplete: `
+    pricing_model_unnamed`,
   torn_line: `
     claude_torn_line`,
   corrupt_file: `
