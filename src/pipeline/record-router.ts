@@ -1,5 +1,4 @@
 import type { Extractor, Scanner } from '../extractors/extractor.js';
-import { extractors } from '../extractors/index.js';
 import { whole, type Field, type ScannedRecord, type Unread } from '../input/fields.js';
 import { TornRecordError } from '../input/kernel.js';
 import type { RecordSink } from '../input/records.js';
@@ -26,12 +25,15 @@ export class RecordRouter implements RecordSink {
   firstText: { text: string; line: number } | undefined;
   /** Whole or torn. */
   records = 0;
-  expected: Field<unknown> = extractors[0]?.fields ?? whole;
+  expected: Field<unknown>;
   readonly #path: string;
+  readonly #extractors: readonly Extractor[];
   #current: { extractor: Extractor; scanner: AnyScanner } | undefined;
   #unfamiliar = 0;
 
-  constructor(path: string) {
+  constructor(path: string, extractors: readonly Extractor[]) {
+    this.#extractors = extractors;
+    this.expected = extractors[0]?.fields ?? whole;
     this.#path = path;
   }
 
@@ -47,7 +49,7 @@ export class RecordRouter implements RecordSink {
   }
 
   unfinished(record: ScannedRecord): { start: number; end: number } | undefined {
-    for (const extractor of extractors) {
+    for (const extractor of this.#extractors) {
       for (const key of extractor.longLists?.keys ?? []) {
         const items = record.itemsUnder(key);
         // The last item may be cut short, so it waits.
@@ -78,7 +80,7 @@ export class RecordRouter implements RecordSink {
     const before = this.#current?.extractor;
     let read = record.read(this.expected);
     if (!before?.recognises(read, lead)) {
-      const claimant = extractors.find(
+      const claimant = this.#extractors.find(
         (it) => it !== before && it.recognises(record.read(it.fields ?? whole), lead),
       );
       if (claimant) {
@@ -102,7 +104,7 @@ export class RecordRouter implements RecordSink {
   }
 
   #routeList(record: ScannedRecord, line: number): void {
-    for (const extractor of extractors) {
+    for (const extractor of this.#extractors) {
       if (!extractor.recognisesList) continue;
       const list = record.read(extractor.listFields ?? whole);
       if (extractor.recognisesList(list)) return this.#switchTo(extractor).readList?.(list, line);

@@ -44,7 +44,7 @@ const ERROR_TEXT = /error|exception|traceback|fatal|fail|killed|not found|denied
 
 /** Reads a file of text. A database is only recognised: `scanDatabase` reads it. */
 export async function scanFile(path: string): Promise<Scan> {
-  const router = new RecordRouter(path);
+  const router = new RecordRouter(path, extractors);
   const scan: Scan = { found: [], damage: [], records: 0, content: 'empty' };
   const lastLine = await withRecordReader(router, async (reader) => {
     try {
