@@ -34,8 +34,7 @@ const NEEDS_MORE = -1;
 /** A scan that fails this close to the end of the text may only have met a cut word or number. */
 const LONGEST_WORD = '-Infinity'.length;
 /** A line is not scanned before its end has come, unless it is longer than this. */
-const USUAL_LINE_BYTES = 4 * MIB;
-const LONG_RECORD_BYTES = MIB;
+const USUAL_LINE_BYTES = 2 * MIB;
 /** A kernel's memory cannot shrink, so one that had to grow past this is replaced. */
 const KEPT_MEMORY_BYTES = 64 * MIB;
 
@@ -156,7 +155,7 @@ class RecordReader {
       return record.end;
     }
     if (!this.#isAllThere && kernel.placeOfFailure() > this.#end - LONGEST_WORD) {
-      if (this.#end - at > LONG_RECORD_BYTES) this.#shorten(record);
+      if (this.#end - at > USUAL_LINE_BYTES) this.#shorten(record);
       return NEEDS_MORE;
     }
     record.release();

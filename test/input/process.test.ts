@@ -6,15 +6,13 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { BIN, ROOT } from '../support/cli.js';
-import { cases, filesOf } from '../support/fixtures.js';
+import { filesOf } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
 const [rollout] = Object.values(filesOf('codex/plain-log'));
 const ROLLOUT_TOTAL = 15_575 + 431;
-const withDatabase = cases.find(
-  ({ name, truth }) => truth.observed?.total_tokens && 'state.db' in filesOf(name),
-)!;
-const database = filesOf(withDatabase.name);
+const database = filesOf('hermes/plain-both');
+const DATABASE_TOTAL = 22_669 + 1_547;
 
 describe.skipIf(process.platform !== 'linux')('under ulimit -v of 8 GB', () => {
   const capped = (args: string[], input?: Buffer) =>
@@ -33,9 +31,7 @@ describe.skipIf(process.platform !== 'linux')('under ulimit -v of 8 GB', () => {
   test('logs and a database are read, on threads', () => {
     const padded = Buffer.concat([rollout, Buffer.alloc(2 ** 25, '\n')]);
     const folder = scratch({ ...database, 'a.jsonl': padded, 'b.jsonl': padded });
-    expect(totalIn(capped([BIN, 'audit', '--json', folder]))).toBe(
-      ROLLOUT_TOTAL + withDatabase.truth.observed!.total_tokens!,
-    );
+    expect(totalIn(capped([BIN, 'audit', '--json', folder]))).toBe(ROLLOUT_TOTAL + DATABASE_TOTAL);
   });
 
   test('stdin is read, and a bad path is refused in one line', () => {
