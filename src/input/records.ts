@@ -171,13 +171,12 @@ class RecordReader {
   }
 
   #shorten(record: ScannedRecord): void {
-    const taken = this.#sink.unfinished?.(record);
-    record.release();
-    if (!taken) return;
-    const text = bytes.subarray(taken.start, taken.end);
-    for (let at = 0; (at = text.indexOf(NEWLINE, at) + 1) > 0;) this.#linesCut++;
-    bytes.copyWithin(taken.start, taken.end, this.#end);
-    this.#end -= text.length;
+    for (let taken; (taken = this.#sink.unfinished?.(record));) {
+      const text = bytes.subarray(taken.start, taken.end);
+      for (let at = 0; (at = text.indexOf(NEWLINE, at) + 1) > 0;) this.#linesCut++;
+      bytes.copyWithin(taken.start, taken.end, this.#end);
+      endText((this.#end -= text.length));
+    }
   }
 
   /** Text on stderr may lack its newline, and then a record follows it on the same line. */

@@ -106,9 +106,10 @@ describe('against JSON.parse', () => {
           expect(events.slice(-2), seed).toEqual([2, 3].map((it) => [it, 'record']));
 
           const isValid = parses(String(line)) && Buffer.from(String(line)).equals(line);
-          const [[, fields]] = await readAll(chunks, declared, copy);
-          if (isValid) expect(fields, seed).toEqual(expected(JSON.parse(String(line))));
-          else if (isWhole) expect((await readAll(chunks))[0], seed).toEqual([1, 'torn']);
+          // Parsing all of a record checks its escapes and UTF-8 too.
+          const [[, read]] = await (isValid ? readAll(chunks, declared, copy) : readAll(chunks));
+          if (!isValid && !isWhole) continue;
+          expect(read, seed).toEqual(isValid ? expected(JSON.parse(String(line))) : 'torn');
         }
       }
       expect(verdicts.size).toBe(2);
