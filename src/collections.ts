@@ -1,5 +1,5 @@
 export function getOrCreate<Key, Value>(
-  map: Map<Key, Value>,
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
   key: Key,
   create: () => Value,
 ): Value {

@@ -12,9 +12,19 @@ const MAY_IMPORT: Record<string, string[]> = {
   pricing: ['accounting'],
   analysis: ['accounting', 'pricing'],
   extractors: ['accounting', 'analysis', 'input', 'providers'],
-  pipeline: ['accounting', 'analysis', 'extractors', 'input', 'pricing', 'providers'],
+  unify: ['accounting', 'extractors'],
+  pipeline: ['accounting', 'analysis', 'extractors', 'input', 'pricing', 'providers', 'unify'],
   render: ['accounting', 'analysis', 'pipeline'],
-  collect: ['accounting', 'analysis', 'extractors', 'input', 'pipeline', 'pricing', 'providers'],
+  collect: [
+    'accounting',
+    'analysis',
+    'extractors',
+    'input',
+    'pipeline',
+    'pricing',
+    'providers',
+    'unify',
+  ],
   cli: ['analysis', 'collect', 'input', 'pipeline', 'render'],
 };
 const DOES_IO = ['input', 'pipeline', 'collect', 'cli'];

@@ -1,4 +1,5 @@
 import type { Counts } from './counts.js';
+import type { Fingerprint } from './fingerprint.js';
 import type { Gap, Interval, Place } from './gaps.js';
 import type { Size } from './range.js';
 import type { PriceSignals } from './price-signals.js';
@@ -92,8 +93,55 @@ export interface RunEvidence {
   reduced?: Reduction[];
   /** The trace's own cost figures, by currency. */
   harnessEstimates?: Record<string, number>;
-  /** What an earlier report said of this run. Its `files` here are the reports. */
-  saved?: { files: string[]; assumed: string[]; sizes?: ReadonlyMap<string, Size> };
+  /** The totals that a program around the harness states for this run. They are only shown. */
+  claimed?: { input_tokens: number; output_tokens: number };
+
+  /** Set if this run is a folder: the one that its own `files` lie in. */
+  folder?: Folder;
+  /** Set by a `wire` or `client` source, whose aliases are the runs that it says it covers. */
+  recording?: {
+    /** How many requests it saw, with the refused ones. */
+    attempts: number;
+    /** The aliases of the runs that had usage before the recording began. */
+    resumed: string[];
+  };
+  /** For a summary: the harnesses whose own logs could be this work with no alias to show it. */
+  mayRepeat?: string[];
+  /** For a summary: the output on the harness's own counter, and the gap of any form below it. */
+  counter?: { output: number; gap: Gap };
+  /** Set if an earlier audit stored this run. The run's `files` are then the stored ones. */
+  saved?: Saved;
+}
+
+export interface Folder {
+  /**
+   * What a file is for, by its path inside the folder. A `bystander` calls models but is not the
+   * run, as a judge does. An `output` is what the run produced, and may be any kind of file.
+   */
+  roleOf(path: string): 'trace' | 'export' | 'output' | 'bystander';
+  /** The subfolders that must hold a trace, each with the gap for when it does not. */
+  expected: { subfolder: string; gap: Gap }[];
+}
+
+export interface Saved {
+  /** Names what it was stored in. The runs of one document do not overlap. */
+  document: string;
+  /** The traces that it was made from. */
+  files: string[];
+  assumed: string[];
+  /** Stands in for the entries, where those were not stored. */
+  fingerprint?: Fingerprint;
+  /** What each gap code was found to hide. */
+  sizes?: ReadonlyMap<string, Size>;
+}
+
+export function sourceOf({ source = 'native' }: RunEvidence): Source {
+  return source;
+}
+
+/** All of a run's aliases. */
+export function namesOf({ id, aliases = [] }: RunEvidence): string[] {
+  return [`session:${id}`, ...aliases];
 }
 
 export function pathsOf(run: RunEvidence): string[] {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { OUTCOMES } from '../accounting/evidence.js';
+import { OUTCOMES, SOURCES } from '../accounting/evidence.js';
 import { GAP_KINDS, GAP_REASONS } from '../accounting/gaps.js';
 import { modelUsageSchema } from '../accounting/model-usage-schema.js';
 import { STATES } from '../accounting/tally.js';
@@ -30,6 +30,15 @@ const finding = z.object({
   allowance: size.optional().describe("On a code's first finding: for all of the run's."),
 });
 
+const identity = z
+  .object({
+    source: z.enum(SOURCES),
+    aliases: z.array(z.string()),
+    ended_at: z.iso.datetime({ offset: true }).optional(),
+    fingerprint: z.object({ ids: z.string(), others: z.string(), has_sums: z.boolean() }),
+  })
+  .describe('Lets a later audit know this work again in other files, so that it counts once.');
+
 const run = z.object({
   id: z.string(),
   harness: z.string(),
@@ -41,6 +50,11 @@ const run = z.object({
   assumed: z.array(z.string()).describe('The codes that were lifted for this run.'),
   model_usage: modelUsageSchema,
   findings: z.array(finding),
+  claimed: z
+    .object({ input_tokens: z.number(), output_tokens: z.number() })
+    .optional()
+    .describe('The totals that a program around the harness, such as Harbor, states for the run.'),
+  identity: identity.optional(),
 });
 
 const subtotals = z

@@ -1,9 +1,10 @@
-import { pathsOf } from '../accounting/evidence.js';
+import { pathsOf, sourceOf } from '../accounting/evidence.js';
+import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import { sharedGaps, toModelUsage, type GapMaker } from '../accounting/model-usage.js';
 import { stateOf } from '../accounting/tally.js';
 import { sortedUnique } from '../collections.js';
 import { findingsOf } from './findings.js';
-import { identityOf } from './identity.js';
+import { identityOf, isoTime } from './identity.js';
 import { buildOverview, type ReportContext } from './overview.js';
 import type { Report, RunReport } from './report-schema.js';
 import type { Run } from './run.js';
@@ -27,5 +28,12 @@ function describeRun(run: Run, gapOf: GapMaker): RunReport {
     assumed,
     model_usage: toModelUsage(usage, gapOf),
     findings: findingsOf(run),
+    claimed: evidence.claimed,
+    identity: {
+      source: sourceOf(evidence),
+      aliases: sortedUnique(evidence.aliases ?? []),
+      ended_at: isoTime(spanOf(evidence)?.until),
+      fingerprint: fingerprintOf(evidence),
+    },
   };
 }

@@ -74,8 +74,6 @@ export interface Extractor<
 
   /** Joins all the files of this format, sorted by path, into runs that share no call. */
   link(files: readonly ScannedFile<Facts>[]): RunEvidence[] | Promise<RunEvidence[]>;
-  /** Settles overlap with other formats. It gets the runs of all formats, and returns them anew. */
-  combine?(runs: RunEvidence[], files: readonly ScannedFile<Facts>[]): RunEvidence[];
   /** Rewords the gap for a damaged line, or returns undefined if the format makes it harmless. */
   judgeDamage?(damage: Gap, facts: Facts): Gap | undefined;
 

@@ -12,7 +12,7 @@ import { otlp } from './otlp/index.js';
 import { provider } from './provider/index.js';
 import { savedReport } from './saved-report/index.js';
 
-/** Records are offered to the extractors in this order, and `combine` runs in this order. */
+/** Records are offered to the extractors in this order, which also breaks ties between formats. */
 export const extractors: readonly Extractor[] = [
   hermes,
   claudeCode,

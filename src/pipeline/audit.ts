@@ -9,8 +9,7 @@ import { compareText } from '../collections.js';
 import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
 import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
-import { linkTracesAndReports } from './link-saved.js';
-import { UNKNOWN_HARNESS } from './link.js';
+import { linkRuns, UNKNOWN_HARNESS } from './link.js';
 import { loadPriceList } from './price-file.js';
 import { scanPaths, type ScanOptions } from './scan-paths.js';
 
@@ -52,7 +51,7 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const selection = selectionFrom(options);
   const priceList = await loadPriceList(options.prices);
 
-  const { runs: found, skipped } = await linkTracesAndReports(await scanPaths(options));
+  const { runs: found, skipped } = await linkRuns(await scanPaths(options));
   const selected = selection ? selectRuns(found, selection) : found;
   if (selected.length === 0) throw new NothingFoundError(whyNoRuns(found.length, skipped.length));
   const runs = selected

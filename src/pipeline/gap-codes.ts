@@ -9,6 +9,7 @@ import { InputError } from '../errors.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
 import { pricingGaps } from '../pricing/gaps.js';
+import { unifyGaps } from '../unify/gaps.js';
 
 export interface GapCode extends Omit<GapDefinition, 'measures' | keyof Extent> {
   code: string;
@@ -23,6 +24,7 @@ export interface GapCode extends Omit<GapDefinition, 'measures' | keyof Extent> 
 const tables: readonly (readonly [source: string, table: GapTable])[] = [
   ['losses', losses],
   ['files', fileGaps],
+  ['overlap', unifyGaps],
   ['counts', countGaps],
   ['dates', selectionGaps],
   ['prices', pricingGaps],

@@ -3,6 +3,7 @@ import type { Gap } from '../accounting/gaps.js';
 import { compareText, concatAll } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
+import { unify } from '../unify/unify.js';
 import { filesOf, matchesAny, type FileScan, type Scans } from './scan-paths.js';
 
 export const UNKNOWN_HARNESS = 'unknown';
@@ -21,7 +22,7 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
     .map((extractor) => ({ extractor, own: filesOf(extractor, files) }))
     .filter(({ own }) => own.length > 0);
 
-  let runs: RunEvidence[] = [];
+  const runs: RunEvidence[] = [];
   for (const { extractor, own } of formats) {
     const damage = new Map(
       own.filter((it) => it.damage.length > 0).map((it) => [it.path, it.damage]),
@@ -32,7 +33,6 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
     }
   }
 
-  // Strays become runs before `combine`, so that one in a run's own folder can count against it.
   const claimed = new Set(concatAll(runs, pathsOf));
   const skipped = [...passedBy];
   for (const file of files) {
@@ -40,9 +40,7 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
     if (isMeantAsTrace(file)) runs.push(unknownRun(file));
     else skipped.push(file.path);
   }
-
-  for (const { extractor, own } of formats) runs = extractor.combine?.(runs, own) ?? runs;
-  return { runs, skipped: skipped.sort(compareText) };
+  return { runs: unify(runs), skipped: skipped.sort(compareText) };
 }
 
 function isSideFile({ path, found }: FileScan): boolean {

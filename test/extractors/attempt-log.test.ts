@@ -4,6 +4,7 @@ import { NO_COUNTS } from '../../src/accounting/counts.js';
 import type { Entry, RunEvidence } from '../../src/accounting/evidence.js';
 import { attemptLog } from '../../src/extractors/attempt-log/index.js';
 import { attemptLogSchema } from '../../src/extractors/attempt-log/schema.js';
+import { unify } from '../../src/unify/unify.js';
 import { auditFiles, cases, codesOf, filesOf } from '../support/fixtures.js';
 import { jsonl } from '../support/scratch.js';
 
@@ -94,8 +95,8 @@ describe('one log', () => {
   test('a Hermes session that the log does not name is never added to it', async () => {
     const files = filesOf('attempt-log/hermes-cut-tool-call-with-trace');
     const unlinked = String(files['meter.jsonl']).replace(
-      '"harness":"hermes"',
-      '"harness":"other"',
+      '"harness":"hermes","id":"',
+      '"harness":"hermes","id":"other-',
     );
     const report = await auditFiles({ ...files, 'meter.jsonl': unlinked }, { assume: ['all'] });
     expect(codesOf(report)).toEqual(['calls_may_overlap']);
@@ -122,7 +123,7 @@ describe('logs and a trace', () => {
   async function combine(logs: any[][], entries?: Entry[], more: Partial<RunEvidence> = {}) {
     const scanner = attemptLog.scanner('logs');
     logs.flat().forEach((record, index) => scanner.read(record, index + 1));
-    const files = [{ path: 'logs', facts: scanner.finish()!, damage: [] }];
+    const files = [{ path: 'logs', facts: scanner.finish()!, damage: [], records: 0 }];
     const trace = {
       id: 'trace',
       harness: 'other',
@@ -132,13 +133,16 @@ describe('logs and a trace', () => {
       ...more,
     };
     const traces = entries ? [{ ...trace, outcome: 'unknown' as const, entries }] : [];
-    return attemptLog.combine!([...traces, ...(await attemptLog.link(files))], files).map((run) => [
-      run.entries.reduce(
-        (sum, { counts }) => sum + counts.input_tokens! + counts.output_tokens!,
-        0,
-      ),
-      ...run.gaps.map((gap) => gap.code),
-    ]);
+    const runs = unify([...traces, ...(await attemptLog.link(files))]);
+    return runs
+      .sort((a, b) => Number(!a.recording) - Number(!b.recording))
+      .map((run) => [
+        run.entries.reduce(
+          (sum, { counts }) => sum + counts.input_tokens! + counts.output_tokens!,
+          0,
+        ),
+        ...run.gaps.map((gap) => gap.code),
+      ]);
   }
 
   const MISSED = 'calls_unrecorded';
@@ -174,12 +178,12 @@ describe('logs and a trace', () => {
     expect(await combine(plain, [rest(3000, 30)], later)).toEqual([[3333], [3030]]);
   });
 
-  test("a sum ends at its time only if it is Hermes's", async () => {
-    const sumAt = (time: number) => [{ ...rest(3000, 30), time }];
-    const [hermes, other] = [{ harness: 'hermes' }, { harness: 'claude-code' }];
-    expect(await combine(plain, sumAt(NOON - MINUTE), hermes)).toEqual([[3333], [3030]]);
-    expect(await combine(plain, sumAt(NOON), hermes)).toEqual([[3333, OVERLAP], [3030]]);
-    expect(await combine(plain, sumAt(NOON - MINUTE), other)).toEqual([[3333, OVERLAP], [3030]]);
+  test('a sum ends only where its run says that it does', async () => {
+    const sum = [{ ...rest(3000, 30), time: NOON - MINUTE }];
+    const endingAt = (until: number) => ({ span: { from: 0, until } });
+    expect(await combine(plain, sum, endingAt(NOON - MINUTE))).toEqual([[3333], [3030]]);
+    expect(await combine(plain, sum, endingAt(NOON))).toEqual([[3333, OVERLAP], [3030]]);
+    expect(await combine(plain, sum)).toEqual([[3333, OVERLAP], [3030]]);
   });
 
   test('a response id that two logs share does not join them without a trace of it', async () => {

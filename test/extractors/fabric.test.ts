@@ -106,7 +106,7 @@ describe('forms', () => {
   test("Claude's running cost counts once", async () => {
     const { runs, totals } = await auditFixture('fabric/claude-two-turns');
     expect(totals.cost.harness_estimates).toEqual({ USD: 0.0457044 });
-    const short = runs.map((run) => run.findings.some((it) => it.code.endsWith('shortfall')));
+    const short = runs.map((run) => run.findings.some((it) => it.code === 'calls_unrecorded'));
     expect(short).toEqual([true, false]);
   });
 });

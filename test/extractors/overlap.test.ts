@@ -102,7 +102,7 @@ describe('runs that share no id', () => {
     const named = (name: string) => events.with(0, { ...events[0], name });
     const beside = (name: string) =>
       resultOf({ 'usage.json': usageFile(), 'events.jsonl': named(name) });
-    expect(await beside('hermes-session-a')).toEqual(['calls_may_overlap']);
+    expect(await beside('hermes-session-a')).toEqual(['file_out_of_date']);
     expect(await beside('hermes-session-b')).toBe(TOTAL + 1200);
   });
 

@@ -8,6 +8,7 @@ import { EVERYTHING } from '../../src/accounting/measures.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
+import { RENAMED_CODES } from '../../src/extractors/saved-report/renamed-codes.js';
 import { audit, type AuditOptions, type Report } from '../../src/index.js';
 import { HARNESSES } from '../../src/pipeline/audit.js';
 import { explainGap } from '../../src/pipeline/gap-codes.js';
@@ -69,7 +70,10 @@ describe('a saved report opens whole', () => {
   });
 
   test('also one that an earlier release wrote', async () => {
-    const saved = JSON.parse(readFileSync(fixture('saved-report/version-1/report.json'), 'utf8'));
+    const saved = JSON.parse(
+      readFileSync(fixture('saved-report/version-1/report.json'), 'utf8'),
+      (key, value) => (key === 'code' ? (RENAMED_CODES.get(value) ?? value) : value),
+    );
     const { totals, runs, assumed, price_lists } = saved;
     expect(await auditFixture('saved-report/version-1')).toMatchObject({
       totals,
@@ -142,23 +146,29 @@ describe('merging', () => {
       'has more input and less output',
       run('a', 1, gap('loss')),
       other(2000, 99),
-      'inconsistent_usage',
+      'file_out_of_date',
     ],
-    ['has more tokens in as many calls', run('a', 1), other(1001, 100), 'inconsistent_usage'],
+    ['has more tokens in as many calls', run('a', 1), other(1001, 100), 'file_out_of_date'],
   ])('two copies of a run that %s', async (_, one, two, expected) => {
     const report = await merged(reportOf([one]), reportOf([two]));
     expect(report.runs).toHaveLength(1);
     expect(report.totals.total_tokens ?? codesOf(report).join()).toBe(expected);
   });
 
-  test('raw traces win over a saved copy, and other saved runs stay', async () => {
+  test('raw traces win over a saved copy that they cover, and other saved runs stay', async () => {
+    const traces = filesOf('claude-code/plain-log');
+    const saved = await auditFiles({ ...traces, 'b.json': written(reportOf([run('b', 1)])) });
+    const report = await auditFiles({ ...traces, 'r.json': written(saved) });
+    expect(report.totals.total_tokens).toBe(19_378 + 1100);
+    expect(report.runs.map(({ files }) => files.length).sort()).toEqual([1, 2]);
+  });
+
+  test('raw traces never replace a larger saved copy', async () => {
     const traces = filesOf('claude-code/plain-log');
     const id = (await auditFiles(traces)).runs[0]?.id ?? '';
-    const saved = reportOf([run(id, 99, gap('blind_spot')), run('b', 1)], { all: true });
-    expect(await auditFiles({ ...traces, 'r.json': written(saved) })).toMatchObject({
-      assumed: [],
-      totals: { total_tokens: 19_378 + 1100 },
-    });
+    const report = await auditFiles({ ...traces, 'r.json': written(reportOf([run(id, 99)])) });
+    expect(codesOf(report)).toEqual(['file_out_of_date']);
+    expect(report.totals.observed.total_tokens).toBe(99 * 1100);
   });
 
   test('no format takes a saved run of its harness for a raw one', async () => {
@@ -206,29 +216,27 @@ describe('a report that cannot be trusted', () => {
   const report = reportOf([run('a', 1), run('b', 2, gap('loss'))]);
 
   test.each<[string, (report: any) => unknown, string]>([
-    ['too_new', (it) => (it.schema_version = 2), 'version 2'],
-    ['invalid', (it) => (it.schema_version = 0), 'schema_version'],
-    ['invalid', (it) => (it.runs = {}), 'runs'],
-    ['invalid', (it) => (it.runs = []), 'there are none'],
-    ['invalid', (it) => it.runs.pop(), 'not the sum'],
-    ['invalid', (it) => it.runs.push(it.runs[1]), 'repeated'],
+    ['format_unsupported', (it) => (it.schema_version = 2), 'version 2'],
+    ['corrupt_file', (it) => (it.schema_version = 0), 'schema_version'],
+    ['corrupt_file', (it) => (it.runs = {}), 'runs'],
+    ['corrupt_file', (it) => (it.runs = []), 'there are none'],
+    ['corrupt_file', (it) => it.runs.pop(), 'not the sum'],
+    ['corrupt_file', (it) => it.runs.push(it.runs[1]), 'repeated'],
     [
-      'invalid',
+      'corrupt_file',
       (it) => (it.runs[0].model_usage.observed.input_tokens = -1),
       'runs[0].model_usage.observed.input_tokens',
     ],
-    ['invalid', (it) => (it.runs[0].model_usage.input_tokens = 5), 'runs[0]'],
-    ['invalid', (it) => (it.runs[1].model_usage.gaps = []), 'runs[1]'],
-    ['invalid', (it) => (it.runs[1].state = 'exact'), 'runs[1]'],
-    ['invalid', (it) => delete it.runs[0].model_usage.cost.price_list, 'runs[0]'],
+    ['corrupt_file', (it) => (it.runs[0].model_usage.input_tokens = 5), 'runs[0]'],
+    ['corrupt_file', (it) => (it.runs[1].model_usage.gaps = []), 'runs[1]'],
+    ['corrupt_file', (it) => (it.runs[1].state = 'exact'), 'runs[1]'],
+    ['corrupt_file', (it) => delete it.runs[0].model_usage.cost.price_list, 'runs[0]'],
   ])('is %s: %#', async (code, change, detail) => {
     const changed = structuredClone(report);
     change(changed);
     expect(await merged(changed)).toMatchObject({
       totals: { total_tokens: null, observed: { total_tokens: null } },
-      runs: [
-        { findings: [{ code: `saved_report_${code}`, detail: expect.stringContaining(detail) }] },
-      ],
+      runs: [{ findings: [{ code, detail: expect.stringContaining(detail) }] }],
     });
   });
 

@@ -5,12 +5,12 @@
 import { statSync } from 'node:fs';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import { InputError } from '../../errors.js';
-import { fitsIn, responseIdsOf, sizeOf, sizeOfRun } from '../../extractors/attempt-log/coverage.js';
 import { attemptLog } from '../../extractors/attempt-log/index.js';
 import type { LogEvent } from '../../extractors/attempt-log/schema.js';
 import { FileFinder } from '../../input/discover.js';
 import { linkRuns, UNKNOWN_HARNESS } from '../../pipeline/link.js';
 import { filesOf, scanPaths, type FileScan } from '../../pipeline/scan-paths.js';
+import { fitsIn, responseIdsOf, sizeOf, sizeOfRuns } from '../../unify/work.js';
 
 export interface TraceLinks {
   links: LogEvent[];
@@ -28,10 +28,10 @@ const FILE_TIME_STEP_MS = 2000;
 export async function watchNamedTraces(paths: readonly string[]): Promise<FindLinks> {
   const keyOf = ({ harness, id }: RunEvidence): string => `${harness} ${id}`;
   const start = Date.now();
-  const before = new Map((await runsIn(paths)).map((run) => [keyOf(run), sizeOfRun(run)]));
+  const before = new Map((await runsIn(paths)).map((run) => [keyOf(run), sizeOfRuns([run])]));
   return async (logged) => {
     const changed = (await runsIn(paths)).filter((run) => {
-      const [earlier, now] = [before.get(keyOf(run)), sizeOfRun(run)];
+      const [earlier, now] = [before.get(keyOf(run)), sizeOfRuns([run])];
       return earlier?.input !== now.input || earlier.output !== now.output;
     });
     const isResumed = (run: RunEvidence): boolean => (before.get(keyOf(run))?.input ?? 0) > 0;
@@ -56,7 +56,7 @@ export async function watchOwnTraces(folders: readonly string[]): Promise<FindLi
       active.length === 1 &&
       logged.entries.length > 0 &&
       responseIdsOf([run]).size === 0 &&
-      fitsIn(sizeOf(isResumed(run) ? entriesSince(start, run) : run.entries), sizeOfRun(logged));
+      fitsIn(sizeOf(isResumed(run) ? entriesSince(start, run) : run.entries), sizeOfRuns([logged]));
     const own = proved.length > 0 ? proved : active.filter(isPlausible);
     return linksTo(own, isResumed, logged, start);
   };

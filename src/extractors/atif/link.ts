@@ -7,7 +7,7 @@ import {
   plusStated,
   type Counts,
 } from '../../accounting/counts.js';
-import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import { namesOf, type Entry, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { normalize } from '../../accounting/normalize.js';
 import { sumByCurrency } from '../../accounting/usage.js';
@@ -30,7 +30,7 @@ export function linkTrajectories(files: readonly ScannedFile<AtifFacts>[]): RunE
   // Trajectories that lie together and share a session are one run, even with no reference.
   const runs = [
     ...groupBy(parts, (run) => `${run.id} ${dirname(run.files[0] ?? '')}`).values(),
-  ].map((sharers) => sharers.reduce((whole, part) => joinRuns(whole, part)));
+  ].map(joinRuns);
   return [...linkEvents(eventLogs, 'atif'), ...withDistinctIds(runs)];
 }
 
@@ -40,13 +40,9 @@ function withDistinctIds(runs: readonly RunEvidence[]): RunEvidence[] {
     if (namesakes.length === 1) return namesakes;
     return namesakes.map((run) => {
       const content = [run.startedAt, run.entries.map((entry) => entry.counts)];
-      return { ...run, id: `${run.id}#${digest(content)}` };
+      return { ...run, id: `${run.id}#${digest(content)}`, aliases: namesOf(run) };
     });
   });
-}
-
-export function sessionOf({ id }: RunEvidence): string {
-  return id.replace(/#[0-9a-f]{16}$/, '');
 }
 
 function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean): RunEvidence {
@@ -62,6 +58,7 @@ function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean)
   return {
     id: root.sessionId ?? root.trajectoryId ?? digest(root.trail),
     harness: 'atif',
+    source: 'export',
     outcome: 'unknown',
     startedAt: earliest(trajectories.map(({ startedAt }) => startedAt)),
     files,

@@ -1,5 +1,4 @@
 import type { Extractor } from '../extractor.js';
-import { countCallsOnce } from '../overlap.js';
 import { EventScanner, isEvent, type Event } from './events.js';
 import { atofGaps } from './gaps.js';
 import { linkEvents } from './link.js';
@@ -11,5 +10,4 @@ export const atof: Extractor<Event[]> = {
   recognises: isEvent,
   scanner: (path) => new EventScanner(path),
   link: (files) => linkEvents(files, 'atof'),
-  combine: (runs) => countCallsOnce(runs, 'atof'),
 };

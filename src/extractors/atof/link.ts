@@ -63,6 +63,8 @@ function describeRun(
   return {
     id,
     harness,
+    source: 'events',
+    aliases: aliasesOf(agent, runtime),
     outcome: outcomeOf(root),
     startedAt: milliseconds(earliest(scopes.map(({ first }) => first.time))),
     files: [],
@@ -78,6 +80,12 @@ function describeRun(
     ],
     harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
   };
+}
+
+/** Hermes's plugin names a root scope after its session, and Fabric adds the id of its runtime. */
+function aliasesOf(agent = '', runtime: string | undefined): string[] {
+  const session = /^hermes-session-(.+)/.exec(agent)?.[1];
+  return [...(session ? [`session:${session}`] : []), ...(runtime ? [`runtime:${runtime}`] : [])];
 }
 
 function replyOf({ start, end }: Scope): { reply: Reply; end: Event }[] {

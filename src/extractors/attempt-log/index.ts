@@ -1,5 +1,4 @@
 import type { Extractor } from '../extractor.js';
-import { joinWithTraces } from './combine.js';
 import { HARNESS } from './evidence.js';
 import { SCHEMA } from './format.js';
 import { attemptGaps } from './gaps.js';
@@ -13,5 +12,4 @@ export const attemptLog: Extractor<Facts> = {
   recognises: (record) => record.schema === SCHEMA,
   scanner,
   link: linkLogs,
-  combine: joinWithTraces,
 };

@@ -6,13 +6,28 @@ import { evidenceOf } from './evidence.js';
 import type { Facts, Piece } from './pieces.js';
 
 export function linkLogs(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
-  return Array.from(piecesByRun(files), ([id, pieces]) => evidenceOf(id, pieces));
+  return Array.from(piecesByRun(files), ([id, pieces]) =>
+    asRecording(evidenceOf(id, pieces), pieces),
+  );
+}
+
+function asRecording(run: RunEvidence, pieces: readonly Piece[]): RunEvidence {
+  const traces = pieces.flatMap((piece) => piece.traces);
+  const aliasOf = ({ id }: Piece['traces'][number]): string => `session:${id}`;
+  const until = pieces.find(({ endedAt }) => endedAt !== undefined)?.endedAt ?? Infinity;
+  const attempts = new Set(pieces.flatMap(({ steps }) => steps.flatMap((it) => it.attempt ?? [])));
+  run.source = run.labels.recorder === 'deepagents' ? 'client' : 'wire';
+  run.aliases = traces.map(aliasOf);
+  run.span = { from: run.startedAt ?? 0, until };
+  run.recording = {
+    attempts: attempts.size,
+    resumed: traces.filter((it) => it.resumed).map(aliasOf),
+  };
+  return run;
 }
 
 /** Those of the fullest file come first. */
-export function piecesByRun(
-  files: readonly ScannedFile<Facts>[],
-): Map<string, [Piece, ...Piece[]]> {
+function piecesByRun(files: readonly ScannedFile<Facts>[]): Map<string, [Piece, ...Piece[]]> {
   const pieces = new Map<string, [Piece, ...Piece[]]>();
   for (const { facts } of fullestFirst(files, countSteps)) {
     for (const [id, piece] of facts) {

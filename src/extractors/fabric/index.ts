@@ -2,7 +2,6 @@ import type { Extractor } from '../extractor.js';
 import { judgeDamage } from './damage.js';
 import { fabricGaps } from './gaps.js';
 import { HARNESS, link } from './link.js';
-import { combine } from './overlap.js';
 import { FabricScanner, isFabricRecord, type FabricFacts } from './scanner.js';
 
 export const fabric: Extractor<FabricFacts> = {
@@ -11,7 +10,6 @@ export const fabric: Extractor<FabricFacts> = {
   recognises: isFabricRecord,
   scanner: () => new FabricScanner(),
   link,
-  combine,
   judgeDamage,
   sideFiles: /(?:^|\/)(?:adapter-invocation\.json|relay-config\.json|relay-config\/[^/]+)$/,
   // These hold the request and the harness's output, either of which can be any JSON at all.

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import { compareText, unique } from '../../collections.js';
@@ -10,6 +11,11 @@ import type { StatedUsage } from './sighting.js';
 
 export const HARNESS = 'fabric';
 
+/** The harnesses that Fabric has an adapter for. */
+const HARNESSES = ['claude-code', 'codex', 'deepagents', 'hermes'];
+/** A shorter id could be a folder's name by chance. */
+const MIN_ID_LENGTH = 16;
+
 /** Loaded with the first result that needs it, and kept: `import()` is slow to repeat. */
 let accounted: typeof import('./accounted-usage.js') | undefined;
 
@@ -21,7 +27,12 @@ export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]>
     const [{ runtimeId, stated }] = invocation.decisive;
     const usage = await agreedUsage(invocation, previous.get(runtimeId));
     if (stated?.sessionOutput != null) previous.set(runtimeId, stated);
-    runs.push(Object.assign(describe(invocation), filesOf(invocation, stale), usage));
+    const gap = usage.gaps.find((it) => fabricGaps.is('legacy_shortfall', it));
+    const counter = gap && { output: stated?.sessionOutput ?? 0, gap };
+    const files = filesOf(invocation, stale);
+    runs.push(
+      Object.assign(describe(invocation), files, usage, relationsOf(invocation), { counter }),
+    );
   }
   return runs;
 }
@@ -38,6 +49,35 @@ function describe(
   }
   const outcome = outcomes.length === 1 ? decisive[0].outcome : 'unknown';
   return { id, harness: HARNESS, outcome, startedAt, labels };
+}
+
+/**
+ * The harness inside a runtime keeps traces of its own, and so does Relay. Relay's folder and a
+ * Hermes home are named after the runtime, the Deep Agents database after its hash, and the logs of
+ * Claude Code and Codex after the session.
+ */
+function relationsOf({
+  startedAt,
+  sightings,
+  decisive: [result],
+}: Invocation): Pick<RunEvidence, 'source' | 'aliases' | 'span' | 'mayRepeat'> {
+  const longEnough = (ids: (string | undefined)[]): string[] =>
+    unique(ids.flatMap((id) => (id !== undefined && id.length >= MIN_ID_LENGTH ? id : [])));
+  const runtimes = longEnough(sightings.map((it) => it.runtimeId));
+  const sessions = longEnough(sightings.map((it) => it.sessionId));
+  const hashes = runtimes.map((id) => createHash('sha256').update(id).digest('hex'));
+  const { endedAt: until, adapter = '', sessionId } = result;
+  return {
+    source: 'summary',
+    aliases: [
+      ...runtimes.map((id) => `runtime:${id}`),
+      ...sessions.map((id) => `session:${id}`),
+      ...[...runtimes, ...hashes, ...sessions].map((word) => `path:${word}`),
+    ],
+    span: startedAt === undefined || until === undefined ? undefined : { from: startedAt, until },
+    // A result that names its session can be no other session's work.
+    mayRepeat: sessionId ? [] : HARNESSES.filter((it) => adapter.includes(it.replace('-code', ''))),
+  };
 }
 
 function filesOf(

@@ -14,10 +14,6 @@ export const harborGaps = defineGaps({
     detail: "A Harbor trial's agent timed out or was cancelled, or the trial has no result yet.",
     remedy: 'Audit again when the job has ended, or run the trial with a longer timeout.',
   }),
-  logs_shared: losses.reword('calls_may_overlap', {
-    detail: "A Harbor trial holds another trial's logs, as a regrade does. They count there.",
-    remedy: 'Audit one of the two trials, and leave the other out with --exclude.',
-  }),
   retries: losses.reword('records_missing', {
     detail: 'Harbor ran some trials again, and deleted the logs of their earlier attempts.',
     remedy: "To count only the last attempts, leave the job's own result.json out with --exclude.",

@@ -1,6 +1,5 @@
 import { dirname } from 'node:path';
 import type { Extractor } from '../extractor.js';
-import { combineTrials } from './combine.js';
 import { harborGaps } from './gaps.js';
 import { linkHarborFiles } from './link.js';
 import { harborScanner, isHarborRecord, type HarborFacts } from './scanner.js';
@@ -12,7 +11,6 @@ export const harbor: Extractor<HarborFacts> = {
   recognises: isHarborRecord,
   scanner: harborScanner,
   link: linkHarborFiles,
-  combine: combineTrials,
   // Under Harbor's own names, these files stand for their folder.
   companions: (files) =>
     files

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
+import type { Folder, Outcome, RunEvidence } from '../../accounting/evidence.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
@@ -10,7 +10,7 @@ import type { HarborFacts, Job, Trial } from './scanner.js';
 const CANCELLED = 'CancelledError';
 const AGENT_STOPPED = ['AgentTimeoutError', CANCELLED];
 
-/** Each trial and job as Harbor's own files show it. `combine` then brings in the agents' logs. */
+/** Each trial and job as Harbor's own files show it. A trial is a folder, which has the agent's logs. */
 export function linkHarborFiles(files: readonly ScannedFile<HarborFacts>[]): RunEvidence[] {
   const trials = files.flatMap(({ facts }) => facts.trials);
   const jobs = files.flatMap(({ facts }) => facts.jobs);
@@ -38,6 +38,8 @@ function describeTrial(records: readonly Trial[]): RunEvidence[] {
     {
       id: name,
       harness: 'harbor',
+      source: 'summary',
+      folder: { roleOf, expected: expectedTraces(trial) },
       outcome: outcomeOf(trial),
       startedAt: result?.startedAt,
       files: [trial.file],
@@ -47,6 +49,26 @@ function describeTrial(records: readonly Trial[]): RunEvidence[] {
       gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
       harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
     },
+  ];
+}
+
+function roleOf(path: string): ReturnType<Folder['roleOf']> {
+  const [top] = path.replace(/^steps\/[^/]+\//, '').split('/');
+  if (top === 'verifier' || top === 'user-agent') return 'bystander';
+  if (top === 'artifacts') return 'output';
+  return /(?:^|\/)trajectory[^/]*\.json$/.test(path) ? 'export' : 'trace';
+}
+
+function expectedTraces(trial: Trial): Folder['expected'] {
+  const { steps = [], entries = [] } = trial.result ?? {};
+  const wholeTrial =
+    entries.length > 0 ? (['no_trace'] as const) : (['no_trace', 'no_counts'] as const);
+  return [
+    ...wholeTrial.map((name) => ({ subfolder: '', gap: harborGaps.at(name, trial) })),
+    ...steps.map((step) => ({
+      subfolder: `steps/${step}/`,
+      gap: harborGaps.at('no_trace', trial, { detail: `step ${step}` }),
+    })),
   ];
 }
 
@@ -66,6 +88,7 @@ function describeJob(records: readonly Job[]): RunEvidence[] {
     {
       id: `retries-${job.id ?? digest(job.startedAt ?? 0)}`,
       harness: 'harbor',
+      source: 'summary',
       outcome: 'failed',
       startedAt: job.startedAt,
       files: [job.file],

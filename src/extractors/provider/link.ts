@@ -17,7 +17,7 @@ export function linkResponses(files: readonly File[]): RunEvidence[] {
   const batches = batchRuns(files, owners);
   const logs = logRuns(files, owners);
   const wholeBatches = [...groupBy(batches, (run) => batchNameOf(run.files[0] ?? '')).values()].map(
-    (parts) => parts.reduce((whole, part) => joinRuns(whole, part)),
+    joinRuns,
   );
   return [...wholeBatches, ...logs];
 }

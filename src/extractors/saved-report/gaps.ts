@@ -1,7 +1,6 @@
 import { defineGaps } from '../../accounting/gaps.js';
 import { fileGaps } from '../file-gaps.js';
 import { losses } from '../../accounting/losses.js';
-import { countGaps } from '../../accounting/count-gaps.js';
 
 export const savedReportGaps = defineGaps({
   too_new: losses.reword('format_unsupported', {
@@ -12,9 +11,5 @@ export const savedReportGaps = defineGaps({
     detail: 'A saved report does not fit its schema, or its figures do not add up.',
     remedy: 'Use the report as `audit --json` wrote it, or audit the raw traces.',
     reason: 'scope_unverified',
-  }),
-  conflict: countGaps.reword('inconsistent_usage', {
-    detail: 'Two saved reports disagree on a run, and neither is a later state of the other.',
-    remedy: "Add the run's raw traces, or leave the wrong report out with --exclude.",
   }),
 });

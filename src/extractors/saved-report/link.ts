@@ -1,11 +1,10 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { mergeCauses } from '../../accounting/tally.js';
-import { groupBy, unique } from '../../collections.js';
 import { asNumber, asTime, type JsonObject } from '../../json.js';
 import type { ScannedFile } from '../extractor.js';
-import { couldGrowInto, mostTrustedFirst } from './copies.js';
 import { savedReportGaps } from './gaps.js';
+import { identityOfEarlyRun } from './migrate.js';
 import { SCHEMA_VERSION, validRuns, type SavedRun } from './validate.js';
 
 export interface SavedDocument {
@@ -13,24 +12,19 @@ export interface SavedDocument {
   line: number;
 }
 
-type Copy = SavedRun & Place;
-
+/** Copies of one run in several reports stay apart here: the `unify` stage settles them. */
 export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): RunEvidence[] {
-  const copies: Copy[] = [];
-  const refusals: Gap[] = [];
-  for (const { path: file, facts, damage } of files) {
+  return files.flatMap(({ path: file, facts, damage }) => {
     // The damage may have been another report, whose runs no other file has.
-    refusals.push(...damage);
-    for (const { record, line } of facts) {
-      const runs = openReport(record, { file, line });
-      if (Array.isArray(runs)) for (const run of runs) copies.push({ ...run, file, line });
-      else refusals.push(runs);
-    }
-  }
-  return [
-    ...[...groupBy(copies, ({ report }) => report.id).values()].flatMap(runOf),
-    ...[...groupBy(refusals, ({ file }) => file)].map(([file, gaps]) => refusedRun(file, gaps)),
-  ];
+    const refusals = damage.slice();
+    const runs = facts.flatMap(({ record, line }, index) => {
+      const opened = openReport(record, { file, line });
+      if (Array.isArray(opened)) return opened.map((run) => runOf(run, file, index));
+      refusals.push(opened);
+      return [];
+    });
+    return refusals.length > 0 ? runs.concat(refusedRun(file, refusals)) : runs;
+  });
 }
 
 function openReport(record: JsonObject, place: Place): SavedRun[] | Gap {
@@ -44,35 +38,42 @@ function openReport(record: JsonObject, place: Place): SavedRun[] | Gap {
   return savedReportGaps.at('invalid', place, { detail: runs });
 }
 
-function runOf(copies: Copy[]): RunEvidence | [] {
-  const [latest, ...others] = copies.sort(mostTrustedFirst);
-  if (!latest) return [];
-  const { report, usage, file } = latest;
-  const detail = `the other copy is in ${file}`;
+function runOf(saved: SavedRun, file: string, index: number): RunEvidence {
+  const { report, usage } = saved;
+  const { source, aliases, ended_at, fingerprint } = report.identity ?? identityOfEarlyRun(report);
+  const from = asTime(report.started_at);
   return {
     id: report.id,
     harness: report.harness,
     outcome: report.outcome,
-    startedAt: asTime(report.started_at),
+    startedAt: from,
+    source,
+    aliases,
+    span: from === undefined ? undefined : { from, until: asTime(ended_at) ?? Infinity },
     files: [file],
-    copies: unique(others.map((copy) => copy.file)),
     labels: report.labels,
     entries: [],
-    gaps: others
-      .filter((copy) => !couldGrowInto(copy, latest))
-      .map((copy) => savedReportGaps.at('conflict', copy, { detail })),
-    reduced: [{ usage, gaps: gapsOf(latest) }],
+    gaps: [],
+    reduced: [{ usage, gaps: gapsOf(saved) }],
     harnessEstimates: usage.harnessEstimates,
-    saved: { files: report.files, assumed: report.assumed },
+    claimed: report.claimed,
+    saved: {
+      document: `${file}#${index}`,
+      files: report.files,
+      assumed: report.assumed,
+      fingerprint,
+    },
   };
 }
 
 /** A finding states only its code and place. The usage has the rest. */
-function gapsOf({ report, usage }: SavedRun): Gap[] {
+function gapsOf({ report, usage, remedies }: SavedRun): Gap[] {
   const ofModels = usage.models.flatMap((tally) => tally.causes);
   const causes = mergeCauses([...usage.causes, ...usage.strayCauses, ...ofModels]);
   return report.findings.flatMap((finding) =>
-    causes.filter(({ code }) => code === finding.code).map((cause) => ({ ...cause, ...finding })),
+    causes
+      .filter(({ code }) => code === finding.code)
+      .map((cause) => ({ ...cause, ...finding, remedy: remedies.get(cause.code) })),
   );
 }
 

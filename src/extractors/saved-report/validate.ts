@@ -7,22 +7,36 @@ import { sumUsage, type Usage } from '../../accounting/usage.js';
 import { reportSchema, type RunReport } from '../../analysis/report-schema.js';
 import type { JsonObject } from '../../json.js';
 import { firstIssue } from '../../validation.js';
+import { renameCodes } from './migrate.js';
 
 /** The rest of a report is worked out anew from its runs. */
-const savedSchema = reportSchema.pick({ schema_version: true, totals: true, runs: true });
+const savedSchema = reportSchema.pick({
+  schema_version: true,
+  totals: true,
+  gaps: true,
+  runs: true,
+});
 
 export const SCHEMA_VERSION = reportSchema.shape.schema_version.value;
 
 export interface SavedRun {
   report: RunReport;
   usage: Usage;
+  /** The next step that its report gave for each code. */
+  remedies: ReadonlyMap<string, string>;
 }
 
 /** A report's runs, or one line on why they cannot be trusted. */
 export function validRuns(record: JsonObject): SavedRun[] | string {
   const { data, error } = savedSchema.safeParse(record);
   if (error) return firstIssue(error);
-  const runs = data.runs.map((report) => ({ report, usage: fromModelUsage(report.model_usage) }));
+  data.runs.forEach(renameCodes);
+  const remedies = new Map(data.gaps.map(({ code, remedy }) => [code, remedy]));
+  const runs = data.runs.map((report) => ({
+    report,
+    usage: fromModelUsage(report.model_usage),
+    remedies,
+  }));
   const unsound = runs.findIndex((run) => !isSound(run));
   if (unsound !== -1) return `runs[${unsound}]: its figures, gaps and state disagree`;
   if (runs.length === 0) return 'runs: there are none';

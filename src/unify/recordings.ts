@@ -1,0 +1,184 @@
+/**
+ * A recorder sees every request, so its counts stand in for those of the traces that it covers, and
+ * lift their blind spots. The traces still say where one run ends and the next begins.
+ */
+import { plus } from '../accounting/counts.js';
+import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
+import { nullsTotal, type Gap } from '../accounting/gaps.js';
+import { sumByCurrency } from '../accounting/usage.js';
+import { compareText, concatAll, earliest, groupBy, unique } from '../collections.js';
+import { gapsOfRun, joinRuns } from '../extractors/runs.js';
+import { isLossOfTheWork, unifyGaps } from './gaps.js';
+import { shareCalls, type Share } from './shares.js';
+import {
+  entriesOf,
+  families,
+  fitsIn,
+  partition,
+  responseIdsOf,
+  sizeKey,
+  sizeOf,
+  sizeOfRuns,
+  supersede,
+  type Runs,
+} from './work.js';
+
+export interface Recorded {
+  runs: RunEvidence[];
+  /** The recorded calls that a trace names. Any other could be some unlinked run's. */
+  explained: Set<Entry>;
+}
+
+/** A trace's doubts about its own counts, which do not matter once the recorder's are used. */
+const DOUBTS_ABOUT_COUNTS = ['output_not_final', 'reply_without_usage', 'counts_unreliable'];
+
+export function applyRecordings(given: RunEvidence[]): Recorded {
+  const explained = new Set<Entry>();
+  let runs = given;
+  // A meter can wrap a program that has a recorder inside, whose log is then one more trace to it.
+  for (const source of ['client', 'wire']) {
+    const isLog = (run: RunEvidence): boolean => run.source === source;
+    const [outer, inScope] = partition(runs, (run) => run.source === 'wire' && !isLog(run));
+    const keysOf = (run: RunEvidence): string[] => [...namesOf(run), ...responseIdsOf([run])];
+    runs = concatAll(families(inScope, isLog, keysOf), (family) => {
+      if (family.length === 1) return family;
+      const [logs, traces] = partition(family, isLog);
+      return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs, explained);
+    }).concat(outer);
+  }
+  return { runs, explained };
+}
+
+/** One log can cover several sessions, and a resumed session can span several logs. */
+function recordedRuns(logs: Runs, traces: Runs, explained: Set<Entry>): RunEvidence[] {
+  const recording = { ...joinRuns(logs), outcome: (logs.at(-1) ?? logs[0]).outcome };
+  const traced = responseIdsOf(traces);
+  for (const entry of recording.entries)
+    if (traced.has(entry.responseId ?? '')) explained.add(entry);
+
+  const isSettled = liftTest(logs, traces);
+  const shares = shareCalls(recording.entries, traces);
+  const begunEarlier = begunBeforeAll(logs);
+  return shares.map((share) => {
+    const run = withTraces(recording, share, isSettled, begunEarlier);
+    if (shares.length === 1) return run;
+    // The log's id, start and outcome are those of all its runs together.
+    const { id, startedAt, outcome } = share.traces[0];
+    return { ...run, id, startedAt, outcome, span: undefined };
+  });
+}
+
+function withTraces(
+  recording: RunEvidence,
+  { traces, entries, guessed }: Share,
+  isSettled: (gap: Gap) => boolean,
+  begunEarlier: ReadonlySet<string>,
+): RunEvidence {
+  const seen = responseIdsOf([{ ...recording, entries }]);
+  const unseen = entriesOf(traces).filter(({ responseId: id }) => id && !seen.has(id));
+  const missed = unseen[0] ?? firstMissed(entries, traces);
+  // With no ids to check, a session that every log found under way began outside all of them.
+  const isShort = (trace: RunEvidence): boolean =>
+    !fitsIn(sizeOfRuns(traces), sizeOf(entries)) ||
+    (begunEarlier.has(`session:${trace.id}`) && responseIdsOf([trace]).size === 0);
+  const shortfalls = missed
+    ? [unifyGaps.at('missed_by_recorder', missed, { detail: missed.responseId ?? missed.model })]
+    : traces.filter(isShort).map((it) => unifyGaps.at('missed_by_recorder', placeOfRun(it)));
+  const losses = concatAll(traces, gapsOfRun).filter(
+    (gap) => gap.kind === 'loss' && !(shortfalls.length === 0 && isSettled(gap)),
+  );
+  const doubts = guessed ? [unifyGaps.at('side_call_owner_unknown', guessed)] : [];
+  return {
+    ...supersede(recording, traces),
+    harness: traces[0].harness,
+    startedAt: earliest([recording, ...traces].map(({ startedAt }) => startedAt)),
+    entries: withContext(entries, traces).concat(unseen),
+    gaps: [...recording.gaps, ...shortfalls, ...losses, ...doubts],
+    harnessEstimates: sumByCurrency(traces.map((trace) => trace.harnessEstimates ?? {})),
+  };
+}
+
+/** A recorder reads no request, so only the trace knows a call's thread and purpose. */
+function withContext(recorded: Entry[], traces: Runs): Entry[] {
+  const traced = new Map(entriesOf(traces).map((entry) => [entry.responseId, entry]));
+  traced.delete(undefined);
+  for (const entry of recorded) {
+    const twin = traced.get(entry.responseId);
+    entry.thread ??= twin?.thread;
+    entry.subagent ??= twin?.subagent;
+    entry.purpose ??= twin?.purpose;
+    entry.tools ??= twin?.tools;
+  }
+  return recorded;
+}
+
+/**
+ * A trace cannot tell a refused request from a reply that broke off. A whole log can: it settles
+ * such a loss if it has an attempt for each of the trace's calls and for each one that was lost.
+ */
+function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
+  if (logs.some(({ gaps }) => gaps.some(nullsTotal))) return () => false;
+  const attempts = logs.reduce((sum, log) => sum + (log.recording?.attempts ?? 0), 0);
+  const lost = concatAll(traces, gapsOfRun).filter(isLossOfTheWork).length;
+  const answered = responseIdsOf(traces).size;
+  const hasEach = answered > 0 && attempts >= answered + lost;
+  const lastEnd = logs.reduce((last, { span }) => Math.max(last, span?.until ?? 0), 0);
+  return (gap) =>
+    isLossOfTheWork(gap)
+      ? hasEach && (gap.interval?.from ?? 0) <= lastEnd
+      : answered > 0 && DOUBTS_ABOUT_COUNTS.includes(gap.code);
+}
+
+function begunBeforeAll(logs: Runs): Set<string> {
+  const begun = new Set(concatAll(logs, (log) => log.recording?.resumed ?? []));
+  for (const { aliases = [], recording } of logs) {
+    for (const alias of aliases) if (!recording?.resumed.includes(alias)) begun.delete(alias);
+  }
+  return begun;
+}
+
+/** The first traced entry that the recorded calls cannot account for. */
+function firstMissed(recorded: readonly Entry[], traces: Runs): Entry | undefined {
+  const traced = entriesOf(traces);
+  const byId = groupBy(recorded, (entry) => entry.responseId);
+  // Some servers reuse an id, so a shared one alone does not show that a call was seen.
+  for (const [id, entries] of groupBy(traced, (entry) => entry.responseId)) {
+    if (id !== undefined && !fitsIn(sizeOf(entries), sizeOf(byId.get(id) ?? []))) return entries[0];
+  }
+
+  // A call that has no id needs an attempt of its own with the same counts.
+  const ids = responseIdsOf(traces);
+  const spare = groupBy(
+    recorded.filter(({ responseId = '' }) => !ids.has(responseId)),
+    sizeKey,
+  );
+  const unmatched = traced
+    .filter(isWholeCallWithoutId)
+    .find((it) => !spare.get(sizeKey(it))?.pop());
+  if (unmatched) return unmatched;
+
+  // Otherwise a side model that went around the recorder could hide behind a discarded reply.
+  const served = unique(recorded.map(({ model }) => model));
+  const remainders = traced.filter(({ kind }) => kind === 'remainder');
+  for (const [model, entries] of groupBy(remainders, (entry) => entry.model)) {
+    const names = served.filter((name) => couldBeOneModel(model, name));
+    const alike = recorded.filter((entry) => names.includes(entry.model));
+    if (!fitsIn(sizeOf(entries), sizeOf(alike))) return entries[0];
+  }
+  return undefined;
+}
+
+function isWholeCallWithoutId({ kind, responseId, counts }: Entry): boolean {
+  const isStated = plus(counts.input_tokens, counts.output_tokens) !== null;
+  return kind === 'call' && responseId === undefined && isStated;
+}
+
+/** A trace can hold the name that was asked for, and the wire one with a date or a vendor added. */
+function couldBeOneModel(asked = '', served = ''): boolean {
+  const bare = (name: string): string => name.toLowerCase().replace(/^.*\/|\[.*|-latest$/g, '');
+  return bare(asked).includes(bare(served)) || bare(served).includes(bare(asked));
+}
+
+function earliestFirst(a: RunEvidence, b: RunEvidence): number {
+  return (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id);
+}

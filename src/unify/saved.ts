@@ -1,0 +1,128 @@
+/**
+ * A saved run beside raw traces, or beside another saved copy. Either may be the later or the more
+ * complete, so the one that holds all of the others decides. If none does, the total is unknown.
+ */
+import { basename } from 'node:path';
+import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
+import { fingerprintOf, hashesIn, type Fingerprint } from '../accounting/fingerprint.js';
+import { nullsTotal, type Gap } from '../accounting/gaps.js';
+import { STATES } from '../accounting/tally.js';
+import { compareText, concatAll, earliest, groupBy } from '../collections.js';
+import { gapsOfRun } from '../extractors/runs.js';
+import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
+import { stateOfRuns } from './same-run.js';
+import { aliasLister, families, fitsIn, sizeOfRuns, supersede } from './work.js';
+import type { Runs, Size } from './work.js';
+
+/** What the raw traces, or one saved document, hold of some work. */
+interface Account {
+  runs: Runs;
+  size: Size;
+  hashes: Set<string>;
+  hasSums: boolean;
+  aliases: Set<string>;
+  /** The names of the trace files that it was made from. */
+  names: Set<string>;
+  startedAt: number | undefined;
+}
+
+export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEvidence[] {
+  if (saved.length === 0) return raw;
+  const all = raw.concat(saved);
+  const aliasesOf = aliasLister(all);
+  const prints = new Map(all.map((run) => [run, fingerprintOf(run)]));
+  const printOf = (run: RunEvidence): Fingerprint => prints.get(run) as Fingerprint;
+  const accountOf = (runs: Runs): Account => ({
+    runs,
+    size: sizeOfRuns(runs),
+    hashes: new Set(concatAll(runs.map(printOf), ({ ids, others }) => hashesIn(ids + others))),
+    hasSums: runs.some((run) => printOf(run).has_sums),
+    aliases: new Set(concatAll(runs, aliasesOf)),
+    names: new Set(concatAll(runs, (run) => run.saved?.files ?? pathsOf(run)).map(nameOf)),
+    startedAt: earliest(runs.map((run) => run.startedAt)),
+  });
+  // Calls with no ids join nothing: two trials of one task can begin with just the same call.
+  return concatAll(
+    families(all, documentOf, (run) => aliasesOf(run).concat(hashesIn(printOf(run).ids))),
+    (family) =>
+      family.length === 1
+        ? family
+        : decide(([...groupBy(family, documentOf).values()] as Runs[]).map(accountOf)),
+  );
+}
+
+/** Undefined for raw traces. */
+export function documentOf({ saved }: RunEvidence): string | undefined {
+  return saved?.document;
+}
+
+function decide(accounts: Account[]): RunEvidence[] {
+  const [best, ...others] = accounts.sort(bestFirst) as [Account, ...Account[]];
+  const gaps = concatAll(others, (other) =>
+    covers(best, other)
+      ? lossesThatOutlive(other, best)
+      : [gapBecauseOf('saved_not_covered', other.runs[0])],
+  );
+  const ids = new Set(best.runs.map(({ id }) => id));
+  const losers = groupBy(
+    concatAll(others, ({ runs }) => runs),
+    ({ id }) => (ids.has(id) ? id : best.runs[0].id),
+  );
+  return best.runs.map((run, index) =>
+    withGaps(supersede(run, losers.get(run.id) ?? []), index === 0 ? gaps : []),
+  );
+}
+
+/**
+ * A run can grow between two audits, so the account that saw most comes first. Of equals the raw
+ * traces do, which can be priced and explained afresh. Among equal saved copies nothing tells
+ * which is later, and the one that claims least comes first.
+ */
+function bestFirst(a: Account, b: Account): number {
+  const [one, other] = [a.runs[0].saved, b.runs[0].saved];
+  return (
+    b.size.input + b.size.output - (a.size.input + a.size.output) ||
+    b.hashes.size - a.hashes.size ||
+    Number(one !== undefined) - Number(other !== undefined) ||
+    STATES.indexOf(stateOfRuns(b.runs)) - STATES.indexOf(stateOfRuns(a.runs)) ||
+    (one?.assumed.length ?? 0) - (other?.assumed.length ?? 0) ||
+    compareText(tieBreaker(a), tieBreaker(b))
+  );
+}
+
+/** By content, so that the names of the files cannot change the result. */
+function tieBreaker({ runs }: Account): string {
+  return JSON.stringify(runs.map((run) => [run.reduced?.map((it) => it.usage), namesOf(run)]));
+}
+
+function covers(whole: Account, part: Account): boolean {
+  if (!fitsIn(part.size, whole.size)) return false;
+  const isEqual = fitsIn(whole.size, part.size);
+  if (part.size.input + part.size.output === 0) return true;
+  if (part.hashes.size > 0 && whole.hashes.size > 0) {
+    if ([...part.hashes].some((hash) => !whole.hashes.has(hash))) return false;
+    // A sum can be told to lie within a larger one only if both are of the same run.
+    return !part.hasSums || isEqual || [...part.aliases].some((it) => whole.aliases.has(it));
+  }
+  // With no calls to compare, a smaller account could as well be another invocation of the session.
+  if (part.startedAt === undefined || whole.startedAt === undefined) return isEqual;
+  return isEqual || (part.startedAt === whole.startedAt && hasFilesOf(whole, part));
+}
+
+/** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
+function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
+  if (hasFilesOf(winner, loser)) return [];
+  const hasGrown = !fitsIn(winner.size, loser.size);
+  return concatAll(loser.runs, gapsOfRun).filter((gap) =>
+    hasGrown ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap),
+  );
+}
+
+function hasFilesOf(whole: Account, part: Account): boolean {
+  return [...part.names].every((name) => whole.names.has(name));
+}
+
+/** A report may have been written on another system, or before the file was compressed. */
+function nameOf(path: string): string {
+  return basename(path.replaceAll('\\', '/')).replace(/\.(?:gz|zst)$/, '');
+}

@@ -1,0 +1,33 @@
+/**
+ * The one stage that decides what is the same work across formats, so that each call counts once.
+ *
+ * Each extractor has already made runs that share no call with each other. This stage knows no
+ * format. It goes by what a run declares: its source, its aliases, its calls' response ids and its
+ * times. Where those prove that two runs are the same work, one decides. Where they only suggest
+ * it, both stay and their sum is unknown.
+ */
+import type { RunEvidence } from '../accounting/evidence.js';
+import { decideInFolders, joinFolders } from './folders.js';
+import { flagLookalikes } from './lookalikes.js';
+import { applyRecordings } from './recordings.js';
+import { countCallsOnce } from './same-calls.js';
+import { decideByAlias } from './same-run.js';
+import { settleSaved } from './saved.js';
+import { isUnreadable, partition } from './work.js';
+
+/** Give the runs in the order of their extractors: that order breaks ties between formats. */
+export function unify(all: readonly RunEvidence[]): RunEvidence[] {
+  const [saved, raw] = partition(all.filter(statesAnything), (run) => run.saved !== undefined);
+  const [folders, inFiles] = partition(raw, (run) => run.folder !== undefined);
+  const [unreadable, traces] = partition(inFiles, isUnreadable);
+
+  const distinct = countCallsOnce(decideInFolders(decideByAlias(traces), folders));
+  const { runs: recorded, explained } = applyRecordings(distinct);
+  const whole = joinFolders(recorded.concat(unreadable), folders);
+  return flagLookalikes(settleSaved(whole, saved), explained);
+}
+
+/** A summary with nothing to report, such as that of a job with no retries, is no run. */
+function statesAnything({ source, entries, gaps, reduced, folder }: RunEvidence): boolean {
+  return source !== 'summary' || entries.length + gaps.length > 0 || Boolean(reduced ?? folder);
+}
