@@ -96,6 +96,8 @@ export interface RunEvidence {
   /** The totals that a program around the harness states for this run. They are only shown. */
   claimed?: { input_tokens: number; output_tokens: number };
 
+  /** Set if this stands for a file that could not be read, and so may be a run. */
+  isUnreadable?: boolean;
   /** Set if this run is a folder: the one that its own `files` lie in. */
   folder?: Folder;
   /** Set by a `wire` or `client` source, whose aliases are the runs that it says it covers. */

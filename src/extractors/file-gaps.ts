@@ -1,4 +1,5 @@
 import { defineGaps, type Gap } from '../accounting/gaps.js';
+import { losses } from '../accounting/losses.js';
 
 /** The gaps that any file can have, whatever its format. */
 export const fileGaps = defineGaps({
@@ -16,13 +17,19 @@ export const fileGaps = defineGaps({
     summary: 'A file is in no format that fabric-usage reads.',
     remedy: 'If it is not a trace, leave it out with --exclude.',
   },
-  no_run_in_file: {
-    reason: 'scope_unverified',
-    kind: 'loss',
-    hides: 'anything',
-    summary: 'A file is in a known format, but holds too little to make a run.',
+  no_run_in_file: losses.reword('records_missing', {
+    detail: 'A file is in a known format, but holds too little to make a run.',
     remedy: 'Add the rest of its run, or leave the file out with --exclude.',
-  },
+  }),
+  only_an_error: losses.reword('run_without_usage', {
+    detail: 'A file holds only an error: its run may have failed before it wrote its usage.',
+    remedy: 'Run it again, or leave the file out with --exclude.',
+  }),
+  not_read: losses.reword('related_file_missing', {
+    detail: "A file with a trace's name could not be opened.",
+    remedy: 'Restore the file or its permissions, or leave it out with --exclude.',
+    hides: 'anything',
+  }),
   torn_line: {
     reason: 'missing_usage',
     kind: 'loss',

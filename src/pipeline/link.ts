@@ -1,5 +1,5 @@
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
-import type { Gap } from '../accounting/gaps.js';
+import type { Gap, GapName } from '../accounting/gaps.js';
 import { compareText, concatAll } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
@@ -13,8 +13,16 @@ export interface Linked {
   skipped: string[];
 }
 
-const TRACE_NAME = /\.(?:jsonl|ndjson)(?:\.gz|\.zst)?$/i;
-const DOCUMENT_NAME = /\.(?:json|db|sqlite3?)(?:\.gz|\.zst)?$/i;
+const PACKING = String.raw`(?:\.(?:gz|zst|zstd|xz|bz2|lz4|lzma|br|zip|7z))?$`;
+const LOG_NAME = new RegExp(String.raw`\.(?:jsonl|ndjson)${PACKING}`, 'i');
+const DOCUMENT_NAME = new RegExp(String.raw`\.(?:json|db|sqlite3?)${PACKING}`, 'i');
+
+const GAP_NAMES: Partial<Record<FileScan['content'], GapName<typeof fileGaps>>> = {
+  empty: 'empty_file',
+  error: 'only_an_error',
+  absent: 'not_read',
+  unreadable: 'not_read',
+};
 
 /** Turns scanned files into runs, and accounts for each file that ends up in none. */
 export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
@@ -37,41 +45,44 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
   const skipped = [...passedBy];
   for (const file of files) {
     if (claimed.has(file.path) || isSideFile(file)) continue;
-    if (isMeantAsTrace(file)) runs.push(unknownRun(file));
+    if (mayBeLostRun(file)) runs.push(lostRun(file));
     else skipped.push(file.path);
   }
   return { runs: unify(runs), skipped: skipped.sort(compareText) };
 }
 
-function isSideFile({ path, found }: FileScan): boolean {
-  if (found.length === 0) return matchesAny('sideFiles', path);
+/** A file that the user named is never passed over for its name alone. */
+function isSideFile({ path, named, found }: FileScan): boolean {
+  if (found.length === 0) return !named && matchesAny('sideFiles', path);
   return found.every(({ facts }) => facts === undefined);
 }
 
-function isMeantAsTrace({ path, named, found, damage }: FileScan): boolean {
-  if (named || found.length > 0 || TRACE_NAME.test(path)) return true;
-  // A document that is cut short cannot be recognised, and may be all that a killed run left.
-  const isCut = ({ code }: Gap): boolean => code !== 'torn_line' && code !== 'stray_text';
-  return DOCUMENT_NAME.test(path) && damage.some(isCut);
+/** A killed run can leave a file that nothing recognises, so its name has to speak for it. */
+function mayBeLostRun({ path, named, found, damage, content }: FileScan): boolean {
+  if (named || found.length > 0) return true;
+  if (content === 'unrelated') return false;
+  if (LOG_NAME.test(path)) return true;
+  if (!DOCUMENT_NAME.test(path)) return false;
+  // Whole JSON in an unknown shape is most likely a configuration, and a torn one a template.
+  return !['text', 'binary', 'database'].includes(content) || damage.some(isCutShort);
 }
 
-function unknownRun({ path, found, damage, content }: FileScan): RunEvidence {
+function isCutShort({ code }: Gap): boolean {
+  return code !== 'torn_line' && code !== 'stray_text';
+}
+
+function lostRun(file: FileScan): RunEvidence {
+  const { path, found, damage, content, why } = file;
   const harness = found[0]?.extractor;
-  const code = harness
-    ? 'no_run_in_file'
-    : content === 'empty'
-      ? 'empty_file'
-      : 'unrecognised_file';
-  const detail =
-    content === 'binary' ? 'it is binary, or UTF-16 with no byte order mark' : undefined;
-  const named = damage.filter((gap) => gap.code !== 'stray_text' && gap.code !== 'torn_line');
+  const name = harness ? 'no_run_in_file' : (GAP_NAMES[content] ?? 'unrecognised_file');
   return {
     id: path,
     harness: harness ?? UNKNOWN_HARNESS,
     outcome: 'unknown',
+    isUnreadable: true,
     files: [path],
     labels: {},
     entries: [],
-    gaps: [fileGaps.at(code, { file: path, line: 1 }, { detail }), ...named],
+    gaps: [fileGaps.at(name, { file: path, line: 1 }, { detail: why }), ...damage.filter(isCutShort)],
   };
 }

@@ -6,7 +6,7 @@ import { concatAll, getOrCreate, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
 import { decide, stateOfRuns } from './same-run.js';
-import { formOf, isRecording, isUnreadable, partition, sizeOf, supersede } from './work.js';
+import { formOf, isRecording, partition, sizeOf, supersede } from './work.js';
 import type { Runs } from './work.js';
 
 type FolderRun = RunEvidence & { folder: Folder };
@@ -55,12 +55,12 @@ export function joinFolders(runs: RunEvidence[], folders: RunEvidence[]): RunEvi
 }
 
 function join(head: FolderRun, members: readonly Member[]): RunEvidence {
-  const traces = runsOf(members).filter((run) => !isUnreadable(run));
+  const traces = runsOf(members).filter((run) => !run.isUnreadable);
   const [counted, idle] = partition(
     members,
-    (it) => !isUnreadable(it.run) || mayHideCalls(it, head.folder, traces),
+    (it) => !it.run.isUnreadable || mayHideCalls(it, head.folder, traces),
   );
-  const paths = concatAll(counted, (it) => (isUnreadable(it.run) ? [] : it.paths));
+  const paths = concatAll(counted, (it) => (it.run.isUnreadable ? [] : it.paths));
   const absent = head.folder.expected
     .filter(({ subfolder }) => !paths.some((path) => path.startsWith(subfolder)))
     .map(({ gap }) => gap);
@@ -103,7 +103,7 @@ function place(runs: RunEvidence[], folders: readonly RunEvidence[]): Placement 
   const locate = locator(folders as FolderRun[]);
   placement.outside = runs.filter((run) => {
     const places = concatAll(pathsOf(run), locate).filter(
-      ({ head, path }) => isUnreadable(run) || head.folder.roleOf(path) !== 'bystander',
+      ({ head, path }) => run.isUnreadable || head.folder.roleOf(path) !== 'bystander',
     );
     const [head, ...others] = unique(places.map((it) => it.head));
     if (!head) return true;

@@ -9,7 +9,6 @@ import {
   fitsIn,
   hasUnnamedUsage,
   isRecording,
-  isUnreadable,
   rankOf,
   sizeKey,
   sizeOf,
@@ -29,7 +28,7 @@ const ALWAYS: Interval = { from: -Infinity, until: Infinity };
 const EXCLUSIVE_KINDS = ['folder:', 'runtime:'];
 
 export function flagLookalikes(runs: RunEvidence[], explained: ReadonlySet<Entry>): RunEvidence[] {
-  const candidates = runs.filter((run) => !isUnreadable(run));
+  const candidates = runs.filter((run) => !run.isUnreadable);
   const lookalikes = nestedRecordings(candidates.filter(isRecording));
   const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
   for (const [index, one] of kinds.entries()) {

@@ -13,13 +13,13 @@ import { applyRecordings } from './recordings.js';
 import { countCallsOnce } from './same-calls.js';
 import { decideByAlias } from './same-run.js';
 import { settleSaved } from './saved.js';
-import { isUnreadable, partition } from './work.js';
+import { partition } from './work.js';
 
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
 export function unify(all: readonly RunEvidence[]): RunEvidence[] {
   const [saved, raw] = partition(all.filter(statesAnything), (run) => run.saved !== undefined);
   const [folders, inFiles] = partition(raw, (run) => run.folder !== undefined);
-  const [unreadable, traces] = partition(inFiles, isUnreadable);
+  const [unreadable, traces] = partition(inFiles, (run) => run.isUnreadable === true);
 
   const distinct = countCallsOnce(decideInFolders(decideByAlias(traces), folders));
   const { runs: recorded, explained } = applyRecordings(distinct);

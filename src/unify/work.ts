@@ -34,11 +34,6 @@ export function isRecording({ source }: RunEvidence): boolean {
   return source === 'wire' || source === 'client';
 }
 
-/** A file that no extractor could make a run of. Its path is its id. */
-export function isUnreadable({ id, files }: RunEvidence): boolean {
-  return id === files[0];
-}
-
 export function describe({ harness, id }: RunEvidence): string {
   return `${harness} run ${id}`;
 }

@@ -1,15 +1,29 @@
+import { COUNT_FIELDS } from '../../accounting/counts.js';
 import type { RunEvidence } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
-import { mergeCauses } from '../../accounting/tally.js';
-import { asNumber, asTime, type JsonObject } from '../../json.js';
+import type { Gap } from '../../accounting/gaps.js';
+import type { Figures, ModelUsage } from '../../accounting/model-usage-schema.js';
+import { fromModelUsage, toModelUsage } from '../../accounting/model-usage.js';
+import { mergeCauses, stateOf } from '../../accounting/tally.js';
+import { sumUsage, type Usage } from '../../accounting/usage.js';
+import { reportSchema, type RunReport } from '../../analysis/report-schema.js';
+import { asNumber, asTime } from '../../json.js';
+import { firstIssue } from '../../validation.js';
 import type { ScannedFile } from '../extractor.js';
 import { savedReportGaps } from './gaps.js';
-import { identityOfEarlyRun } from './migrate.js';
-import { SCHEMA_VERSION, validRuns, type SavedRun } from './validate.js';
+import { identityOfEarlyRun, renameCodes } from './migrate.js';
+import { runsIn, type SavedDocument } from './scan.js';
 
-export interface SavedDocument {
-  record: JsonObject;
-  line: number;
+const SCHEMA_VERSION = reportSchema.shape.schema_version.value;
+/** The rest of a report is worked out anew from its runs. */
+const headSchema = reportSchema.pick({ schema_version: true, totals: true, gaps: true });
+const runSchema = reportSchema.shape.runs.element;
+
+/** What the runs of one report have in common. */
+interface Origin {
+  file: string;
+  document: string;
+  /** The next step that the report gave for each code. */
+  remedies: ReadonlyMap<string, string>;
 }
 
 /** Copies of one run in several reports stay apart here: the `unify` stage settles them. */
@@ -17,29 +31,67 @@ export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): Run
   return files.flatMap(({ path: file, facts, damage }) => {
     // The damage may have been another report, whose runs no other file has.
     const refusals = damage.slice();
-    const runs = facts.flatMap(({ record, line }, index) => {
-      const opened = openReport(record, { file, line });
-      if (Array.isArray(opened)) return opened.map((run) => runOf(run, file, index));
-      refusals.push(opened);
+    const runs = facts.flatMap((document, index) => {
+      const version = asNumber(document.record.schema_version) ?? SCHEMA_VERSION;
+      const isTooNew = version > SCHEMA_VERSION;
+      const opened = isTooNew
+        ? `it has version ${version}, and this release reads ${SCHEMA_VERSION}`
+        : openReport(document, file, `${file}#${index}`);
+      if (typeof opened !== 'string') return opened;
+      const place = { file, line: document.line };
+      refusals.push(savedReportGaps.at(isTooNew ? 'too_new' : 'invalid', place, { detail: opened }));
       return [];
     });
     return refusals.length > 0 ? runs.concat(refusedRun(file, refusals)) : runs;
   });
 }
 
-function openReport(record: JsonObject, place: Place): SavedRun[] | Gap {
-  const version = asNumber(record.schema_version) ?? SCHEMA_VERSION;
-  if (version > SCHEMA_VERSION) {
-    const detail = `it has version ${version}, and this release reads ${SCHEMA_VERSION}`;
-    return savedReportGaps.at('too_new', place, { detail });
+/**
+ * A report's runs, or one line on why they cannot be trusted. A report that was changed after it
+ * was written is refused, since its nulls could be gone.
+ */
+function openReport(saved: SavedDocument, file: string, document: string): RunEvidence[] | string {
+  const head = headSchema.safeParse(saved.record);
+  if (head.error) return firstIssue(head.error);
+  const remedies = new Map(head.data.gaps.map(({ code, remedy }) => [code, remedy]));
+  const runs: RunEvidence[] = [];
+  const usages: Usage[] = [];
+  for (const item of runsIn(saved)) {
+    const { data: report, error } = runSchema.safeParse(item);
+    if (error) return `runs[${runs.length}].${firstIssue(error)}`;
+    renameCodes(report);
+    const usage = fromModelUsage(report.model_usage);
+    if (!isSound(report, usage)) return `runs[${runs.length}]: its figures, gaps and state disagree`;
+    runs.push(runOf(report, usage, { file, document, remedies }));
+    usages.push(usage);
   }
-  const runs = validRuns(record);
-  if (typeof runs !== 'string') return runs;
-  return savedReportGaps.at('invalid', place, { detail: runs });
+  if (runs.length === 0) return 'runs: there are none';
+  const ids = new Set(runs.map(({ harness, id }) => `${harness} ${id}`));
+  if (ids.size < runs.length) return 'runs: an id is repeated';
+  const sum = knownFigures(toModelUsage(sumUsage(usages)));
+  return sum === knownFigures(head.data.totals) ? runs : 'totals: not the sum of the runs';
 }
 
-function runOf(saved: SavedRun, file: string, index: number): RunEvidence {
-  const { report, usage } = saved;
+function isSound(report: RunReport, usage: Usage): boolean {
+  return (
+    usage.priceList !== undefined &&
+    report.state === stateOf(usage.causes) &&
+    knownFigures(toModelUsage(usage)) === knownFigures(report.model_usage)
+  );
+}
+
+function knownFigures(usage: ModelUsage): string {
+  const figuresOf = (figures: Figures): unknown[] => [
+    COUNT_FIELDS.map((field) => figures[field]),
+    figures.total_tokens,
+    figures.requests,
+    figures.cost.reported.amount_nano_usd,
+    figures.cost.estimated.amount_nano_usd,
+  ];
+  return JSON.stringify([usage, ...(usage.models ?? [])].map(figuresOf));
+}
+
+function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Origin): RunEvidence {
   const { source, aliases, ended_at, fingerprint } = report.identity ?? identityOfEarlyRun(report);
   const from = asTime(report.started_at);
   return {
@@ -54,31 +106,26 @@ function runOf(saved: SavedRun, file: string, index: number): RunEvidence {
     labels: report.labels,
     entries: [],
     gaps: [],
-    reduced: [{ usage, gaps: gapsOf(saved) }],
+    reduced: [{ usage, gaps: gapsOf(report, usage, remedies) }],
     harnessEstimates: usage.harnessEstimates,
     claimed: report.claimed,
-    saved: {
-      document: `${file}#${index}`,
-      files: report.files,
-      assumed: report.assumed,
-      fingerprint,
-    },
+    saved: { document, files: report.files, assumed: report.assumed, fingerprint },
   };
 }
 
 /** A finding states only its code and place. The usage has the rest. */
-function gapsOf({ report, usage, remedies }: SavedRun): Gap[] {
+function gapsOf(report: RunReport, usage: Usage, remedies: Origin['remedies']): Gap[] {
   const ofModels = usage.models.flatMap((tally) => tally.causes);
   const causes = mergeCauses([...usage.causes, ...usage.strayCauses, ...ofModels]);
   return report.findings.flatMap((finding) =>
     causes
       .filter(({ code }) => code === finding.code)
-      .map((cause) => ({ ...cause, ...finding, remedy: remedies.get(cause.code) })),
+      .map((cause) => ({ remedy: remedies.get(cause.code), ...cause, ...finding })),
   );
 }
 
 /** A report that cannot be read stands for runs of unknown size. */
 function refusedRun(file: string, gaps: Gap[]): RunEvidence {
-  const harness = 'saved-report';
-  return { id: file, harness, outcome: 'unknown', files: [file], labels: {}, entries: [], gaps };
+  const [harness, outcome] = ['saved-report', 'unknown'] as const;
+  return { id: file, harness, outcome, isUnreadable: true, files: [file], labels: {}, entries: [], gaps };
 }
