@@ -25,35 +25,42 @@ async function savedReportOf(files: Files, options?: AuditOptions) {
   }
 }
 
-describe.each(cases.filter(({ name }) => !name.startsWith('saved-report/')))('$name', ({ name }) => {
-  const files = Object.entries(filesOf(name));
-  /** For each file, which of the raw traces and two reports get it. Each file goes somewhere. */
-  const places = fc.array(fc.integer({ min: 1, max: 7 }), {
-    minLength: files.length,
-    maxLength: files.length,
-  });
-
-  test.skipIf(files.length === 1)('split into reports and traces gives its total or null', async () => {
-    const whole = (await auditFixture(name)).totals.total_tokens;
-    const property = fc.asyncProperty(places, async (bits) => {
-      const part = (bit: number) => Object.fromEntries(files.filter((_, at) => bits[at]! & bit));
-      const mix: Files = part(1);
-      for (const bit of [2, 4]) {
-        const report = await savedReportOf(part(bit));
-        if (report) mix[`saved-${bit}.json`] = report;
-      }
-      expect([whole, null]).toContain((await auditFiles(mix)).totals.total_tokens);
+describe.each(cases.filter(({ name }) => !name.startsWith('saved-report/')))(
+  '$name',
+  ({ name }) => {
+    const files = Object.entries(filesOf(name));
+    /** For each file, which of the raw traces and two reports get it. Each file goes somewhere. */
+    const places = fc.array(fc.integer({ min: 1, max: 7 }), {
+      minLength: files.length,
+      maxLength: files.length,
     });
-    await fc.assert(property, { seed: SEED, numRuns: TRIES, endOnFailure: true });
-  });
 
-  test('beside its own report gives the same totals', async () => {
-    const { totals } = await auditFixture(name, { assume: ['all'] });
-    const report = scratch({ 'saved.json': JSON.stringify(await auditFixture(name)) });
-    const both = await audit({ paths: [fixture(name), report], assume: ['all'] });
-    expect(both.totals).toEqual(totals);
-  });
-});
+    test.skipIf(files.length === 1)(
+      'split into reports and traces gives its total or null',
+      async () => {
+        const whole = (await auditFixture(name)).totals.total_tokens;
+        const property = fc.asyncProperty(places, async (bits) => {
+          const part = (bit: number) =>
+            Object.fromEntries(files.filter((_, at) => bits[at]! & bit));
+          const mix: Files = part(1);
+          for (const bit of [2, 4]) {
+            const report = await savedReportOf(part(bit));
+            if (report) mix[`saved-${bit}.json`] = report;
+          }
+          expect([whole, null]).toContain((await auditFiles(mix)).totals.total_tokens);
+        });
+        await fc.assert(property, { seed: SEED, numRuns: TRIES, endOnFailure: true });
+      },
+    );
+
+    test('beside its own report gives the same totals', async () => {
+      const { totals } = await auditFixture(name, { assume: ['all'] });
+      const report = scratch({ 'saved.json': JSON.stringify(await auditFixture(name)) });
+      const both = await audit({ paths: [fixture(name), report], assume: ['all'] });
+      expect(both.totals).toEqual(totals);
+    });
+  },
+);
 
 describe('a format that declares nothing', () => {
   const call = (responseId: string, input_tokens: number, output_tokens: number): Entry => {
@@ -68,7 +75,10 @@ describe('a format that declares nothing', () => {
   test('counts a call that a rollout also has once, in either order', async () => {
     const { runs } = await linkRuns(await scanPaths({ paths: [fixture('codex/plain-log')] }));
     const [{ responseId, counts }] = runs[0]!.entries as [Entry];
-    const other = acme([call(responseId!, counts.input_tokens!, counts.output_tokens!), call('b', 5, 1)]);
+    const other = acme([
+      call(responseId!, counts.input_tokens!, counts.output_tokens!),
+      call('b', 5, 1),
+    ]);
     for (const all of [
       [...runs, other],
       [other, ...runs],
@@ -89,7 +99,9 @@ describe('one meter log over two sessions', () => {
         .split('\n')
         .map((line) => JSON.parse(line)),
     ).sort((a, b) => Date.parse(a[0].time) - Date.parse(b[0].time));
-    const later = second!.slice(1).map((it) => ({ ...it, attempt: it.attempt && it.attempt + 100 }));
+    const later = second!
+      .slice(1)
+      .map((it) => ({ ...it, attempt: it.attempt && it.attempt + 100 }));
     const joined = [...first!.slice(0, -1), ...later].map((it, seq) =>
       JSON.stringify({ ...it, run: first![0].run, seq }),
     );
@@ -99,10 +111,12 @@ describe('one meter log over two sessions', () => {
       'meter.jsonl': joined.join('\n'),
     });
     const billed = NAMES.map((name) => cases.find((it) => it.name === name)!.truth.billed);
-    expect(Object.fromEntries(runs.map((it) => [it.harness, it.model_usage.total_tokens]))).toEqual({
-      'claude-code': billed[0]!.total_tokens,
-      codex: billed[1]!.total_tokens,
-    });
+    expect(Object.fromEntries(runs.map((it) => [it.harness, it.model_usage.total_tokens]))).toEqual(
+      {
+        'claude-code': billed[0]!.total_tokens,
+        codex: billed[1]!.total_tokens,
+      },
+    );
   });
 });
 

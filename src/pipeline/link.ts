@@ -83,6 +83,9 @@ function lostRun(file: FileScan): RunEvidence {
     files: [path],
     labels: {},
     entries: [],
-    gaps: [fileGaps.at(name, { file: path, line: 1 }, { detail: why }), ...damage.filter(isCutShort)],
+    gaps: [
+      fileGaps.at(name, { file: path, line: 1 }, { detail: why }),
+      ...damage.filter(isCutShort),
+    ],
   };
 }

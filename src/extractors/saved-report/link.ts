@@ -5,6 +5,7 @@ import type { Figures, ModelUsage } from '../../accounting/model-usage-schema.js
 import { fromModelUsage, toModelUsage } from '../../accounting/model-usage.js';
 import { mergeCauses, stateOf } from '../../accounting/tally.js';
 import { sumUsage, type Usage } from '../../accounting/usage.js';
+import { sizesIn } from '../../analysis/findings.js';
 import { reportSchema, type RunReport } from '../../analysis/report-schema.js';
 import { asNumber, asTime } from '../../json.js';
 import { firstIssue } from '../../validation.js';
@@ -39,7 +40,9 @@ export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): Run
         : openReport(document, file, `${file}#${index}`);
       if (typeof opened !== 'string') return opened;
       const place = { file, line: document.line };
-      refusals.push(savedReportGaps.at(isTooNew ? 'too_new' : 'invalid', place, { detail: opened }));
+      refusals.push(
+        savedReportGaps.at(isTooNew ? 'too_new' : 'invalid', place, { detail: opened }),
+      );
       return [];
     });
     return refusals.length > 0 ? runs.concat(refusedRun(file, refusals)) : runs;
@@ -61,7 +64,8 @@ function openReport(saved: SavedDocument, file: string, document: string): RunEv
     if (error) return `runs[${runs.length}].${firstIssue(error)}`;
     renameCodes(report);
     const usage = fromModelUsage(report.model_usage);
-    if (!isSound(report, usage)) return `runs[${runs.length}]: its figures, gaps and state disagree`;
+    if (!isSound(report, usage))
+      return `runs[${runs.length}]: its figures, gaps and state disagree`;
     runs.push(runOf(report, usage, { file, document, remedies }));
     usages.push(usage);
   }
@@ -109,7 +113,13 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
     reduced: [{ usage, gaps: gapsOf(report, usage, remedies) }],
     harnessEstimates: usage.harnessEstimates,
     claimed: report.claimed,
-    saved: { document, files: report.files, assumed: report.assumed, fingerprint },
+    saved: {
+      document,
+      files: report.files,
+      assumed: report.assumed,
+      fingerprint,
+      sizes: sizesIn(report.findings),
+    },
   };
 }
 
@@ -127,5 +137,14 @@ function gapsOf(report: RunReport, usage: Usage, remedies: Origin['remedies']): 
 /** A report that cannot be read stands for runs of unknown size. */
 function refusedRun(file: string, gaps: Gap[]): RunEvidence {
   const [harness, outcome] = ['saved-report', 'unknown'] as const;
-  return { id: file, harness, outcome, isUnreadable: true, files: [file], labels: {}, entries: [], gaps };
+  return {
+    id: file,
+    harness,
+    outcome,
+    isUnreadable: true,
+    files: [file],
+    labels: {},
+    entries: [],
+    gaps,
+  };
 }

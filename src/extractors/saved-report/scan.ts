@@ -28,7 +28,11 @@ export function scanner(): Scanner<SavedDocument[]> {
     },
     read({ schema_version, totals, gaps }, line) {
       pack();
-      documents.push({ record: { schema_version, totals, gaps }, line, batches: batches.splice(0) });
+      documents.push({
+        record: { schema_version, totals, gaps },
+        line,
+        batches: batches.splice(0),
+      });
     },
     finish: () => documents,
   };
