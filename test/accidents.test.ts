@@ -6,6 +6,7 @@ import {
   auditFiles,
   auditFixture,
   cases,
+  codesOf,
   FIELDS,
   filesOf,
   fixture,
@@ -45,6 +46,25 @@ const figures = ({ totals }: Report) => ({
   observed: totalsOf(totals.observed),
 });
 
+/** The copy keeps its first line whole. Without that it could be any run's, and so is a loss. */
+async function expectCopyToChangeNothing(
+  it: LineCase,
+  copyOf: (lines: string[], at: number, cut: number) => string,
+) {
+  const intact = await auditFixture(it.name);
+  await fc.assert(
+    fc.asyncProperty(fc.constantFrom(...it.logs), position, position, async (log, line, byte) => {
+      const lines = linesOf(it.files[log]!);
+      const at = 1 + (line % (lines.length - 1));
+      const copy = copyOf(lines, at, 1 + (byte % (lines[at]!.length - 1)));
+      const report = await auditFiles({ ...it.files, [`a-backup/${log}`]: copy });
+      const where = `${log}:${at + 1}`;
+      expect([figures(report), codesOf(report)], where).toEqual([figures(intact), codesOf(intact)]);
+    }),
+    { seed: SEED, numRuns: TRIES, unbiased: true, endOnFailure: true, includeErrorInReport: true },
+  );
+}
+
 describe.each(lineCases)('$name', (it) => {
   test('a torn line gives the true total or null', () =>
     expectToSurvive(it, (lines, at, cut) => lines.with(at, lines[at]!.slice(0, cut))));
@@ -57,20 +77,18 @@ describe.each(lineCases)('$name', (it) => {
   test('a lost head gives the true total or null', () =>
     expectToSurvive(it, (lines, at, cut) => lines.with(at, lines[at]!.slice(cut)).slice(at)));
 
-  test('a stale copy gives the true total or null', () =>
-    fc.assert(
-      fc.asyncProperty(fc.constantFrom(...it.logs), position, (log, length) => {
-        const whole = it.files[log]!;
-        const copy = whole.subarray(0, 1 + (length % whole.length));
-        return expectTrueOrNull(it, { ...it.files, [`a-backup/${log}`]: copy });
-      }),
-      {
-        seed: SEED,
-        numRuns: TRIES,
-        unbiased: true,
-        endOnFailure: true,
-        includeErrorInReport: true,
-      },
+  test('a copy cut at a line end changes nothing', () =>
+    expectCopyToChangeNothing(it, (lines, at) => joinLines(lines.slice(0, at))));
+
+  test('a copy cut inside a line changes nothing', () =>
+    expectCopyToChangeNothing(
+      it,
+      (lines, at, cut) => joinLines(lines.slice(0, at)) + lines[at]!.slice(0, cut),
+    ));
+
+  test('a copy with a torn line changes nothing', () =>
+    expectCopyToChangeNothing(it, (lines, at, cut) =>
+      joinLines(lines.with(at, lines[at]!.slice(0, cut))),
     ));
 });
 

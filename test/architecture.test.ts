@@ -28,7 +28,7 @@ const MAY_IMPORT: Record<string, string[]> = {
   cli: ['analysis', 'collect', 'input', 'pipeline', 'render'],
 };
 const DOES_IO = ['input', 'pipeline', 'collect', 'cli'];
-const KNOWS_NO_HARNESS = ['accounting', 'input', 'pipeline', 'analysis'];
+const KNOWS_NO_HARNESS = ['accounting', 'input', 'pipeline', 'analysis', 'unify'];
 
 const sources = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' })
   .map((path) => path.replaceAll('\\', '/'))
@@ -40,6 +40,12 @@ const sources = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf
     );
     return { path, folder: path.split('/')[0], text, imports };
   });
+
+/** All but the formats' own folders, and the one list of them. */
+const shared = sources.filter(
+  ({ path, folder }) =>
+    KNOWS_NO_HARNESS.includes(folder) || /^extractors\/(?!index)[^/]+$/.test(path),
+);
 
 const offenders = (isWrong: (source: (typeof sources)[number], imported: string) => boolean) =>
   sources.flatMap((it) =>
@@ -60,9 +66,26 @@ test('only the outer folders touch the disk or the network', () => {
 });
 
 test('the core names no harness', () => {
-  const named = sources.filter(
-    ({ folder, text }) =>
-      KNOWS_NO_HARNESS.includes(folder) && /claude|codex|hermes|deep ?agents/i.test(text),
+  const named = shared.filter(({ text }) =>
+    /claude|codex|hermes|deep ?agents|gemini.cli|opencode|copilot|'(?:harbor|fabric|atof|atif|otlp)'/i.test(
+      text,
+    ),
   );
   expect(named.map(({ path }) => path)).toEqual([]);
+});
+
+test("shared code reaches into no format's folder", () => {
+  const reaching = shared.filter(({ imports }) =>
+    imports.some((name) => /^src\/extractors\/[^/]+\//.test(name)),
+  );
+  expect(reaching.map(({ path }) => path)).toEqual([]);
+});
+
+test('what is the same work never depends on a label', () => {
+  const steering = sources.filter(
+    ({ path, text }) =>
+      /^(?:unify|extractors)\/[^/]+$/.test(path) &&
+      /\blabels(?:\.\w|\[)/.test(text.replaceAll(/\.\.\.\S+/g, '')),
+  );
+  expect(steering.map(({ path }) => path)).toEqual([]);
 });
