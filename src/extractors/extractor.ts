@@ -47,6 +47,8 @@ export interface Extractor<
   /** The value for `--harness`. */
   name: string;
   gaps: GapTable;
+  /** True if a command writes this format and can write it again, so `--output` may replace it. */
+  isOwnOutput?: boolean;
 
   /** The parts of a record that this format reads. See input/fields.ts. */
   fields?: Field<Line>;

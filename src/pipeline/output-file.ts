@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { constants, existsSync, rmSync, statSync } from 'node:fs';
 import { access, copyFile, open, readlink, realpath, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { savedReport } from '../extractors/saved-report/index.js';
+import { extractors } from '../extractors/index.js';
 import { beforeAnyExit } from '../input/signals.js';
 import { databaseOf } from '../input/sqlite.js';
 import { matchesAny, scanPaths } from './scan-paths.js';
@@ -26,7 +26,7 @@ export async function belongsToHarness(path: string): Promise<boolean> {
   const { files } = await scanPaths({ paths: [target] }, 'alone');
   return files
     .flatMap(({ found }) => found)
-    .some(({ extractor }) => extractor !== savedReport.name);
+    .some(({ extractor }) => !extractors.find(({ name }) => name === extractor)?.isOwnOutput);
 }
 
 /**

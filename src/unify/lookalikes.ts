@@ -30,6 +30,7 @@ const EXCLUSIVE_KINDS = ['folder:', 'runtime:'];
 export function flagLookalikes(runs: RunEvidence[], explained: ReadonlySet<Entry>): RunEvidence[] {
   const candidates = runs.filter((run) => !run.isUnreadable);
   const lookalikes = nestedRecordings(candidates.filter(isRecording));
+  for (const [run, twin] of undatedTwins(candidates)) lookalikes.set(run, twin);
   const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
@@ -99,8 +100,11 @@ function hasIds(run: RunEvidence): boolean {
   return run.saved ? fingerprintOf(run).ids !== '' : run.entries.some((it) => it.responseId);
 }
 
+function sumsOf(run: RunEvidence): string {
+  return Object.values(sizeOfRuns([run])).join();
+}
+
 function sameSumsFinder(others: Runs): Finder {
-  const sumsOf = (run: RunEvidence): string => Object.values(sizeOfRuns([run])).join();
   const bySums = new Map(others.map((run) => [sumsOf(run), run]));
   bySums.delete('0,0');
   return (run) => {
@@ -172,6 +176,22 @@ function unrecordedFinder(others: Runs, explained: ReadonlySet<Entry>): Finder {
       return sizes.some((it) => fitsIn(it, size));
     })?.run;
   };
+}
+
+/**
+ * A stream that names no session is matched with its log by content, which a report does not keep.
+ * Gives each such run the one of its harness, from another report or raw, that has just its sums.
+ */
+function undatedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
+  if (!runs.some(({ saved }) => saved)) return [];
+  const alike = groupBy(runs, (run) => `${run.harness} ${sumsOf(run)}`);
+  return concatAll(alike.values(), (same) => {
+    const run = same.find(
+      (it) => it.startedAt === undefined && !hasIds(it) && sumsOf(it) !== '0,0',
+    );
+    const twin = run && same.find((it) => documentOf(it) !== documentOf(run));
+    return twin ? [[run, twin]] : [];
+  });
 }
 
 /** A recorder inside another logs the same responses at the same time. Gives each its outer one. */

@@ -13,6 +13,7 @@ import { scanner, type SavedDocument } from './scan.js';
 export const savedReport: Extractor<SavedDocument[]> = {
   name: 'saved-report',
   gaps: savedReportGaps,
+  isOwnOutput: true,
   fields: wholeRecord,
   recognises: (record) =>
     typeof record.schema_version === 'number' && isObject(record.totals) && 'runs' in record,
