@@ -189,8 +189,11 @@ function neighbourFinder(items: readonly Item[]): (gap: Gap) => Neighbours | und
     const calls = members.filter((it) => it.entry.kind === 'call' && inputOf(it) > 0);
     const byFile = groupBy(calls, (it) => it.entry.file);
     for (const list of byFile.values()) sorted(list, (a, b) => a.entry.line - b.entry.line);
-    const pool = calls.length > 0 ? calls : members;
-    return { byFile, largest: pool.reduce((a, b) => (inputOf(b) > inputOf(a) ? b : a), pool[0]!) };
+    let largest: Item | undefined;
+    for (const item of calls.length > 0 ? calls : members) {
+      if (!largest || inputOf(item) > inputOf(largest)) largest = item;
+    }
+    return { byFile, largest };
   };
   return ({ thread, file, line }) => {
     const own =

@@ -65,6 +65,12 @@ export type Outcome = (typeof OUTCOMES)[number];
 export const SOURCES = ['wire', 'client', 'native', 'events', 'summary', 'export'] as const;
 export type Source = (typeof SOURCES)[number];
 
+/** Milliseconds since the epoch. `before` is the first moment that lies outside. */
+export interface Window {
+  since?: number;
+  before?: number;
+}
+
 /** All that an extractor knows of one run: a root invocation or session, with its subagents. */
 export interface RunEvidence {
   /** The same in every audit of this run, and shared with no other run. */
@@ -81,6 +87,8 @@ export interface RunEvidence {
   aliases?: string[];
   /** When it ran. Needed only where its entries are sums, and so do not show that. */
   span?: Interval;
+  /** Set if dates left out some of the run, so that this is only the part within them. */
+  cutTo?: Window;
   /** The files that the evidence rests on. Damage to one of them is a loss for the run. */
   files: string[];
   /** Files of this run that add nothing, such as stale copies. Damage to them does not matter. */

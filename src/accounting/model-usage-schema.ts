@@ -38,9 +38,6 @@ const gap = z
   })
   .meta({ id: 'Gap', description: 'Why the named figures are null.' });
 
-const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
-const cost = { reported: amount, estimated: amount };
-
 const bounds = z
   .object({
     at_least: z.int().min(0).describe('A floor that the files prove.'),
@@ -80,7 +77,14 @@ const costByClass = z
     output: nanoUsd,
     tools: nanoUsd,
   })
-  .meta({ id: 'CostByClass', description: 'What the observed estimate was spent on.' });
+  .meta({
+    id: 'CostByClass',
+    description:
+      'What the observed estimate was spent on. A model that is all of it does not repeat it.',
+  });
+
+const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
+const cost = { reported: amount, estimated: amount, by_class_nano_usd: costByClass.optional() };
 
 const figures = {
   ...counts,
@@ -108,7 +112,6 @@ export const modelUsageSchema = z
       .describe('The gaps that could belong to any model, listed or not.'),
     cost: z.object({
       ...cost,
-      by_class_nano_usd: costByClass.optional(),
       price_list: z
         .string()
         .optional()

@@ -46,16 +46,13 @@ export function toModelUsage(usage: Usage, gapOf: GapMaker = toGap): ModelUsage 
     gapOf,
   );
   if (strayCauses.length > 0) result.any_model_gaps = strayCauses.map(gapOf);
-  if (models.length > 0) result.models = models.map((it) => toPerModelUsage(it, gapOf));
-  if (usage.classCosts && result.cost.estimated.observed_nano_usd !== null) {
-    const { freshInput, cacheReads, cacheWrites, output, tools } = usage.classCosts;
-    result.cost.by_class_nano_usd = {
-      fresh_input: freshInput,
-      cache_reads: cacheReads,
-      cache_writes: cacheWrites,
-      output,
-      tools,
-    };
+  addClassCosts(result, usage);
+  if (models.length > 0) {
+    result.models = models.map((tally) => {
+      const figures = toPerModelUsage(tally, gapOf);
+      if (!hasSameCost(figures, result)) addClassCosts(figures, tally);
+      return figures;
+    });
   }
   if (priceList !== undefined) result.cost.price_list = priceList;
   if (Object.keys(harnessEstimates).length > 0) result.cost.harness_estimates = harnessEstimates;
@@ -76,9 +73,6 @@ function toPerModelUsage(tally: ModelTally, gapOf: GapMaker): PerModelUsage {
 export function fromModelUsage(usage: ModelUsage): Usage {
   const priceList = usage.cost.price_list;
   const classCosts = classCostsOf(usage);
-  // A report has the classes for the whole run only, which are also those of an only model.
-  const ownsCost = ({ cost }: Figures): boolean =>
-    cost.estimated.observed_nano_usd === usage.cost.estimated.observed_nano_usd;
   return {
     ...fromFigures(usage),
     priceList,
@@ -88,7 +82,7 @@ export function fromModelUsage(usage: ModelUsage): Usage {
       provider: figures.provider,
       ...fromFigures(figures),
       priceList,
-      classCosts: ownsCost(figures) ? classCosts : undefined,
+      classCosts: hasSameCost(figures, usage) ? classCosts : classCostsOf(figures),
     })),
     strayCauses: (usage.any_model_gaps ?? []).map(fromGap),
     harnessEstimates: usage.cost.harness_estimates ?? {},
@@ -96,7 +90,22 @@ export function fromModelUsage(usage: ModelUsage): Usage {
   };
 }
 
-function classCostsOf({ cost: { by_class_nano_usd: costs } }: ModelUsage): ClassCosts | undefined {
+function hasSameCost(a: Figures, b: Figures): boolean {
+  return a.cost.estimated.observed_nano_usd === b.cost.estimated.observed_nano_usd;
+}
+
+function addClassCosts({ cost }: Figures, { classCosts }: Tally): void {
+  if (!classCosts || cost.estimated.observed_nano_usd === null) return;
+  cost.by_class_nano_usd = {
+    fresh_input: classCosts.freshInput,
+    cache_reads: classCosts.cacheReads,
+    cache_writes: classCosts.cacheWrites,
+    output: classCosts.output,
+    tools: classCosts.tools,
+  };
+}
+
+function classCostsOf({ cost: { by_class_nano_usd: costs } }: Figures): ClassCosts | undefined {
   if (!costs) return undefined;
   const { fresh_input: freshInput, cache_reads: cacheReads, cache_writes: cacheWrites } = costs;
   return { freshInput, cacheReads, cacheWrites, output: costs.output, tools: costs.tools };

@@ -1,8 +1,15 @@
 import { compareText, concatAll, groupBy, unique } from '../collections.js';
 import { beyond } from './counts.js';
 import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
-import { MEASURES } from './measures.js';
-import { addAmounts, addClassCosts, emptyRange, markUnsized, withoutFloor } from './range.js';
+import { MEASURES, type MeasureSet } from './measures.js';
+import {
+  addAmounts,
+  addClassCosts,
+  addRange,
+  emptyRange,
+  markUnsized,
+  withoutFloor,
+} from './range.js';
 import { mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
 
 export interface ModelTally extends Tally {
@@ -88,8 +95,9 @@ export function unnamedShareOf(usage: Usage): Usage | undefined {
   for (const measure of MEASURES) {
     observed[measure] = beyond(usage.observed[measure], named.observed[measure]);
   }
-  const range = structuredClone(usage.range);
-  if (range && named.range) {
+  const range = usage.range && emptyRange();
+  if (range && usage.range && named.range) {
+    addRange(range, usage.range);
     addAmounts(range.floor, named.range.floor, -1);
     addAmounts(range.allowance, named.range.allowance, -1);
   }
@@ -121,6 +129,24 @@ export function withRange(
     return { ...tally, range: isHigh ? withoutFloor(range) : range };
   };
   return { ...ranged(usage), models: usage.models.map(ranged) };
+}
+
+/** The usage with gaps that lie in other runs, but could touch it. They add no allowance to it. */
+export function withGaps(usage: Usage, marks: readonly { gap: Gap; unsized: MeasureSet }[]): Usage {
+  if (marks.length === 0) return usage;
+  const marked = <Part extends Tally>(tally: Part, own: typeof marks): Part => {
+    const range = emptyRange();
+    for (const { unsized } of own) markUnsized(range, unsized);
+    if (tally.range) addRange(range, tally.range);
+    return { ...tally, range, causes: mergeCauses(tally.causes.concat(own.map(({ gap }) => gap))) };
+  };
+  const byModel = groupBy(marks, ({ gap }) => gap.model);
+  const strays = byModel.get(undefined) ?? [];
+  return {
+    ...marked(usage, marks),
+    models: usage.models.map((it) => marked(it, strays.concat(byModel.get(it.model) ?? []))),
+    strayCauses: mergeCauses(usage.strayCauses.concat(strays.map(({ gap }) => gap))),
+  };
 }
 
 /** The usage as it would be without the causes that `isLifted` picks. */

@@ -18,8 +18,8 @@ export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Findin
     groupBy(worst, (gap) => gap.code),
     ([code, ofCode]) => {
       const findings = firstPlaces(ofCode);
-      const size = sizes.get(code);
-      if (size && findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
+      const size = sizes.get(code) ?? noSize();
+      if (findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
       return findings;
     },
   );
@@ -87,9 +87,9 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
         compareText(a.example.code, b.example.code),
     )
     .map(({ example, runs: withCode }) => {
-      const { code, reason, kind, measures } = example;
+      const { code, reason, kind } = example;
       const { summary, remedy } = explain(example);
-      const sizes = withCode.map((run) => run.sizes.get(code) ?? noSize(measures));
+      const sizes = withCode.map((run) => run.sizes.get(code) ?? noSize());
       return {
         code,
         reason,

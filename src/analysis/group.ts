@@ -1,50 +1,171 @@
+/** Sums runs by one or two keys. A key is a fact about a whole run, or about each of its calls. */
+import type { RunEvidence } from '../accounting/evidence.js';
 import { toModelUsage } from '../accounting/model-usage.js';
+import { reduce } from '../accounting/reduce.js';
 import { STATES, stateOf } from '../accounting/tally.js';
-import { sharesOf, sumUsage, type Usage } from '../accounting/usage.js';
-import { compareText, concatAll, groupBy } from '../collections.js';
-import { identityOf, type Identity } from './identity.js';
+import { sharesOf, sumUsage, withGaps, type Usage } from '../accounting/usage.js';
+import { compareText, concatAll, getOrCreate, groupBy } from '../collections.js';
+import { InputError } from '../errors.js';
+import { Calendar, PERIODS, type Period } from './calendar.js';
+import type { Identity } from './identity.js';
 import type { Group } from './report-schema.js';
 import type { Run } from './run.js';
+import { purposeAxis, reaches, splitRun, subagentAxis, timeAxis, timeOfRun } from './split.js';
+import { UNKNOWN_KEY, type Axis, type Mark } from './split.js';
 
-/** The key of the runs that do not state what is grouped by. */
-export const UNKNOWN_KEY = '(unknown)';
+export { UNKNOWN_KEY };
 
-const KEYS = {
+type Named = Omit<Identity, 'started_at'>;
+
+const RUN_KEYS = {
   run: (run) => run.id,
   harness: (run) => run.harness,
-  project: (run) => run.labels.project,
+  project: (run) => run.project ?? run.labels.project,
   agent: (run) => run.labels.agent,
   task: (run) => run.labels.task,
-  day: (run) => run.started_at?.slice(0, 10),
-  week: (run) => run.started_at && mondayOf(run.started_at),
-  month: (run) => run.started_at?.slice(0, 7),
-} satisfies Record<string, (run: Identity) => string | number | null | undefined>;
+  user: (run) => run.labels.user,
+} satisfies Record<string, (run: Named) => string | number | undefined>;
 
-/** The groupings that take each run whole. */
-export type RunGrouping = keyof typeof KEYS;
-export type Grouping = RunGrouping | 'model';
-const RUN_GROUPINGS = Object.keys(KEYS) as readonly RunGrouping[];
-export const GROUPINGS: readonly Grouping[] = [...RUN_GROUPINGS, 'model'];
+type RunKey = keyof typeof RUN_KEYS;
+type CallKey = Period | 'subagent' | 'purpose';
 
-export function groupKey(run: Identity, by: RunGrouping): string {
-  return String(KEYS[by](run) ?? UNKNOWN_KEY);
+/** The keys that a whole run can be filed under. For a period, it goes by its start. */
+export type RunGrouping = RunKey | Period;
+export type Grouping = RunKey | CallKey | 'model';
+/** What `--by` takes. */
+export type Groupings = Grouping | `${Grouping},${Grouping}`;
+
+export const RUN_GROUPINGS = [...Object.keys(RUN_KEYS), ...PERIODS] as readonly RunGrouping[];
+export const GROUPINGS: readonly Grouping[] = [...RUN_GROUPINGS, 'model', 'subagent', 'purpose'];
+
+const isRunKey = (key: Grouping): key is RunKey => key in RUN_KEYS;
+export const isPeriod = (key: Grouping): key is Period => PERIODS.some((it) => it === key);
+
+export function groupingsFrom(by: string): Grouping[] {
+  const keys = by.split(',').map((name) => GROUPINGS.find((it) => it === name.trim()));
+  const known = keys.filter((key) => key !== undefined);
+  if (known.length === keys.length && known.length <= 2 && known[0] !== known[1]) return known;
+  throw new InputError(`--by takes one or two of ${GROUPINGS.join(', ')}; not "${by}"`);
 }
 
-export function groupRuns(runs: readonly Run[], by: Grouping): Group[] {
-  const groups =
-    by === 'model'
-      ? modelGroups(runs.map(({ usage }) => usage))
-      : [...groupBy(runs, (run) => groupKey(identityOf(run.evidence), by))].map(
-          ([key, members]) => ({
-            key,
-            ...summarize(members.map(({ usage }) => usage)),
-          }),
-        );
-  return groups.sort((a, b) => compareText(a.key, b.key));
+/** The group of a run taken whole, as `compare` takes them. */
+export function groupKey(
+  run: Identity,
+  by: Exclude<Grouping, 'model'>,
+  calendar = new Calendar(),
+): string {
+  if (isRunKey(by)) return String(RUN_KEYS[by](run) ?? UNKNOWN_KEY);
+  if (!isPeriod(by))
+    throw new InputError(`--by ${by} divides runs, so it cannot make arms of them`);
+  return run.started_at ? calendar.periodOf(Date.parse(run.started_at), by) : UNKNOWN_KEY;
 }
+
+/** Some runs, or parts of runs, that share their values of some keys. */
+interface Cell {
+  values: Partial<Record<Grouping, string>>;
+  members: Usage[];
+  /** The gaps of other runs that could also lie here. */
+  marks: Mark['gap'][];
+}
+
+/** Divides by whole runs first, then by calls, and last by model, which every usage lists. */
+export function groupRuns(
+  runs: readonly Run[],
+  by: readonly Grouping[],
+  calendar = new Calendar(),
+): Group[] {
+  const runKeys = by.filter(isRunKey);
+  const callKeys = by.filter((key): key is CallKey => !isRunKey(key) && key !== 'model');
+  const valuesOf = ({ evidence: { id, harness, labels }, project }: Run): string[] =>
+    runKeys.map((key) => String(RUN_KEYS[key]({ id, harness, labels, project }) ?? UNKNOWN_KEY));
+
+  const cells = concatAll(groupBy(runs, (run) => valuesOf(run).join('\0')).values(), (alike) => {
+    const shared = zip(runKeys, alike[0] ? valuesOf(alike[0]) : []);
+    const own = cellsOf(alike, callKeys, calendar);
+    return own.map((cell) => ({ ...cell, values: { ...shared, ...cell.values } }));
+  });
+  const groups = concatAll(cells, ({ values, members, marks }) => {
+    const rows = by.includes('model') ? byModel(members, marks) : [summarize(members, marks)];
+    return rows.map(({ model, ...summary }: Summary & { model?: string }) => {
+      const keys = by.map((key) => (key === 'model' ? model : values[key]) ?? UNKNOWN_KEY);
+      return { keys, group: { key: keys.join(','), ...(by.length > 1 && { keys }), ...summary } };
+    });
+  });
+  return groups
+    .sort((a, b) => compareText(a.keys.join('\0'), b.keys.join('\0')))
+    .map(({ group }) => group);
+}
+
+function zip(keys: readonly Grouping[], values: readonly string[]): Cell['values'] {
+  return Object.fromEntries(keys.map((key, at) => [key, values[at]]));
+}
+
+function cellsOf(runs: readonly Run[], keys: readonly CallKey[], calendar: Calendar): Cell[] {
+  if (keys.length === 0) return [{ values: {}, members: runs.map((it) => it.usage), marks: [] }];
+  const cells = new Map<string, Cell & { keys: string[] }>();
+  const cellAt = (values: string[]): Cell =>
+    getOrCreate(cells, values.join('\0'), () => ({
+      keys: values,
+      values: zip(keys, values),
+      members: [],
+      marks: [],
+    }));
+  const marks = new Map<string, Mark & { marked: Cell[] }>();
+
+  for (const [index, { evidence, usage, account }] of runs.entries()) {
+    const period = onlyPeriodOf(evidence, keys, calendar);
+    if (period) {
+      cellAt(period).members.push(usage);
+      continue;
+    }
+    const axes = keys.map((key) => axisOf(key, evidence, calendar));
+    const whole = account();
+    const { parts, marks: wide } = splitRun(evidence, whole, axes);
+    const marked = parts.map((part) => {
+      const cell = cellAt(part.keys);
+      const isWhole = parts.length === 1 && part.gaps.length === whole.gaps.length;
+      cell.members.push(isWhole ? usage : reduce(part, usage.priceList ?? '').usage);
+      return cell;
+    });
+    // Most runs have the same few marks. Only an unsized one is counted for each run that has it.
+    for (const mark of wide) {
+      const { gap, unsized } = mark.gap;
+      const id = [gap.code, gap.measures, gap.model, mark.where, unsized && index];
+      marks.set(JSON.stringify(id), { ...mark, marked });
+    }
+  }
+  for (const { gap, where, marked } of marks.values()) {
+    for (const cell of cells.values()) {
+      if (reaches(where, cell.keys) && !marked.includes(cell)) cell.marks.push(gap);
+    }
+  }
+  return [...cells.values()];
+}
+
+/** Most runs lie within one period, and so need not be divided and summed again. */
+function onlyPeriodOf(
+  run: RunEvidence,
+  keys: readonly CallKey[],
+  calendar: Calendar,
+): string[] | undefined {
+  if (!keys.every(isPeriod)) return undefined;
+  const time = timeOfRun(run);
+  if (!time) return keys.map(() => UNKNOWN_KEY);
+  if (time.until === Infinity) return undefined;
+  const values = keys.map((key) => calendar.periodOf(time.from, key));
+  const isOne = keys.every((key, at) => calendar.periodOf(time.until, key) === values[at]);
+  return isOne ? values : undefined;
+}
+
+function axisOf(key: CallKey, run: RunEvidence, calendar: Calendar): Axis {
+  if (key === 'subagent') return subagentAxis(run);
+  return key === 'purpose' ? purposeAxis() : timeAxis(run, (time) => calendar.periodOf(time, key));
+}
+
+type Summary = Omit<Group, 'key' | 'keys'>;
 
 /** A sum with its subtotals by state, so that one broken run does not hide the others. */
-export function summarize(parts: readonly Usage[]): Omit<Group, 'key'> {
+export function summarize(parts: readonly Usage[], marks: Cell['marks'] = []): Summary {
   const byState = groupBy(parts, (usage) => stateOf(usage.causes));
   const subtotals = STATES.flatMap((state) => {
     const members = byState.get(state);
@@ -53,25 +174,20 @@ export function summarize(parts: readonly Usage[]): Omit<Group, 'key'> {
   return {
     runs: parts.length,
     runs_known: byState.get('exact')?.length ?? 0,
-    model_usage: toModelUsage(sumUsage(subtotals.map(({ usage }) => usage))),
-    by_state: subtotals.map(({ usage, ...rest }) => ({
-      ...rest,
+    model_usage: toModelUsage(withGaps(sumUsage(subtotals.map(({ usage }) => usage)), marks)),
+    by_state: subtotals.map(({ state, runs, usage }) => ({
+      state,
+      runs,
       model_usage: toModelUsage(usage),
     })),
   };
 }
 
-function modelGroups(parts: readonly Usage[]): Group[] {
-  const byModel = groupBy(concatAll(parts, sharesOf), ([model]) => model);
-  return sharesOf(sumUsage(parts)).map(([model, share]) => {
-    const summary = summarize((byModel.get(model) ?? []).map(([, usage]) => usage));
+function byModel(parts: readonly Usage[], marks: Cell['marks']): (Summary & { model?: string })[] {
+  const shares = groupBy(concatAll(parts, sharesOf), ([model]) => model);
+  return sharesOf(withGaps(sumUsage(parts), marks)).map(([model, share]) => {
+    const summary = summarize((shares.get(model) ?? []).map(([, usage]) => usage));
     // The share of the whole also has the gaps of runs in which the model was not seen.
-    return { key: model ?? UNKNOWN_KEY, ...summary, model_usage: toModelUsage(share) };
+    return { model, ...summary, model_usage: toModelUsage(share) };
   });
-}
-
-function mondayOf(time: string): string {
-  const date = new Date(time);
-  date.setUTCDate(date.getUTCDate() - ((date.getUTCDay() + 6) % 7));
-  return date.toISOString().slice(0, 10);
 }

@@ -1,7 +1,9 @@
+import { noSize } from '../accounting/range.js';
 import { sumGaps } from '../accounting/tally.js';
 import { concatAll, sortedUnique } from '../collections.js';
+import type { Calendar } from './calendar.js';
 import { summarizeGaps, type Explain } from './findings.js';
-import { groupRuns, summarize, type Grouping } from './group.js';
+import { groupingsFrom, groupRuns, summarize, type Groupings } from './group.js';
 import { isoTime } from './identity.js';
 import type { Report, RunReport } from './report-schema.js';
 import type { Run } from './run.js';
@@ -13,7 +15,8 @@ export interface Overview extends Omit<Report, 'runs'> {
 }
 
 export interface ReportContext {
-  by?: Grouping;
+  by?: Groupings;
+  calendar?: Calendar;
   catalog?: Report['catalog'];
   selection?: Selection;
   runsLeftOut: number;
@@ -22,7 +25,7 @@ export interface ReportContext {
 }
 
 export function buildOverview(runs: readonly Run[], context: ReportContext): Overview {
-  const { by, selection, runsLeftOut, skipped, explain } = context;
+  const { by, calendar, selection, runsLeftOut, skipped, explain } = context;
   const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
   const savedReports = sortedUnique(
     concatAll(runs, ({ evidence }) => (evidence.saved ? evidence.files : [])),
@@ -40,14 +43,16 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
         since: isoTime(selection.since),
         before: isoTime(selection.before),
         harnesses: selection.harnesses?.slice(),
+        projects: selection.projects?.slice(),
         runs_left_out: runsLeftOut,
       },
     }),
     totals,
     by_state,
     gaps: summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain),
-    ...(by && { grouped_by: by }),
-    groups: by ? groupRuns(runs, by) : [],
+    ...(by && { grouped_by: groupingsFrom(by).join(',') }),
+    ...(calendar?.zone !== undefined && { time_zone: calendar.zone }),
+    groups: by ? groupRuns(runs, groupingsFrom(by), calendar) : [],
     runs: runs.map(({ evidence: { labels } }) => ({ labels })),
     skipped,
   };
@@ -61,5 +66,9 @@ function namingSavedList(run: Run): Run {
   } = run.evidence;
   if (!saved || file === undefined) return run;
   const gap = sumGaps.at('price_lists_differ', { file, line: 1 }, { detail: run.usage.priceList });
-  return { ...run, gaps: [...run.gaps, gap] };
+  return {
+    ...run,
+    gaps: [...run.gaps, gap],
+    sizes: new Map(run.sizes).set(gap.code, noSize(gap.measures)),
+  };
 }

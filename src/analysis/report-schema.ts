@@ -45,6 +45,14 @@ const run = z.object({
   state: z.enum(STATES),
   outcome: z.enum(OUTCOMES),
   started_at: z.iso.datetime({ offset: true }).nullable(),
+  cut_to: z
+    .object({ since: z.iso.datetime().optional(), before: z.iso.datetime().optional() })
+    .optional()
+    .describe('Set if --since or --until left out some of the run. Its figures are for the rest.'),
+  project: z
+    .string()
+    .optional()
+    .describe('Its repository, if `labels.project` is a worktree or a subfolder of that.'),
   files: z.array(z.string()),
   labels: z.record(z.string(), z.union([z.string(), z.number()])),
   assumed: z.array(z.string()).describe('The codes that were lifted for this run.'),
@@ -109,7 +117,7 @@ export const reportSchema = z
         runs_left_out: z.int(),
       })
       .optional()
-      .describe('The filters. Dates take whole runs, by their start.'),
+      .describe('The filters. Dates go by the time of each call.'),
     totals: modelUsageSchema,
     by_state: subtotals,
     gaps: z.array(gapSummary).describe("The runs' findings, grouped by code, worst first."),

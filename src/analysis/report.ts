@@ -14,8 +14,9 @@ export function buildReport(runs: readonly Run[], context: ReportContext): Repor
   return { ...buildOverview(runs, context), runs: runs.map((run) => describeRun(run, gapOf)) };
 }
 
-function describeRun(run: Run, gapOf: GapMaker): RunReport {
-  const { evidence, usage, assumed } = run;
+export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
+  const { evidence, usage, assumed, project } = run;
+  const { cutTo } = evidence;
   const { id, harness, started_at, labels } = identityOf(evidence);
   return {
     id,
@@ -23,6 +24,8 @@ function describeRun(run: Run, gapOf: GapMaker): RunReport {
     state: stateOf(usage.causes),
     outcome: evidence.outcome,
     started_at,
+    cut_to: cutTo && { since: isoTime(cutTo.since), before: isoTime(cutTo.before) },
+    project: project === labels.project ? undefined : project,
     files: sortedUnique(evidence.saved?.files ?? pathsOf(evidence)),
     labels,
     assumed,

@@ -15,6 +15,8 @@ export interface Run {
   evidence: RunEvidence;
   usage: Usage;
   gaps: Gap[];
+  /** Those of its gaps that came with usage which was already reduced. */
+  gapsOfSums: readonly Gap[];
   /** What each gap code adds to the allowance. */
   sizes: ReadonlyMap<string, Size>;
   assumed: string[];
@@ -56,23 +58,23 @@ export function settleRun(
   const assumed = sortedUnique(lifted.concat(evidence.saved?.assumed ?? []));
   const gapsOfSums = kept(concatAll(reduced, ({ gaps }) => gaps));
   const priceList = (evidence.saved && sums[0]?.priceList) ?? list.name;
-  return runOf({ evidence, assumed, price, account }, priceList, gapsOfSums);
+  return runOf({ evidence, assumed, price, account, gapsOfSums }, priceList);
 }
 
-/** Reduces a run's account. `gapsOfSums` are the places of the causes in its `sums`. */
-export function runOf(
-  { evidence, assumed, project, price, account }: Omit<Run, 'usage' | 'gaps' | 'sizes'>,
-  priceList: string,
-  gapsOfSums: readonly Gap[],
-): Run {
+/** Reduces a run's account. */
+export function runOf(run: Omit<Run, 'usage' | 'gaps' | 'sizes'>, priceList: string): Run {
+  const { evidence, assumed, project, price, account, gapsOfSums } = run;
   const { usage, gaps, sizes } = reduce(account(), priceList);
   usage.harnessEstimates = finiteEstimatesOf(evidence);
   for (const gap of gapsOfSums) {
     gaps.push(gap);
     const saved = evidence.saved?.sizes?.get(gap.code);
-    if (gap.measures & RANGED) getOrCreate(sizes, gap.code, () => saved ?? noSize(gap.measures));
+    if (saved || gap.measures & RANGED) {
+      getOrCreate(sizes, gap.code, () => saved ?? noSize(gap.measures));
+    }
   }
-  return { evidence, usage, gaps: sorted(gaps, byPlace), sizes, assumed, project, price, account };
+  sorted(gaps, byPlace);
+  return { evidence, usage, gaps, gapsOfSums, sizes, assumed, project, price, account };
 }
 
 /** Usage from a saved report keeps its estimate and its price list. All else is priced now. */

@@ -1,9 +1,13 @@
-import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
-import { defineGaps } from '../accounting/gaps.js';
+/** Picks the runs, and the calls within them, that the user asked about. */
+import { placeOfRun, type RunEvidence, type Window } from '../accounting/evidence.js';
 import { InputError } from '../errors.js';
+import type { Calendar } from './calendar.js';
+import { isNamed } from './projects.js';
+import { runOf, type Run } from './run.js';
+import { splitGaps, splitRun, timeAxis, timeOfRun } from './split.js';
 
 export interface Filters {
-  /** A UTC date or an ISO 8601 time. Runs are taken whole, by their start. */
+  /** A date, a month, an ISO 8601 time or an age such as `7d`. Each call goes by its own time. */
   since?: string;
   /** Inclusive: a date takes in that whole day. */
   until?: string;
@@ -14,60 +18,76 @@ export interface Filters {
   timeZone?: string;
 }
 
-export interface Selection {
-  since?: number;
-  before?: number;
-  harnesses?: readonly string[];
-}
+export interface Selection extends Window, Pick<Filters, 'harnesses' | 'projects'> {}
 
-export const selectionGaps = defineGaps({
-  start_unknown: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
-    hides: 'nothing',
-    doubts: 'everything',
-    summary: 'A run states no start time, so it may lie outside the dates asked for.',
-    remedy: 'Leave it out with --exclude, or count it in with --assume start_unknown.',
-  },
-});
+/** Keys that sort in the order of time, as `timeAxis` needs. */
+const [EARLIER, WITHIN, LATER] = ['0', '1', '2'];
 
-const DAY_MS = 86_400_000;
-const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
-
-export function selectionFrom({ since, until, harnesses }: Filters): Selection | undefined {
-  if (since === undefined && until === undefined && !harnesses?.length) return undefined;
+export function selectionFrom(filters: Filters, calendar: Calendar): Selection | undefined {
+  const { since, until, harnesses, projects } = filters;
   const selection = {
-    since: since === undefined ? undefined : spanOf(since, '--since').start,
-    before: until === undefined ? undefined : spanOf(until, '--until').end,
+    since: since === undefined ? undefined : calendar.spanOf(since, '--since').start,
+    before: until === undefined ? undefined : calendar.spanOf(until, '--until').end,
     harnesses: harnesses?.length ? harnesses : undefined,
+    projects: projects?.length ? projects : undefined,
   };
   if ((selection.since ?? -Infinity) >= (selection.before ?? Infinity)) {
     throw new InputError(`--since ${since} is after --until ${until}`);
   }
-  return selection;
+  return Object.values(selection).some((it) => it !== undefined) ? selection : undefined;
 }
 
-/** A run with no start stays in, with a gap: to drop it could hide one that died early. */
-export function selectRuns(runs: RunEvidence[], selection: Selection): RunEvidence[] {
-  const { since = -Infinity, before = Infinity, harnesses } = selection;
-  const ofHarness = harnesses ? runs.filter((run) => harnesses.includes(run.harness)) : runs;
-  if (since === -Infinity && before === Infinity) return ofHarness;
-  return ofHarness.flatMap((run) => {
-    const { startedAt } = run;
-    if (startedAt !== undefined) return startedAt >= since && startedAt < before ? run : [];
-    const gap = selectionGaps.at('start_unknown', placeOfRun(run));
-    return { ...run, gaps: [...run.gaps, gap] };
+export function hasDates({ since, before }: Window = {}): boolean {
+  return since !== undefined || before !== undefined;
+}
+
+/**
+ * Leaves out the runs of which nothing can be meant. A run with no time stays in, with a gap: to
+ * drop it could hide one that died early.
+ */
+export function selectRuns(
+  runs: readonly RunEvidence[],
+  selection: Selection,
+  projectOf: (run: RunEvidence) => string | undefined,
+): RunEvidence[] {
+  const { since = -Infinity, before = Infinity, harnesses, projects } = selection;
+  return runs.flatMap((run) => {
+    if (harnesses && !harnesses.includes(run.harness)) return [];
+    if (projects && !projects.some((name) => isNamed(projectOf(run) ?? '', name))) return [];
+    if (!hasDates(selection)) return run;
+    const time = timeOfRun(run);
+    if (time) return time.until >= since && time.from < before ? run : [];
+    return { ...run, gaps: [...run.gaps, splitGaps.at('start_unknown', placeOfRun(run))] };
   });
 }
 
-function spanOf(text: string, option: string): { start: number; end: number } {
-  const [, date, time, zone = 'Z'] = MOMENT.exec(text) ?? [];
-  const start = Date.parse(`${date}T${time ?? '00:00'}${zone}`);
-  // Date.parse rolls 30 February over into March.
-  if (Number.isNaN(start) || !new Date(`${date}`).toISOString().startsWith(`${date}`)) {
-    throw new InputError(
-      `${option} takes a date like 2027-01-31 or an ISO 8601 time, not "${text}"`,
-    );
-  }
-  return { start, end: start + (time === undefined ? DAY_MS : 1) };
+/** The part of a run that lies within the dates, or undefined if nothing of it can. */
+export function cutRun(run: Run, window: Window): Run | undefined {
+  const { since = -Infinity, before = Infinity } = window;
+  const time = timeOfRun(run.evidence);
+  if (!time || (time.from >= since && time.until < before)) return run;
+  const sideOf = (at: number): string => (at < since ? EARLIER : at < before ? WITHIN : LATER);
+  const whole = run.account();
+  const { parts } = splitRun(run.evidence, whole, [timeAxis(run.evidence, sideOf)], [WITHIN]);
+  const part = parts.find(({ keys }) => keys[0] === WITHIN);
+  if (!part || part.items.length + part.gaps.length + part.sums.length === 0) return undefined;
+
+  const hasSums = part.sums.length > 0;
+  const { cutTo: earlier, saved } = run.evidence;
+  const evidence: RunEvidence = {
+    ...run.evidence,
+    entries: part.items.map(({ entry }) => entry),
+    gaps: part.gaps.map(({ gap }) => gap),
+    reduced: hasSums ? run.evidence.reduced : undefined,
+    // These are figures for the whole run, and nothing says how much of them lies within.
+    harnessEstimates: undefined,
+    saved: saved && { ...saved, sizes: undefined },
+    span: { from: Math.max(time.from, since), until: Math.min(time.until, before - 1) },
+    cutTo: {
+      since: time.from < since ? since : earlier?.since,
+      before: time.until >= before && before < Infinity ? before : earlier?.before,
+    },
+  };
+  const gapsOfSums = hasSums ? run.gapsOfSums : [];
+  return runOf({ ...run, evidence, gapsOfSums, account: () => part }, run.usage.priceList ?? '');
 }

@@ -1,9 +1,10 @@
 /** Reads the traces that a command names, and shows progress while that takes long. */
-import { audit, type AuditOptions, type Progress, type Report } from '../index.js';
+import { audit, type AuditOptions, type Grouping, type Progress, type Report } from '../index.js';
 import { auditOptionsFrom, type InputFlags } from './options.js';
 
 export interface ReportFlags extends InputFlags {
-  by?: AuditOptions['by'];
+  /** A second key comes in the same string, which the audit checks. */
+  by?: Grouping;
 }
 
 const QUIET_MS = 1000;

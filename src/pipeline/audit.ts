@@ -1,11 +1,14 @@
+import { resolve } from 'node:path';
 import type { RunEvidence } from '../accounting/evidence.js';
-import { GROUPINGS, type Grouping } from '../analysis/group.js';
+import { Calendar } from '../analysis/calendar.js';
+import { groupingsFrom, isPeriod, type Groupings } from '../analysis/group.js';
 import { buildOverview, type Overview, type ReportContext } from '../analysis/overview.js';
+import { projectFinder, projectName } from '../analysis/projects.js';
 import type { Report } from '../analysis/report-schema.js';
 import { buildReport } from '../analysis/report.js';
-import { settleRun, type Run } from '../analysis/run.js';
-import { selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
-import { compareText } from '../collections.js';
+import { settleRun, type Assumptions, type Run } from '../analysis/run.js';
+import { cutRun, hasDates, selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
+import { compareText, sortedUnique } from '../collections.js';
 import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
 import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
@@ -16,12 +19,13 @@ import { scanPaths, type ScanOptions } from './scan-paths.js';
 export interface AuditOptions extends ScanOptions, Filters {
   /** The codes of blind spots that you vouch for, or `all`. Losses cannot be assumed. */
   assume?: readonly string[];
-  by?: Grouping;
+  /** One key, or two as in `month,model`. */
+  by?: Groupings;
   /** Paths of NeMo Relay pricing catalogs or genai-prices' data.json. They win over bundled prices. */
   prices?: string | readonly string[];
 }
 
-export interface Audited extends Omit<ReportContext, 'by' | 'explain'> {
+export interface Audited extends Omit<ReportContext, 'explain'> {
   runs: Run[];
 }
 
@@ -36,29 +40,69 @@ export function auditOverview(options: AuditOptions): Promise<Overview> {
   return auditWith(buildOverview, options);
 }
 
-async function auditWith<Result>(
+export async function auditWith<Result>(
   build: (runs: readonly Run[], context: ReportContext) => Result,
   options: AuditOptions,
 ): Promise<Result> {
-  if (options.by !== undefined) requireOneOf(GROUPINGS, options.by, '--by');
   const { runs, ...context } = await auditRuns(options);
-  return build(runs, { ...context, by: options.by, explain: explainGap });
+  return build(runs, { ...context, explain: explainGap });
 }
 
 export async function auditRuns(options: AuditOptions): Promise<Audited> {
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
-  const selection = selectionFrom(options);
+  const by = options.by === undefined ? undefined : groupingsFrom(options.by);
+  const calendar = new Calendar(options.timeZone);
+  const projects = options.projects?.map((name) =>
+    /^\.\.?(?:$|[/\\])/.test(name) ? resolve(name) : name,
+  );
+  const selection = selectionFrom({ ...options, projects }, calendar);
   const priceList = await loadPriceList(options.prices);
 
   const { runs: found, skipped } = await linkRuns(await scanPaths(options));
-  const selected = selection ? selectRuns(found, selection) : found;
-  if (selected.length === 0) throw new NothingFoundError(whyNoRuns(found.length, skipped.length));
-  const runs = selected
-    .sort(byStart)
-    .map((run) => settleRun(run, assumptions, priceList, definitionOf));
-  const catalog = { date: priceList.date, later_runs: priceList.countLaterRuns(selected) };
-  return { runs, catalog, selection, runsLeftOut: found.length - selected.length, skipped };
+  const labelOf = ({ labels }: RunEvidence): string[] =>
+    labels.project ? [`${labels.project}`] : [];
+  const fold = projectFinder(found.flatMap(labelOf));
+  const projectOf = (run: RunEvidence): string | undefined => labelOf(run).map(fold)[0];
+  const usesDates = hasDates(selection) || by?.some(isPeriod);
+  const prepared = found
+    .map((run) => (usesDates ? withAssumedEnd(run, assumptions) : run))
+    .map((run) => (by?.includes('user') ? run : withoutUser(run)));
+
+  const runs: Run[] = [];
+  const selected = selection ? selectRuns(prepared, selection, projectOf) : prepared;
+  for (const evidence of selected.sort(byStart)) {
+    const whole = settleRun(evidence, assumptions, priceList, definitionOf);
+    whole.project = projectOf(evidence);
+    const run = selection && hasDates(selection) ? cutRun(whole, selection) : whole;
+    if (run) runs.push(run);
+  }
+  if (runs.length === 0) {
+    const names = projects?.length ? found.flatMap(labelOf).map(fold).map(projectName) : [];
+    throw new NothingFoundError(whyNoRuns(found.length, skipped.length, sortedUnique(names)));
+  }
+  const laterRuns = priceList.countLaterRuns(runs.map((run) => run.evidence));
+  const catalog = { date: priceList.date, later_runs: laterRuns };
+  const runsLeftOut = found.length - runs.length;
+  return { runs, by: options.by, calendar, catalog, selection, runsLeftOut, skipped };
+}
+
+/** With `--assume end_unknown`, a run from a report that states no end counts at its start. */
+function withAssumedEnd(run: RunEvidence, assumptions: Assumptions): RunEvidence {
+  const { span, saved } = run;
+  const isAssumed = assumptions === 'all' || assumptions.has('end_unknown');
+  if (!isAssumed || !saved || span?.until !== Infinity) return run;
+  return {
+    ...run,
+    span: { from: span.from, until: span.from },
+    saved: { ...saved, assumed: [...saved.assumed, 'end_unknown'] },
+  };
+}
+
+/** Who ran something is personal, so no output has it unless `--by user` asks. */
+function withoutUser(run: RunEvidence): RunEvidence {
+  const { user, ...labels } = run.labels;
+  return user === undefined ? run : { ...run, labels };
 }
 
 function requireOneOf(choices: readonly string[], value: string, option: string): void {
@@ -66,8 +110,13 @@ function requireOneOf(choices: readonly string[], value: string, option: string)
   throw new InputError(`${option} takes ${choices.join(', ')}; not "${value}"`);
 }
 
-function whyNoRuns(found: number, skipped: number): string {
-  if (found > 0) return `no runs found: the dates or --harness leave out all ${found}`;
+function whyNoRuns(found: number, skipped: number, projects: readonly string[]): string {
+  if (found > 0) {
+    const names = projects.slice(0, 20).join(', ') + (projects.length > 20 ? ', ...' : '');
+    const filters = projects.length > 0 ? 'the filters' : 'the dates or --harness';
+    const hint = projects.length > 0 ? `; the projects are ${names}` : '';
+    return `no runs found: ${filters} leave out all ${found}${hint}`;
+  }
   return skipped > 0
     ? `no runs found: none of the files is a trace (${skipped} skipped)`
     : 'no runs found';

@@ -4,7 +4,7 @@ import { DOUBTED, HIDDEN } from '../accounting/hidden.js';
 import { losses } from '../accounting/losses.js';
 import { sumGaps } from '../accounting/tally.js';
 import type { Assumptions } from '../analysis/run.js';
-import { selectionGaps } from '../analysis/select.js';
+import { splitGaps } from '../analysis/split.js';
 import { InputError } from '../errors.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
@@ -26,7 +26,7 @@ const tables: readonly (readonly [source: string, table: GapTable])[] = [
   ['files', fileGaps],
   ['overlap', unifyGaps],
   ['counts', countGaps],
-  ['dates', selectionGaps],
+  ['dates', splitGaps],
   ['prices', pricingGaps],
   ['prices', sumGaps],
   ...extractors.map(({ name, gaps }) => [name, gaps] as const),

@@ -98,6 +98,7 @@ function knownFigures(usage: ModelUsage): string {
 function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Origin): RunEvidence {
   const { source, aliases, ended_at, fingerprint } = report.identity ?? identityOfEarlyRun(report);
   const from = asTime(report.started_at);
+  const cut = report.cut_to;
   return {
     id: report.id,
     harness: report.harness,
@@ -106,6 +107,7 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
     source,
     aliases,
     span: from === undefined ? undefined : { from, until: asTime(ended_at) ?? Infinity },
+    cutTo: cut && { since: asTime(cut.since), before: asTime(cut.before) },
     files: [file],
     labels: report.labels,
     entries: [],
