@@ -16,12 +16,16 @@ const GZIP_PIECE_BYTES = 16 * 1024;
 const ZSTD_PIECE_BYTES = 1024;
 
 /** The wrappings that a trace can come in, by their first bytes. */
-export const decodings: readonly { signature: readonly number[]; decode: Decoder }[] = [
+const DECODINGS: readonly { signature: readonly number[]; decode: Decoder }[] = [
   { signature: [0x1f, 0x8b], decode: guarded(gunzip, GZIP_PIECE_BYTES) },
   { signature: [0x28, 0xb5, 0x2f, 0xfd], decode: guarded(unzstd, ZSTD_PIECE_BYTES) },
   { signature: [0xff, 0xfe], decode: transcode('utf-16le') },
   { signature: [0xfe, 0xff], decode: transcode('utf-16be') },
 ];
+
+export function decoderFor(head: Buffer): Decoder | undefined {
+  return DECODINGS.find(({ signature }) => signature.every((it, at) => head[at] === it))?.decode;
+}
 
 /** Compressions that are not read, by their first bytes in Latin-1. */
 const UNREAD_COMPRESSIONS = Object.entries({

@@ -85,9 +85,14 @@ class RecordReader {
     this.#sink = sink;
   }
 
+  /** Where the next chunk belongs. One that is read straight into this place need not be copied. */
+  readonly spaceFor = (size: number): Buffer => {
+    reserveText(this.#end + size);
+    return bytes.subarray(this.#end, this.#end + size);
+  };
+
   push(chunk: Buffer): void {
-    reserveText(this.#end + chunk.length);
-    bytes.set(chunk, this.#end);
+    if (chunk.buffer !== bytes.buffer) this.spaceFor(chunk.length).set(chunk);
     this.#end += chunk.length;
     const held = this.#end - this.#start;
     if (held < this.#awaitedBytes) return;

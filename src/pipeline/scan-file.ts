@@ -48,11 +48,12 @@ export async function scanFile(path: string): Promise<Scan> {
   const scan: Scan = { found: [], damage: [], records: 0, content: 'empty' };
   const lastLine = await withRecordReader(router, async (reader) => {
     try {
-      await readBytes(path, (chunk) => {
+      const take = (chunk: Buffer): boolean => {
         if (scan.content === 'empty') Object.assign(scan, contentOfHead(chunk));
         if (scan.content === 'text') reader.push(chunk);
         return scan.content === 'text' && !router.hopeless;
-      });
+      };
+      await readBytes(path, take, reader.spaceFor);
       if (!router.hopeless) reader.finish();
     } catch (error) {
       noteFailure(scan, error, { file: path, line: reader.line });
