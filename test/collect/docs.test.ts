@@ -12,7 +12,7 @@ test("the collector's example runs on the built package", async () => {
   const folder = scratch();
   const log = join(folder, 'run.jsonl');
   const example = /```js\n(.*?)```/s
-    .exec(readFileSync(join(ROOT, 'docs/recording.md'), 'utf8'))![1]
+    .exec(readFileSync(join(ROOT, 'docs/how-to/collector.md'), 'utf8'))![1]
     .replace('fabric-usage/deepagents', join(ROOT, manifest.exports['./deepagents'].default))
     .replace('run.jsonl', log);
   writeFileSync(join(folder, 'example.mjs'), example);
