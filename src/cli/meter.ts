@@ -16,7 +16,11 @@ export function addMeterCommand(program: Command): void {
     .argument('[argument...]', "in these, {meter} stands for the meter's URL")
     .option('--max-cost <usd>', 'stop the run at this estimated cost', (text) => costLimit(text))
     .option('--max-tokens <count>', 'stop the run at this many tokens', (text) => tokenLimit(text))
-    .option('--prices <file>', "your own rates, in NeMo Relay's catalog format")
+    .option(
+      '--prices <file>',
+      'your own rates, for --max-cost (repeatable)',
+      (path, earlier: string[] = []) => [...earlier, path],
+    )
     .option(
       '--out <file>',
       'the log to write; it must not exist (default: meter-DATE-TIME-ID.jsonl)',

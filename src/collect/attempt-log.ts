@@ -1,12 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, fstatSync, openSync, rmSync } from 'node:fs';
 import type { Outcome, RunEvidence } from '../accounting/evidence.js';
+import { settleRun, type Run } from '../analysis/run.js';
 import { InputError } from '../errors.js';
-import { evidenceOf } from '../extractors/attempt-log/evidence.js';
-import { SCHEMA, versionOf, type Recorder } from '../extractors/attempt-log/format.js';
-import { addRecord, newPiece, type Piece } from '../extractors/attempt-log/pieces.js';
+import { runOf } from '../extractors/attempt-log/link.js';
+import { line, SCHEMA, type Recorder } from '../extractors/attempt-log/records.js';
+import {
+  addLine,
+  newPiece,
+  spentIn,
+  type Piece,
+  type Spent,
+} from '../extractors/attempt-log/scan.js';
 import type { LogEvent, LogRecord } from '../extractors/attempt-log/schema.js';
-import type { Spent } from '../extractors/attempt-log/steps.js';
+import type { PriceList } from '../pricing/price-list.js';
+import { versionOf } from './logged-reply.js';
 
 /**
  * The log of one run as it is being recorded, with or without a file. Each record is also handed to
@@ -23,7 +31,7 @@ export class AttemptLog {
   #failure: string | undefined;
 
   constructor(recorder: Recorder, path?: string) {
-    this.#piece = newPiece(path ?? this.#run);
+    this.#piece = newPiece(this.#run, path ?? this.#run);
     this.#file = path === undefined ? undefined : { path, descriptor: create(path) };
     this.write({ record: 'start', recorder });
     if (this.#failure === undefined) return;
@@ -46,7 +54,7 @@ export class AttemptLog {
 
   /** Writes at once, so that a kill loses nothing. What comes after `close` is dropped. */
   write(event: LogEvent): Spent {
-    if (this.#isClosed) return {};
+    if (this.#isClosed) return { entries: [], gaps: [] };
     const record: LogRecord = {
       schema: SCHEMA,
       version: versionOf(event),
@@ -56,12 +64,13 @@ export class AttemptLog {
       ...event,
     };
     if (this.#file) this.#append(this.#file, `${JSON.stringify(record)}\n`);
-    return addRecord(this.#piece, record, this.#seq);
+    addLine(this.#piece, line.from(record), this.#seq);
+    return spentIn(this.#piece, record.seq);
   }
 
   /** The run so far. */
   evidence(): RunEvidence {
-    return evidenceOf(this.#run, [this.#piece]);
+    return runOf(this.#piece);
   }
 
   close(outcome: Outcome): RunEvidence {
@@ -87,15 +96,20 @@ export class AttemptLog {
   }
 
   /** A full disk must not break the run. An audit of the file will find the hole in the sequence. */
-  #append({ path, descriptor }: { path: string; descriptor: number }, line: string): void {
+  #append({ path, descriptor }: { path: string; descriptor: number }, text: string): void {
     try {
-      appendFileSync(descriptor, line);
-      this.#bytesWritten += Buffer.byteLength(line);
+      appendFileSync(descriptor, text);
+      this.#bytesWritten += Buffer.byteLength(text);
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       this.#failure ??= `the log ${path} could not be written (${code})`;
     }
   }
+}
+
+/** What an audit of a recording gives when nothing is assumed. */
+export function settle(evidence: RunEvidence, prices: PriceList): Run {
+  return settleRun(evidence, new Set(), prices);
 }
 
 function create(path: string): number {

@@ -1,10 +1,10 @@
-import { isSuccess, type Ending } from '../extractors/attempt-log/format.js';
-import { toLoggedReply } from '../extractors/attempt-log/logged-reply.js';
-import type { Spent } from '../extractors/attempt-log/steps.js';
+import { isSuccess, type Ending } from '../extractors/attempt-log/records.js';
+import type { Spent } from '../extractors/attempt-log/scan.js';
 import { asObject, asString, parseJson } from '../json.js';
 import { isContentFilter, isRefusal } from '../providers/refusal.js';
 import { entriesOf, type Reply } from '../providers/reply.js';
 import type { AttemptLog } from './attempt-log.js';
+import { toLoggedReply } from './logged-reply.js';
 import { ReplyReader } from './reply-reader.js';
 
 const MODEL_API =
@@ -44,6 +44,7 @@ export class Attempt {
   #error = '';
   #isUnreadable = false;
   #reply: Reply | undefined;
+  #askedModel: string | undefined;
   #logged: Spent | undefined;
 
   constructor(log: AttemptLog, url: string) {
@@ -72,11 +73,16 @@ export class Attempt {
     return this.#reader.streamed.model !== undefined;
   }
 
-  /** What the log says of this attempt. Before its end, that is its final usage or nothing. */
+  /** The model of the request. It is read only if the attempt ends with no reply that names one. */
+  get askedModel(): string | undefined {
+    return this.#askedModel;
+  }
+
+  /** What the log says of this attempt. Before its end, that is what has been streamed so far. */
   get spent(): Spent {
-    if (this.#logged || !this.hasFinalUsage) return this.#logged ?? {};
+    if (this.#logged) return this.#logged;
     const reply = { ...this.#reader.streamed, time: Date.now() };
-    return { entries: entriesOf(reply, { file: '', line: 0 }) };
+    return { entries: entriesOf(reply, { file: '', line: 0 }), gaps: [] };
   }
 
   /** `isSentAgain`: the answer is a redirect on which the client repeats the request to us. */
@@ -115,6 +121,7 @@ export class Attempt {
     const reply = this.#finishReply();
     const needed = this.needsRequest() ? request : undefined;
     const asked = needed && reply?.model === undefined ? this.#modelIn(needed) : undefined;
+    this.#askedModel = asked;
     const isLost = reply?.status !== 'final';
     if (reply && !isLost) reply.model ??= asked;
     this.#logged = this.#log.write({

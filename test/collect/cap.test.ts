@@ -76,6 +76,22 @@ describe('a cap on tokens', () => {
     });
   });
 
+  test('counts a lost reply at its allowance', async () => {
+    const { url, ledger } = await provider(() => ({ cut: 'midway' }));
+    // Each is allowed 1,500 tokens of output, and a few for its small request.
+    const { ended, log } = start(url, [
+      '--max-tokens',
+      '4000',
+      ...node(loop(`openai + '/responses'`)),
+    ]);
+    expect(await ended).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('cap of 4,000 tokens; incomplete'),
+    });
+    expect(ledger).toHaveLength(3);
+    expect((await audit({ paths: [log] })).totals.range!.output_tokens!.allowance).toBe(4500);
+  });
+
   test('ends a script, and the program in it that would go on for ever', async () => {
     const { url, ledger } = await provider();
     const forEver = node(`setInterval(() => post(openai + '/responses').catch(() => {}), 300);`);
@@ -104,6 +120,14 @@ describe('a cap on cost', () => {
     expect(readFileSync(log, 'utf8')).toContain(
       '"record":"stop","reason":"max_cost","max_cost_nano_usd":4000000}',
     );
+  });
+
+  test('outlasts a first request that fails, and a reply with no cache lifetime', async () => {
+    const { url } = await provider([{ status: 529 }, { model: 'claude-sonnet-4-5' }]);
+    const twice = `for (const _ of '12') await post(anthropic + '/v1/messages', 'claude-sonnet-4-5');`;
+    expect(await start(url, ['--max-cost', '1', ...node(twice)]).ended).toMatchObject({
+      status: 0,
+    });
   });
 
   test('stops at a model with no price, and says why', async () => {

@@ -1,18 +1,22 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { createServer, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { brotliCompressSync, constants, deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { toModelUsage } from '../../src/accounting/model-usage.js';
-import { AttemptLog } from '../../src/collect/attempt-log.js';
+import { AttemptLog, settle } from '../../src/collect/attempt-log.js';
+import { Attempt } from '../../src/collect/attempt.js';
 import { connectionsFor, withoutProxyToMeter } from '../../src/collect/meter/connections.js';
 import { listen, PassThrough } from '../../src/collect/meter/pass-through.js';
 import { Routes } from '../../src/collect/meter/routes.js';
 import { ReplyReader } from '../../src/collect/reply-reader.js';
-import { loadPrices, settle } from '../../src/collect/settle.js';
+import { loadPriceList } from '../../src/pipeline/price-file.js';
 import { codesOf } from '../support/fixtures.js';
+import { scratch } from '../support/scratch.js';
 import { billed, gate, provider, serve, wireText } from './provider.js';
 
 const APIS = ['completions', 'messages', 'responses'] as const;
@@ -36,7 +40,7 @@ async function meterFor(upstream: string, { env = {}, drainMs = 0 } = {}) {
     },
     async result() {
       await server.close();
-      const totals = toModelUsage(settle(log.close('succeeded'), await loadPrices()).usage);
+      const totals = toModelUsage(settle(log.close('succeeded'), await loadPriceList()).usage);
       return { ...totals, codes: codesOf({ totals } as any) };
     },
   };
@@ -116,6 +120,23 @@ describe('usage', () => {
     ['attempt_several_usage_frames', frame(1, null) + frame(2, 'stop'), {}],
   ])('%s: the reply still reaches the client', async (code, text, headers) => {
     expect((await meterOneReply(text, headers)).codes).toEqual([code]);
+  });
+
+  test("a reply's tool names and price signals reach the audit", async () => {
+    const whole = JSON.parse(wireText('messages', BILL, { tools: [['Read', {}]] }, false));
+    const cache_creation = { ephemeral_5m_input_tokens: 7, ephemeral_1h_input_tokens: 0 };
+    const usage = { ...whole.usage, cache_creation, inference_geo: 'us', speed: 'fast' };
+    const file = join(scratch(), 'run.jsonl');
+    const log = new AttemptLog('meter', file);
+    const attempt = new Attempt(log, '/v1/messages');
+    attempt.answered(200);
+    attempt.read(Buffer.from(JSON.stringify({ ...whole, usage })));
+    attempt.end('complete');
+    expect(log.close('succeeded').entries).toMatchObject([
+      { tools: ['Read'], region: 'us', tier: 'fast', cacheWrite1hTokens: 0 },
+    ]);
+    // A reader of version 1 would price that call without its region.
+    expect(readFileSync(file, 'utf8').match(/(?<="version":)\d/g)).toEqual(['1', '1', '2', '1']);
   });
 
   test('a reply that names no model is that of its request, even a compressed one', async () => {

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { NO_COUNTS } from '../../src/accounting/counts.js';
 import type { Entry, RunEvidence } from '../../src/accounting/evidence.js';
 import { attemptLog } from '../../src/extractors/attempt-log/index.js';
+import { line } from '../../src/extractors/attempt-log/records.js';
 import { attemptLogSchema } from '../../src/extractors/attempt-log/schema.js';
 import { unify } from '../../src/unify/unify.js';
 import { auditFiles, cases, codesOf, filesOf } from '../support/fixtures.js';
@@ -76,7 +77,7 @@ describe('one log', () => {
   });
 
   test.each([
-    ['format_unsupported', { version: 2 }],
+    ['format_unsupported', { version: 3 }],
     ['records_missing', { seq: 'two' }],
     ['attempt_lost', { status: 307 }],
     ['attempt_lost', { status: null, ending: 7 }],
@@ -85,6 +86,29 @@ describe('one log', () => {
     ['records_missing', { record: 'notice', notice: 'from_the_future' }],
   ])('%s, for %j', async (code, change) => {
     expect(codesOf(await auditLog(records.with(2, { ...records[2], ...change })))).toContain(code);
+  });
+
+  describe('a lost reply is sized', () => {
+    const lost = async (change: object) => {
+      const end = { ...records[4], ending: 'broken', reply: undefined, ...change };
+      return (await auditLog(records.with(4, end))).totals.range!;
+    };
+
+    test('by its request, if that was larger than the call before it', async () => {
+      expect((await lost({ request: { bytes: 90_000 } })).input_tokens).toEqual({
+        at_least: 1000,
+        allowance: 30_000,
+      });
+      expect((await lost({ request: { bytes: 90 } })).input_tokens!.allowance).toBeGreaterThan(
+        1000,
+      );
+    });
+
+    test('by its text alone, if it had stated its input', async () => {
+      const reply = { ...records[4].reply, usage_status: 'open', characters: 2200 };
+      // 2,200 characters over 2.2, plus 60, less the 20 that it had stated.
+      expect((await lost({ reply })).total_tokens).toEqual({ at_least: 3030, allowance: 1040 });
+    });
   });
 
   test('two copies that differ are a gap', async () => {
@@ -122,7 +146,7 @@ describe('logs and a trace', () => {
   /** Each run as its sum of tokens and its gap codes. */
   async function combine(logs: any[][], entries?: Entry[], more: Partial<RunEvidence> = {}) {
     const scanner = attemptLog.scanner('logs');
-    logs.flat().forEach((record, index) => scanner.read(record, index + 1));
+    logs.flat().forEach((record, index) => scanner.read(line.from(record), index + 1));
     const files = [{ path: 'logs', facts: scanner.finish()!, damage: [], records: 0 }];
     const trace = {
       id: 'trace',

@@ -3,9 +3,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { ModelUsage } from '../../accounting/model-usage-schema.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
 import { asObject } from '../../json.js';
-import { AttemptLog } from '../attempt-log.js';
+import { loadPriceList } from '../../pipeline/price-file.js';
+import { AttemptLog, settle } from '../attempt-log.js';
 import { Attempt, couldBeBilled } from '../attempt.js';
-import { loadPrices, settle } from '../settle.js';
 import { callbacksFor, Delegations, type Callbacks } from './callbacks.js';
 import { Calls } from './calls.js';
 import { observing } from './watch-fetch.js';
@@ -70,6 +70,6 @@ export async function collectUsage<Value>(
   for (const notice of calls.notices()) log.write(notice);
   if (delegations.anyRemote) log.write({ record: 'notice', notice: 'remote_subagent' });
   const evidence = log.close(settled.outcome);
-  const model_usage = toModelUsage(settle(evidence, await loadPrices()).usage);
+  const model_usage = toModelUsage(settle(evidence, await loadPriceList()).usage);
   return { ...settled, model_usage, ...(log.failure && { log_error: log.failure }) };
 }

@@ -1,11 +1,12 @@
 import { plus } from '../../accounting/counts.js';
+import type { Entry } from '../../accounting/evidence.js';
 import type { Bounds } from '../../accounting/model-usage-schema.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
+import type { Spent } from '../../extractors/attempt-log/scan.js';
 import type { Stop } from '../../extractors/attempt-log/schema.js';
 import type { PriceList } from '../../pricing/price-list.js';
-import type { AttemptLog } from '../attempt-log.js';
+import { settle, type AttemptLog } from '../attempt-log.js';
 import type { Attempt } from '../attempt.js';
-import { settle } from '../settle.js';
 
 export interface Limits {
   /** In nano-USD. */
@@ -28,6 +29,7 @@ export class Cap {
   readonly #prices: PriceList;
   readonly #log: AttemptLog;
   #ended: Charge = { tokens: 0, cost: 0 };
+  #lastCall: Entry[] = [];
   #stop: Stop | undefined;
   #resolve = (): void => {};
 
@@ -45,6 +47,8 @@ export class Cap {
   /** Counts an attempt that has ended. */
   add(attempt: Attempt): void {
     this.#ended = sum(this.#ended, this.#chargeFor(attempt));
+    const { entries, gaps } = attempt.spent;
+    if (entries.length > 0 && gaps.length === 0) this.#lastCall = entries;
     this.#judge(this.#ended);
   }
 
@@ -55,18 +59,14 @@ export class Cap {
     return this.#stop === undefined;
   }
 
-  #chargeFor({ spent: { entries = [], gaps = [] } }: Attempt): Charge {
-    const evidence = { id: '', harness: '', files: [], labels: {}, entries, gaps };
-    const { usage } = settle({ ...evidence, outcome: 'unknown' }, this.#prices);
-    const { total_tokens, range } = toModelUsage(usage);
-    const unpriced = usage.models.find((it) => it.observed.estimated_cost === null);
-    return {
-      tokens: total_tokens ?? upperEnd(range?.total_tokens),
-      cost: range?.estimated_cost_nano_usd
-        ? upperEnd(range.estimated_cost_nano_usd)
-        : usage.observed.estimated_cost,
-      model: (unpriced ?? usage.models[0])?.model,
-    };
+  /** A lost reply is sized by the call before it, so the two are settled together. */
+  #chargeFor({ spent, askedModel }: Attempt): Charge {
+    if (spent.gaps.length === 0) return chargeOf(spent, this.#prices);
+    const entries = [...this.#lastCall, ...spent.entries];
+    const gaps = spent.gaps.map((gap) => ({ ...gap, model: gap.model ?? askedModel }));
+    const both = chargeOf({ entries, gaps }, this.#prices);
+    const before = chargeOf({ entries: this.#lastCall, gaps: [] }, this.#prices);
+    return sum(both, { tokens: -(before.tokens ?? 0), cost: -(before.cost ?? 0) });
   }
 
   #judge(total: Charge): void {
@@ -76,6 +76,42 @@ export class Cap {
     this.#log.write({ record: 'stop', ...this.#stop });
     this.#resolve();
   }
+}
+
+function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
+  const evidence = {
+    id: '',
+    harness: '',
+    files: [],
+    labels: {},
+    entries: entries.map(atItsDearest),
+    gaps,
+  };
+  const { usage } = settle({ ...evidence, outcome: 'unknown' }, prices);
+  const { total_tokens, range } = toModelUsage(usage);
+  const cost = range?.estimated_cost_nano_usd;
+  const unpriced = usage.models.find(({ observed }) => observed.estimated_cost === null);
+  return {
+    tokens: total_tokens ?? upperEnd(range?.total_tokens),
+    cost: cost ? upperEnd(cost) : usage.observed.estimated_cost,
+    model: unpriced?.model ?? gaps[0]?.model ?? usage.models[0]?.model,
+  };
+}
+
+/** Some servers leave out what the cache did. The price is then unknown, but it has a ceiling. */
+function atItsDearest(entry: Entry): Entry {
+  const { cached_input_tokens: read, cache_write_input_tokens: written } = entry.counts;
+  return {
+    ...entry,
+    counts: {
+      ...entry.counts,
+      cached_input_tokens: read ?? 0,
+      cache_write_input_tokens: written ?? 0,
+    },
+    cacheWrite1hTokens:
+      entry.cacheWrite1hTokens ??
+      (entry.convention?.inputIncludesCache === false ? (written ?? 0) : undefined),
+  };
 }
 
 /** A figure that is not known counts at its floor plus its allowance. */

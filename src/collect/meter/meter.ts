@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Run } from '../../analysis/run.js';
 import { InputError } from '../../errors.js';
 import type { Stop } from '../../extractors/attempt-log/schema.js';
-import { AttemptLog } from '../attempt-log.js';
-import { loadPrices, settle } from '../settle.js';
+import { loadPriceList } from '../../pipeline/price-file.js';
+import { AttemptLog, settle } from '../attempt-log.js';
 import { Cap, type Limits } from './cap.js';
 import { Child, withSignalHandler, type Command, type Exit } from './child.js';
 import { connectionsFor } from './connections.js';
@@ -22,7 +22,7 @@ export interface MeterOptions extends Limits {
   trace?: readonly string[];
   /** In seconds. */
   drain?: number;
-  prices?: string;
+  prices?: readonly string[];
   warn?(message: string): void;
 }
 
@@ -51,7 +51,7 @@ export async function meter(given: Command, options: MeterOptions): Promise<Mete
     const { out = defaultLogName(), upstream: upstreams = [], drain = 0, trace } = options;
     const command = await prepare(given, { meterUrl: url, upstreams, scratch });
     const connections = await connectionsFor(given.env);
-    const prices = await loadPrices(options.prices);
+    const prices = await loadPriceList(options.prices);
     const isCapped = options.maxCost !== undefined || options.maxTokens !== undefined;
     reportBypass(command, isCapped, options);
     const findLinks = await (trace ? watchNamedTraces(trace) : watchOwnTraces(command.traces));

@@ -1,5 +1,5 @@
 import type * as http from 'node:http';
-import type { Ending } from '../../extractors/attempt-log/format.js';
+import type { Ending } from '../../extractors/attempt-log/records.js';
 import { MAX_RECORD_BYTES } from '../../input/limits.js';
 import type { Attempt, SentRequest } from '../attempt.js';
 import type { Connections } from './connections.js';

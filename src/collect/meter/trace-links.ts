@@ -54,7 +54,7 @@ export async function watchOwnTraces(folders: readonly string[]): Promise<FindLi
     const active = runs.filter((run) => !isResumed(run) || entriesSince(start, run).length > 0);
     const isPlausible = (run: RunEvidence): boolean =>
       active.length === 1 &&
-      logged.entries.length > 0 &&
+      (logged.recording?.attempts ?? 0) > 0 &&
       responseIdsOf([run]).size === 0 &&
       fitsIn(sizeOf(isResumed(run) ? entriesSince(start, run) : run.entries), sizeOfRuns([logged]));
     const own = proved.length > 0 ? proved : active.filter(isPlausible);

@@ -43,6 +43,7 @@ export const attemptGaps = defineGaps({
   attempt_several_usage_frames: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'output',
     summary: 'A Chat stream stated usage several times, as running totals or as increments.',
     remedy: 'If the server sends running totals, pass --assume attempt_several_usage_frames.',
   },
@@ -69,13 +70,5 @@ export const attemptGaps = defineGaps({
   attempt_remote_subagent: losses.reword('calls_unrecorded', {
     detail: 'Work was handed to a subagent whose model calls the collector cannot see.',
     remedy: 'Run the subagent in this process, or record its server with `fabric-usage meter`.',
-  }),
-  missed_call: losses.reword('calls_unrecorded', {
-    detail: "The harness's own trace holds usage that the attempt log did not see.",
-    remedy: 'Send every model through the recorder, and add the log of each earlier invocation.',
-  }),
-  may_overlap: losses.reword('calls_may_overlap', {
-    detail: 'An attempt log could hold the same calls as another run, and no ids can tell.',
-    remedy: 'Audit the two apart, or link them when recording: `fabric-usage meter --trace PATH`.',
   }),
 });

@@ -1,3 +1,4 @@
+/** The lines of an attempt log, as they are written. The published JSON Schema is made from this. */
 import { z } from 'zod';
 import { OUTCOMES } from '../../accounting/evidence.js';
 import {
@@ -9,7 +10,7 @@ import {
   STOP_REASONS,
   USAGE_STATUSES,
   VERSIONS,
-} from './format.js';
+} from './records.js';
 
 // Other modules import only types from here, so that zod is not loaded on every start.
 
@@ -35,6 +36,8 @@ const usage = z
       .nullish()
       .describe('Absent: none. Null: the provider did not say how long its cache writes live.'),
     web_searches: z.int().min(0).optional(),
+    file_searches: z.int().min(0).optional(),
+    audio_input_tokens: z.int().min(0).optional(),
     tier: z.string().optional(),
     region: z.string().optional().describe('Where the caller required inference to run.'),
     early_refusal: z
@@ -55,6 +58,12 @@ const reply = z
       .describe('The model that the provider served, or if it names none, the one asked for.'),
     usage_status: z.enum(USAGE_STATUSES).describe('Open: the counts could still have grown.'),
     usage: z.array(usage).describe('Disjoint parts, such as an answer and its advisor.'),
+    tools: z.array(z.string()).optional().describe('The names of the tools that it asked for.'),
+    characters: z
+      .int()
+      .min(0)
+      .optional()
+      .describe('How much it had written, if its usage is not final.'),
   })
   .meta({ id: 'Reply' });
 
