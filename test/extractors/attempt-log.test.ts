@@ -234,6 +234,6 @@ describe('logs and a trace', () => {
 
   test('a meter inside a meter is a gap', async () => {
     const inner = log('inner', [A], { at: NOON + 1 });
-    expect(await combine([inner, ...plain])).toEqual([[3333], [1010, OVERLAP]]);
+    expect(await combine([...plain, inner])).toEqual([[3333], [1010, OVERLAP]]);
   });
 });
