@@ -5,11 +5,17 @@ export type {
   UsageGap,
 } from './accounting/model-usage-schema.js';
 export type { State } from './accounting/tally.js';
-export type { ArmSummary, Rewards } from './analysis/arm.js';
+export type { ArmSummary, Metric, Rewards } from './analysis/arm.js';
 export type { Basis } from './analysis/basis.js';
 export type { Blame, RunFinding, RunStanding } from './analysis/blame.js';
 export type { Call } from './analysis/calls.js';
-export { check, type CheckResult, type CheckRules, type Limit } from './analysis/check.js';
+export {
+  check,
+  exitStatus,
+  type CheckResult,
+  type CheckRules,
+  type Limit,
+} from './analysis/check.js';
 export {
   compare,
   compareGroups,
@@ -17,8 +23,8 @@ export {
   type CompareOptions,
   type CompareResult,
 } from './analysis/compare.js';
-export type { Comparison, Metric, Verdict } from './analysis/comparison.js';
-export { exitStatus } from './analysis/exit-status.js';
+export type { Comparison, Verdict } from './analysis/comparison.js';
+export type { Factors } from './analysis/difference.js';
 export type { Field, Reading } from './analysis/figure.js';
 export type { Grouping } from './analysis/group.js';
 export type {

@@ -1,5 +1,16 @@
-import { divided, readingOf, type Reading } from './figure.js';
+import { fromModelUsage } from '../accounting/model-usage.js';
+import { isAssumed } from './basis.js';
+import { divided, readingOf, valuesOf, type Field, type Reading } from './figure.js';
+import { summarize } from './group.js';
 import type { Group, RunReport } from './report-schema.js';
+import { endsOf, isTolerated, measured, sumOfEnds, type Ends, type Measured } from './tolerance.js';
+
+export const METRIC_FIELDS = {
+  cost: 'estimated_cost',
+  tokens: 'total_tokens',
+} as const satisfies Record<string, Field>;
+
+export type Metric = keyof typeof METRIC_FIELDS;
 
 /** One side of a comparison: its runs, and their sum. */
 export interface Side {
@@ -22,8 +33,12 @@ export interface Rewards {
 /** Costs are estimates, in nano-USD. */
 export interface ArmSummary extends Omit<Group, 'key'> {
   name: string;
-  tokens: Reading;
-  cost: Reading;
+  /** How many of the exact runs are so only because of `--assume`. */
+  runs_assumed: number;
+  /** How many runs broke before they used any tokens. They leave the means per run unknown. */
+  runs_never_worked: number;
+  tokens: Measured;
+  cost: Measured;
   tokens_per_run: Reading;
   cost_per_run: Reading;
   /** The share of input that was read from a cache. */
@@ -33,18 +48,30 @@ export interface ArmSummary extends Omit<Group, 'key'> {
   groups: Group[];
 }
 
+export function sideOf(name: string, runs: readonly RunReport[]): Side {
+  const sum = summarize(runs.map((run) => fromModelUsage(run.model_usage)));
+  return { name, runs, sum, groups: [] };
+}
+
 export function summarizeArm({ name, runs, sum, groups }: Side): ArmSummary {
   const { model_usage, by_state } = sum;
-  const tokens = readingOf(model_usage, 'total_tokens');
-  const cost = readingOf(model_usage, 'estimated_cost');
+  const tokens = measured(model_usage, 'total_tokens');
+  const cost = measured(model_usage, 'estimated_cost');
+  const working = runs.filter((run) => !neverWorked(run)).length;
+  const perRun = (sum: Reading): Reading =>
+    working === runs.length
+      ? divided(sum, working)
+      : { ...divided(sum, working), known: null, state: 'incomplete' };
   return {
     name,
     runs: runs.length,
     runs_known: runs.filter(({ state }) => state === 'exact').length,
+    runs_assumed: runs.filter(isAssumed).length,
+    runs_never_worked: runs.length - working,
     tokens,
     cost,
-    tokens_per_run: divided(tokens, runs.length),
-    cost_per_run: divided(cost, runs.length),
+    tokens_per_run: perRun(tokens),
+    cost_per_run: perRun(cost),
     cache_hit_rate: divided(
       readingOf(model_usage, 'cached_input_tokens'),
       readingOf(model_usage, 'input_tokens'),
@@ -54,6 +81,42 @@ export function summarizeArm({ name, runs, sum, groups }: Side): ArmSummary {
     by_state,
     groups,
   };
+}
+
+/**
+ * True for a run that broke before it used anything, as on a quota or a bad key. Its zero can be
+ * exact, but it does not say what the work costs, and it would make its arm look cheap.
+ */
+export function neverWorked({ model_usage, state, outcome, labels }: RunReport): boolean {
+  const { input_tokens, output_tokens, requests } = model_usage.observed;
+  if (input_tokens || output_tokens) return false;
+  const hasFailed = outcome === 'failed' || outcome === 'cancelled' || labels.note !== undefined;
+  return state !== 'exact' || hasFailed || (labels.task !== undefined && !requests);
+}
+
+/** What the work of these runs took in all. A run that never worked leaves it with no upper end. */
+export function endsOfRuns(runs: readonly RunReport[], metric: Metric): Ends {
+  return sumOfEnds(
+    runs.map((run) =>
+      neverWorked(run)
+        ? { low: 0, high: Infinity }
+        : endsOf(run.model_usage, METRIC_FIELDS[metric]),
+    ),
+  );
+}
+
+export function isExact(runs: readonly RunReport[], metric: Metric): boolean {
+  return runs.every(
+    (run) => !neverWorked(run) && valuesOf(run.model_usage, METRIC_FIELDS[metric]).known !== null,
+  );
+}
+
+/** Whether a verdict may rest on these runs. */
+export function isAccepted(
+  runs: readonly RunReport[],
+  { metric, toleratePercent }: { metric: Metric; toleratePercent?: number },
+): boolean {
+  return isExact(runs, metric) || isTolerated(endsOfRuns(runs, metric), toleratePercent);
 }
 
 function rewardsOf(runs: readonly RunReport[], cost: Reading): Rewards | null {

@@ -1,11 +1,11 @@
-import { sortedUnique } from '../collections.js';
+import { groupBy, sortedUnique } from '../collections.js';
 import type { Overview } from './overview.js';
-import type { Report } from './report-schema.js';
+import type { Exclusion, Report, RunReport } from './report-schema.js';
 
 /** What some figures rest on. Every result that is made from reports carries it. */
 export interface Basis extends Pick<
   Report,
-  'assumed' | 'price_lists' | 'selection' | 'grouped_by'
+  'assumed' | 'price_lists' | 'selection' | 'excluded' | 'grouped_by'
 > {
   /** The narrower scopes that some runs state, such as "calls made through Relay". */
   covers: string[];
@@ -17,6 +17,7 @@ export function basisOf(...reports: readonly Overview[]): Basis {
     sortedUnique(reports.flatMap(pick));
   const selections = reports.flatMap(({ selection }) => selection ?? []);
   const leftOut = selections.reduce((sum, it) => sum + it.runs_left_out, 0);
+  const exclusions = reports.flatMap(({ excluded = [] }) => excluded);
   const groupedBy = reports[0]?.grouped_by;
   return {
     assumed: all((report) => report.assumed),
@@ -25,6 +26,35 @@ export function basisOf(...reports: readonly Overview[]): Basis {
       runs.filter(({ labels }) => 'covers' in labels).map(({ labels }) => String(labels.covers)),
     ),
     ...(selections.length > 0 && { selection: { ...selections[0], runs_left_out: leftOut } }),
+    ...(exclusions.length > 0 && { excluded: byPattern(exclusions) }),
     ...(groupedBy !== undefined && { grouped_by: groupedBy }),
   };
+}
+
+/** A pattern matches nothing only if it does so in every report. */
+function byPattern(exclusions: readonly Exclusion[]): Exclusion[] {
+  return [...groupBy(exclusions, ({ pattern }) => pattern)].map(([pattern, own]) => ({
+    pattern,
+    paths: sortedUnique(own.flatMap(({ paths }) => paths)),
+    files: own.reduce((sum, { files }) => sum + files, 0),
+    tasks: sortedUnique(own.flatMap(({ tasks }) => tasks)),
+    runs: own.reduce((sum, { runs }) => sum + runs, 0),
+  }));
+}
+
+/** True for a run that is exact only because the user vouched for a blind spot. */
+export function isAssumed({ state, assumed }: RunReport): boolean {
+  return state === 'exact' && assumed.length > 0;
+}
+
+/** What a run's recorder wants said of it, such as that every request was refused. */
+export interface RunNote {
+  run: string;
+  note: string;
+}
+
+export function notesOf(runs: readonly RunReport[]): RunNote[] {
+  return runs.flatMap(({ id, labels: { note } }) =>
+    note === undefined ? [] : { run: id, note: String(note) },
+  );
 }

@@ -16,6 +16,12 @@ export interface RunStanding extends Pick<RunReport, 'id' | 'harness' | 'state'>
   arm?: string;
   /** The fields that were asked for, and that this run leaves unknown. */
   unknown: Field[];
+  /** In a check, the fields in which it is over a limit on each run. */
+  over?: Field[];
+  /** In a check, set if one of those fields has no allowance, so that no tolerance accepts it. */
+  unsized?: true;
+  /** In a comparison, set if it broke before it used any tokens. */
+  never_worked?: true;
   findings: RunFinding[];
 }
 
@@ -25,7 +31,7 @@ export interface BlamedGap extends Omit<GapSummary, 'affects' | 'example'> {
 }
 
 export interface Blame {
-  /** The runs that leave a needed field unknown: one for each cause first, then the rest. */
+  /** The runs that fail: those over a limit, then one for each cause, then the rest. */
   runs: RunStanding[];
   gaps: BlamedGap[];
   /** The codes that `--assume` needs to make the fields known. Empty if it cannot. */
@@ -56,7 +62,7 @@ export function blameFor(
   gaps: readonly Omit<UsageGap, 'dimensions'>[],
   summaries: readonly GapSummary[],
 ): Blame {
-  const runs = variedFirst(standings.filter(({ unknown }) => unknown.length > 0));
+  const runs = variedFirst(standings.filter(({ unknown, over }) => unknown.length > 0 || over));
   const sightings = new Map<string, { first: RunFinding; runs: Set<RunStanding> }>();
   for (const run of runs) {
     for (const first of run.findings) {
@@ -82,7 +88,8 @@ export function blameFor(
 function variedFirst(runs: readonly RunStanding[]): RunStanding[] {
   const ordered = runs.toSorted((a, b) => worstFirst(a.state, b.state));
   const alike = groupBy(ordered, ({ findings }) => findings[0]?.code);
-  return unique([...[...alike.values()].flatMap(([first]) => first ?? []), ...ordered]);
+  const firsts = [...alike.values()].flatMap(([first]) => first ?? []);
+  return unique([...runs.filter(({ over }) => over), ...firsts, ...ordered]);
 }
 
 function lossesFirst(a: Pick<UsageGap, 'kind' | 'code'>, b: typeof a): number {

@@ -1,35 +1,74 @@
-import { unique } from '../collections.js';
+import type { Figures, UsageGap } from '../accounting/model-usage-schema.js';
+import { sortedUnique, unique } from '../collections.js';
 import { InputError } from '../errors.js';
-import { basisOf, type Basis } from './basis.js';
+import { basisOf, isAssumed, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
-import { gapsOn, readingOf, valuesOf, type Field, type Reading } from './figure.js';
-import type { Report } from './report-schema.js';
+import { gapsOn, valuesOf, type Field } from './figure.js';
+import type { Report, RunReport } from './report-schema.js';
+import {
+  boundsOf,
+  endsOf,
+  isTolerated,
+  leastTolerance,
+  measured,
+  requireAmounts,
+  type Ends,
+  type Measured,
+} from './tolerance.js';
 
+/** Every limit is inclusive, and costs are estimates. */
 export interface CheckRules {
   /** The fields that every run must know. The default is input and output. */
   require?: readonly Field[];
-  /** An inclusive limit on the sum of all runs. */
+  /** For the sum of all runs. */
   maxTokens?: number;
-  /** An inclusive limit on the estimate for all runs. */
   maxCostNanoUsd?: number;
+  /** For each run on its own. */
+  maxRunTokens?: number;
+  maxRunCostNanoUsd?: number;
+  /**
+   * Accepts a sum that is not exact if its allowance is at most this share of its floor: 2 means
+   * 2%. The floor plus the allowance must then keep each limit.
+   */
+  toleratePercent?: number;
 }
 
-export interface Limit extends Reading {
+/** The figure is that of the sum, or for a limit on each run that of the largest run. */
+export interface Limit extends Measured {
   field: 'total_tokens' | 'estimated_cost';
+  scope: 'sum' | 'run';
   max: number;
   status: 'within' | 'over' | 'unknown';
+  /** For a limit on each run: the runs that are proved to be over it, largest first. */
+  runs_over?: (Measured & Pick<RunReport, 'id' | 'harness' | 'started_at'>)[];
 }
 
-export interface CheckResult extends Basis, Pick<Report, 'totals' | 'by_state' | 'groups'> {
+export interface WayToPass {
+  assume?: string[];
+  tolerate_percent?: number;
+}
+
+export interface CheckResult
+  extends Basis, Pick<Report, 'totals' | 'by_state' | 'groups' | 'skipped'> {
   schema_version: 1;
   passed: boolean;
   /** The fields that were asked for, and those that a limit needs. */
   required: Field[];
   /** The required fields that are null in `totals`. */
   unknown: Field[];
+  tolerate_percent: number | null;
+  /** The unknown fields that the tolerance accepts. */
+  tolerated: Field[];
   limits: Limit[];
   gaps: Blame['gaps'];
   assume: Blame['assume'];
+  /** Each set of options that would make a failed check pass. */
+  would_pass: WayToPass[];
+  /** How many runs leave a required field with no size, so that no tolerance can pass. */
+  unsized_runs: number;
+  /** How many of the exact runs are so only because of `--assume`. */
+  runs_assumed: number;
+  notes: RunNote[];
   failed_runs: RunStanding[];
   passed_runs: Pick<RunStanding, 'id' | 'harness'>[];
 }
@@ -47,46 +86,191 @@ export const FIELD_NAMES: Readonly<Record<Field, string>> = {
   reported_cost: 'reported-cost',
 };
 
-/** Passes if every required field is known and every limit is kept. */
-export function check(report: Report, rules: CheckRules = {}): CheckResult {
-  const { totals, by_state, groups } = report;
-  const limits = [
-    ...limitOn(report, 'total_tokens', rules.maxTokens),
-    ...limitOn(report, 'estimated_cost', rules.maxCostNanoUsd),
-  ];
-  const asked = rules.require ?? ['input_tokens', 'output_tokens'];
-  const required = unique([...asked, ...limits.map(({ field }) => field)]);
-  const stranger = required.find((field) => !Object.hasOwn(FIELD_NAMES, field));
-  if (stranger !== undefined) {
-    const fields = Object.keys(FIELD_NAMES).join(', ');
-    throw new InputError(`"${stranger}" is not a field of model_usage; require takes ${fields}`);
-  }
+const DEFAULT_FIELDS: readonly Field[] = ['input_tokens', 'output_tokens'];
 
+type Rule = Pick<Limit, 'field' | 'scope' | 'max'>;
+
+/** Passes if every required field is known or tolerated, and every limit is kept. */
+export function check(report: Report, rules: CheckRules = {}): CheckResult {
+  const { totals, by_state, groups, skipped, runs } = report;
+  const { require: asked, ...amounts } = rules;
+  requireAmounts(amounts);
+  const limitRules = limitRulesOf(rules);
+  const required = requiredFields(asked ?? DEFAULT_FIELDS, limitRules);
   const unknown = required.filter((field) => valuesOf(totals, field).known === null);
-  const standings = report.runs.map((run) => standingOf(run, unknown));
-  const { runs, gaps, assume } = blameFor(standings, gapsOn(totals, unknown), report.gaps);
+
+  // Output is a small part of most runs, so one short side call can be a large share of it. Unless
+  // the user names input or output, the share that counts is that of the two together.
+  const judgedAs = (field: Field): Field =>
+    !asked && DEFAULT_FIELDS.includes(field) ? 'total_tokens' : field;
+  const tolerated = unknown.filter((field) =>
+    isTolerated(endsOf(totals, judgedAs(field)), rules.toleratePercent),
+  );
+  const lacking = unknown.filter((field) => !tolerated.includes(field));
+  const limits = limitRules.map((rule) => judge(rule, report, !lacking.includes(rule.field)));
+  const passed = lacking.length === 0 && limits.every(({ status }) => status === 'within');
+
+  const standings = standingsOf(runs, lacking, limits, rules.toleratePercent !== undefined);
+  const blamed = unique(standings.flatMap((run) => run.unknown).concat(lacking));
+  const blame = blameFor(standings, gapsOn(totals, blamed), report.gaps);
+  const failed = new Set(blame.runs);
   return {
     schema_version: 1,
-    passed: unknown.length === 0 && limits.every(({ status }) => status === 'within'),
+    passed,
     required,
     unknown,
+    tolerate_percent: rules.toleratePercent ?? null,
+    tolerated,
     limits,
-    gaps,
-    assume,
+    gaps: blame.gaps,
+    assume: blame.assume,
+    would_pass: passed ? [] : waysToPass(report, unknown.map(judgedAs), limitRules),
+    unsized_runs: runs.filter((run) => unknown.some((field) => isUnsized(run, field))).length,
+    runs_assumed: runs.filter(isAssumed).length,
+    notes: notesOf(runs),
     ...basisOf(report),
+    skipped,
     totals,
     by_state,
     groups,
-    failed_runs: runs,
+    failed_runs: blame.runs,
     passed_runs: standings
-      .filter((run) => run.unknown.length === 0)
+      .filter((run) => !failed.has(run))
       .map(({ id, harness }) => ({ id, harness })),
   };
 }
 
-function limitOn({ totals }: Report, field: Limit['field'], max: number | undefined): Limit[] {
-  if (max === undefined) return [];
-  const reading = readingOf(totals, field);
-  const status = reading.known === null ? 'unknown' : reading.known <= max ? 'within' : 'over';
-  return [{ field, max, status, ...reading }];
+/** The exit status for the result of `check` or `compare`. Status 2 is for having no result. */
+export function exitStatus({ passed }: { passed: boolean }): 0 | 1 {
+  return passed ? 0 : 1;
+}
+
+function limitRulesOf(rules: CheckRules): Rule[] {
+  const all = [
+    ['total_tokens', 'sum', rules.maxTokens],
+    ['estimated_cost', 'sum', rules.maxCostNanoUsd],
+    ['total_tokens', 'run', rules.maxRunTokens],
+    ['estimated_cost', 'run', rules.maxRunCostNanoUsd],
+  ] as const;
+  return all.flatMap(([field, scope, max]) => (max === undefined ? [] : { field, scope, max }));
+}
+
+function requiredFields(asked: readonly Field[], limits: readonly Rule[]): Field[] {
+  const invalid = asked.find((field) => !Object.hasOwn(FIELD_NAMES, field));
+  if (invalid !== undefined) {
+    const fields = Object.keys(FIELD_NAMES).join(', ');
+    throw new InputError(`"${invalid}" is not a field of model_usage; require takes ${fields}`);
+  }
+  return unique([...asked, ...limits.map(({ field }) => field)]);
+}
+
+function subjectsOf({ scope }: Rule, { totals, runs }: Report): Figures[] {
+  return scope === 'sum' ? [totals] : runs.map((run) => run.model_usage);
+}
+
+/** The floor alone proves a figure over. To be within, its field must be known or tolerated. */
+function judge(rule: Rule, report: Report, isAccepted: boolean): Limit {
+  const { field, scope, max } = rule;
+  const subjects = subjectsOf(rule, report);
+  const ends = subjects.map((figures) => endsOf(figures, field));
+  const isOver = ends.some(({ low }) => low > max);
+  const isWithin = isAccepted && ends.every(({ high }) => high <= max);
+  const status = isOver ? 'over' : isWithin ? 'within' : 'unknown';
+  if (scope === 'sum') return { ...rule, status, ...measured(report.totals, field) };
+
+  const largestFirst = report.runs
+    .map(({ id, harness, started_at, model_usage }) => ({
+      run: { id, harness, started_at },
+      figure: measured(model_usage, field),
+    }))
+    .sort((a, b) => b.figure.at_least - a.figure.at_least);
+  return {
+    ...rule,
+    status,
+    ...(largestFirst[0]?.figure ?? measured(report.totals, field)),
+    runs_over: largestFirst
+      .filter(({ figure }) => figure.at_least > max)
+      .map(({ run, figure }) => ({ ...run, ...figure })),
+  };
+}
+
+/** Tries a tolerance, assuming every blind spot, and a tolerance with the unsized ones assumed. */
+function waysToPass(
+  report: Report,
+  unknown: readonly Field[],
+  limits: readonly Rule[],
+): WayToPass[] {
+  const keeps = (highOf: (figures: Figures, field: Field) => number): boolean =>
+    limits.every((rule) =>
+      subjectsOf(rule, report).every((figures) => highOf(figures, rule.field) <= rule.max),
+    );
+  const toleranceFor = (ends: typeof endsOf): number | null =>
+    keeps((figures, field) => ends(figures, field).high)
+      ? leastTolerance(unknown.map((field) => ends(report.totals, field)))
+      : null;
+  const gaps = gapsOn(report.totals, unknown);
+  const blindSpotsAmong = (all: typeof gaps): string[] =>
+    all.every(({ kind }) => kind === 'blind_spot') ? sortedUnique(all.map(({ code }) => code)) : [];
+
+  const ways: WayToPass[] = [];
+  const tolerance = toleranceFor(endsOf);
+  if (tolerance !== null) ways.push({ tolerate_percent: tolerance });
+  const assume = blindSpotsAmong(gaps);
+  if (assume.length > 0 && keeps(seenIn)) ways.push({ assume });
+  if (ways.length > 0) return ways;
+
+  const isSized = ({ code }: UsageGap): boolean => {
+    const size = report.gaps.find((it) => it.code === code)?.allowance;
+    const isUnpriced = unknown.includes('estimated_cost') && size?.unpriced_runs;
+    return size !== undefined && !size.unsized_runs && !isUnpriced;
+  };
+  const unsized = blindSpotsAmong(gaps.filter((gap) => !isSized(gap)));
+  const rest = unsized.length > 0 ? toleranceFor(sizedEndsOf) : null;
+  return rest === null ? [] : [{ assume: unsized, tolerate_percent: rest }];
+}
+
+function seenIn(figures: Figures, field: Field): number {
+  return valuesOf(figures, field).observed ?? 0;
+}
+
+/** A figure's ends once its unsized gaps are assumed, which can raise its floor to what was seen. */
+function sizedEndsOf(figures: Figures, field: Field): Ends {
+  const { at_least, allowance, sized_allowance } = boundsOf(figures, field);
+  const sized = allowance ?? sized_allowance ?? Infinity;
+  return { low: at_least, high: Math.max(at_least, seenIn(figures, field)) + sized };
+}
+
+/** Each run, with the fields that fail the check because this run leaves them open. */
+function standingsOf(
+  runs: readonly RunReport[],
+  lacking: readonly Field[],
+  limits: readonly Limit[],
+  hasTolerance: boolean,
+): RunStanding[] {
+  // With a tolerance, the few runs that have no size are the ones to mend, not all that lack a little.
+  const hasNoSize = (run: RunReport): boolean => lacking.some((field) => isUnsized(run, field));
+  const blamesUnsizedOnly = hasTolerance && runs.some(hasNoSize);
+  const undecided = limits.filter(
+    ({ status, field }) => status === 'unknown' && !lacking.includes(field),
+  );
+  return runs.map((run) => {
+    const couldBreak = ({ scope, field, max }: Limit): boolean =>
+      scope === 'sum' || endsOf(run.model_usage, field).high > max;
+    const isOver = ({ scope, field, max }: Limit): boolean =>
+      scope === 'run' && endsOf(run.model_usage, field).low > max;
+    const fields = [
+      ...(blamesUnsizedOnly && !hasNoSize(run) ? [] : lacking),
+      ...undecided.filter(couldBreak).map(({ field }) => field),
+    ];
+    const over = limits.filter(isOver).map(({ field }) => field);
+    return {
+      ...standingOf(run, unique(fields)),
+      ...(over.length > 0 && { over }),
+      ...(fields.some((field) => isUnsized(run, field)) && { unsized: true }),
+    };
+  });
+}
+
+function isUnsized({ model_usage }: RunReport, field: Field): boolean {
+  return endsOf(model_usage, field).high === Infinity;
 }

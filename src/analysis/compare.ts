@@ -1,22 +1,33 @@
-import { fromModelUsage } from '../accounting/model-usage.js';
 import { sumGaps } from '../accounting/tally.js';
 import { compareText, groupBy, unique } from '../collections.js';
 import { InputError } from '../errors.js';
-import { summarizeArm, type ArmSummary, type Side } from './arm.js';
-import { basisOf, type Basis } from './basis.js';
-import { blameFor, standingOf, type Blame } from './blame.js';
+import {
+  endsOfRuns,
+  isAccepted,
+  METRIC_FIELDS,
+  neverWorked,
+  sideOf,
+  summarizeArm,
+  type ArmSummary,
+  type Metric,
+  type Side,
+} from './arm.js';
+import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
+import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
 import {
   compareSides,
+  decisionOn,
   differInPriceList,
   isDecidable,
-  METRIC_FIELDS,
   type Comparison,
-  type Metric,
+  type Terms,
 } from './comparison.js';
+import { incompleteTasks, requireTasks, withoutTasks, type DroppedTask } from './complete-pairs.js';
 import { gapsOn } from './figure.js';
-import { groupKey, summarize, UNKNOWN_KEY, type Grouping } from './group.js';
+import { groupKey, UNKNOWN_KEY, type Grouping } from './group.js';
 import { mainModelOf } from './models.js';
 import type { Report, RunReport } from './report-schema.js';
+import { leastTolerance, requireAmounts } from './tolerance.js';
 
 export interface Arm {
   name: string;
@@ -30,6 +41,13 @@ export interface CompareOptions {
   baseline?: string;
   /** An inclusive limit on each candidate's rise: 10 means 10%. */
   maxIncreasePercent?: number;
+  /**
+   * Accepts an arm that is not exact if its allowance is at most this share of its floor: 2 means
+   * 2%. A verdict must then hold at both ends of both arms' ranges.
+   */
+  toleratePercent?: number;
+  /** Drops each task that is unknown in any arm. */
+  completePairs?: boolean;
 }
 
 export interface CompareResult extends Basis {
@@ -38,6 +56,7 @@ export interface CompareResult extends Basis {
   passed: boolean;
   metric: Metric;
   max_increase_percent: number | null;
+  tolerate_percent: number | null;
   /** Set if the arms are the groups of one report. */
   arms_by?: Grouping;
   /** False if the arms' estimates cannot be set side by side. */
@@ -45,15 +64,25 @@ export interface CompareResult extends Basis {
   comparisons: Comparison[];
   /** The baseline comes first. */
   arms: ArmSummary[];
+  /** The tasks that `completePairs` left out of every figure here. */
+  dropped_tasks: DroppedTask[];
   /** Why verdicts are unknown. */
   gaps: Blame['gaps'];
   assume: Blame['assume'];
   /** True if a verdict on cost is unknown, and each would be known on tokens. */
   tokens_would_decide: boolean;
+  /** A tolerance under which no verdict would be unknown, if there is one. */
+  tolerate_would_decide: number | null;
+  /** True if `completePairs` would leave some tasks, on which no verdict would be unknown. */
+  complete_pairs_would_decide: boolean;
   /** How many incomplete runs could belong to any arm. They make every verdict unknown. */
   stray_runs: number;
   blamed_runs: Blame['runs'];
+  notes: RunNote[];
 }
+
+/** Whether a run could belong to another arm than the one that it is in. */
+type StrayTest = (run: RunReport) => boolean;
 
 /** Compares the mean per run of each arm with the baseline's. */
 export function compare(arms: readonly Arm[], options: CompareOptions = {}): CompareResult {
@@ -64,7 +93,7 @@ export function compare(arms: readonly Arm[], options: CompareOptions = {}): Com
     groups,
   }));
   const reports = arms.map(({ report }) => report);
-  return compareAll(sides, [], reports, options);
+  return compareAll(sides, () => false, reports, options);
 }
 
 /** Compares the groups of one report. Each run counts whole, so by `model` under its main one. */
@@ -76,78 +105,130 @@ export function compareGroups(
   const keyOf = (run: RunReport): string =>
     by === 'model' ? mainModelOf(run.model_usage) : groupKey(run, by);
   const isLast = (key: string): number => Number(key === UNKNOWN_KEY);
-  // A report's groups by model split runs, so only its other groups can serve as sums.
-  const ready = report.grouped_by === by && by !== 'model' ? report.groups : [];
-  const sums = new Map(ready.map((group) => [group.key, group]));
   const sides = [...groupBy(report.runs, keyOf)]
     .sort(([a], [b]) => isLast(a) - isLast(b) || compareText(a, b))
-    .map(([name, runs]) => {
-      const sum = sums.get(name) ?? summarize(runs.map((run) => fromModelUsage(run.model_usage)));
-      return { name, runs, sum, groups: [] };
-    });
+    .map(([name, runs]) => sideOf(name, runs));
   if (sides.length < 2) {
     throw new InputError(`compare needs two arms, but --by ${by} gives only "${sides[0]?.name}"`);
   }
-  // A run that died early may not show its group, nor the model that would have been its main one.
-  const strays = report.runs.filter(
-    (run) => run.state === 'incomplete' && (by === 'model' || keyOf(run) === UNKNOWN_KEY),
-  );
-  const reports = [{ ...report, grouped_by: by }];
-  return { ...compareAll(sides, strays, reports, options), arms_by: by };
+  // A run that died early may not show its group. Nor may it show the model that would have been
+  // its main one, unless what it lacks is small enough to be tolerated.
+  const rules = { metric: options.metric ?? 'cost', toleratePercent: options.toleratePercent };
+  const isStray: StrayTest = (run) =>
+    run.state === 'incomplete' &&
+    (keyOf(run) === UNKNOWN_KEY || (by === 'model' && !isAccepted([run], rules)));
+  return { ...compareAll(sides, isStray, [report], options), grouped_by: by, arms_by: by };
 }
 
 function compareAll(
   given: readonly Side[],
-  strays: readonly RunReport[],
+  isStray: StrayTest,
   reports: readonly Report[],
-  { metric = 'cost', baseline: baselineName, maxIncreasePercent }: CompareOptions,
+  options: CompareOptions,
 ): CompareResult {
-  const baseline = pickBaseline(given, baselineName);
-  const candidates = given.filter((side) => side !== baseline);
-  const sides = [baseline, ...candidates];
-  const terms = { metric, maxIncreasePercent, hasStrays: strays.length > 0 };
+  const { metric = 'cost', maxIncreasePercent, toleratePercent, completePairs } = options;
+  requireAmounts({ maxIncreasePercent, toleratePercent });
+  const all = baselineFirst(given, options.baseline);
+  const straysIn = (sides: readonly Side[]): number =>
+    sides.flatMap(({ runs }) => runs.filter(isStray)).length;
+  const termsFor = (sides: readonly Side[]): Terms => {
+    return { metric, maxIncreasePercent, toleratePercent, hasStrays: straysIn(sides) > 0 };
+  };
+
+  if (completePairs) requireTasks(all);
+  const incomplete = incompleteTasks(all, { metric, toleratePercent });
+  const rest = withoutTasks(all, incomplete);
+  const canDrop = rest.length > 1 && rest[0]?.name === all[0]?.name;
+  if (completePairs && !canDrop) throw new InputError(whyNoPairs(incomplete));
+  const sides = completePairs ? rest : all;
+  const terms = termsFor(sides);
+
+  const [baseline, ...candidates] = sides as [Side, ...Side[]];
   const comparisons = candidates.map((side) => compareSides(baseline, side, terms));
   const undecided = candidates.filter((side) => !isDecidable(baseline, side, terms));
-  const { runs, gaps, assume } = blameAmong(sides, metric, reports);
+  const isOpen = undecided.length > 0;
+  const tolerance = leastTolerance(
+    [baseline, ...undecided].map(({ runs }) => endsOfRuns(runs, metric)),
+  );
+  const { runs, gaps, assume } = blameAmong(sides, terms, reports);
   return {
     schema_version: 1,
     passed: comparisons.every(({ passed }) => passed),
     metric,
     max_increase_percent: maxIncreasePercent ?? null,
+    tolerate_percent: toleratePercent ?? null,
     ...basisOf(...reports),
     same_price_list: !differInPriceList(sides),
     comparisons,
     arms: sides.map(summarizeArm),
+    dropped_tasks: completePairs ? incomplete : [],
     gaps,
-    assume,
+    assume: runs.some((run) => run.never_worked) ? [] : assume,
     tokens_would_decide:
-      undecided.length > 0 &&
-      undecided.every((side) => isDecidable(baseline, side, { ...terms, metric: 'tokens' })),
-    stray_runs: strays.length,
+      isOpen && decidesAll([baseline, ...undecided], { ...terms, metric: 'tokens' }),
+    tolerate_would_decide:
+      isOpen &&
+      tolerance !== null &&
+      decidesAll(sides, { ...terms, toleratePercent: Math.max(tolerance, toleratePercent ?? 0) })
+        ? tolerance
+        : null,
+    complete_pairs_would_decide:
+      isOpen && !completePairs && canDrop && decidesAll(rest, termsFor(rest)),
+    stray_runs: straysIn(sides),
     blamed_runs: runs,
+    notes: notesOf(sides.flatMap((side) => side.runs)),
   };
 }
 
-function pickBaseline(sides: readonly Side[], name: string | undefined): Side {
+function decidesAll([baseline, ...candidates]: readonly Side[], terms: Terms): boolean {
+  return candidates.every(
+    (side) => baseline && decisionOn(baseline, side, terms).verdict !== 'unknown',
+  );
+}
+
+function baselineFirst(sides: readonly Side[], name: string | undefined): Side[] {
   if (sides.length < 2) throw new InputError('compare needs two arms');
   const empty = sides.find(({ runs }) => runs.length === 0);
   if (empty) throw new InputError(`arm "${empty.name}" has no runs`);
   const names = sides.map((side) => side.name);
   if (unique(names).length < names.length) throw new InputError('two arms have the same name');
   const baseline = sides.find((side) => side.name === (name ?? names[0]));
-  if (baseline) return baseline;
+  if (baseline) return unique([baseline, ...sides]);
   throw new InputError(`--baseline takes an arm's name, such as "${names[0]}"; not "${name}"`);
 }
 
-function blameAmong(sides: readonly Side[], metric: Metric, reports: readonly Report[]): Blame {
+function whyNoPairs(dropped: readonly DroppedTask[]): string {
+  const examples = dropped
+    .slice(0, 3)
+    .flatMap(({ task, causes }) =>
+      causes
+        .slice(0, 1)
+        .map(({ arm, reason, codes }) => `${task} in ${arm} (${codes.join(', ') || reason})`),
+    );
+  const more = dropped.length > examples.length ? ` and ${dropped.length - 3} more` : '';
+  return `--complete-pairs leaves no task, as each is unknown in some arm: ${examples.join(', ')}${more}`;
+}
+
+function blameAmong(sides: readonly Side[], terms: Terms, reports: readonly Report[]): Blame {
+  const { metric, toleratePercent } = terms;
   const fields = [METRIC_FIELDS[metric]];
   const isMixed = metric === 'cost' && differInPriceList(sides);
+  const open = sides.filter(({ runs }) => terms.hasStrays || !isAccepted(runs, terms));
+  const standingIn = (arm: string, run: RunReport): RunStanding => ({
+    arm,
+    ...standingOf(run, fields),
+    ...(neverWorked(run) && { unknown: fields, never_worked: true }),
+  });
+  // With a tolerance, the runs to mend are those that are beyond it, not all that lack a little.
+  const blamed = open.flatMap(({ name, runs }) =>
+    runs
+      .filter((run) => !isAccepted([run], { metric, toleratePercent }))
+      .map((run) => ({ name, run })),
+  );
   return blameFor(
-    sides.flatMap(({ name, runs }) =>
-      runs.map((run) => ({ arm: name, ...standingOf(run, fields) })),
-    ),
+    blamed.map(({ name, run }) => standingIn(name, run)),
     [
-      ...sides.flatMap(({ sum }) => gapsOn(sum.model_usage, fields)),
+      ...blamed.flatMap(({ run }) => gapsOn(run.model_usage, fields)),
       ...(isMixed ? [sumGaps.cause('price_lists_differ')] : []),
     ],
     reports.flatMap((report) => report.gaps),

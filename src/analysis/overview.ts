@@ -21,6 +21,7 @@ export interface ReportContext {
   selection?: Selection;
   runsLeftOut: number;
   skipped: string[];
+  excluded?: Report['excluded'];
   explain: Explain;
 }
 
@@ -47,6 +48,7 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
         runs_left_out: runsLeftOut,
       },
     }),
+    ...(context.excluded && { excluded: context.excluded }),
     totals,
     by_state,
     gaps: summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain),

@@ -3,6 +3,8 @@ import { compareText, getOrCreate } from '../collections.js';
 import { ratioOf, type Pair } from './bootstrap.js';
 import type { RunReport } from './report-schema.js';
 
+export type TwoArms = Record<keyof Pair, readonly RunReport[]>;
+
 export interface TaskOverlap {
   shared: number;
   only_in_baseline: string[];
@@ -12,25 +14,29 @@ export interface TaskOverlap {
 export interface Pairing {
   overlap: TaskOverlap;
   /** One for each task of either arm, in the order of their names. */
-  pairs: Pair[];
+  pairs: (Pair & { task: string })[];
   /** False if some run states no task, and so is in no pair. */
   isWhole: boolean;
 }
 
+export function taskOf({ labels }: RunReport): string | undefined {
+  return labels.task?.toString();
+}
+
 /** Undefined if no run states a task. */
 export function pairByTask(
-  arms: Record<keyof Pair, readonly RunReport[]>,
-  valueOf: (run: RunReport) => number,
+  arms: TwoArms,
+  valueOf: (run: RunReport, side: keyof Pair) => number,
 ): Pairing | undefined {
   const byTask = new Map<string, Pair>();
   let isWhole = true;
   for (const side of ['baseline', 'candidate'] as const) {
     for (const run of arms[side]) {
-      const { task } = run.labels;
+      const task = taskOf(run);
       isWhole &&= task !== undefined;
       if (task === undefined) continue;
-      const cluster = getOrCreate(byTask, String(task), emptyPair)[side];
-      cluster.sum += valueOf(run);
+      const cluster = getOrCreate(byTask, task, emptyPair)[side];
+      cluster.sum += valueOf(run, side);
       cluster.runs++;
     }
   }
@@ -38,7 +44,7 @@ export function pairByTask(
   const tasks = [...byTask].sort(([a], [b]) => compareText(a, b));
   const lackedBy = (side: keyof Pair): string[] =>
     tasks.filter(([, pair]) => pair[side].runs === 0).map(([task]) => task);
-  const pairs = tasks.map(([, pair]) => pair);
+  const pairs = tasks.map(([task, pair]) => ({ task, ...pair }));
   const overlap = {
     shared: pairs.filter(isShared).length,
     only_in_baseline: lackedBy('candidate'),
@@ -62,7 +68,7 @@ export function likeForLikeRatio({ pairs }: Pairing): number | undefined {
   return ratioOf(sumOfMeans('candidate'), sumOfMeans('baseline'));
 }
 
-function isShared({ baseline, candidate }: Pair): boolean {
+export function isShared({ baseline, candidate }: Pair): boolean {
   return baseline.runs > 0 && candidate.runs > 0;
 }
 

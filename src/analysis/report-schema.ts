@@ -90,6 +90,16 @@ const gapSummary = z.object({
   example: z.object(place),
 });
 
+const exclusion = z.object({
+  pattern: z.string(),
+  paths: z
+    .array(z.string())
+    .describe('The files and folders that it matched, which were not read.'),
+  files: z.int().describe('How many files those are or hold.'),
+  tasks: z.array(z.string()).describe('The tasks that it matched in the other files.'),
+  runs: z.int().describe('How many runs those tasks had.'),
+});
+
 export const reportSchema = z
   .object({
     schema_version: z.literal(1),
@@ -118,6 +128,7 @@ export const reportSchema = z
       })
       .optional()
       .describe('The filters. Dates go by the time of each call.'),
+    excluded: z.array(exclusion).optional().describe('What each pattern of --exclude left out.'),
     totals: modelUsageSchema,
     by_state: subtotals,
     gaps: z.array(gapSummary).describe("The runs' findings, grouped by code, worst first."),
@@ -131,6 +142,7 @@ export const reportSchema = z
 
 export type Report = z.infer<typeof reportSchema>;
 export type RunReport = z.infer<typeof run>;
+export type Exclusion = z.infer<typeof exclusion>;
 export type Finding = z.infer<typeof finding>;
 export type Group = z.infer<typeof group>;
 export type Subtotal = Report['by_state'][number];

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
 import { listCalls, type CallList } from '../index.js';
 import { callsCsv, callsJsonl, callsText } from '../render/calls.js';
+import { printable } from '../render/escape.js';
+import { exclusionLine } from '../render/words.js';
 import {
   addExamples,
   addInputOptions,
@@ -36,5 +38,8 @@ export function addCallsCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  await emit(await readWith(listCalls, paths, flags), renderers, flags);
+  const list = await readWith(listCalls, paths, flags);
+  await emit(list, renderers, flags);
+  // Rows have no place for this, and whoever sums them must know it.
+  for (const exclusion of list.excluded) console.error(printable(exclusionLine(exclusion)));
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
-import { METRIC_FIELDS } from '../analysis/comparison.js';
+import { METRIC_FIELDS } from '../analysis/arm.js';
 import { GROUPINGS } from '../analysis/group.js';
 import { groupBy } from '../collections.js';
 import { NothingFoundError } from '../errors.js';
@@ -22,20 +22,22 @@ import { text } from '../render/text.js';
 import { addExamples, addInputOptions, addOutputOptions, type OutputFlags } from './options.js';
 import { emit, html, type Renderers } from './output.js';
 import { readReport, type ReportFlags } from './read-report.js';
-import { percentLimit } from './values.js';
+import { percentFor, percentLimit } from './values.js';
 
 export const renderers = {
-  text: (result, style) => text(compareView(result), style),
+  text: (result, style) => text(compareView(result, 'brief'), style),
   json: renderJson,
   csv: compareCsv,
-  markdown: (result) => markdown(compareView(result)),
-  html: (result) => html(compareView(result)),
+  markdown: (result) => markdown(compareView(result, 'full')),
+  html: (result) => html(compareView(result, 'full')),
 } satisfies Renderers<CompareResult>;
 
 interface Flags extends ReportFlags, OutputFlags<keyof typeof renderers> {
   metric: Metric;
   baseline?: string;
   maxIncrease?: number;
+  tolerate?: number;
+  completePairs?: boolean;
 }
 
 interface Source {
@@ -61,6 +63,12 @@ export function addCompareCommand(program: Command): void {
       'exit with 1 on a larger rise or an unknown verdict',
       percentLimit,
     )
+    .option(
+      '--tolerate <percent>',
+      'judge arms that are not exact, if at most this share of each may be missing',
+      percentFor('--tolerate'),
+    )
+    .option('--complete-pairs', 'drop each task that is unknown in any arm')
     .action(run);
   addInputOptions(command);
   addOutputOptions(command, Object.keys(renderers));
@@ -68,13 +76,21 @@ export function addCompareCommand(program: Command): void {
     command,
     'fabric-usage compare before=runs/old after=runs/new',
     'fabric-usage compare jobs/nightly --by agent --format html --output agents.html',
+    'fabric-usage compare jobs/nightly --by agent --complete-pairs --tolerate 5%',
     'fabric-usage compare main=baseline.json pr=traces --max-increase 10%',
   );
 }
 
 async function run(args: string[], flags: Flags): Promise<void> {
-  const { by, metric, baseline, maxIncrease: maxIncreasePercent } = flags;
-  const options = { metric, baseline, maxIncreasePercent };
+  const {
+    by,
+    metric,
+    baseline,
+    maxIncrease: maxIncreasePercent,
+    tolerate: toleratePercent,
+    completePairs,
+  } = flags;
+  const options = { metric, baseline, maxIncreasePercent, toleratePercent, completePairs };
   const sources = args.map(sourceOf);
   const result =
     by && sources.every(({ name }) => name === undefined)

@@ -31,7 +31,11 @@ export function addInputOptions(command: Command): Command {
     .option('--tz <zone>', 'the time zone of dates, such as Europe/Paris or local (default: UTC)')
     .option('--project <names>', 'only runs in these repositories, by name or path', commaList)
     .option('--harness <names>', `only runs of: ${HARNESSES.join(', ')}`, commaList)
-    .option('--exclude <glob>', 'leave out matching files and folders (repeatable)', repeatable)
+    .option(
+      '--exclude <glob>',
+      'leave out matching files, folders and tasks (repeatable)',
+      repeatable,
+    )
     .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList)
     .option('--prices <file>', "your own rates, in NeMo Relay's catalog format");
 }

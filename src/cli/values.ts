@@ -10,24 +10,36 @@ const POWERS = new Map([
   ['b', 9],
 ]);
 
-export function tokenLimit(text: string): number {
-  const power = POWERS.get(text.slice(-1).toLowerCase());
-  const count = power === undefined ? scaled(text, 0) : scaled(text.slice(0, -1), power);
-  return count ?? refuse('--max-tokens', 'a whole number like 250000, 250k or 1.5M', text);
+/** Reads an option's value, or throws an `InputError` that names the option. */
+type Parser = (text: string) => number;
+
+export function tokensFor(option: string): Parser {
+  return (text) => {
+    const power = POWERS.get(text.slice(-1).toLowerCase());
+    const count = power === undefined ? scaled(text, 0) : scaled(text.slice(0, -1), power);
+    return count ?? refuse(option, 'a whole number like 250000, 250k or 1.5M', text);
+  };
 }
 
-/** In nano-USD. */
-export function costLimit(text: string): number {
-  const amount = scaled(text.replace(/^\$/, ''), 9);
-  return amount ?? refuse('--max-cost', 'US dollars like 2.50, to at most nine places', text);
+/** Reads US dollars, and gives nano-USD. */
+export function costFor(option: string): Parser {
+  return (text) =>
+    scaled(text.replace(/^\$/, ''), 9) ??
+    refuse(option, 'US dollars like 2.50, to at most nine places', text);
 }
 
 /** The sign is needed, since 0.1 could mean 10% or 0.1%. */
-export function percentLimit(text: string): number {
-  const millionths =
-    text === '0' ? 0 : text.endsWith('%') ? scaled(text.slice(0, -1), 6) : undefined;
-  return (millionths ?? refuse('--max-increase', 'a percentage like 10% or 2.5%', text)) / 1e6;
+export function percentFor(option: string): Parser {
+  return (text) => {
+    const millionths =
+      text === '0' ? 0 : text.endsWith('%') ? scaled(text.slice(0, -1), 6) : undefined;
+    return (millionths ?? refuse(option, 'a percentage like 10% or 2.5%', text)) / 1e6;
+  };
 }
+
+export const tokenLimit = tokensFor('--max-tokens');
+export const costLimit = costFor('--max-cost');
+export const percentLimit = percentFor('--max-increase');
 
 /** Takes a field's short name, or its name in the JSON report. */
 export function fieldList(text: string, earlier: Field[] = []): Field[] {

@@ -11,6 +11,7 @@ import { cutRun, hasDates, selectionFrom, selectRuns, type Filters } from '../an
 import { compareText, sortedUnique } from '../collections.js';
 import { InputError, NothingFoundError } from '../errors.js';
 import { extractors } from '../extractors/index.js';
+import { excludeTasks } from './exclude.js';
 import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
 import { linkRuns, UNKNOWN_HARNESS } from './link.js';
 import { loadPriceList } from './price-file.js';
@@ -59,7 +60,9 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const selection = selectionFrom({ ...options, projects }, calendar);
   const priceList = await loadPriceList(options.prices);
 
-  const { runs: found, skipped } = await linkRuns(await scanPaths(options));
+  const scans = await scanPaths(options);
+  const { runs: linked, skipped } = await linkRuns(scans);
+  const { kept: found, excluded } = await excludeTasks(linked, scans.excluded);
   const labelOf = ({ labels }: RunEvidence): string[] =>
     labels.project ? [`${labels.project}`] : [];
   const fold = projectFinder(found.flatMap(labelOf));
@@ -84,7 +87,7 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const laterRuns = priceList.countLaterRuns(runs.map((run) => run.evidence));
   const catalog = { date: priceList.date, later_runs: laterRuns };
   const runsLeftOut = found.length - runs.length;
-  return { runs, by: options.by, calendar, catalog, selection, runsLeftOut, skipped };
+  return { runs, by: options.by, calendar, catalog, selection, runsLeftOut, skipped, excluded };
 }
 
 /** With `--assume end_unknown`, a run from a report that states no end counts at its start. */

@@ -1,77 +1,192 @@
+import type { RunFinding } from '../analysis/blame.js';
 import type { CheckResult, Limit } from '../analysis/check.js';
-import { shown } from '../analysis/figure.js';
-import { assumeStep, blameBlocks, fieldList } from './blame-words.js';
-import { legendLines, notes, viewOf, type View } from './blocks.js';
+import { measured, type Measured } from '../analysis/tolerance.js';
+import { FEW_ITEMS, legendLines, notes, viewOf, type Block, type View } from './blocks.js';
+import {
+  blameBlocks,
+  causeTable,
+  fieldList,
+  floorText,
+  joined,
+  missingText,
+  noteLines,
+  showCost,
+  showTokens,
+  wayLine,
+  type Detail,
+} from './decision-words.js';
 import { groupTable } from './tables.js';
-import { caveatsOf, counted, digits, dollars, marked, markedFigure, runsByState } from './words.js';
+import { caveatsOf, counted, digits, moneyUpTo } from './words.js';
 
-export const LIMIT_WORDS = {
-  total_tokens: { option: '--max-tokens', name: 'Tokens', show: digits },
-  estimated_cost: { option: '--max-cost', name: 'Estimated cost', show: dollars },
+const FIELDS = {
+  estimated_cost: { sum: 'Estimated cost', run: 'Costliest run', noun: 'cost', show: showCost },
+  total_tokens: { sum: 'Tokens', run: 'Largest run', noun: 'tokens', show: showTokens },
 } satisfies Record<Limit['field'], object>;
 
-export function checkView(result: CheckResult): View {
+const MAX_RUNS_OVER = { brief: 5, full: 20 };
+
+export function checkView(result: CheckResult, detail: Detail): View {
   const groups = groupTable(result.grouped_by, result.groups);
-  const sums = (['total_tokens', 'estimated_cost'] as const).map((field) => {
-    const limit = result.limits.find((it) => it.field === field);
-    const figure = markedFigure(result.totals, field);
-    return {
-      cells: [figure],
-      line: limit ? limitLine(limit) : `${LIMIT_WORDS[field].name}: ${figure}`,
-    };
-  });
   return viewOf('Usage check', [
     { kind: 'lead', text: checkHeadline(result), passed: result.passed },
-    notes(runsByState(result.by_state), ...sums.map(({ line }) => line), ...caveatsOf(result)),
+    notes(...summaryLines(result)),
     { kind: 'table', title: `By ${result.grouped_by}`, ...groups },
-    notes(...legendLines([...sums, ...groups.rows])),
-    ...blameBlocks('Runs that fail', result.failed_runs, result.gaps),
-    { kind: 'next', text: isNextStepGiven(result) ? '' : nextStep(result) },
+    notes(...legendLines(groups.rows)),
+    ...result.limits.map((limit) => runsOverTable(limit, detail)),
+    ...whyBlocks(result, detail),
+    { kind: 'list', title: skippedTitle(result), items: result.skipped.map((text) => ({ text })) },
+    ...nextSteps(result).map((text): Block => ({ kind: 'next', text })),
   ]);
 }
 
-/** A lone blind spot's own remedy names the code to assume. */
-function isNextStepGiven({ gaps: [gap, second], assume }: CheckResult): boolean {
-  return !second && assume.length === 1 && Boolean(gap?.remedy.includes(`--assume ${assume[0]}`));
+export function optionOf({ field, scope }: Limit): string {
+  return `--max-${scope === 'run' ? 'run-' : ''}${FIELDS[field].noun}`;
 }
 
 export function checkHeadline(result: CheckResult): string {
-  const { passed, required, unknown, limits, failed_runs: failed, passed_runs: others } = result;
-  const all = counted(failed.length + others.length, 'run');
+  const { passed, required, unknown, tolerated, limits, failed_runs, passed_runs } = result;
+  const all = counted(failed_runs.length + passed_runs.length, 'run');
+  const options = (status: Limit['status']): string =>
+    joined(limits.filter((it) => it.status === status).map(optionOf));
+  const tolerance = `--tolerate ${result.tolerate_percent}%`;
   if (passed) {
-    const kept = limits.map(({ field }) => LIMIT_WORDS[field].option).join(' and ');
-    return `Passed: ${fieldList(required)} known in ${all}${kept && `, and within ${kept}`}.`;
+    const kept = options('within');
+    if (tolerated.length > 0)
+      return `Passed: not exact, but within ${joined([tolerance, ...limits.map(optionOf)])}.`;
+    const known = result.assumed.length > 0 ? 'known or assumed' : 'known';
+    return `Passed: ${fieldList(required)} ${known} in ${all}${kept && `, and within ${kept}`}.`;
   }
-  const where = failed.length > 0 ? `${digits(failed.length)} of ${all}` : `the sum of ${all}`;
-  const faults = [
-    ...(unknown.length > 0
-      ? [`${fieldList(unknown, failed.length > 1 ? 'or' : 'and')} unknown in ${where}`]
-      : []),
-    ...limits.flatMap(({ field, status }) =>
-      status === 'over' ? `over ${LIMIT_WORDS[field].option}` : [],
-    ),
-  ];
-  return `Failed: ${faults.join('; ')}.`;
+  if (options('over')) return `Failed: over ${options('over')}.`;
+  const lacking = unknown.filter((field) => !tolerated.includes(field));
+  if (lacking.length === 0) return `Failed: what may be missing could break ${options('unknown')}.`;
+  if (result.tolerate_percent !== null && result.unsized_runs === 0) {
+    return `Failed: more may be missing than ${tolerance} accepts.`;
+  }
+  const failed = failed_runs.length;
+  const where = failed > 0 ? `${digits(failed)} of ${all}` : `the sum of ${all}`;
+  return `Failed: ${fieldList(lacking, failed > 1 ? 'or' : 'and')} unknown in ${where}.`;
+}
+
+/** The figures and all that they rest on. Every format has these lines, whether it passed or not. */
+export function summaryLines(result: CheckResult): string[] {
+  const { limits, totals } = result;
+  const figures = (['estimated_cost', 'total_tokens'] as const).flatMap((field) => {
+    const own = limits.filter((it) => it.field === field);
+    const sum = `${FIELDS[field].sum}: ${figureText(measured(totals, field), field)}`;
+    return [...(own.some(({ scope }) => scope === 'sum') ? [] : [sum]), ...own.map(limitLine)];
+  });
+  return [...figures, statesLine(result), ...noteLines(result.notes), ...caveatsOf(result)];
 }
 
 export function limitLine(limit: Limit): string {
-  const { name, show } = LIMIT_WORDS[limit.field];
-  const max = show(limit.max);
+  const { [limit.scope]: name, show } = FIELDS[limit.field];
+  const max = `the limit of ${show(limit.max)}`;
   const standing = {
-    within: `within the limit of ${max}`,
-    over: `over the limit of ${max} by ${show((limit.known ?? 0) - limit.max)}`,
-    unknown: `unknown, which cannot pass the limit of ${max}`,
+    within: `within ${max}`,
+    over: `over ${max}${limit.known === null ? '' : ` by ${show(limit.known - limit.max)}`}`,
+    unknown: `not shown to keep ${max}`,
   };
-  return `${name}: ${marked(shown(limit), show)} (${standing[limit.status]})`;
+  return `${name}: ${figureText(limit, limit.field)} (${standing[limit.status]})`;
 }
 
-export function nextStep({ gaps, assume }: CheckResult): string {
-  if (gaps.length === 0 || assume.length > 0) return assumeStep(assume);
-  if (gaps.some(({ kind }) => kind === 'loss')) {
-    return 'Next: a loss cannot be assumed away. Add the files that are missing, or repeat the run.';
+function figureText(figure: Measured, field: Limit['field']): string {
+  const { show } = FIELDS[field];
+  const { known, at_least, allowance, sized_allowance: sized, unsized_runs: unsized = 0 } = figure;
+  const floor = floorText(figure, show);
+  if (known !== null || (at_least === 0 && allowance === null)) return floor;
+  if (allowance !== null) return `${floor}, up to ${missingText(figure, show)}`;
+  return sized && unsized > 0
+    ? `${floor}, up to ${missingText({ ...figure, allowance: sized }, show)} and ${counted(unsized, 'run')} unsized`
+    : `${floor}, unsized`;
+}
+
+function statesLine({ by_state, runs_assumed: assumed }: CheckResult): string {
+  const counts = by_state
+    .flatMap(({ state, runs }): [string, number][] =>
+      state === 'exact'
+        ? [
+            [state, runs - assumed],
+            ['assumed', assumed],
+          ]
+        : [[state, runs]],
+    )
+    .filter(([, runs]) => runs > 0);
+  const total = counts.reduce((sum, [, runs]) => sum + runs, 0);
+  const [only, second] = counts;
+  return only && !second
+    ? `${counted(total, 'run')}, ${total === 1 ? '' : 'all '}${only[0]}`
+    : `${counted(total, 'run')}: ${counts.map(([state, runs]) => `${digits(runs)} ${state}`).join(', ')}`;
+}
+
+export function skippedTitle({ skipped }: CheckResult): string {
+  return `Skipped ${counted(skipped.length, 'file')} in no known trace format`;
+}
+
+function runsOverTable(limit: Limit, detail: Detail): Block {
+  const { runs_over: runs = [], field, max } = limit;
+  const { noun } = FIELDS[field];
+  const show = noun === 'cost' ? moneyUpTo(limit.at_least) : showTokens;
+  const rows = runs.slice(0, MAX_RUNS_OVER[detail]).map((run) => ({
+    label: run.id,
+    cells: [run.started_at?.slice(0, 10) ?? '', floorText(run, show), missingText(run, show)],
+  }));
+  const hidden = runs.length - rows.length;
+  if (hidden > 0) rows.push({ label: `${digits(hidden)} more: --json lists all`, cells: [] });
+  const isExact = runs.every(({ known }) => known !== null);
+  const cells = [
+    'Started',
+    noun === 'cost' ? 'Est. cost' : 'Tokens',
+    isExact ? '' : 'May be missing',
+  ];
+  const title = `${counted(runs.length, 'run')} over ${optionOf(limit)} ${show(max)}`;
+  return { kind: 'table', title, head: { label: 'Run', cells }, left: [0], rows, whole: true };
+}
+
+/** A few runs are named with their files and lines. Many are better told by their causes. */
+function whyBlocks({ failed_runs, gaps, limits }: CheckResult, detail: Detail): Block[] {
+  const runs = failed_runs.filter(({ unknown }) => unknown.length > 0);
+  const isOver = limits.some(({ status }) => status === 'over');
+  if (detail === 'full' || runs.length <= FEW_ITEMS)
+    return blameBlocks('Runs that fail', runs, gaps);
+  const title = `${isOver ? 'Also, a total is unknown' : 'Why it is unknown'} in ${counted(runs.length, 'run')}`;
+  const unsized = runs.filter((run) => run.unsized);
+  const first = (unsized.length > 0 ? unsized : runs)
+    .slice(0, isOver ? 0 : 2)
+    .map((run) => ({ ...run, findings: unsizedFirst(run.findings).slice(0, 1) }));
+  return [
+    causeTable(title, gaps),
+    ...blameBlocks(unsized.length > 0 ? 'Unsized, for example' : 'For example', first, []),
+  ];
+}
+
+function unsizedFirst(findings: readonly RunFinding[]): RunFinding[] {
+  const isSized = ({ allowance }: RunFinding): number => Number(!allowance?.unsized_runs);
+  return findings.toSorted((a, b) => isSized(a) - isSized(b));
+}
+
+/** Which `--tolerate` or `--assume` would pass, or why none would. */
+export function nextSteps(result: CheckResult): string[] {
+  const { passed, limits, gaps, unsized_runs: unsized } = result;
+  if (passed) return [];
+  if (limits.some(({ status }) => status === 'over')) {
+    const [run] = limits.flatMap(({ runs_over = [] }) => runs_over);
+    const step = run
+      ? '`fabric-usage show ID` says where a run spent it'
+      : '`fabric-usage runs` lists the costliest runs';
+    return [`Next: ${step}.`];
   }
-  if (gaps.some(({ code }) => code === 'price_lists_differ')) return '';
+  if (result.would_pass.length > 0) return result.would_pass.map(wayLine);
+  if (unsized === 0 && limits.length > 0 && gaps.every(({ runs }) => runs > 0)) {
+    return ['No --tolerate or --assume would pass: what may be missing could break a limit.'];
+  }
+  if (gaps.some(({ kind }) => kind === 'loss')) {
+    return [
+      `No --tolerate or --assume would pass: ${counted(unsized, 'run')} cannot be sized.`,
+      'Next: add the missing files, repeat the work, or leave it out with --exclude.',
+    ];
+  }
+  if (gaps.some(({ code }) => code === 'price_lists_differ')) return [];
   return gaps.some(({ code }) => code === 'not_reported' || code === 'cost_not_reported')
-    ? 'Next: these traces never state a figure that --require asks for. Leave it out.'
-    : 'Next: give the missing rates with --prices, or set the limit with --max-tokens.';
+    ? ['Next: these traces never state a figure that --require asks for. Leave it out.']
+    : ['Next: give the missing rates with --prices, or set the limit with --max-tokens.'];
 }

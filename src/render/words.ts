@@ -3,7 +3,7 @@ import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import type { Basis } from '../analysis/basis.js';
 import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
-import type { GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
+import type { Exclusion, GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
 
 /** A table's text. With two forms, a narrow terminal gets the short one. */
 export type Cell = string | { full: string; short: string };
@@ -159,9 +159,21 @@ export function caveatsOf(basis: Basis & { config?: string }): string[] {
   if (grouped_by === 'day' || grouped_by === 'week' || grouped_by === 'month') {
     caveats.push(`Each run counts whole, in the ${grouped_by} of its start (UTC).`);
   }
+  caveats.push(...(basis.excluded ?? []).map(exclusionLine));
   for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
   if (config) caveats.push(`Options were taken from ${config}.`);
   return caveats;
+}
+
+export function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion): string {
+  const parts = [
+    paths.length > 0 && counted(files, 'file'),
+    runs > 0 &&
+      (tasks.join() === pattern
+        ? counted(runs, 'run')
+        : `${counted(runs, 'run')} of ${firstNames(tasks, 3)}`),
+  ].filter(Boolean);
+  return `--exclude ${pattern} ${parts.length > 0 ? `left out ${parts.join(' and ')}` : 'matched nothing'}.`;
 }
 
 export function assumption(codes: readonly string[]): string {

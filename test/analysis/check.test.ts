@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ONLY } from '../../src/accounting/measures.js';
+import { renderers } from '../../src/cli/check.js';
 import { check, exitStatus } from '../../src/index.js';
+import { styleFor } from '../../src/render/terminal.js';
 import { anyRuns } from '../support/evidence.js';
 import { auditFiles } from '../support/fixtures.js';
 import { KILLED, onOldPrices, PREWARM, reportOf, run } from '../support/reports.js';
@@ -15,7 +17,7 @@ test('passes when every run is known', () => {
 test('names each unknown run with its reason and place', () => {
   const result = check(reportOf([run(10), run(5, { id: 'dead', gaps: [KILLED] })]));
   expect(exitStatus(result)).toBe(1);
-  expect(result.failed_runs).toEqual([
+  expect(result.failed_runs).toMatchObject([
     {
       id: 'dead',
       harness: 'test',
@@ -104,4 +106,16 @@ test('passes exactly when all runs are exact, and explains each run that fails',
     expect(failed.filter(({ findings }) => findings.length === 0)).toEqual([]);
   });
   fc.assert(holds, { seed: 5 });
+});
+
+test('says what a pass rests on: assumed runs, refused runs and skipped files', () => {
+  const refused = run(0, { id: 'keyless', labels: { note: 'every request was refused' } });
+  const report = reportOf([run(10, { gaps: [PREWARM] }), refused], { assume: ['codex_prewarm'] });
+  const result = check({ ...report, skipped: ['notes.txt'] });
+  const { text, markdown, github, junit } = renderers;
+  for (const render of [text, markdown, github, junit]) {
+    expect([...render(result, styleFor(false))].join('')).toMatch(
+      /known or assumed[^]*1 exact, 1 assumed[^]*keyless: every request was refused[^]*notes\.txt/,
+    );
+  }
 });

@@ -254,3 +254,56 @@ describe('the interval', () => {
     expect(Math.max(wrong.unpaired, wrong.paired) / trials).toBeLessThan(0.1);
   });
 });
+
+describe('a run that never worked', () => {
+  const labels = { task: 'q' };
+  const baseline = tasks({ p: 100, q: 900 });
+
+  test.each([
+    ['was killed', { gaps: [KILLED] }],
+    ['was refused, and is exact', { outcome: 'failed' as const }],
+    ['is a trial with no call', {}],
+  ])('and %s does not make its arm look cheap', (_, more) => {
+    const candidate = [...tasks({ p: 200 }), evidence([], { id: 'idle', labels, ...more })];
+    const result = versus(baseline, candidate, { toleratePercent: 1000, maxIncreasePercent: 10 });
+    expect(result).toMatchObject({
+      passed: false,
+      comparisons: [{ verdict: 'unknown', observed: { ratio: 2 }, left_out: { tasks: ['q'] } }],
+      arms: [{}, { runs_never_worked: 1, tokens_per_run: { known: null, observed: 200 } }],
+      blamed_runs: [{ id: 'idle', never_worked: true }],
+    });
+    expect(only(baseline, candidate, { completePairs: true })).toMatchObject({ ratio: 2 });
+  });
+
+  test('is left out alone where its task is the only one', () => {
+    const candidate = [...tasks({ q: 450 }), evidence([], { labels, gaps: [KILLED] })];
+    expect(only(tasks({ q: 900 }), candidate)?.observed?.ratio).toBe(0.5);
+  });
+});
+
+describe('where a difference comes from', () => {
+  const calls = (count: number, model: string, input_tokens: number) =>
+    evidence(Array.from({ length: count }, () => call(model, { input_tokens })));
+
+  // A token of input costs 1,250 nano-USD on gpt-5, and 250 on gpt-5-mini.
+  test.each([
+    ['cost', 0.2, 1.2],
+    ['tokens', 1, 6],
+  ] as const)('the factors of %s multiply to its ratio', (metric, price, ratio) => {
+    const found = only([calls(2, 'gpt-5', 100)], [calls(6, 'gpt-5-mini', 200)], { metric });
+    expect(found).toMatchObject({
+      ratio,
+      factors: { calls: 3, tokens_per_call: 2, price_per_token: expect.closeTo(price, 9) },
+    });
+    expect(found?.observed_means.candidate.cost_by_class_nano_usd?.fresh_input).toBe(300_000);
+  });
+
+  test('tasks are ranked by how far they moved, up or down', () => {
+    const [a, b] = [tasks({ p: 10, q: 500, r: 100, s: 1 }), tasks({ p: 50, q: 200, r: 200 })];
+    expect(only(a, b, { metric: 'tokens' })?.observed_task_changes).toEqual([
+      { task: 'q', baseline: 500, candidate: 200 },
+      { task: 'r', baseline: 100, candidate: 200 },
+      { task: 'p', baseline: 10, candidate: 50 },
+    ]);
+  });
+});

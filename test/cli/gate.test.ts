@@ -50,7 +50,7 @@ test.each([
   [
     ['compare', `a=${EXACT}`, `b=${KILLED}`],
     0,
-    /unknown\n +No known cost in 1 of 1 run of b\.[^]*--exclude/,
+    /b: unknown, ratio .*\n +No known cost in 1 of 1 run of b\.[^]*--tolerate \d/,
   ],
   [['compare', EXACT, KILLED], 0, /unknown/],
   [['compare', `a=${EXACT}`, `b=${KILLED}`, '--max-increase', '900%'], 1, /^Failed/],

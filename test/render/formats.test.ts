@@ -58,8 +58,14 @@ describe('a killed run cannot look cheaper', async () => {
   test.each(inFormat(views, /text|markdown|html|junit|github/))(
     '%s marks each partial figure',
     (_, view) => {
-      const marks = [...view.replaceAll('\\$', '$').matchAll(partial)].map(([, mark]) => mark);
-      expect(new Set(marks)).toEqual(new Set(['?']));
+      const lines = view.replaceAll('\\$', '$').split('\n');
+      // A figure needs no mark on a line that calls it a floor or what was seen, or in the parts of that.
+      const unlabelled = lines.filter(
+        (line) => !/seen|or more|largest factor|fresh input|Tokens per call/.test(line),
+      );
+      const marks = [...unlabelled.join('\n').matchAll(partial)].map(([, mark]) => mark);
+      expect(marks).not.toEqual([]);
+      expect(marks.filter((mark) => mark !== '?' && mark !== '≥')).toEqual([]);
       expect(view).not.toMatch(/lower|within|Passed/);
     },
   );
@@ -79,10 +85,10 @@ describe('a killed run cannot look cheaper', async () => {
   );
 
   test.each(inFormat(views, /json/))(
-    '%s has partial figures under observed keys only',
+    '%s has partial figures only as observed, or as a floor',
     (_, view) => {
       const withoutObserved = JSON.stringify(JSON.parse(view), (key, value) =>
-        key.startsWith('observed') ? undefined : value,
+        /^(?:observed|at_least|by_class|ratio_range|factors)/.test(key) ? undefined : value,
       );
       expect(view).toContain('52344');
       expect(withoutObserved).not.toMatch(/12344|15430000|52344|65430000|26172|32715000|0\.29/);
@@ -125,10 +131,12 @@ describe('a killed run cannot look cheaper', async () => {
 describe('assumptions and caveats', async () => {
   const runs = [run(5, { gaps: [PREWARM], labels: { covers: 'calls made through Relay' } })];
   const selection = { since: '2026-11-30T00:00:00.000Z', runs_left_out: 2 };
-  const views = await viewsOf({ ...reportOf(runs, { assume: ['codex_prewarm'] }), selection });
+  const excluded = [{ pattern: 'misspelt', paths: [], files: 0, tasks: [], runs: 0 }];
+  const report = reportOf(runs, { assume: ['codex_prewarm'] });
+  const views = await viewsOf({ ...report, selection, excluded });
 
   test.each(Object.entries(views))('%s shows them', (_, view) => {
-    for (const words of ['codex_prewarm', 'calls made through Relay', '2026-11-30']) {
+    for (const words of ['codex_prewarm', 'calls made through Relay', '2026-11-30', 'misspelt']) {
       expect(view).toContain(words);
     }
   });
@@ -203,7 +211,7 @@ describe('3,000 runs that fail', async () => {
       const lines = view.split('\n');
       expect(lines.length).toBeLessThan(45);
       expect(lines.filter((line) => line.length > 80)).toEqual([]);
-      expect(view).toMatch(/2,996 more[^]*fabric-usage meter[^]*--assume codex_prewarm\n$/);
+      expect(view).toMatch(/3,000[^]*fabric-usage meter[^]*--assume codex_prewarm\n$/);
     },
   );
 

@@ -1,9 +1,61 @@
+/** The result of `check` for CI systems: GitHub Actions' workflow commands, and JUnit XML. */
 import type { RunStanding } from '../analysis/blame.js';
 import type { CheckResult } from '../analysis/check.js';
-import { fieldList, findingLine, runLine } from './blame-words.js';
-import { checkHeadline, LIMIT_WORDS, limitLine, nextStep } from './check-view.js';
-import { markup } from './escape.js';
-import { caveatsOf } from './words.js';
+import {
+  checkHeadline,
+  limitLine,
+  nextSteps,
+  optionOf,
+  skippedTitle,
+  summaryLines,
+} from './check-view.js';
+import { fieldList, findingLine, runLine } from './decision-words.js';
+import { markup, printable } from './escape.js';
+import { firstNames, gapTag } from './words.js';
+
+/** GitHub shows ten errors for a step, and the verdict is one. */
+const MAX_RUNS = 9;
+const MAX_SKIPPED = 20;
+
+export function* checkAnnotations(result: CheckResult): Iterable<string> {
+  const { passed, gaps, failed_runs: failed } = result;
+  yield command(passed ? 'notice' : 'error', { title: 'fabric-usage check' }, [
+    checkHeadline(result),
+    ...summaryLines(result),
+    skippedLine(result),
+    ...gaps.map((gap) => `${gap.code} (${gapTag(gap)}): ${gap.summary} ${gap.remedy}`),
+    ...nextSteps(result),
+  ]);
+  for (const run of failed.slice(0, MAX_RUNS)) yield runAnnotation(run, result);
+}
+
+function skippedLine(result: CheckResult): string {
+  const names = firstNames(result.skipped, MAX_SKIPPED);
+  return names && `${skippedTitle(result)}: ${names}`;
+}
+
+function runAnnotation(run: RunStanding, { gaps }: CheckResult): string {
+  const [first] = run.findings;
+  const gap = gaps.find(({ code }) => code === first?.code);
+  const place = first && { file: first.file, line: String(first.line), title: first.code };
+  return command('error', place ?? {}, [
+    runLine(run),
+    gap && `${gap.summary} ${gap.remedy}`,
+    ...run.findings.map(findingLine),
+  ]);
+}
+
+function command(
+  level: 'error' | 'notice',
+  properties: Record<string, string>,
+  lines: readonly (string | undefined)[],
+): string {
+  const named = Object.entries(properties).map(
+    ([name, value]) => `${name}=${printable(value).replace(/[%:,]/g, encodeURIComponent)}`,
+  );
+  const message = lines.flatMap((line) => (line ? printable(line) : [])).join('\n');
+  return `::${level} ${named.join(',')}::${message.replace(/[%\n]/g, encodeURIComponent)}\n`;
+}
 
 interface TestCase {
   classname: string;
@@ -27,15 +79,17 @@ export function* checkJunit(result: CheckResult): Iterable<string> {
   });
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites ${suite}>\n  <testsuite ${suite}>\n`;
   for (const testCase of cases) yield `    ${element(testCase)}\n`;
-  const summary = [checkHeadline(result), ...result.limits.map(limitLine), ...caveatsOf(result)];
-  yield `    <system-out>${text([...summary, nextStep(result)])}</system-out>\n`;
+  const summary = [checkHeadline(result), ...summaryLines(result), skippedLine(result)];
+  yield `    <system-out>${text([...summary, ...nextSteps(result)])}</system-out>\n`;
   yield '  </testsuite>\n</testsuites>\n';
 }
 
-function sumCases({ limits, unknown, failed_runs: failed, gaps }: CheckResult): TestCase[] {
+function sumCases(result: CheckResult): TestCase[] {
+  const { limits, tolerated, failed_runs: failed, gaps } = result;
+  const unknown = result.unknown.filter((field) => !tolerated.includes(field));
   const cases = limits.map((limit): TestCase => {
     const failure = { type: limit.status, message: limitLine(limit), lines: [limitLine(limit)] };
-    const name = LIMIT_WORDS[limit.field].option;
+    const name = optionOf(limit);
     return { classname: 'sum', name, ...(limit.status !== 'within' && { failure }) };
   });
   if (unknown.length === 0 || failed.length > 0) return cases;
@@ -54,7 +108,7 @@ function failedRun(run: RunStanding, { gaps }: CheckResult): TestCase {
     const places = run.findings.filter((finding) => finding.code === code).map(findingLine);
     return places.length > 0 ? [...places, `  ${summary}`, `  Next: ${remedy}`] : [];
   });
-  const type = run.findings[0]?.code ?? 'unknown';
+  const type = run.over ? 'over' : (run.findings[0]?.code ?? 'unknown');
   return { classname: run.harness, name: run.id, failure: { type, message: runLine(run), lines } };
 }
 

@@ -1,0 +1,75 @@
+/** What a decision may rest on when a figure is not exact: its floor and its allowance. */
+import type { Bounds, Figures } from '../accounting/model-usage-schema.js';
+import { InputError } from '../errors.js';
+import { readingOf, valuesOf, type Field, type Reading } from './figure.js';
+
+/** Where a figure's true value lies. The two ends are equal if it is exact. */
+export interface Ends {
+  /** The floor, which the files prove. */
+  low: number;
+  /** The floor plus the allowance, which is an estimate. Infinite if some gap has no size. */
+  high: number;
+}
+
+/** A figure with its floor and allowance, as JSON gives it. An exact one has an allowance of 0. */
+export type Measured = Reading & Bounds;
+
+/** Percentages are read to six places. */
+const STEPS_PER_PERCENT = 1e6;
+
+export function endsOf(figures: Figures, field: Field): Ends {
+  const { at_least, allowance } = boundsOf(figures, field);
+  return { low: at_least, high: at_least + (allowance ?? Infinity) };
+}
+
+export function measured(figures: Figures, field: Field): Measured {
+  return { ...readingOf(figures, field), ...boundsOf(figures, field) };
+}
+
+/** Only tokens in all, input, output and the estimate have ranges. Any other field has no size. */
+export function boundsOf(figures: Figures, field: Field): Bounds {
+  const { known } = valuesOf(figures, field);
+  if (known !== null) return { at_least: known, allowance: 0 };
+  const ranges: Partial<Record<string, Bounds>> = figures.range ?? {};
+  const key = field === 'estimated_cost' ? 'estimated_cost_nano_usd' : field;
+  return ranges[key] ?? { at_least: 0, allowance: null };
+}
+
+export function sumOfEnds(all: readonly Ends[]): Ends {
+  return all.reduce((sum, it) => ({ low: sum.low + it.low, high: sum.high + it.high }), {
+    low: 0,
+    high: 0,
+  });
+}
+
+/** Whether the allowance is at most this percentage of the floor. */
+export function isTolerated({ low, high }: Ends, percent: number | undefined): boolean {
+  if (percent === undefined || high === Infinity) return false;
+  return signOfExcess(BigInt(Math.ceil(high)), BigInt(Math.floor(low)), percent) <= 0;
+}
+
+/** The least percentage of two significant digits that tolerates all of these, if any does. */
+export function leastTolerance(all: readonly Ends[]): number | null {
+  const shares = all.map(({ low, high }) => (high === low ? 0 : (100 * (high - low)) / low));
+  const largest = shares.reduce((a, b) => Math.max(a, b), 0);
+  if (largest === Infinity) return null;
+  const step = 10 ** Math.max(Math.floor(Math.log10(largest)) - 1, -2);
+  const rounded = (steps: number): number => Number((steps * step).toFixed(2));
+  const steps = Math.floor(largest / step);
+  return rounded(all.every((it) => isTolerated(it, rounded(steps))) ? steps : steps + 1);
+}
+
+/** Whether `value` is more than `percent` above `base`, as a sign. Rounding never decides a tie. */
+export function signOfExcess(value: bigint, base: bigint, percent: number): number {
+  const whole = BigInt(100 * STEPS_PER_PERCENT);
+  const raised = whole + BigInt(Math.round(percent * STEPS_PER_PERCENT));
+  return Math.sign(Number(value * whole - base * raised));
+}
+
+/** The command line checks its own options; this is for callers of the library. */
+export function requireAmounts(options: Record<string, number | undefined>): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;
+    throw new InputError(`${name} takes a number from 0 up; not ${value}`);
+  }
+}
