@@ -25,7 +25,8 @@ describe('finding files', () => {
   test('nothing is dropped in silence', async () => {
     const folder = scratch({
       'empty.jsonl': '\n',
-      'foreign.jsonl': '{"a":1}\n',
+      'foreign.jsonl': '{"tokens":1}\n',
+      'unrelated.jsonl': '{"a":1}\n',
       'cut.json': '{\n  "steps": [\n',
       'notes.md': '# Notes\n',
       'history.jsonl': '{"display":"hello"}\n',
@@ -39,8 +40,19 @@ describe('finding files', () => {
       ['empty.jsonl', ['empty_file']],
       ['foreign.jsonl', ['unrecognised_file']],
     ]);
-    expect(skipped).toEqual([join(folder, 'notes.md')]);
+    expect(skipped).toEqual([join(folder, 'notes.md'), join(folder, 'unrelated.jsonl')]);
     expect(codesOf(await audit({ paths: skipped }))).toEqual(['unrecognised_file']);
+  });
+
+  test("a dangling link or an unread compression is a run only under a trace's name", async () => {
+    const packed = 'BZh91AY&SY';
+    const folder = scratch({ 'good.jsonl': log, 'run.jsonl.bz2': packed, 'src.tar.bz2': packed });
+    for (const name of ['lost.jsonl', 'latest']) symlinkSync('gone', join(folder, name));
+    const { runs, totals, skipped } = await audit({ paths: [folder] });
+    const unknown = runs.filter((run) => run.state === 'incomplete');
+    expect(unknown.map((run) => relative(folder, run.id))).toEqual(['lost.jsonl', 'run.jsonl.bz2']);
+    expect(skipped.map((path) => relative(folder, path))).toEqual(['latest', 'src.tar.bz2']);
+    expect([totals.total_tokens, totals.observed.total_tokens]).toEqual([null, LOG_TOTAL]);
   });
 
   test.each(['old', 'old/', '*.bak.jsonl', '**/old/*.jsonl'])('--exclude %s', async (pattern) => {
