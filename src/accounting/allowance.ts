@@ -162,7 +162,7 @@ function entryLike(near: Entry | undefined, gap: Gap, counts: Counts): Entry {
   return {
     kind: 'call',
     counts,
-    model: gap.model ?? near?.model,
+    model: gap.model ?? gap.clues?.model ?? near?.model,
     provider: near?.provider,
     time: near?.time ?? gap.interval?.from,
     tier: near?.tier,

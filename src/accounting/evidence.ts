@@ -143,6 +143,8 @@ export interface Saved {
   fingerprint?: Fingerprint;
   /** What each gap code was found to hide. */
   sizes?: ReadonlyMap<string, Size>;
+  /** The report does not say when the run ended, so `span` is no ground for dating its calls. */
+  isEndUnknown?: boolean;
 }
 
 export function sourceOf({ source = 'native' }: RunEvidence): Source {

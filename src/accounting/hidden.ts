@@ -38,6 +38,8 @@ export interface Clues {
   characters?: number;
   /** The part of those replies' output that entries already hold, such as a placeholder count. */
   countedOutput?: number;
+  /** The model that a lost request asked for. It prices the request, and does not scope the gap. */
+  model?: string;
   /** How many tools a subagent used. */
   toolUses?: number;
 }

@@ -1,6 +1,6 @@
 import { compareText, concatAll, groupBy, unique } from '../collections.js';
 import { beyond } from './counts.js';
-import { measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
+import { isSameKind, measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
 import { MEASURES, type MeasureSet } from './measures.js';
 import {
   addAmounts,
@@ -152,10 +152,16 @@ export function withGaps(usage: Usage, marks: readonly { gap: Gap; unsized: Meas
 /** The usage as it would be without the causes that `isLifted` picks. */
 export function withoutCauses(usage: Usage, isLifted: (cause: Cause) => boolean): Usage {
   const rest = (causes: readonly Cause[]): Cause[] => causes.filter((cause) => !isLifted(cause));
-  return {
-    ...usage,
-    causes: rest(usage.causes),
-    strayCauses: rest(usage.strayCauses),
-    models: usage.models.map((tally) => ({ ...tally, causes: rest(tally.causes) })),
-  };
+  const strayCauses = rest(usage.strayCauses);
+  const models = usage.models.flatMap((tally) => {
+    const causes = rest(tally.causes);
+    const { requests, input_tokens, output_tokens } = tally.observed;
+    // A model that nothing but a lifted cause named goes with that cause.
+    const wasOnlyNamed =
+      causes.length < tally.causes.length &&
+      !(requests || input_tokens || output_tokens) &&
+      causes.every((cause) => strayCauses.some((it) => isSameKind(it, cause)));
+    return wasOnlyNamed ? [] : { ...tally, causes };
+  });
+  return { ...usage, causes: rest(usage.causes), strayCauses, models };
 }

@@ -66,7 +66,7 @@ function firstPlaces(gaps: readonly Gap[]): Finding[] {
     const finding = detail === undefined ? { code, file, line } : { code, file, line, detail };
     if (found.push(finding) === MAX_FINDINGS_PER_CODE) break;
   }
-  return found;
+  return sorted(found, (a, b) => compareText(a.file, b.file) || a.line - b.line);
 }
 
 export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {

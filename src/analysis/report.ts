@@ -35,7 +35,7 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
     identity: {
       source: sourceOf(evidence),
       aliases: sortedUnique(evidence.aliases ?? []),
-      ended_at: isoTime(spanOf(evidence)?.until),
+      ended_at: evidence.saved?.isEndUnknown ? undefined : isoTime(spanOf(evidence)?.until),
       fingerprint: fingerprintOf(evidence),
     },
   };

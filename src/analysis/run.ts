@@ -1,8 +1,8 @@
 import { accountOf, type Account } from '../accounting/account.js';
-import type { Pricer } from '../accounting/estimate.js';
+import type { Estimate, Pricer } from '../accounting/estimate.js';
 import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
 import type { Cause, Extent, Gap } from '../accounting/gaps.js';
-import { noSize, RANGED, type Size } from '../accounting/range.js';
+import { addClassCosts, noClassCosts, noSize, RANGED, type Size } from '../accounting/range.js';
 import { reduce } from '../accounting/reduce.js';
 import { withoutCauses, withRange, type Reduction, type Usage } from '../accounting/usage.js';
 import { compareText, concatAll, getOrCreate, sorted, sortedUnique } from '../collections.js';
@@ -81,9 +81,19 @@ export function runOf(run: Omit<Run, 'usage' | 'gaps' | 'sizes'>, priceList: str
 function pricedSums(evidence: RunEvidence, price: Pricer, priceList: string): Reduction[] {
   return (evidence.reduced ?? []).map((part) => {
     if (part.usage.priceList !== undefined) return part;
-    const { usage, gaps } = estimateReduced(part, price, placeOfRun(evidence));
-    const models = usage.models.map((tally) => ({ ...tally, priceList }));
-    return { usage: { ...usage, priceList, models }, gaps };
+    const estimates = new Map<string | undefined, Estimate>();
+    const noting: Pricer = (entry, counts) =>
+      getOrCreate(estimates, entry.model, () => price(entry, counts));
+    const { usage, gaps } = estimateReduced(part, noting, placeOfRun(evidence));
+    const classCosts = noClassCosts();
+    const models = usage.models.map((tally) => {
+      const own = noClassCosts();
+      const estimate = estimates.get(tally.model);
+      if (estimate && !estimate.gap) addClassCosts(own, estimate);
+      addClassCosts(classCosts, own);
+      return { ...tally, priceList, classCosts: own, range: undefined };
+    });
+    return { usage: { ...usage, priceList, classCosts, range: undefined, models }, gaps };
   });
 }
 

@@ -97,7 +97,7 @@ export function timeOfRun(run: RunEvidence): Interval | undefined {
   }
   for (const { interval } of run.gaps) seeBoth(interval);
   if (from === Infinity) return undefined;
-  if (run.span?.until === Infinity) until = Infinity;
+  if (run.saved?.isEndUnknown) until = Infinity;
   const { since = from, before = Infinity } = run.cutTo ?? {};
   return { from: Math.max(from, since), until: Math.min(until, before - 1) };
 }

@@ -92,13 +92,14 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
 
 /** With `--assume end_unknown`, a run from a report that states no end counts at its start. */
 function withAssumedEnd(run: RunEvidence, assumptions: Assumptions): RunEvidence {
-  const { span, saved } = run;
+  const { startedAt: at, saved } = run;
   const isAssumed = assumptions === 'all' || assumptions.has('end_unknown');
-  if (!isAssumed || !saved || span?.until !== Infinity) return run;
+  if (!isAssumed || !saved?.isEndUnknown || at === undefined) return run;
+  const assumed = [...saved.assumed, 'end_unknown'];
   return {
     ...run,
-    span: { from: span.from, until: span.from },
-    saved: { ...saved, assumed: [...saved.assumed, 'end_unknown'] },
+    span: { from: at, until: at },
+    saved: { ...saved, assumed, isEndUnknown: false },
   };
 }
 

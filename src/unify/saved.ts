@@ -45,7 +45,7 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
   return concatAll(
     families(all, documentOf, (run) => aliasesOf(run).concat(hashesIn(printOf(run).ids))),
     (family) =>
-      family.length === 1
+      family.length === 1 || areSeparateParts(family)
         ? family
         : decide(([...groupBy(family, documentOf).values()] as Runs[]).map(accountOf)),
   );
@@ -54,6 +54,16 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
 /** Undefined for raw traces. */
 export function documentOf({ saved }: RunEvidence): string | undefined {
   return saved?.document;
+}
+
+/** Reports on different dates, such as one for each month, each hold a part of a long session. */
+function areSeparateParts(runs: readonly RunEvidence[]): boolean {
+  const inOrder = runs.toSorted((a, b) => (a.cutTo?.since ?? 0) - (b.cutTo?.since ?? 0));
+  return inOrder.every(({ saved, cutTo }, at) => {
+    const earlier = inOrder[at - 1];
+    if (!saved || saved.isEndUnknown) return false;
+    return !earlier || (earlier.span?.until ?? Infinity) < (cutTo?.since ?? 0);
+  });
 }
 
 function decide(accounts: Account[]): RunEvidence[] {

@@ -5,9 +5,11 @@ import { describe, expect, test } from 'vitest';
 import type { RunEvidence } from '../../src/accounting/evidence.js';
 import type { Gap } from '../../src/accounting/gaps.js';
 import { EVERYTHING } from '../../src/accounting/measures.js';
+import type { Bounds } from '../../src/accounting/model-usage-schema.js';
 import type { Grouping } from '../../src/analysis/group.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
+import { compareText } from '../../src/collections.js';
 import { RENAMED_CODES } from '../../src/extractors/saved-report/renamed-codes.js';
 import { audit, type AuditOptions, type Report } from '../../src/index.js';
 import { HARNESSES } from '../../src/pipeline/audit.js';
@@ -20,7 +22,32 @@ import { scratch } from '../support/scratch.js';
 
 const written = (report: object) => [...renderJson(report)].join('');
 /** All but what describes the files that were given. */
-const content = ({ saved_reports: _reports, skipped: _skipped, ...rest }: Report) => rest;
+const content = ({
+  saved_reports: _reports,
+  skipped: _skipped,
+  catalog: _catalog,
+  ...rest
+}: Report) => rest;
+
+/** A saved range still allows for a blind spot that is assumed later, so it can only be wider. */
+function expectNoNarrower(reopened: object, direct: object) {
+  const sortedTexts = (set: Set<unknown>) => [...set].map((it) => JSON.stringify(it)).sort();
+  const split = (report: object) => {
+    const ranges: Bounds[] = [];
+    const rest = JSON.stringify(report, (key, value) => {
+      if (key === 'range') ranges.push(...Object.values<Bounds>(value));
+      return key === 'range' ? undefined : value instanceof Set ? sortedTexts(value) : value;
+    });
+    return { rest: JSON.parse(rest), ranges };
+  };
+  const top = ({ at_least, allowance }: Bounds) => at_least + (allowance ?? Infinity);
+  const [wide, narrow] = [split(reopened), split(direct)];
+  expect(wide.rest).toEqual(narrow.rest);
+  wide.ranges.forEach((bounds, at) => {
+    expect(bounds.at_least).toBeLessThanOrEqual(narrow.ranges[at].at_least);
+    expect(top(bounds)).toBeGreaterThanOrEqual(top(narrow.ranges[at]));
+  });
+}
 
 const reopen = async (report: Report, options: AuditOptions) =>
   content(await auditFiles({ 'r.json': written(report) }, options));
@@ -65,14 +92,18 @@ describe('a saved report opens whole', () => {
     expect(await reopen(plain, { by: 'model' })).toEqual(content(plain));
     if (!plain.totals.gaps.some(({ kind }) => kind === 'blind_spot')) return;
     const assumed = await auditFixture(name, { by: 'day', assume: ['all'] });
-    expect(await reopen(plain, { by: 'day', assume: ['all'] })).toEqual(content(assumed));
+    expectNoNarrower(await reopen(plain, { by: 'day', assume: ['all'] }), content(assumed));
     expect(await reopen(assumed, { by: 'day' })).toEqual(content(assumed));
   });
 
   test('also one that an earlier release wrote', async () => {
     const saved = JSON.parse(
       readFileSync(fixture('saved-report/version-1/report.json'), 'utf8'),
-      (key, value) => (key === 'code' ? (RENAMED_CODES.get(value) ?? value) : value),
+      (key, value) => {
+        if (key === 'code') return RENAMED_CODES.get(value) ?? value;
+        // Gaps are listed in the order of their codes, which renaming changes.
+        return key.endsWith('gaps') ? value.sort((a, b) => compareText(a.code, b.code)) : value;
+      },
     );
     const { totals, runs, assumed, price_lists } = saved;
     expect(await auditFixture('saved-report/version-1')).toMatchObject({
@@ -102,7 +133,9 @@ describe('a saved report opens whole', () => {
           { 'r.json': saved },
           { by, assume: after ? ['all'] : [] },
         );
-        expect(figures(reopened)).toEqual(figures(reportOf(runs, { all: before || after, by })));
+        const direct = figures(reportOf(runs, { all: before || after, by }));
+        if (after && !before) expectNoNarrower(figures(reopened), direct);
+        else expect(figures(reopened)).toEqual(direct);
       },
     );
     await fc.assert(property, { seed: 5, numRuns: 100 });
@@ -189,7 +222,7 @@ describe('merging', () => {
   });
 
   test('estimates on different price lists stay with their runs, and are never added', async () => {
-    const list = new PriceList(catalog, { entries: [], sha256: 'abc' });
+    const list = new PriceList(catalog, [{ entries: [], sha256: 'abc' }]);
     const report = await merged(
       reportOf([run('a', 1)]),
       reportOf([run('b', 1), run('c', 1, gap('loss'))], { list }),

@@ -70,7 +70,7 @@ function openReport(saved: SavedDocument, file: string, document: string): RunEv
     usages.push(usage);
   }
   if (runs.length === 0) return 'runs: there are none';
-  const ids = new Set(runs.map(({ harness, id }) => `${harness} ${id}`));
+  const ids = new Set(runs.map(({ harness, id, cutTo }) => `${harness} ${id} ${cutTo?.since}`));
   if (ids.size < runs.length) return 'runs: an id is repeated';
   const sum = knownFigures(toModelUsage(sumUsage(usages)));
   return sum === knownFigures(head.data.totals) ? runs : 'totals: not the sum of the runs';
@@ -121,6 +121,7 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
       assumed: report.assumed,
       fingerprint,
       sizes: sizesIn(report.findings),
+      isEndUnknown: report.identity?.ended_at === undefined,
     },
   };
 }
