@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { audit, listCalls } from '../../src/index.js';
 import { auditFiles, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines, linesOf } from '../support/mutations.js';
-import { jsonl } from '../support/scratch.js';
+import { jsonl, scratch } from '../support/scratch.js';
 import {
   answer,
   auditRollout,
@@ -456,18 +456,87 @@ describe.each(['tool-loop-both', 'dropped-stream-log', 'v34-both', 'resume-all-s
       }
     });
 
-    test.skipIf(name === 'v34-both')(
-      'is the same beside a copy with any one line torn',
-      async () => {
-        const expected = await answerOf();
-        for (const content of Object.values(files)) {
-          const lines = linesOf(content);
-          for (const [at, text] of lines.entries()) {
-            const torn = joinLines(lines.with(at, text.slice(0, 12)));
-            expect(await answerOf({ '0.jsonl': torn }), `${at}`).toEqual(expected);
-          }
+    test('is the same beside a copy with any one line torn', async () => {
+      const expected = await answerOf();
+      for (const content of Object.values(files)) {
+        const lines = linesOf(content);
+        for (const [at, text] of lines.entries()) {
+          const torn = joinLines(lines.with(at, text.slice(0, 12)));
+          expect(await answerOf({ '0.jsonl': torn }), `${at}`).toEqual(expected);
         }
-      },
-    );
+      }
+    });
   },
 );
+
+describe('each call', () => {
+  const callsOf = async (name: string) => [
+    ...(await listCalls({ paths: [fixture(`codex/${name}`)] })).calls,
+  ];
+
+  test.each([
+    ['remote-compaction-both', ['conversation', 'compaction', 'conversation']],
+    ['overflow-then-compaction-log', ['conversation', 'compaction', 'conversation']],
+  ])('of %s has its purpose', async (name, purposes) => {
+    expect((await callsOf(name)).map((it) => it.purpose)).toEqual(purposes);
+  });
+
+  test.each([
+    ['subagents-log', 'default', 'conversation'],
+    ['review-log', 'review', 'review'],
+    ['auto-review-log', 'guardian', 'review'],
+  ])('of a child in %s has its thread, and the name %s', async (name, subagent, purpose) => {
+    const children = (await callsOf(name)).filter((it) => it.thread !== 'main');
+    expect(children.length).toBeGreaterThan(0);
+    for (const it of children) {
+      expect(it).toMatchObject({ subagent, purpose, file: expect.stringContaining(it.thread!) });
+    }
+  });
+
+  const shell = item({ type: 'function_call', name: 'shell' });
+  test.each([
+    [
+      'before',
+      [header('0.142.0'), start, shell, shell, result, count(1), answer, count(2), complete],
+    ],
+    ['after', [header('0.58.0'), prompt, count(1), shell, shell, result, count(2), answer]],
+  ])('has the tools that are written %s its count', async (_, records) => {
+    const { calls } = await listCalls({ paths: [scratch({ 'a.jsonl': jsonl(records) })] });
+    expect([...calls].map((it) => it.tools ?? [])).toEqual([['shell', 'shell'], []]);
+  });
+
+  test('pays for its web searches, but not for the pages that it opens', async () => {
+    const costWith = async (...actions: string[]) => {
+      const searches = actions.map((type) => item({ type: 'web_search_call', action: { type } }));
+      const context = line('turn_context', { model: 'gpt-5' });
+      const opening = header('0.142.0', { model_provider: 'openai' });
+      const { totals } = await auditRollout(
+        [opening, start, context, ...searches, ...turn.slice(1)],
+        ['all'],
+      );
+      return totals.cost.estimated.amount_nano_usd!;
+    };
+    // $10 for a thousand searches.
+    expect((await costWith('search', 'open_page', 'search')) - (await costWith())).toBe(20_000_000);
+  });
+});
+
+test('each lost attempt is allowed for once, though its rollout and its stream both show it', async () => {
+  const opened = event('token_count', { info: null, rate_limits: {} });
+  const error = { type: 'error', message: 'Reconnecting... stream disconnected before completion' };
+  const allowanceFor = async (lost: number, withStream: boolean) => {
+    const rollout = [header('0.87.0'), prompt, ...Array(lost + 1).fill(opened), answer, count(1)];
+    const stream = [
+      { type: 'thread.started', thread_id: 'a' },
+      ...Array(lost).fill(error),
+      { type: 'turn.completed', usage: usage(1) },
+    ];
+    const { totals } = await auditFiles({
+      'a.jsonl': jsonl(withStream ? [...rollout, ...stream] : rollout),
+    });
+    return totals.range!.input_tokens!.allowance!;
+  };
+  const one = await allowanceFor(1, false);
+  expect(one).toBeGreaterThanOrEqual(100);
+  expect([await allowanceFor(3, false), await allowanceFor(3, true)]).toEqual([3 * one, 3 * one]);
+});

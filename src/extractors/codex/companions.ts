@@ -1,7 +1,8 @@
+/** Finds the other files of a run when the user has named only some of them. */
 import { basename, dirname, join, resolve } from 'node:path';
 import type { ScannedFile, Surroundings } from '../extractor.js';
-import type { CodexFacts } from './facts.js';
-import { readHeader } from './header.js';
+import { line, readHeader } from './records.js';
+import type { CodexFacts } from './scan.js';
 
 export const SESSION_FOLDERS = ['sessions', 'archived_sessions'];
 const ROLLOUT_NAME = /^rollout-.*?([0-9a-f]{8}-[0-9a-f-]{27})[_.].*$/;
@@ -9,7 +10,7 @@ const ROLLOUT_NAME = /^rollout-.*?([0-9a-f]{8}-[0-9a-f-]{27})[_.].*$/;
 const MAX_DEPTH = 4;
 
 /** The rollouts of the same threads, and of their parents and children, in the same tree. */
-export async function codexCompanions(
+export async function companions(
   files: readonly ScannedFile<CodexFacts>[],
   surroundings: Surroundings,
 ): Promise<string[]> {
@@ -23,18 +24,19 @@ export async function codexCompanions(
   for (const { threadId } of files.flatMap(({ facts }) => facts.streams)) related.add(threadId);
 
   const oldest = [...own].sort()[0];
-  const companions: string[] = [];
+  const found: string[] = [];
   for (const path of nearbyFiles(files, surroundings)) {
     const id = ROLLOUT_NAME.exec(basename(path))?.[1];
     if (id === undefined) continue;
-    if (related.has(id)) companions.push(path);
+    if (related.has(id)) found.push(path);
     // A parent does not name its reviewers, so their headers are read. Ids sort by time.
     else if (oldest !== undefined && id > oldest) {
-      const { parentId } = readHeader((await surroundings.firstRecord(path)) ?? {}, () => id);
-      if (parentId !== undefined && own.has(parentId)) companions.push(path);
+      const first = line.from(await surroundings.firstRecord(path));
+      const { parentId } = readHeader(first, path, () => id);
+      if (parentId !== undefined && own.has(parentId)) found.push(path);
     }
   }
-  return companions;
+  return found;
 }
 
 function nearbyFiles(files: readonly { path: string }[], surroundings: Surroundings): string[] {

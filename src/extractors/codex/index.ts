@@ -1,21 +1,35 @@
+/**
+ * OpenAI Codex CLI: https://github.com/openai/codex
+ *
+ * Codex keeps one log for each thread, called a rollout, in `~/.codex/sessions/YYYY/MM/DD/`. From
+ * 0.153 each response has a record there:
+ *
+ *     {"timestamp":"2027-01-02T14:54:07.471Z","ordinal":10,"type":"token_usage_record",
+ *      "payload":{"response_id":"resp_3e1c…","model":"gpt-5.5","usage":{"input_tokens":16527,
+ *      "cached_input_tokens":4907,"cache_write_input_tokens":1173,"output_tokens":1683}}}
+ *
+ * Older rollouts have only a running total (running-total.ts). What Codex prints as it works is
+ * read too (scan-stream.ts), but counts only for a thread whose rollout is absent.
+ */
 import { join } from 'node:path';
 import type { Gap } from '../../accounting/gaps.js';
 import type { Extractor } from '../extractor.js';
 import { fileGaps, ignoreStrayText } from '../file-gaps.js';
-import { codexCompanions, SESSION_FOLDERS } from './companions.js';
-import type { CodexFacts } from './facts.js';
+import { companions, SESSION_FOLDERS } from './companions.js';
 import { codexGaps } from './gaps.js';
-import { linkCodex } from './link.js';
-import { CodexScanner, isCodexRecord } from './scanner.js';
+import { link } from './link.js';
+import { isCodexRecord, line, type Line } from './records.js';
+import { CodexScanner, type CodexFacts } from './scan.js';
 
-export const codex: Extractor<CodexFacts> = {
+export const codex: Extractor<CodexFacts, Line> = {
   name: 'codex',
   gaps: codexGaps,
+  fields: line,
   recognises: isCodexRecord,
   scanner: (path) => new CodexScanner(path),
-  link: linkCodex,
+  link,
   judgeDamage,
-  companions: codexCompanions,
+  companions,
   defaultPaths: (env, home) =>
     SESSION_FOLDERS.map((folder) => join(env.CODEX_HOME || join(home, '.codex'), folder)),
   meter: () => import('./meter.js'),

@@ -1,110 +1,312 @@
-import { countsAgree } from '../../accounting/counts.js';
+/** Joins threads into runs. A run is a family: a root thread, with all the threads that it started. */
+import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
-import type { Gap } from '../../accounting/gaps.js';
-import { concatAll, earliest, unique } from '../../collections.js';
-import { asNumber } from '../../json.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { earliest, groupBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
-import type { CodexFacts, Stream } from './facts.js';
-import { groupFamilies } from './families.js';
-import { checkFamily, turnsOf, type Family } from './family-checks.js';
-import { codexGaps } from './gaps.js';
-import { doubtfulFirstCount, ownCalls } from './inherited.js';
-import { gatherThreads, type Thread } from './threads.js';
+import { gatherThreads, type Thread } from './copies.js';
+import { codexGaps, type CodexCode } from './gaps.js';
+import { inheritsTotal } from './records.js';
+import type { Rollout } from './scan-rollout.js';
+import type { Stream } from './scan-stream.js';
+import type { CodexFacts } from './scan.js';
 
-export function linkCodex(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
-  const allThreads = gatherThreads(files);
-  return Array.from(groupFamilies(allThreads), ([rootId, members]) => {
-    const rollouts = concatAll(members, (thread) => thread.rollouts);
-    const sources = [...rollouts, ...concatAll(members, (thread) => thread.streams)];
-    return runOf({ rootId, members, rollouts, sources, allThreads });
-  });
+type Threads = ReadonlyMap<string, Thread>;
+
+/** How long after a review begins its thread may be made. */
+const REVIEW_START_MS = 2000;
+
+export function link(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
+  const threads = gatherThreads(files);
+  const parents = parentsOf(threads);
+  const rootOf = topFinder((id: string) => parents.get(id));
+  const families = groupBy(threads.values(), ({ id }) => rootOf(id));
+  return Array.from(families, ([rootId, family]) => runOf(rootId, family, threads));
 }
 
-function runOf(family: Family): RunEvidence {
-  const { rootId, members, rollouts, allThreads } = family;
-  const streamOnly = members.filter((thread) => thread.rollouts.length === 0);
-  const root = allThreads.get(rootId);
-  const { outcome, failure } = endOf(root);
-  const entries = distinctCalls(family).concat(concatAll(streamOnly, streamEntries));
+function parentsOf(threads: Threads): Map<string, string> {
+  const rollouts = [...threads.values()].flatMap((thread) => thread.rollouts);
+  const reviews = rollouts.flatMap(({ header, reviews }) =>
+    reviews.map((it) => ({ ...it, root: header })),
+  );
+  const reviewsByTurn = groupBy(reviews, (review) => review.turnId);
+  /** An older review's thread names no parent. The root logs its turn, or at least its time. */
+  const reviewRootOf = ({
+    header: { project, startedAt = NaN },
+    closedTurns,
+  }: Rollout): string | undefined => {
+    const [logged] = closedTurns.flatMap((turn) => reviewsByTurn.get(turn) ?? []);
+    if (logged) return logged.root.id;
+    const [timely, rival] = (reviewsByTurn.get(undefined) ?? []).filter(
+      ({ root, time = NaN }) =>
+        root.project === project && Math.abs(startedAt - time) <= REVIEW_START_MS,
+    );
+    return rival ? undefined : timely?.root.id;
+  };
+  const parents = new Map<string, string>();
+  for (const child of rollouts) {
+    const { id, role, parentId } = child.header;
+    const parent = parentId ?? (role === 'review' ? reviewRootOf(child) : undefined);
+    if (parent !== undefined) parents.set(id, parent);
+  }
+  return parents;
+}
+
+/** The root itself may have no file. */
+function runOf(rootId: string, family: readonly Thread[], threads: Threads): RunEvidence {
+  const root = threads.get(rootId);
+  const rollouts = family.flatMap((thread) => thread.rollouts);
+  const streamsAlone = family.filter((thread) => thread.rollouts.length === 0);
+  const { outcome = 'unknown', failure } = (root && endOf(root)) ?? {};
   const project = (root?.rollouts[0] ?? rollouts[0])?.header.project;
   return {
     id: rootId,
     harness: 'codex',
-    aliases: members.filter((it) => it !== root).map(({ id }) => `session:${id}`),
+    aliases: family
+      .flatMap((it) => (it === root ? it.madeUpIds : [it.id, ...it.madeUpIds]))
+      .map((id) => `session:${id}`),
     outcome,
     startedAt: earliest(rollouts.map(({ header }) => header.startedAt)),
-    files: unique(members.flatMap((thread) => thread.files)),
-    copies: members.flatMap((thread) => thread.copies),
+    files: unique(family.flatMap((thread) => thread.files)),
+    copies: family.flatMap((thread) => thread.copies),
     labels: statedLabels({ project, note: failure && `the last turn failed: ${failure}` }),
-    entries,
-    gaps: members.flatMap(ownGaps).concat(
-      concatAll(streamOnly, gapsOfStreamsAlone),
-      concatAll(rollouts, (rollout) => doubtfulFirstCount(rollout, allThreads)),
-      checkFamily(family),
-    ),
+    entries: distinctCalls(rollouts, threads).concat(streamsAlone.flatMap(entriesOfStreams)),
+    gaps: [
+      ...family.flatMap((it) => (it.rollouts.length > 0 ? gapsOfRollouts(it) : gapsOfStreams(it))),
+      ...rollouts.flatMap((rollout) => doubtfulFirstCount(rollout, threads)),
+      ...absentChildren(family, threads),
+      ...absentParents(rootId, rollouts, threads),
+      ...absentReviewers(rollouts),
+    ],
   };
-}
-
-/** Before 0.100 a rollout does not mark the end of a turn, so only the stream shows a failure. */
-function endOf(root: Thread | undefined): Pick<Stream, 'outcome' | 'failure'> {
-  const rollout = root?.rollouts.at(-1);
-  if (!root || (rollout && rollout.outcome !== 'unknown')) return rollout ?? { outcome: 'unknown' };
-  return (rollout ? failedStreamOf(root) : root.streams.at(-1)) ?? { outcome: 'unknown' };
-}
-
-/** A failed invocation, if the failed ones account for all the turns that the rollouts leave open. */
-function failedStreamOf({ rollouts, streams }: Thread): Stream | undefined {
-  const failed = streams.filter(({ outcome }) => outcome === 'failed');
-  if (failed.length === 0 || streams.length < turnsOf(rollouts)) return undefined;
-  const open = rollouts.flatMap(({ gaps }) =>
-    gaps.filter((it) => codexGaps.is('turn_unfinished', it)),
-  );
-  return failed.length >= open.length ? failed[0] : undefined;
-}
-
-function ownGaps(thread: Thread): Gap[] {
-  const { rollouts, streams } = thread;
-  const detail = failedStreamOf(thread)?.failure;
-  const inRollouts = rollouts.flatMap(({ gaps, calls }) =>
-    gaps.map((gap) =>
-      detail && codexGaps.is('turn_unfinished', gap)
-        ? codexGaps.at(calls.length > 0 ? 'turn_failed' : 'failed_at_once', gap, { detail })
-        : gap,
-    ),
-  );
-  return inRollouts.concat(streams.flatMap(({ gaps }) => gaps));
 }
 
 /** Some local servers give every response one id, so a repeat must also have the same counts. */
-function distinctCalls({ rollouts, allThreads }: Family): Entry[] {
-  if (rollouts.length === 0) return [];
-  const seen = new Map<string, Entry>();
-  const isFirst = (call: Entry): boolean => {
-    if (call.responseId === undefined) return true;
-    const earlier = seen.get(call.responseId);
-    seen.set(call.responseId, call);
-    return !earlier || !countsAgree(earlier.counts, call.counts);
+function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] {
+  const seen = new Map<string, Counts>();
+  const distinct: Entry[] = [];
+  const add = (call: Entry): void => {
+    const { responseId, counts } = call;
+    const earlier = responseId && seen.get(responseId);
+    if (responseId) seen.set(responseId, counts);
+    if (!earlier || !countsAgree(earlier, counts)) distinct.push(call);
   };
-  return concatAll(rollouts, (rollout) => ownCalls(rollout, allThreads))
-    .concat(concatAll(rollouts, (rollout) => rollout.reviewerCalls))
-    .filter(isFirst);
+  for (const it of rollouts)
+    (repeatsSource(it, threads) ? it.calls.slice(1) : it.calls).forEach(add);
+  for (const { reviewerCalls } of rollouts) reviewerCalls.forEach(add);
+  return distinct;
 }
 
+// A thread that has only streams
+
 /** Each invocation states the thread's running total, so the largest holds the others. */
-function streamEntries({ streams }: Thread): Entry[] {
-  const largest = streams.reduce((a, b) => (reachOf(b) > reachOf(a) ? b : a));
-  const { total, calls, file } = largest;
-  return total
-    ? [{ kind: 'remainder', counts: total.counts, file, line: total.line }]
-    : (calls ?? []);
+function entriesOfStreams({ streams }: Thread): Entry[] {
+  const { total, calls = [] } = streams.reduce((a, b) => (reachOf(b) > reachOf(a) ? b : a));
+  if (!total) return calls;
+  const searches = streams.reduce((sum, it) => sum + (it.total?.webSearches ?? 0), 0);
+  return [{ ...total, webSearches: searches || undefined }];
 }
 
 /** A total that cannot be read may be the largest. */
 function reachOf({ total }: Stream): number {
-  return total ? (asNumber(total.counts.input_tokens) ?? Infinity) : -1;
+  if (!total) return -1;
+  const input = total.counts.input_tokens ?? NaN;
+  return Number.isNaN(input) ? Infinity : input;
 }
 
-function gapsOfStreamsAlone({ streams }: Thread): Gap[] {
-  return concatAll(streams, (it) => [...it.gapsIfAlone, codexGaps.at('codex_stream_only', it)]);
+function gapsOfStreams({ streams }: Thread): Gap[] {
+  const gaps = streams.flatMap(({ gaps, gapsIfAlone, calls }) => [
+    // Usage comes only at the end of a turn, so a stream that stops early lacks all of it.
+    ...gaps.map((gap): Gap =>
+      calls || !codexGaps.is('turn_unfinished', gap) ? gap : { ...gap, hides: 'anything' },
+    ),
+    ...gapsIfAlone,
+  ]);
+  // A running total can hold the work of earlier invocations, or of the thread that this one forks.
+  const doubts = streams.some(({ total }) => total) ? 'everything' : undefined;
+  return [...gaps, codexGaps.at('codex_stream_only', streams[0] as Stream, { doubts })];
+}
+
+// A thread that has a rollout. Its streams add no tokens, but can show what the rollout does not.
+
+function endOf(thread: Thread): Pick<Stream, 'outcome' | 'failure'> | undefined {
+  const rollout = thread.rollouts.at(-1);
+  if (!rollout) return thread.streams.at(-1);
+  return rollout.outcome === 'unknown' ? failedStreamOf(thread) : rollout;
+}
+
+/**
+ * Before 0.100 a rollout does not mark the end of a turn, so one that failed looks as if it had been
+ * killed. It was not if each turn has its stream, and the failed ones account for the open turns.
+ */
+function failedStreamOf({ rollouts, streams }: Thread): Stream | undefined {
+  const failed = streams.filter(({ outcome }) => outcome === 'failed');
+  if (failed.length === 0 || streams.length < turnsOf(rollouts)) return undefined;
+  const open = rollouts.flatMap(({ gaps }) => gaps.filter(isNamed('turn_unfinished')));
+  return failed.length >= open.length ? failed[0] : undefined;
+}
+
+function gapsOfRollouts(thread: Thread): Gap[] {
+  const { rollouts, streams } = thread;
+  const detail = failedStreamOf(thread)?.failure;
+  const own = rollouts.flatMap(({ gaps, calls }) =>
+    gaps.map((gap) => {
+      if (!detail || !codexGaps.is('turn_unfinished', gap)) return gap;
+      const { thread: id, interval } = gap;
+      return codexGaps.at(calls.length > 0 ? 'turn_failed' : 'failed_at_once', gap, {
+        detail,
+        thread: id,
+        interval,
+      });
+    }),
+  );
+  const hasEveryStream = streams.length >= turnsOf(rollouts);
+  return [
+    ...own,
+    ...notShownBy(
+      own,
+      streams.flatMap(({ gaps }) => gaps),
+    ),
+    ...(hasEveryStream ? [] : rollouts.flatMap((it) => it.gapsWithoutStreams)),
+    ...rolloutsOutOfDate(thread),
+  ];
+}
+
+/** A lost request that both a rollout and its stream show must be allowed for only once. */
+function notShownBy(inRollouts: readonly Gap[], inStreams: readonly Gap[]): Gap[] {
+  if (inStreams.length === 0) return [];
+  const countOf = (...names: CodexCode[]): number => inRollouts.filter(isNamed(...names)).length;
+  let attempts = countOf('attempt_without_usage', 'turn_failed');
+  let breaks = countOf('turn_unfinished', 'turn_aborted');
+  return inStreams.filter((gap) => {
+    if (codexGaps.is('attempt_without_usage', gap)) return attempts-- <= 0;
+    return !codexGaps.is('turn_unfinished', gap) || breaks-- <= 0;
+  });
+}
+
+function rolloutsOutOfDate({ rollouts, streams, diverged }: Thread): Gap[] {
+  const first = rollouts[0] as Rollout;
+  const gaps = rollouts.every(({ header }) => header.isRewind)
+    ? [missing(first, 'the file from before the rewind')]
+    : [];
+  if (diverged) return [...gaps, stale(first, `the copy in ${diverged.file} differs`)];
+  const reach = Math.max(...rollouts.map((rollout) => rollout.peakInput));
+  const ahead =
+    streams.find(({ total }) => (total?.counts.input_tokens ?? 0) > reach) ??
+    streams[turnsOf(rollouts)];
+  return ahead ? [...gaps, stale(first, `${ahead.file} goes further`)] : gaps;
+}
+
+// A fork from before 0.153. If its first response has no usage, Codex repeats the count that the
+// fork inherited. That looks like a request, and only the source's totals show that it is none.
+
+function repeatsSource(fork: Rollout, threads: Threads): boolean {
+  const total = fork.doubtfulTotal;
+  return (
+    total !== undefined &&
+    sourcesOf(fork, threads).some((it) => it.totals.some((own) => sameCounts(own, total)))
+  );
+}
+
+function doubtfulFirstCount(fork: Rollout, threads: Threads): Gap[] {
+  const {
+    doubtfulTotal,
+    header,
+    calls: [first],
+  } = fork;
+  if (!doubtfulTotal || !first) return [];
+  const { model, thread, subagent, time } = first;
+  const scope = {
+    model,
+    thread,
+    subagent,
+    interval: time === undefined ? undefined : { from: time, until: time },
+  };
+  if (repeatsSource(fork, threads)) return [codexGaps.at('attempt_without_usage', first, scope)];
+  if (
+    sourcesOf(fork, threads).some((it) => showsTotalAt(it, header.branchesAt ?? 0, doubtfulTotal))
+  )
+    return [];
+  const detail = `thread ${header.forkedFrom ?? header.id}`;
+  return [codexGaps.at('codex_fork_source_absent', first, { ...scope, detail })];
+}
+
+/** Whether a source's own totals must include the one that a fork took from it. */
+function showsTotalAt(source: Rollout, forkPoint: number, firstTotalOfFork: Counts): boolean {
+  const { header, gaps, totals, endOrdinal = 0 } = source;
+  if (endOrdinal < forkPoint || gaps.some(isNamed('lines_missing', 'usage_unreadable')))
+    return false;
+  // Until its own first count, a source that is a fork too passes on a total from further up.
+  const ownFrom = inheritsTotal(header) ? (totals[0]?.input_tokens ?? Infinity) : 0;
+  return ownFrom <= (firstTotalOfFork.input_tokens ?? 0);
+}
+
+function sourcesOf(fork: Rollout, threads: Threads): Rollout[] {
+  const { forkedFrom, id } = fork.header;
+  return (threads.get(forkedFrom ?? id)?.rollouts ?? []).filter((source) => source !== fork);
+}
+
+// Whether a family's files are all there, and were copied at the same moment
+
+function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
+  const gaps = new Map<string, Gap>();
+  for (const { file, mentions } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
+    for (const { threadId, line, completedTurn } of mentions) {
+      if (gaps.has(threadId)) continue;
+      const rollouts = threads.get(threadId)?.rollouts ?? [];
+      if (!rollouts[0]) gaps.set(threadId, missing({ file, line }, `thread ${threadId}`));
+      else if (completedTurn && !rollouts.some((it) => it.closedTurns.includes(completedTurn))) {
+        gaps.set(threadId, stale(rollouts[0], `turn ${completedTurn} is not closed`));
+      }
+    }
+  }
+  return [...gaps.values()];
+}
+
+/** A parent must be there, and must name each child that it spawned. */
+function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Threads): Gap[] {
+  const named = new Set(rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)));
+  return rollouts.flatMap((child) => {
+    const { role, parentId, id } = child.header;
+    if (parentId === undefined)
+      return role !== 'root' && id === rootId ? missing(child, 'the parent thread') : [];
+    const parent = threads.get(parentId)?.rollouts[0];
+    if (!parent) return missing(child, `the parent ${parentId}`);
+    return role === 'spawned' && !named.has(id)
+      ? stale(parent, `its child ${id} is not named`)
+      : [];
+  });
+}
+
+function absentReviewers(rollouts: readonly Rollout[]): Gap[] {
+  const reviews = rollouts.flatMap(({ file, reviews }) =>
+    reviews.map(({ line }) => ({ file, line })),
+  );
+  const found = rollouts.filter(({ header }) => header.role === 'review').length;
+  const gaps = reviews.slice(found).map((place) => missing(place, 'the thread of a review'));
+  const copies = rollouts.flatMap((rollout) => rollout.reviewerCalls);
+  if (copies.length === 0) return gaps;
+  const recorded = new Set(rollouts.flatMap(({ calls }) => calls.map((call) => call.responseId)));
+  const copy = copies.find(({ responseId }) => !recorded.has(responseId));
+  // The parent's copies are counted, so only an attempt that was lost can be missing.
+  return copy
+    ? [...gaps, { ...missing(copy, "the automatic reviewer's thread"), hides: 'request' }]
+    : gaps;
+}
+
+function missing(place: Place, detail: string): Gap {
+  return codexGaps.at('rollout_missing', place, { detail });
+}
+
+function stale(place: Place, detail: string): Gap {
+  return codexGaps.at('rollout_stale', place, { detail });
+}
+
+function isNamed(...names: CodexCode[]): (gap: Gap) => boolean {
+  return (gap) => names.some((name) => codexGaps.is(name, gap));
+}
+
+function turnsOf(rollouts: readonly Rollout[]): number {
+  return rollouts.reduce((sum, rollout) => sum + rollout.turns, 0);
 }

@@ -1,33 +1,39 @@
+/**
+ * Before 0.153, Codex states usage only in `token_count` events, called counts here. A count has no
+ * id, and most counts are not requests, so each is judged by what it does to the running total.
+ */
 import { countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
-import { asObject } from '../../json.js';
-import { readUsage } from './usage.js';
+import { kindOf, type Read } from '../../input/fields.js';
+import { countsOf, type countInfo } from './records.js';
 
-/** What one `token_count` event means. Most of them are not requests. */
-export type CountMeaning =
+export type Count =
   | { is: 'request'; counts: Counts; total?: Counts; fault?: Fault }
-  /** The first count after an inherited total: a request, or a repeat of the source's last one. */
+  /** The first after an inherited total. It is a request, or a repeat of the source's last one. */
   | { is: 'first'; counts: Counts; total: Counts; fault?: never }
-  /** A total from further back. `restarts`: a new process could have come to the same one. */
+  /** A total from further back. If `restarts`, a new process may have come to the same one. */
   | { is: 'seen'; counts: Counts; total: Counts; restarts: boolean; fault?: never }
+  /** An `echo` repeats a usage record, and an `estimate` is the context's size after a compaction. */
   | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
 
 type Fault = 'lines_missing' | 'usage_unreadable';
 
-/** Follows a thread's `token_count` events, which have no ids, by their running total. */
+const ECHO: Count = { is: 'echo' };
+const UNCHANGED: Count = { is: 'unchanged' };
+
 export class RunningTotal {
-  /** Undefined while it may be a total that the thread inherited. */
-  #total: Counts | undefined;
-  #contextSize: unknown;
-  #awaitedEcho: Counts | undefined;
-  #mayRestart = false;
-  readonly #earlier: Counts[] = [];
-  /** An index of `#earlier`, which is filled only when a count does not follow the one before. */
-  readonly #index = new Set<string>();
   /** The most input that the total ever showed. */
   peakInput = 0;
+  /** Undefined while it may be a total that the thread inherited. */
+  #total: Counts | undefined;
+  #contextSize: number | undefined;
+  #awaitedEcho: Counts | undefined;
+  #mayRestart = false;
+  /** Earlier totals. They move into the index only when a count does not follow the one before. */
+  readonly #unindexed: Counts[] = [];
+  readonly #index = new Set<string>();
 
-  constructor(inherited: boolean) {
-    this.#total = inherited ? undefined : ZERO_COUNTS;
+  constructor(isInherited: boolean) {
+    this.#total = isInherited ? undefined : ZERO_COUNTS;
   }
 
   /** The first count after a usage record only repeats it. */
@@ -35,41 +41,59 @@ export class RunningTotal {
     this.#awaitedEcho = counts;
   }
 
-  read(info: unknown): CountMeaning {
-    if (info === null || info === undefined) {
+  read(info: Read<typeof countInfo>): Count {
+    const kind = kindOf(info);
+    if (kind === 'null' || kind === 'absent') {
       this.#mayRestart = true;
-      return { is: 'unchanged' };
+      return UNCHANGED;
     }
-    const { total_token_usage: rawTotal, last_token_usage: rawLast } = asObject(info);
-    const [before, total, last] = [this.#total, readUsage(rawTotal), readUsage(rawLast)];
+    const { total_token_usage: total, last_token_usage: last } = info;
+    return this.advance(countsOf(total), countsOf(last), total.total_tokens, last.total_tokens);
+  }
+
+  /** The two sizes are the `total_tokens` that Codex states with each of the counts. */
+  advance(
+    total: Counts | undefined,
+    last: Counts | undefined,
+    totalSize?: number,
+    contextSize?: number,
+  ): Count {
+    const before = this.#total;
     const echoed = this.#awaitedEcho;
-    const contextSize = asObject(rawLast).total_tokens;
     const isNewSize = contextSize !== this.#contextSize;
+    const isPeak = (total?.input_tokens ?? 0) > this.peakInput;
+    const restarts = this.#mayRestart || (before !== undefined && isEmpty(before));
+    this.#total = total ?? before;
     this.#awaitedEcho = undefined;
     this.#contextSize = contextSize;
-    this.#total = total ?? before;
-    if (before) this.#earlier.push(before);
-    const restarts = this.#mayRestart || (before !== undefined && isEmpty(before));
-    const isPeak = (total?.input_tokens ?? 0) > this.peakInput;
     this.#mayRestart = false;
     if (isPeak) this.peakInput = total?.input_tokens ?? 0;
+    if (before) this.#unindexed.push(before);
 
-    if (!total || !last) return unreadable(before, total, last, echoed);
+    if (!total || !last) {
+      // Half of a count still says what was seen.
+      const counts = last ?? (total && countsBeyond(total, before ?? total));
+      const fault = 'usage_unreadable';
+      return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };
+    }
     if (echoed) {
-      const fits = [echoed, last, ZERO_COUNTS].some((step) => this.#follows(before, total, step));
-      return { is: 'echo', fault: fits ? undefined : 'lines_missing' };
+      const fits =
+        this.#follows(before, total, echoed) ||
+        this.#follows(before, total, last) ||
+        this.#follows(before, total, ZERO_COUNTS);
+      return fits ? ECHO : { is: 'echo', fault: 'lines_missing' };
     }
     const changed = before !== undefined && !risesBy(before, total, ZERO_COUNTS);
     if (isEmpty(last)) {
-      if (isEmpty(total) && asObject(rawTotal).total_tokens && (changed || isNewSize))
-        return { is: 'overflow' };
-      if (changed) return { is: 'unusable', fault: 'lines_missing' };
-      return { is: isNewSize && contextSize ? 'estimate' : 'unchanged' };
+      // When the context overflows, Codex wipes the total and gives the window's size as its sum.
+      if (isEmpty(total) && totalSize && (changed || isNewSize)) return { is: 'overflow' };
+      if (changed && (isEmpty(total) || !this.#wasAt(total)))
+        return { is: 'unusable', fault: 'lines_missing' };
+      return isNewSize && contextSize ? { is: 'estimate' } : UNCHANGED;
     }
     if (!before) return { is: 'first', counts: last, total };
-    if (!changed) return { is: 'unchanged' };
-    if (!isPeak && this.#wasAt(total, ZERO_COUNTS))
-      return { is: 'seen', counts: last, total, restarts };
+    if (!changed) return UNCHANGED;
+    if (!isPeak && this.#wasAt(total)) return { is: 'seen', counts: last, total, restarts };
     const fault = this.#follows(before, total, last) ? undefined : 'lines_missing';
     return { is: 'request', counts: last, total, fault };
   }
@@ -80,27 +104,20 @@ export class RunningTotal {
    */
   #follows(before: Counts | undefined, total: Counts, step: Counts): boolean {
     if (!before || risesBy(before, total, step) || risesBy(ZERO_COUNTS, total, step)) return true;
-    return this.#wasAt(total, step);
+    return (
+      (total.input_tokens ?? 0) > (step.input_tokens ?? 0) && this.#wasAt(countsBeyond(total, step))
+    );
   }
 
-  /** Whether the total once stood at `total` less `step`. */
-  #wasAt(total: Counts, step: Counts): boolean {
-    const keyOf = (it: Counts): string => `${it.input_tokens} ${it.output_tokens}`;
-    for (const earlier of this.#earlier.splice(0)) this.#index.add(keyOf(earlier));
-    return this.#index.has(keyOf(countsBeyond(total, step)));
+  #wasAt(total: Counts): boolean {
+    for (const earlier of this.#unindexed.splice(0)) this.#index.add(keyOf(earlier));
+    return this.#index.has(keyOf(total));
   }
 }
 
-/** Half of a count still says what was seen. */
-function unreadable(
-  before: Counts | undefined,
-  total: Counts | undefined,
-  last: Counts | undefined,
-  echoed: Counts | undefined,
-): CountMeaning {
-  const counts = last ?? (total && countsBeyond(total, before ?? total));
-  const fault = 'usage_unreadable';
-  return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };
+/** Stands in for the id that a count lacks. */
+export function keyOf(counts: Counts): string {
+  return `${counts.input_tokens} ${counts.output_tokens}`;
 }
 
 function risesBy(before: Counts, after: Counts, step: Counts): boolean {

@@ -1,112 +1,235 @@
-import type { Review, Rollout } from './facts.js';
-import { codexGaps, type CodexCode } from './gaps.js';
-import { SINCE } from './header.js';
-import { Turn } from './turn.js';
+/** Checks that each turn of a rollout ended, and that every attempt in it has its usage. */
+import type { Outcome } from '../../accounting/evidence.js';
+import type { CodexCode } from './gaps.js';
+import { SINCE } from './records.js';
 
-/** Opens and closes a rollout's own turns, and judges each one as it ends. */
+/** A place in a rollout. Its time is that of the nearest line before it whose time was read. */
+export interface Moment {
+  line: number;
+  time: number | undefined;
+}
+
+/** The start of a review, which a child thread carries out. */
+export interface Review extends Moment {
+  /** The child's turn, where the root logs its start. */
+  turnId?: string;
+}
+
+/** A count that added nothing. Unless something explains it, it is an attempt without usage. */
+interface IdleCount extends Moment {
+  /** How many requests of the turn had their usage by then. */
+  requestsBefore: number;
+  isEstimate: boolean;
+  opensCompaction: boolean;
+}
+
+/** Model output for which no usage has come yet. */
+interface UncountedOutput extends Moment {
+  /** The same for all the output of one response, from 0.177. */
+  response: number | undefined;
+  hasResult: boolean;
+}
+
+export class Turn {
+  /** How many requests had their usage stated. */
+  requests = 0;
+  hasRecords = false;
+  hasOutput = false;
+  endsOnAnswer = false;
+  /** The user interrupted a tool, so no request was in flight. */
+  endsOnAbortedTool = false;
+  readonly #idleCounts: IdleCount[] = [];
+  readonly #abandoned: Moment[] = [];
+  #uncounted: UncountedOutput | undefined;
+  #justCompacted = false;
+
+  /** `openedAt` is the line of `task_started`. Versions before 0.100 have no such event. */
+  constructor(readonly openedAt?: number) {}
+
+  counted(): void {
+    this.requests++;
+    this.#uncounted = undefined;
+    this.#justCompacted = false;
+  }
+
+  output(
+    line: number,
+    time: number | undefined,
+    response: number | undefined,
+    isAnswer: boolean,
+  ): void {
+    const earlier = this.#uncounted;
+    if (earlier && (response === undefined ? earlier.hasResult : earlier.response !== response)) {
+      this.#abandoned.push(earlier);
+      this.#uncounted = undefined;
+    }
+    this.#uncounted ??= { line, time, response, hasResult: false };
+    this.hasOutput = true;
+    this.endsOnAnswer = isAnswer;
+    this.endsOnAbortedTool = false;
+  }
+
+  toolResult(wasAborted: boolean): void {
+    if (this.#uncounted) this.#uncounted.hasResult = true;
+    this.endsOnAnswer = false;
+    this.endsOnAbortedTool = wasAborted;
+  }
+
+  idleCount({ line, time }: Moment, isEstimate: boolean): void {
+    const isExplained = isEstimate && this.#justCompacted;
+    this.#justCompacted = false;
+    if (isExplained) return;
+    const requestsBefore = this.requests;
+    this.#idleCounts.push({ line, time, requestsBefore, isEstimate, opensCompaction: false });
+  }
+
+  /** A request that overflows the context or meets a usage limit has an idle count, but no bill. */
+  refused(): void {
+    if (this.#idleCounts.at(-1)?.requestsBefore === this.requests) this.#idleCounts.pop();
+  }
+
+  /** A compaction has an estimate just before or after it. A local one also opens with a count. */
+  compacted(isLocal: boolean): void {
+    const last = this.#idleCounts.at(-1);
+    if (last?.isEstimate && last.requestsBefore === this.requests) this.#idleCounts.pop();
+    else this.#justCompacted = true;
+    const opener = this.#idleCounts.at(-1);
+    if (isLocal && opener?.requestsBefore === this.requests - 1) opener.opensCompaction = true;
+  }
+
+  /**
+   * From 0.135, each idle count is an attempt that ended without usage. Up to 0.130 one is written
+   * as each response opens, so only those are lost that no usage follows.
+   */
+  lostAttempts(countsOpenResponses: boolean): IdleCount[] {
+    const idle = this.#idleCounts;
+    if (!countsOpenResponses) return idle.filter((count) => !count.opensCompaction);
+    if (idle.length <= this.requests) return [];
+    return idle.filter(
+      (count, at) => count.requestsBefore === (idle[at + 1]?.requestsBefore ?? this.requests),
+    );
+  }
+
+  get outputWithoutUsage(): Moment[] {
+    return this.#uncounted ? [...this.#abandoned, this.#uncounted] : this.#abandoned;
+  }
+}
+
+/** Opens and closes a rollout's own turns, and reports what each one lacks as it ends. */
 export class Turns {
   current = new Turn();
-  readonly #rollout: Rollout;
-  readonly #version: number;
+  count = 0;
+  outcome: Outcome = 'unknown';
+  readonly closedIds: string[] = [];
+  readonly reviews: Review[] = [];
+  readonly #version: number | undefined;
+  readonly #report: (name: CodexCode, at: Moment) => void;
   #hasTurnEvents: boolean;
   #review: Review | undefined;
   /** Without turn events: the line of the prompt, and whether a request followed it. */
   #promptLine: number | undefined;
-  #requested = false;
+  #wasRequested = false;
 
-  constructor(rollout: Rollout) {
-    this.#rollout = rollout;
-    this.#version = rollout.header.version ?? 0;
-    this.#hasTurnEvents = this.#version >= SINCE.turnEvents;
+  constructor(version: number | undefined, report: (name: CodexCode, at: Moment) => void) {
+    this.#version = version;
+    this.#report = report;
+    this.#hasTurnEvents = (version ?? 0) >= SINCE.turnEvents;
   }
 
-  start(turnId: string | undefined, line: number): void {
+  start(turnId: string | undefined, at: Moment): void {
     // A review's root logs the start of its child's turn as well.
     if (this.#review) this.#review.turnId = turnId;
-    else this.#endUnclosed(line);
+    else this.#endUnclosed(at);
     this.#hasTurnEvents = true;
-    this.#rollout.turns++;
-    this.#rollout.outcome = 'unknown';
-    this.current = new Turn(line);
+    this.count++;
+    this.outcome = 'unknown';
+    this.current = new Turn(at.line);
   }
 
-  complete(turnId: string | undefined, failed: boolean): void {
-    this.#rollout.outcome = failed ? 'failed' : 'succeeded';
-    if (this.#review && this.current.openedAt === undefined) this.#rollout.turns++;
+  complete(turnId: string | undefined, hasFailed: boolean): void {
+    this.outcome = hasFailed ? 'failed' : 'succeeded';
+    if (this.#review && this.current.openedAt === undefined) this.count++;
     this.#close(turnId);
   }
 
-  abort(turnId: string | undefined, line: number): void {
-    this.#rollout.outcome = 'cancelled';
-    if (this.current.endsOnAbortedTool && this.current.unpaidOutputLine === undefined) {
-      return this.#close(turnId);
-    }
-    this.#flag('turn_aborted', line);
+  abort(turnId: string | undefined, at: Moment): void {
+    const { endsOnAbortedTool, outputWithoutUsage } = this.current;
+    this.outcome = 'cancelled';
+    if (endsOnAbortedTool && outputWithoutUsage.length === 0) return this.#close(turnId);
+    this.#breakOff('turn_aborted', at);
     this.#reset(turnId);
   }
 
   enterReview(review: Review): void {
     this.#review = review;
-    this.#rollout.reviews.push(review);
+    this.reviews.push(review);
   }
 
   /** Where there are no turn events, a prompt that follows a request starts the next turn. */
-  prompt(line: number): void {
+  prompt(at: Moment): void {
     if (this.#hasTurnEvents) return;
-    if (this.#requested || this.current.hasOutput) this.#endUnclosed(line);
-    this.#promptLine ??= line;
+    if (this.#wasRequested || this.current.hasOutput) this.#endUnclosed(at);
+    this.#promptLine ??= at.line;
   }
 
   request(): void {
-    this.#requested = true;
+    this.#wasRequested = true;
   }
 
-  /** Ends whatever turn is under way at this line, though no event closed it. */
-  #endUnclosed(line: number): void {
+  /** At the end of the file, even a prompt alone is a turn that did not end. */
+  end(at: Moment): void {
+    this.#wasRequested ||= this.#promptLine !== undefined;
+    this.#endUnclosed(at);
+  }
+
+  /** Ends whatever turn is under way, though no event closed it. */
+  #endUnclosed(at: Moment): void {
     const turn = this.current;
-    const didWork = turn.hasOutput || turn.paidRequests > 0;
+    const didWork = turn.hasOutput || turn.requests > 0;
     if (this.#hasTurnEvents) {
-      if (turn.openedAt !== undefined || didWork) {
-        this.#flag('turn_unfinished', turn.openedAt ?? line);
-      }
-    } else if (didWork || this.#requested) {
-      this.#rollout.turns++;
-      this.#rollout.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
+      if (turn.openedAt !== undefined || didWork) this.#breakOff('turn_unfinished', at);
+    } else if (didWork || this.#wasRequested) {
+      this.count++;
+      this.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
       if (turn.endsOnAnswer) return this.#close(undefined);
-      this.#flag('turn_unfinished', this.#promptLine ?? line);
+      this.#breakOff('turn_unfinished', at);
     }
     this.#reset(undefined);
   }
 
-  /** At the end of the file, even a prompt alone is a turn that did not end. */
-  end(line: number): void {
-    this.#requested ||= this.#promptLine !== undefined;
-    this.#endUnclosed(line);
+  /** The gap for the break itself stands for the last attempt. */
+  #breakOff(name: CodexCode, at: Moment): void {
+    const lost = this.#lostAttempts();
+    if (lost.at(-1)?.requestsBefore === this.current.requests) lost.pop();
+    for (const attempt of lost) this.#report('attempt_without_usage', attempt);
+    this.#report(name, at);
   }
 
   #close(turnId: string | undefined): void {
     const turn = this.current;
-    const { version = SINCE.countOpensResponse } = this.#rollout.header;
-    const countsOpenResponses =
-      version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt && !turn.hasRecords;
-    const usageFollowsOutput = this.#hasTurnEvents || this.#version >= SINCE.outputBeforeCount;
+    const usageFollowsOutput =
+      this.#hasTurnEvents || (this.#version ?? 0) >= SINCE.outputBeforeCount;
     // A review's root ends with a message that no model wrote.
-    const checksOutput = !this.#review && (usageFollowsOutput || turn.paidRequests === 0);
-    const line =
-      turn.lostAttemptLine(countsOpenResponses) ??
-      (checksOutput ? turn.unpaidOutputLine : undefined);
-    if (line !== undefined) this.#flag('attempt_without_usage', line);
+    const checksOutput = !this.#review && (usageFollowsOutput || turn.requests === 0);
+    // One lost attempt often shows in both ways, so the longer list stands for both.
+    const [idle, output] = [this.#lostAttempts(), checksOutput ? turn.outputWithoutUsage : []];
+    for (const attempt of output.length > idle.length ? output : idle) {
+      this.#report('attempt_without_usage', attempt);
+    }
     this.#reset(turnId);
   }
 
-  #reset(closedTurnId: string | undefined): void {
-    if (closedTurnId !== undefined) this.#rollout.closedTurns.push(closedTurnId);
-    this.current = new Turn();
-    this.#requested = false;
-    this.#review = this.#promptLine = undefined;
+  #lostAttempts(): IdleCount[] {
+    const version = this.#version ?? SINCE.countOpensResponse;
+    const countsOpenResponses =
+      version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt;
+    return this.current.lostAttempts(countsOpenResponses && !this.current.hasRecords);
   }
 
-  #flag(code: CodexCode, line: number): void {
-    this.#rollout.gaps.push(codexGaps.at(code, { file: this.#rollout.file, line }));
+  #reset(closedId: string | undefined): void {
+    if (closedId !== undefined) this.closedIds.push(closedId);
+    this.current = new Turn();
+    this.#wasRequested = false;
+    this.#review = this.#promptLine = undefined;
   }
 }

@@ -1,17 +1,21 @@
+/** Gathers what the files hold of each thread, and sets aside the copies. */
 import type { Entry } from '../../accounting/evidence.js';
 import { getOrCreate, groupBy } from '../../collections.js';
 import { settleCopies, type Candidate } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import type { CodexFacts, Rollout, Stream } from './facts.js';
-import { rolloutKey } from './header.js';
+import { keyOf } from './running-total.js';
+import type { Rollout } from './scan-rollout.js';
+import type { Stream } from './scan-stream.js';
+import type { CodexFacts } from './scan.js';
 
-/** All that the files hold of one thread, with each copy set aside. */
 export interface Thread {
   id: string;
   /** Oldest first. There is more than one if the thread was rewound. */
   rollouts: Rollout[];
   /** One for each invocation. */
   streams: Stream[];
+  /** The ids that its files would have had alone, if they name no thread. */
+  madeUpIds: string[];
   files: string[];
   copies: string[];
   /** A copy that is neither the same as another nor an earlier state of it. */
@@ -22,7 +26,14 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
   const byPath = new Map(files.map((file) => [file.path, file]));
   const threads = new Map<string, Thread>();
   const threadOf = (id: string): Thread =>
-    getOrCreate(threads, id, () => ({ id, rollouts: [], streams: [], files: [], copies: [] }));
+    getOrCreate(threads, id, () => ({
+      id,
+      rollouts: [],
+      streams: [],
+      madeUpIds: [],
+      files: [],
+      copies: [],
+    }));
   const settle = <Part extends Rollout | Stream>(
     thread: Thread,
     parts: Part[],
@@ -32,6 +43,10 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
       file: byPath.get(part.file) as ScannedFile<CodexFacts>,
       marks: parts.length > 1 ? marksOf(part) : [],
     }));
+    for (const part of parts) {
+      const id = 'header' in part ? part.header.id : part.threadId;
+      if (id !== thread.id) thread.madeUpIds.push(id);
+    }
     thread.files = thread.files.concat(settled.files);
     thread.copies = thread.copies.concat(settled.copies);
     return settled.kept;
@@ -46,7 +61,7 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
     thread.diverged ??= diverged;
   }
   const streams = files.flatMap(({ facts }) => facts.streams);
-  for (const [id, copies] of groupStreams(streams, rollouts)) {
+  for (const [id, copies] of groupStreams(streams, [...threads.values()])) {
     const thread = threadOf(id);
     thread.streams = settle(thread, copies, ({ marks }) => marks);
   }
@@ -55,18 +70,18 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
 
 /** The copies of each rollout. One that has lost its header is known by its last call. */
 function groupRollouts(rollouts: readonly Rollout[]): Map<Rollout, Rollout[]> {
-  const keyOf = (call: Entry): string => `${call.time} ${tokensOf(call)}`;
+  const identityOf = (call: Entry): string => `${call.time} ${tokensOf(call)}`;
   const owners = new Map<string, Rollout>();
   if (rollouts.some(({ header }) => header.isMissing)) {
     for (const rollout of rollouts.filter(({ header }) => !header.isMissing)) {
-      for (const call of rollout.calls) owners.set(keyOf(call), rollout);
+      for (const call of rollout.calls) owners.set(identityOf(call), rollout);
     }
   }
   const firsts = new Map<string, Rollout>();
   return groupBy(rollouts, (rollout) => {
     const last = rollout.header.isMissing ? rollout.calls.at(-1) : undefined;
-    const owner = (last && owners.get(keyOf(last))) ?? rollout;
-    return getOrCreate(firsts, rolloutKey(owner.header), () => owner);
+    const owner = (last && owners.get(identityOf(last))) ?? rollout;
+    return getOrCreate(firsts, owner.header.key, () => owner);
   });
 }
 
@@ -82,25 +97,32 @@ function rolloutMarks({ calls, size }: Rollout): Candidate['marks'] {
 
 /**
  * The streams of each thread. A stream names no thread if it has lost its first line, or is from
- * before 0.45. It then goes with a rollout that has its calls, or a stream that has its last record.
+ * before 0.45. It then goes with a rollout that has its calls, or a stream that has all its records.
  */
 function groupStreams(
   streams: readonly Stream[],
-  rollouts: readonly Rollout[],
+  threads: readonly Thread[],
 ): Map<string, Stream[]> {
   if (streams.every(({ isNamed }) => isNamed)) return groupBy(streams, ({ threadId }) => threadId);
-  const byFirstCall = groupBy(rollouts, ({ calls: [first] }) => first && tokensOf(first));
-  const rolloutOf = ({ calls = [] }: Stream): Rollout | undefined =>
-    calls[0] && byFirstCall.get(tokensOf(calls[0]))?.find((it) => startsWith(it.calls, calls));
-  const holders = new Map<unknown, string>();
+  const callsOf = ({ rollouts }: Thread): Entry[] => rollouts[0]?.calls ?? [];
+  const byFirstCall = groupBy(threads, (it) => callsOf(it)[0] && tokensOf(callsOf(it)[0] as Entry));
+  const threadOf = ({ calls = [] }: Stream): Thread | undefined =>
+    calls[0] && byFirstCall.get(tokensOf(calls[0]))?.find((it) => startsWith(callsOf(it), calls));
+  const holders = new Map<unknown, { id: string; marks: Set<unknown> }[]>();
+  const holderOf = ({ marks }: Stream): string | undefined => {
+    const [rarest] = marks
+      .map((mark) => holders.get(mark) ?? [])
+      .sort((a, b) => a.length - b.length);
+    return rarest?.find((holder) => marks.every((mark) => holder.marks.has(mark)))?.id;
+  };
   const fullestFirst = streams.toSorted(
     (a, b) => Number(b.isNamed) - Number(a.isNamed) || b.marks.length - a.marks.length,
   );
   return groupBy(fullestFirst, (stream) => {
-    const { isNamed, threadId, marks, total, calls } = stream;
-    const holder = (total ?? calls) && holders.get(marks.at(-1));
-    const id = isNamed ? threadId : (holder ?? rolloutOf(stream)?.header.id ?? threadId);
-    for (const mark of marks) holders.set(mark, id);
+    const { isNamed, threadId, marks } = stream;
+    const id = isNamed ? threadId : (holderOf(stream) ?? threadOf(stream)?.id ?? threadId);
+    const holder = { id, marks: new Set(marks) };
+    for (const mark of holder.marks) getOrCreate(holders, mark, () => []).push(holder);
     return id;
   });
 }
@@ -110,5 +132,5 @@ function startsWith(calls: readonly Entry[], start: readonly Entry[]): boolean {
 }
 
 function tokensOf({ counts }: Entry): string {
-  return `${counts.input_tokens} ${counts.output_tokens}`;
+  return keyOf(counts);
 }

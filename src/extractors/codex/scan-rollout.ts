@@ -1,0 +1,477 @@
+/** Reads a rollout: the log that Codex keeps of one thread. */
+import type { Counts } from '../../accounting/counts.js';
+import { MAIN_THREAD, type Entry, type Outcome, type Purpose } from '../../accounting/evidence.js';
+import type { Gap, Interval, Place } from '../../accounting/gaps.js';
+import { fields, reread, text, word, prefix } from '../../input/fields.js';
+import { codexGaps, failureOf, type CodexCode } from './gaps.js';
+import {
+  addMentions,
+  countsOf,
+  inheritsTotal,
+  SINCE,
+  usage,
+  type Header,
+  type Line,
+  type Mention,
+  type Payload,
+} from './records.js';
+import { RunningTotal, type Count } from './running-total.js';
+import { Turns, type Moment, type Review } from './turns.js';
+
+/** One thread's file, or its part of a joined file, without the history that a fork replays. */
+export interface Rollout extends Place {
+  header: Header;
+  /** How many lines it has. */
+  size: number;
+  calls: Entry[];
+  /** The parent's copies of the automatic reviewer's responses. */
+  reviewerCalls: Entry[];
+  gaps: Gap[];
+  turns: number;
+  closedTurns: string[];
+  mentions: Mention[];
+  reviews: Review[];
+  /** The running total after each call that was taken from a count. */
+  totals: Counts[];
+  /** Set if the first call may only repeat the last one of the thread that this forks. */
+  doubtfulTotal?: Counts;
+  /** The ordinal after that of its last line. */
+  endOrdinal?: number;
+  /** Blind spots that the streams of its turns would lift. */
+  gapsWithoutStreams: Gap[];
+  /** The most input that its running total showed. */
+  peakInput: number;
+  outcome: Outcome;
+  /** Why its last turn failed, in our own words. */
+  failure?: string;
+}
+
+/** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
+const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;
+const SPAWN_RESULT = /^\s*\{\s*"agent_id"\s*:\s*"([\w-]+)"/;
+/** Versions up to 0.142 name the reviewer only in a developer message. */
+const REVIEWER_NOTICE = /`approvals_reviewer` is `(?:auto_review|guardian_subagent)`/;
+/** The app can import another agent's session. Its turns are text, for which no request was made. */
+const IMPORTED_TURN = 'external-import-turn-';
+/** A UUIDv7 begins with the time of its making. */
+const TIME_IN_ID = 13;
+const PURPOSE_OF_HELPER = new Map<unknown, Purpose>([
+  ['review', 'review'],
+  ['guardian', 'review'],
+  ['compact', 'compaction'],
+]);
+
+const messageParts = fields([{ text }]);
+const compaction = fields({ message: prefix(1), compaction_response_id: text });
+const reviewerCopy = fields({ token_usage: usage, guardian: { model: word } });
+
+export class RolloutReader {
+  readonly header: Header;
+  /** A fork with no `history_base` begins with a copy of its source's lines, which are not its own. */
+  isReplaying: boolean;
+  readonly #rollout: Rollout;
+  readonly #total: RunningTotal;
+  readonly #turns: Turns;
+  readonly #thread: string;
+  readonly #purpose: Purpose;
+  /** The first line of each gap that the rollout has only once, however often it shows. */
+  readonly #flagged = new Map<CodexCode, number>();
+  readonly #spawnCalls = new Set<string | undefined>();
+  #line: number;
+  /** Times are read only where a request may start or end. */
+  #time: number | undefined;
+  #lastTime: number | undefined;
+  #nextOrdinal: number | undefined;
+  #model: string | undefined;
+  #tier: string | undefined;
+  /** What the response under way has asked for so far. */
+  #tools: string[] | undefined;
+  #webSearches = 0;
+  #hasRecords = false;
+  #isImporting = false;
+  #hasImports = false;
+  #usedTools = false;
+  #headers = 0;
+
+  constructor(header: Header, { file, line }: Place) {
+    const { role, parentId, subagent } = header;
+    this.header = header;
+    this.isReplaying = header.forkedFrom !== undefined && header.branchesAt === undefined;
+    this.#total = new RunningTotal(inheritsTotal(header));
+    this.#turns = new Turns(header.version, (name, at) => this.#reportLoss(name, at));
+    this.#thread = role === 'root' && parentId === undefined ? MAIN_THREAD : header.id;
+    this.#purpose =
+      role === 'root' || role === 'spawned'
+        ? 'conversation'
+        : (PURPOSE_OF_HELPER.get(subagent) ?? 'other');
+    this.#line = line;
+    this.#time = header.startedAt;
+    this.#rollout = {
+      header,
+      file,
+      line,
+      size: 0,
+      calls: [],
+      reviewerCalls: [],
+      gaps: [],
+      turns: 0,
+      closedTurns: this.#turns.closedIds,
+      mentions: [],
+      reviews: this.#turns.reviews,
+      totals: [],
+      gapsWithoutStreams: [],
+      peakInput: 0,
+      outcome: 'unknown',
+    };
+  }
+
+  read(record: Line, line: number): void {
+    const { type, ordinal, payload } = record;
+    this.#rollout.size++;
+    this.#line = line;
+    if (ordinal !== undefined && ordinal !== (this.#nextOrdinal ?? ordinal))
+      this.flag('lines_missing');
+    this.#nextOrdinal = ordinal === undefined ? undefined : ordinal + 1;
+
+    if (type === 'event_msg') this.#readEvent(record, payload);
+    else if (type === 'turn_context') this.#readContext(record, payload);
+    else if (this.isReplaying || this.#isImporting) return;
+    else if (type === 'response_item') this.#readItem(record, payload);
+    else if (type === 'token_usage_record') this.#readUsageRecord(record, payload);
+    else if (type === 'compacted') this.#readCompaction(record, payload);
+    else if (type === 'session_meta') this.#headers++;
+  }
+
+  finish(): Rollout {
+    const rollout = this.#rollout;
+    this.#turns.end(this.#now());
+    rollout.turns = this.#turns.count;
+    rollout.outcome = this.#turns.outcome;
+    rollout.peakInput = this.#total.peakInput;
+    rollout.endOrdinal = this.#nextOrdinal;
+    const isOnlyImported = this.#hasImports && rollout.turns === 0;
+    if (!isOnlyImported) this.#flagByHeader();
+    for (const [name, line] of this.#flagged) rollout.gaps.push(this.#gapOfWholeThread(name, line));
+    return rollout;
+  }
+
+  flag(name: CodexCode, line = this.#line): void {
+    if (!this.#flagged.has(name)) this.#flagged.set(name, line);
+  }
+
+  #flagByHeader(): void {
+    const { version, provider, role, source } = this.header;
+    const { line, turns } = this.#rollout;
+    if (provider === 'openai' && this.#isSince(SINCE.prewarm)) this.flag('codex_prewarm', line);
+    if (version === undefined) return this.flag('header_missing', line);
+    if (turns === 0 && !this.#flagged.has('rollout_without_usage')) this.flag('no_own_turn', line);
+    const makesTitles =
+      source === 'cli' ? this.#isSince(SINCE.titlesInTerminal) : source !== 'exec';
+    if (version < SINCE.cutResponsesShow) this.flag('codex_old_version', line);
+    else if (role === 'root' && makesTitles) this.flag('codex_title', line);
+  }
+
+  /** A file with usage records was resumed by 0.153 or later, whichever version created it. */
+  #isSince(release: number): boolean {
+    return this.#hasRecords || (this.header.version ?? Infinity) >= release;
+  }
+
+  #gapOfWholeThread(name: CodexCode, line: number): Gap {
+    const { file, calls, turns } = this.#rollout;
+    const { startedAt, source, subagent, isMissing } = this.header;
+    const place = { file, line };
+    const interval = between(startedAt, this.#lastTime);
+    switch (name) {
+      case 'codex_prewarm': {
+        // Each process warms up, and `codex exec` is a new process for each turn.
+        const count = Math.max(1, source === 'exec' ? turns : this.#headers);
+        const model = calls.every((call) => call.model === this.#model) ? this.#model : undefined;
+        return codexGaps.at(name, place, {
+          interval,
+          model,
+          thread: this.#thread,
+          subagent,
+          clues: { count },
+        });
+      }
+      case 'codex_title':
+        return codexGaps.at(name, place, { interval, thread: this.#thread, purpose: 'title' });
+      case 'codex_auto_review':
+        // The reviewer judges only the use of tools.
+        return codexGaps.at(name, place, {
+          interval,
+          hides: this.#usedTools ? undefined : 'nothing',
+        });
+      case 'header_missing':
+        // Without its header, a fork's replay of its source looks like work of its own.
+        return codexGaps.at(name, place, { doubts: isMissing ? 'everything' : undefined });
+      default:
+        return codexGaps.at(name, place);
+    }
+  }
+
+  #reportLoss(name: CodexCode, { line, time }: Moment): void {
+    const { file, calls, gaps } = this.#rollout;
+    // A turn that never ends may have stopped before it named its model.
+    const model = name === 'turn_unfinished' ? undefined : this.#model;
+    const next = calls[calls.findLastIndex((call) => call.line <= line) + 1];
+    const interval = between(time, next?.time ?? this.#time);
+    const scope = { model, thread: this.#thread, subagent: this.header.subagent, interval };
+    gaps.push(codexGaps.at(name, { file, line }, scope));
+  }
+
+  #now(): Moment {
+    return { line: this.#line, time: this.#time };
+  }
+
+  #readTime(record: Line): number | undefined {
+    const { time } = record.timestamp;
+    this.#time = time ?? this.#time;
+    if (time !== undefined && time > (this.#lastTime ?? 0)) this.#lastTime = time;
+    return time;
+  }
+
+  #readEvent(record: Line, event: Payload): void {
+    const { type } = event;
+    if (type === 'token_count') return this.#readCount(record, event);
+    if (type === 'task_started' || type === 'turn_started') return this.#startTurn(record, event);
+    if (type === 'thread_settings_applied') {
+      const { model, service_tier: tier } = event.thread_settings;
+      this.#tier = tier === 'fast' ? 'priority' : tier === 'default' ? undefined : tier;
+      this.#model = model ?? this.#model;
+    } else if (this.isReplaying) return;
+    else if (this.#isImporting) this.#isImporting = type !== 'task_complete';
+    else if (type === 'task_complete' || type === 'turn_complete')
+      this.#completeTurn(record, event);
+    else if (type === 'turn_aborted') {
+      const before = this.#now();
+      this.#readTime(record);
+      this.#turns.abort(event.turn_id, before);
+    } else if (type === 'raw_response_completed') this.#readReviewerCopy(record, event);
+    else {
+      const item = type === 'item_completed' ? event.item : event;
+      const kind = item.type;
+      if (kind === 'EnteredReviewMode' || kind === 'entered_review_mode') {
+        this.#turns.enterReview({ line: this.#line, time: this.#readTime(record) });
+      } else addMentions(item, this.#line, this.#rollout.mentions);
+    }
+  }
+
+  #startTurn(record: Line, event: Payload): void {
+    const turnId = event.turn_id;
+    this.#isImporting = turnId?.startsWith(IMPORTED_TURN) ?? false;
+    this.#hasImports ||= this.#isImporting && !this.isReplaying;
+    if (this.#isImporting) return;
+    const isOwn = turnId && turnId.slice(0, TIME_IN_ID) >= this.header.id.slice(0, TIME_IN_ID);
+    if (isOwn) this.isReplaying = false;
+    if (this.isReplaying) return;
+    this.#turns.start(turnId, this.#now());
+    this.#readTime(record);
+    this.#forgetResponse();
+    this.#rollout.failure = undefined;
+    const isInTerminal = event.turn_attribution.turn_trigger === 'user';
+    if (isInTerminal && this.header.source === 'exec') this.flag('codex_title');
+  }
+
+  #completeTurn(record: Line, event: Payload): void {
+    const { isSet: hasFailed, about: error } = event.error;
+    if (hasFailed) this.#rollout.failure = failureOf(`${error.codex_error_info} ${error.message}`);
+    if (error.codex_error_info === 'usage_limit_exceeded') this.#turns.current.refused();
+    this.#readTime(record);
+    this.#turns.complete(event.turn_id, hasFailed);
+  }
+
+  #readContext(record: Line, context: Payload): void {
+    this.#model = context.model ?? this.#model;
+    if (this.isReplaying || this.#isImporting) return;
+    this.#readTime(record);
+    this.#turns.request();
+    const reviewer = context.approvals_reviewer;
+    const isAutomatic = reviewer === 'auto_review' || reviewer === 'guardian_subagent';
+    if (isAutomatic && context.approval_policy !== 'never' && this.#mayHideReviewer())
+      this.flag('codex_auto_review');
+  }
+
+  #mayHideReviewer(): boolean {
+    return (this.header.version ?? 0) < SINCE.reviewerCopies;
+  }
+
+  #readItem(record: Line, item: Payload): void {
+    const { type = '', role } = item;
+    const isCall = type.endsWith('_call');
+    if (isCall || role === 'assistant' || type === 'reasoning') {
+      const response = record.metadata.sampled_through_sequence;
+      this.#turns.current.output(this.#line, this.#time, response, role === 'assistant');
+      if (isCall) this.#readToolCall(item, type);
+    } else if (type.endsWith('_output')) this.#readToolResult(item);
+    else if (role === 'user') this.#turns.prompt(this.#now());
+    else if (
+      role === 'developer' &&
+      this.#mayHideReviewer() &&
+      !this.#flagged.has('codex_auto_review')
+    ) {
+      const parts = item.content.read(messageParts);
+      if (parts.some((part) => REVIEWER_NOTICE.test(part.text ?? '')))
+        this.flag('codex_auto_review');
+    }
+  }
+
+  #readToolCall(call: Payload, type: string): void {
+    const { name = type.slice(0, -'_call'.length), namespace } = call;
+    const tool = namespace?.startsWith('mcp__') ? `${namespace.replace(/__$/, '')}__${name}` : name;
+    // OpenAI charges for searching, but not for opening a page or finding text in one.
+    const searches = Number(
+      type === 'web_search_call' && (call.action.type ?? 'search') === 'search',
+    );
+    if (tool.endsWith('spawn_agent')) this.#spawnCalls.add(call.call_id);
+    this.#usedTools = true;
+    const countCameFirst =
+      !this.#isSince(SINCE.outputBeforeCount) &&
+      this.#turns.current.openedAt === undefined &&
+      this.#turns.current.requests > 0;
+    const counted = countCameFirst ? this.#rollout.calls.at(-1) : undefined;
+    if (counted) {
+      counted.tools = [...(counted.tools ?? []), tool];
+      if (searches) counted.webSearches = (counted.webSearches ?? 0) + searches;
+    } else {
+      if (this.#tools) this.#tools.push(tool);
+      else this.#tools = [tool];
+      this.#webSearches += searches;
+    }
+  }
+
+  #readToolResult(result: Payload): void {
+    const output = result.output.text ?? result.output.wrapped.content ?? '';
+    this.#turns.current.toolResult(output.includes('aborted') && ABORTED_TOOL.test(output));
+    if (this.#spawnCalls.size === 0 || !this.#spawnCalls.delete(result.call_id)) return;
+    const threadId = SPAWN_RESULT.exec(output)?.[1];
+    if (threadId !== undefined) this.#rollout.mentions.push({ threadId, line: this.#line });
+  }
+
+  #readUsageRecord(record: Line, payload: Payload): void {
+    const counts = countsOf(payload.usage);
+    if (!counts) return this.flag('usage_unreadable');
+    this.#addCall(counts, this.#readTime(record), payload.model, payload.response_id);
+    this.#hasRecords = this.#turns.current.hasRecords = true;
+    this.#total.expectEcho(counts);
+  }
+
+  #readReviewerCopy(record: Line, event: Payload): void {
+    const { token_usage: stated, guardian } = reread(event, reviewerCopy);
+    const counts = countsOf(stated);
+    if (!counts) return this.flag('attempt_without_usage');
+    this.#rollout.reviewerCalls.push({
+      ...this.#callOf(counts, this.#readTime(record), guardian.model, event.response_id),
+      thread: `${this.header.id}/guardian`,
+      subagent: 'guardian',
+      purpose: 'review',
+      tools: undefined,
+      webSearches: undefined,
+    });
+  }
+
+  #readCount(record: Line, event: Payload): void {
+    const count = this.#total.read(event.info);
+    if (this.isReplaying || this.#isImporting) return;
+    const time = this.#readTime(record);
+    const turn = this.#turns.current;
+    const { calls } = this.#rollout;
+    if (count.fault) this.flag(count.fault);
+    if (count.is === 'request') this.#addCounted(count, time);
+    else if (count.is === 'seen') {
+      // Lines that were appended again keep their times, and so does the output before them.
+      if ((time ?? 0) <= (calls.at(-1)?.time ?? 0)) turn.counted();
+      else if (count.restarts) this.#addCounted(count, time);
+      return this.#forgetResponse();
+    } else if (count.is === 'first' && this.#awaitsCount()) {
+      if (calls.length === 0) this.#rollout.doubtfulTotal = count.total;
+      this.#addCounted(count, time);
+    } else if (count.is === 'overflow') return turn.refused();
+    else if (count.is !== 'echo') {
+      if (count.is !== 'unusable') turn.idleCount(this.#now(), count.is === 'estimate');
+      return this.#forgetResponse();
+    }
+    // Over HTTP the rate limits are an object, even if the provider states none.
+    const usedWebSocket = event.rate_limits === 'null' && this.header.version !== undefined;
+    if (usedWebSocket && this.#isSince(SINCE.prewarm))
+      this.flag('codex_prewarm', this.#rollout.line);
+  }
+
+  /** There is model output with no usage yet, and this version states usage only in counts. */
+  #awaitsCount(): boolean {
+    const writesRecords = (this.header.version ?? 0) >= SINCE.usageRecords;
+    return !writesRecords && this.#turns.current.outputWithoutUsage.length > 0;
+  }
+
+  #addCounted(
+    { counts, total }: Extract<Count, { counts: Counts }>,
+    time: number | undefined,
+  ): void {
+    // A migration writes 0 for cache writes that an older Codex never knew.
+    const knowsWrites = (this.header.version ?? Infinity) >= SINCE.cacheWrites;
+    const isInvented = !knowsWrites && counts.cache_write_input_tokens !== null;
+    this.#addCall(isInvented ? { ...counts, cache_write_input_tokens: null } : counts, time);
+    if (total) this.#rollout.totals.push(total);
+  }
+
+  /** A compaction on the server has an empty message. Before 0.153 its usage was not logged. */
+  #readCompaction(record: Line, payload: Payload): void {
+    const { message, compaction_response_id: responseId } = reread(payload, compaction);
+    const { file, calls, gaps, gapsWithoutStreams } = this.#rollout;
+    const isLocal = message !== undefined;
+    const turn = this.#turns.current;
+    const call = responseId
+      ? calls.findLast((it) => it.responseId === responseId)
+      : isLocal && turn.requests > 0
+        ? calls.at(-1)
+        : undefined;
+    if (call) call.purpose = 'compaction';
+    turn.compacted(isLocal);
+    if (isLocal && (call || !responseId)) return;
+    const interval = between(this.#time, this.#readTime(record));
+    const scope = {
+      thread: this.#thread,
+      subagent: this.header.subagent,
+      purpose: 'compaction',
+      interval,
+    } as const;
+    const place = { file, line: this.#line };
+    if (call) gapsWithoutStreams.push(codexGaps.at('codex_remote_compaction', place, scope));
+    else gaps.push(codexGaps.at('compaction_without_usage', place, scope));
+  }
+
+  #addCall(counts: Counts, time: number | undefined, model?: string, responseId?: string): void {
+    this.#rollout.calls.push(this.#callOf(counts, time, model, responseId));
+    this.#turns.current.counted();
+    this.#forgetResponse();
+  }
+
+  #callOf(counts: Counts, time: number | undefined, model?: string, responseId?: string): Entry {
+    return {
+      kind: 'call',
+      counts,
+      model: model ?? this.#model,
+      provider: this.header.provider,
+      responseId,
+      time,
+      thread: this.#thread,
+      subagent: this.header.subagent,
+      purpose: this.#purpose,
+      tools: this.#tools,
+      tier: this.#tier,
+      webSearches: this.#webSearches || undefined,
+      file: this.#rollout.file,
+      line: this.#line,
+    };
+  }
+
+  #forgetResponse(): void {
+    this.#tools = undefined;
+    this.#webSearches = 0;
+  }
+}
+
+function between(a: number | undefined, b: number | undefined): Interval | undefined {
+  if (a === undefined || b === undefined) return undefined;
+  return { from: Math.min(a, b), until: Math.max(a, b) };
+}

@@ -1,0 +1,94 @@
+/** Splits a file into its rollouts and streams. There can be several, since files get joined. */
+import { kindOf } from '../../input/fields.js';
+import type { Scanner } from '../extractor.js';
+import { digest } from '../runs.js';
+import {
+  isCodexRecord,
+  isOldRolloutHeader,
+  isOldStreamHeader,
+  readHeader,
+  type Header,
+  type Line,
+} from './records.js';
+import { RolloutReader, type Rollout } from './scan-rollout.js';
+import { StreamReader, type Stream } from './scan-stream.js';
+
+export interface CodexFacts {
+  rollouts: Rollout[];
+  streams: Stream[];
+}
+
+export class CodexScanner implements Scanner<CodexFacts, Line> {
+  readonly #file: string;
+  readonly #facts: CodexFacts = { rollouts: [], streams: [] };
+  #rollout: RolloutReader | undefined;
+  #stream: StreamReader | undefined;
+  #headerTime: string | undefined;
+  /** The threads whose headers the current fork replays. */
+  #ancestors = new Set<string | undefined>();
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  read(record: Line, line: number): void {
+    const { type } = record;
+    if (type === 'session_meta') this.#readHeader(record, line);
+    else if (this.#rollout && (type === 'event_msg' || type === 'response_item')) {
+      return this.#rollout.read(record, line);
+    } else if (kindOf(record.payload) !== 'absent') {
+      if (!this.#rollout)
+        this.#startRollout({ ...madeUpHeader(record), isMissing: true }, record, line);
+    } else if (type === 'thread.started' || isOldStreamHeader(record)) {
+      this.#startStream(record.thread_id, line);
+    } else if (isOldRolloutHeader(record)) {
+      const header = { ...madeUpHeader(record, record.id), version: 0 };
+      this.#startRollout(header, record, line).flag('rollout_without_usage');
+    } else if (!this.#stream && isCodexRecord(record)) this.#startStream(undefined, line);
+    (this.#rollout ?? this.#stream)?.read(record, line);
+  }
+
+  finish(): CodexFacts {
+    this.#endPart();
+    return this.#facts;
+  }
+
+  /**
+   * A header starts another rollout, with two exceptions. A fork replays the headers of the threads
+   * that it comes from. And Codex writes a thread's header again to update it, at a later time.
+   */
+  #readHeader(record: Line, line: number): void {
+    const header = readHeader(record, this.#file, () => madeUpHeader(record).id);
+    const current = this.#rollout;
+    const isUpdate =
+      current?.header.key === header.key && record.timestamp.text !== this.#headerTime;
+    if (current?.isReplaying && this.#ancestors.has(header.id))
+      this.#ancestors.add(header.forkedFrom);
+    else if (!isUpdate) this.#startRollout(header, record, line);
+  }
+
+  #startRollout(header: Header, record: Line, line: number): RolloutReader {
+    this.#endPart();
+    this.#headerTime = record.timestamp.text;
+    this.#ancestors = new Set([header.forkedFrom]);
+    return (this.#rollout = new RolloutReader(header, { file: this.#file, line }));
+  }
+
+  #startStream(threadId: string | undefined, line: number): void {
+    this.#endPart();
+    this.#stream = new StreamReader(threadId, { file: this.#file, line });
+  }
+
+  #endPart(): void {
+    if (this.#rollout) this.#facts.rollouts.push(this.#rollout.finish());
+    if (this.#stream) this.#facts.streams.push(this.#stream.finish());
+    this.#rollout = this.#stream = undefined;
+  }
+}
+
+function madeUpHeader(
+  { timestamp, ordinal, type }: Line,
+  id = `codex-rollout-${digest([timestamp.text, ordinal, type])}`,
+): Header {
+  return { id, key: id, role: 'root', startedAt: timestamp.time };
+}
