@@ -1,5 +1,5 @@
 /** 408 and 499 are timeouts. A gateway answers with them while its upstream may still be working. */
-const TIMEOUTS = [408, 499];
+const TIMEOUTS: readonly unknown[] = [408, 499];
 /** How Azure OpenAI's content filter names itself in an error's code, inner code and message. */
 const CONTENT_FILTER = /content_filter|ResponsibleAIPolicyViolation|content management policy/i;
 
@@ -9,7 +9,12 @@ const CONTENT_FILTER = /content_filter|ResponsibleAIPolicyViolation|content mana
  */
 export function isRefusal(status: number | undefined, error?: string): boolean {
   if (status === undefined || status < 400 || status >= 500) return false;
-  return !TIMEOUTS.includes(status) && !(status === 400 && isContentFilter(error));
+  return !isBilledRejection(status, error);
+}
+
+/** The answers that look like refusals, and are not free. */
+export function isBilledRejection(status: number | undefined, error: string | undefined): boolean {
+  return TIMEOUTS.includes(status) || ((status ?? 400) === 400 && isContentFilter(error));
 }
 
 /** Azure bills a prompt that its filter rejects, although it answers with a 400 and no usage. */

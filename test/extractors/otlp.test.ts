@@ -1,9 +1,14 @@
 import { describe, expect, test } from 'vitest';
+import { listCalls } from '../../src/pipeline/calls.js';
+import { jsonl, scratch } from '../support/scratch.js';
 import { auditRecords, genAi, resultOf, span, spans } from '../support/exports.js';
 import { codesOf } from '../support/fixtures.js';
 import { anthropic } from '../support/responses.js';
 
 const result = (...list: object[]) => resultOf({ 'traces.jsonl': spans(...list) });
+const callsIn = async (...list: object[]) => [
+  ...(await listCalls({ paths: [scratch({ 'a.jsonl': jsonl(spans(...list)) })] })).calls,
+];
 const openInference = (prompt: number, completion: number, total: number, more: object = {}) => ({
   'openinference.span.kind': 'LLM',
   'llm.model_name': 'gemini-2.5-pro',
@@ -49,12 +54,67 @@ describe('a call span', () => {
     expect(await result(span('a', attributes))).toBe(1200);
   });
 
-  test('needs usage and a finish reason', async () => {
+  test('needs usage', async () => {
     expect(await result(span('a', { 'gen_ai.operation.name': 'chat' }))).toEqual([
       'reply_without_usage',
     ]);
-    const cut = genAi(1000, 2, { 'gen_ai.response.finish_reasons': undefined });
-    expect(await result(span('a', cut))).toEqual(['output_not_final']);
+  });
+
+  const unfinished = (more = {}) =>
+    genAi(1000, 2, { 'gen_ai.response.finish_reasons': undefined, ...more });
+
+  test.each([
+    ['Anthropic', [span('a', unfinished({ 'gen_ai.response.model': 'claude-haiku-4-5' }))]],
+    ['Relay', [span('a', unfinished({ 'nemo_relay.uuid': 'a' }))]],
+    ['a failed call', [span('a', unfinished(), { status: { code: 2 } })]],
+    ['a writer that states them', [span('a', unfinished()), span('b', genAi(1, 1))]],
+  ])('of %s needs a finish reason', async (_, list) =>
+    expect(await result(...list)).toEqual(['output_not_final']),
+  );
+
+  test("needs no finish reason because another writer's spans have one", async () => {
+    const scopeSpans = [
+      { scope: { name: 'one' }, spans: [span('a', unfinished())] },
+      { scope: { name: 'other' }, spans: [span('b', genAi(7, 1))] },
+    ];
+    expect(await resultOf({ 'a.jsonl': [{ resourceSpans: [{ scopeSpans }] }] })).toBe(1010);
+  });
+
+  test.each([
+    { 'gen_ai.usage.cache_read_tokens': 600, 'gen_ai.usage.cache_write_tokens': 100 },
+    { 'ai.usage.cachedInputTokens': 600, 'ai.usage.inputTokenDetails.cacheWriteTokens': 100 },
+  ])('has its cache in %o', async (cache) => {
+    const { totals } = await auditRecords({ 'a.jsonl': spans(span('a', genAi(1000, 1, cache))) });
+    expect(totals).toMatchObject({ cached_input_tokens: 600, cache_write_input_tokens: 100 });
+  });
+
+  test.each([
+    { 'llm.output_messages.0.message.tool_calls.0.tool_call.function.name': 'grep' },
+    { 'gen_ai.completion.0.tool_calls.0.name': 'grep' },
+    {
+      'gen_ai.output.messages': '[{"parts":[{"type":"text"},{"type":"tool_call","name":"grep"}]}]',
+    },
+    { 'ai.response.toolCalls': '[{"toolName":"grep"}]' },
+  ])('has its tools in %o', async (tools) =>
+    expect(await callsIn(span('a', genAi(1, 1, tools)))).toMatchObject([{ tools: ['grep'] }]),
+  );
+
+  test('belongs to the nearest agent above it', async () => {
+    const agent = (name: string) => ({
+      'gen_ai.operation.name': 'invoke_agent',
+      'gen_ai.agent.name': name,
+    });
+    expect(
+      await callsIn(
+        span('top', agent('planner')),
+        span('sub', agent('researcher'), { parentSpanId: 'top' }),
+        span('a', genAi(1, 1), { parentSpanId: 'top' }),
+        span('b', genAi(2, 1), { parentSpanId: 'sub' }),
+      ),
+    ).toMatchObject([
+      { thread: 'main', subagent: null },
+      { thread: 'sub', subagent: 'researcher' },
+    ]);
   });
 
   test('of Gemini does not show whether its output has the thinking', async () => {
@@ -110,6 +170,30 @@ describe('a call counts once', () => {
   });
 });
 
+describe('an envelope', () => {
+  const [traceId, spanId] = ['ab'.repeat(16), 'cd'.repeat(8)];
+  const base64 = (hex: string) => Buffer.from(hex, 'hex').toString('base64');
+  const encoded = [span(base64(spanId), genAi(100, 10), { traceId: base64(traceId) })];
+
+  test.each([
+    ["Tempo's first form", { batches: [{ instrumentationLibrarySpans: [{ spans: encoded }] }] }],
+    ["Tempo's second form", { trace: { resourceSpans: [{ scopeSpans: [{ spans: encoded }] }] } }],
+    [
+      "Python's",
+      {
+        context: { trace_id: `0x${traceId}`, span_id: `0x${spanId}` },
+        parent_id: null,
+        start_time: '2026-09-14T10:00:02.000000Z',
+        attributes: genAi(100, 10, { 'gen_ai.response.finish_reasons': ['stop'] }),
+      },
+    ],
+  ])('in %s holds the same span as an export', async (_, dump) => {
+    expect(await resultOf({ 'a.json': dump })).toBe(110);
+    const exported = spans(span(spanId, genAi(100, 10), { traceId }));
+    expect(await resultOf({ 'a.json': dump, 'b.jsonl': exported })).toBe(110);
+  });
+});
+
 describe('a trace', () => {
   test('may have its parent in another process', async () => {
     expect(await result(span('a', genAi(100, 10), { parentSpanId: 'x', flags: 0x301 }))).toBe(110);
@@ -121,8 +205,8 @@ describe('a trace', () => {
     ).toEqual(['run_without_usage']);
   });
 
-  test('of plumbing alone is no run, nor is a file of metrics', async () => {
-    const { runs } = await auditRecords({
+  test('of plumbing alone is no run, and a file of metrics is listed as skipped', async () => {
+    const { runs, skipped } = await auditRecords({
       'traces.jsonl': spans(
         span('a', genAi(100, 10)),
         span('b', { 'http.route': '/' }, { traceId: 'web' }),
@@ -130,5 +214,6 @@ describe('a trace', () => {
       'metrics.jsonl': [{ resourceMetrics: [] }],
     });
     expect(runs.map((run) => run.id)).toEqual(['root']);
+    expect(skipped).toEqual([expect.stringContaining('metrics.jsonl')]);
   });
 });

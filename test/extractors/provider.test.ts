@@ -61,6 +61,7 @@ describe('a log of responses', () => {
       { type: 'response.created', response: responses({ usage: null }) },
       'reply_without_usage',
     ],
+    ["Azure's content filter", { error: { code: 'content_filter' } }, 'attempt_lost'],
     ['usage of an unknown shape', { usage: { tokens: 5 } }, 'reply_without_usage'],
     ['a total that does not add up', chat({ total_tokens: 7 }), 'inconsistent_usage'],
   ])('has a loss for %s', async (_, record, code) => {
@@ -72,6 +73,36 @@ describe('a log of responses', () => {
       (it) => `event: ${it.type}\ndata: ${JSON.stringify(it)}\n\n`,
     );
     expect(await resultOf({ 'capture.txt': capture.join('') })).toBe(1200);
+  });
+
+  test.each([
+    ['a debug log', `12:00 TRACE SSE event: ${JSON.stringify(chat())}\n`],
+    [
+      "a harness's own events",
+      [{ type: 'message_start', message: { role: 'assistant' } }, { type: 'response.done' }],
+    ],
+  ])('is not %s', async (_, content) => {
+    const { runs } = await auditRecords({ 'a.jsonl': [anthropic()], 'other.log': content });
+    expect(runs.map((run) => run.model_usage.total_tokens)).toEqual([1200]);
+  });
+
+  test("may hold Gemini's interactions, whole or streamed", async () => {
+    const usage = {
+      total_input_tokens: 7,
+      total_output_tokens: 20,
+      total_thought_tokens: 22,
+      total_tokens: 49,
+    };
+    const started = { id: 'b', model: 'gemini-3.5-flash', status: 'in_progress' };
+    const log = [
+      { object: 'interaction', ...started, id: 'a', status: 'completed', usage },
+      { event_type: 'interaction.created', interaction: started },
+      { event_type: 'step.delta', delta: { text: 'Hi' } },
+      { event_type: 'interaction.completed', interaction: { id: 'b', status: 'completed', usage } },
+    ];
+    const { totals } = await auditRecords({ 'a.jsonl': log });
+    expect(totals.models).toMatchObject([{ input_tokens: 14, output_tokens: 84 }]);
+    expect(await resultOf({ 'a.jsonl': log.slice(0, 3) })).toEqual(['reply_without_usage']);
   });
 
   test("has the provider's cost, in which a zero is a value", async () => {
@@ -108,10 +139,18 @@ describe('a batch', () => {
     expect(runs).toMatchObject([{ state: 'exact', model_usage: { total_tokens: 1200 } }]);
   });
 
-  test('has a loss for a server error, and for an error file alone', async () => {
-    expect(await resultOf({ 'a.jsonl': [served, line('b', 500)] })).toEqual([
-      'reply_without_usage',
-    ]);
+  test.each([
+    [500, {}],
+    [408, {}],
+    [499, {}],
+    [400, { error: { code: 'content_filter' } }],
+  ])('has a lost attempt in HTTP %i with %o', async (status, body) =>
+    expect(await resultOf({ 'a.jsonl': [served, line('b', status, body)] })).toEqual([
+      'attempt_lost',
+    ]),
+  );
+
+  test('has a loss for an error file alone', async () => {
     expect(await resultOf({ 'a.jsonl': [line('b', 400)] })).toEqual(['related_file_missing']);
   });
 

@@ -4,6 +4,7 @@ import type { Counts } from '../../src/accounting/counts.js';
 import type { Entry } from '../../src/accounting/evidence.js';
 import { countGaps } from '../../src/accounting/count-gaps.js';
 import { NO_COST } from '../../src/accounting/estimate.js';
+import { accountOf } from '../../src/accounting/account.js';
 import { reduce } from '../../src/accounting/reduce.js';
 import { pricerFor } from '../../src/pricing/pricer.js';
 import { pricingGaps } from '../../src/pricing/gaps.js';
@@ -333,15 +334,14 @@ describe('dates', () => {
 });
 
 describe('usage that arrives reduced', () => {
-  const reduced = (entries: Entry[], gaps = evidence([]).gaps) =>
-    evidence([], {
-      reduced: [
-        reduce(entries, gaps, (entry) => ({
-          ...NO_COST,
-          gap: pricingGaps.at('rate_not_listed', entry),
-        })),
-      ],
-    });
+  const unpriced = (entry: Entry) => ({
+    ...NO_COST,
+    gap: pricingGaps.at('rate_not_listed', entry),
+  });
+  function reduced(entries: Entry[], gaps = evidence([]).gaps) {
+    const part = reduce(accountOf(entries, gaps, unpriced), 'theirs');
+    return evidence([], { reduced: [{ ...part, usage: { ...part.usage, priceList: undefined } }] });
+  }
 
   test("each model is priced as a remainder, whatever became of the source's estimate", () => {
     const usage = usageOf(

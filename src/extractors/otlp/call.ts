@@ -1,11 +1,13 @@
-/** Reads a call span in any of the three conventions: OpenInference, GenAI and Relay's own. */
+/** Reads a call span in any of the conventions: OpenInference, GenAI, the AI SDK's and Relay's. */
 import { readCount, type Counts } from '../../accounting/counts.js';
-import { asNumber, asString } from '../../json.js';
+import { mergeSignals, type PriceSignals } from '../../accounting/price-signals.js';
+import { getOrCreate } from '../../collections.js';
+import { asArray, asNumber, asObject, asString, isObject, parseJson } from '../../json.js';
 import { isGemini } from '../../providers/openai.js';
-import { CONTRADICTORY, NO_USAGE, type Reply } from '../../providers/reply.js';
+import { CONTRADICTORY, NO_USAGE, tierOf, type Reply } from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
-import { checkedPart } from '../../providers/stated.js';
-import { firstOf, rawResponse, type Attributes } from './attributes.js';
+import { checkedPart, copiedSignals } from '../../providers/stated.js';
+import type { Attributes } from './records.js';
 
 export interface SpanCall {
   reply: Reply;
@@ -13,6 +15,11 @@ export interface SpanCall {
   isRaw: boolean;
   /** A cost whose source the span does not state, by currency. */
   estimate?: Record<string, number>;
+  /**
+   * For counts from attributes. With `absent`, they are final unless the span's writer is seen to
+   * state finish reasons elsewhere. With `required`, they may be those of a reply that broke off.
+   */
+  finishReason?: 'stated' | 'absent' | 'required';
   isThinkingUnclear?: boolean;
 }
 
@@ -23,17 +30,25 @@ const NAMES = {
     'gen_ai.request.model',
     'nemo_relay.model_name',
   ],
+  provider: ['gen_ai.provider.name', 'gen_ai.system', 'llm.provider'],
   input: ['llm.token_count.prompt', 'gen_ai.usage.input_tokens', 'gen_ai.usage.prompt_tokens'],
   cacheRead: [
     'llm.token_count.prompt_details.cache_read',
     'gen_ai.usage.cache_read.input_tokens',
     'gen_ai.usage.cache_read_input_tokens',
+    'gen_ai.usage.cache_read_tokens',
+    'gen_ai.usage.details.cache_read_tokens',
+    'ai.usage.inputTokenDetails.cacheReadTokens',
+    'ai.usage.cachedInputTokens',
   ],
   cacheWrite: [
     'llm.token_count.prompt_details.cache_write',
     'gen_ai.usage.cache_write.input_tokens',
     'gen_ai.usage.cache_creation.input_tokens',
     'gen_ai.usage.cache_creation_input_tokens',
+    'gen_ai.usage.cache_write_tokens',
+    'gen_ai.usage.details.cache_write_tokens',
+    'ai.usage.inputTokenDetails.cacheWriteTokens',
   ],
   output: [
     'llm.token_count.completion',
@@ -43,7 +58,9 @@ const NAMES = {
   reasoning: [
     'llm.token_count.completion_details.reasoning',
     'gen_ai.usage.reasoning.output_tokens',
+    'ai.usage.reasoningTokens',
   ],
+  total: ['llm.token_count.total', 'ai.usage.totalTokens'],
   finishReason: [
     'llm.finish_reason',
     'gen_ai.response.finish_reasons',
@@ -51,40 +68,122 @@ const NAMES = {
   ],
 };
 
-export function statesTokens(attributes: Attributes): boolean {
-  return (firstOf(attributes, NAMES.input) ?? firstOf(attributes, NAMES.output)) !== undefined;
+/** Attributes that have no agreed name, or that are numbered, are known by a pattern. */
+const PATTERNS = Object.entries({
+  rawMember: /^nemo_relay\.end\.(?:data|output)\./,
+  relay: /^nemo_(?:relay|flow)\./,
+  tool: /^(?:llm\.output_messages|gen_ai\.completion)\..*\.tool_calls\.\d+\.(?:tool_call\.function\.)?name$/,
+  requestedTier: /\.request\.service_tier$/,
+  tier: /service_tier$/,
+  speed: /(?:^|(?:request|response|usage)\.)speed$/,
+  region: /inference_geo$/,
+  hourWrites: /cache.*1h/,
+  shortWrites: /cache.*5m/,
+  searches: /web_search_requests$/,
+});
+/** Spans repeat the same keys, so each is matched only once. */
+const patternOfKey = new Map<string, string>();
+
+/** For each pattern, the keys of a span that match it. */
+type Matches = (pattern: string) => readonly string[];
+
+function matchesIn(attributes: Attributes): Matches {
+  const found = new Map<string, string[]>();
+  for (const key of attributes.keys()) {
+    const match = (): string => PATTERNS.find(([, pattern]) => pattern.test(key))?.[0] ?? '';
+    const name = getOrCreate(patternOfKey, key, match);
+    if (name) getOrCreate(found, name, Array<string>).push(key);
+  }
+  return (pattern) => found.get(pattern) ?? [];
 }
 
-export function readCall(attributes: Attributes, isEmbedding: boolean): SpanCall {
-  const raw = readResponse(rawResponse(attributes));
-  const id = raw.id ?? asString(attributes.get('gen_ai.response.id'));
-  const model = raw.model ?? asString(firstOf(attributes, NAMES.model));
+export function statesTokens(attributes: Attributes): boolean {
+  return (attributes.first(NAMES.input) ?? attributes.first(NAMES.output)) !== undefined;
+}
+
+export function readCall(
+  attributes: Attributes,
+  isEmbedding: boolean,
+  hasFailed: boolean,
+): SpanCall {
+  const matches = matchesIn(attributes);
+  const raw = relaysResponse(attributes, matches('rawMember'));
   const estimate = raw.parts[0]?.reportedCost ? undefined : costOf(attributes);
+  const id = raw.id ?? asString(attributes.get('gen_ai.response.id'));
+  const model = raw.model ?? asString(attributes.first(NAMES.model));
   if (raw.status !== 'absent') return { reply: { ...raw, id, model }, isRaw: true, estimate };
   // Without a reply, the model is only the alias that was asked for.
   if (!statesTokens(attributes)) return { reply: { ...NO_USAGE, id }, isRaw: false, estimate };
 
-  const total = readCount(attributes.get('llm.token_count.total'));
+  const total = readCount(attributes.first(NAMES.total));
   const part = checkedPart(countsOf(attributes, isEmbedding), total, model);
   if (!part) return { reply: { ...CONTRADICTORY, id, model }, isRaw: false, estimate };
-  const isFinal = isEmbedding || asString(firstOf(attributes, NAMES.finishReason)) !== undefined;
+  // OpenInference often keeps a copy of the response, which has what its attributes have no name for.
+  const copy = responseIn(attributes.get('output.value'));
+  mergeSignals(part, copy.parts[0] ?? {});
+  mergeSignals(part, signalsOf(attributes, matches, part.counts));
+  const provider = asString(attributes.first(NAMES.provider));
+  // Writers say `openai` for any server that speaks its protocol, and Relay even for others.
+  part.provider = provider?.startsWith('openai') ? undefined : provider;
+
+  const isStated = asString(attributes.first(NAMES.finishReason)) !== undefined;
+  const hasEnded = isEmbedding || copy.status === 'final';
+  // Anthropic sends a placeholder count first, and Relay records whatever had come.
+  const mayBeCut =
+    hasFailed || matches('relay').length > 0 || /claude|anthropic/i.test(`${model} ${provider}`);
+  const ifAbsent = mayBeCut ? 'required' : 'absent';
   const mayLackThinking = total === null && part.convention?.outputIncludesReasoning;
+  const tools = copy.tools ?? toolsOf(attributes, matches('tool'));
   return {
-    reply: { id, model, status: isFinal ? 'final' : 'output_open', parts: [part] },
+    reply: { id: id ?? copy.id, model, status: 'final', parts: [part], tools },
     isRaw: false,
     estimate,
+    finishReason: isStated ? 'stated' : hasEnded ? undefined : ifAbsent,
     isThinkingUnclear: Boolean(mayLackThinking && part.counts.reasoning_tokens) && isGemini(model),
   };
 }
 
 function countsOf(attributes: Attributes, isEmbedding: boolean): Counts {
   return {
-    input_tokens: readCount(firstOf(attributes, NAMES.input)),
-    cached_input_tokens: readCount(firstOf(attributes, NAMES.cacheRead)),
-    cache_write_input_tokens: readCount(firstOf(attributes, NAMES.cacheWrite)),
-    output_tokens: readCount(firstOf(attributes, NAMES.output)) ?? (isEmbedding ? 0 : null),
-    reasoning_tokens: readCount(firstOf(attributes, NAMES.reasoning)),
+    input_tokens: readCount(attributes.first(NAMES.input)),
+    cached_input_tokens: readCount(attributes.first(NAMES.cacheRead)),
+    cache_write_input_tokens: readCount(attributes.first(NAMES.cacheWrite)),
+    output_tokens: readCount(attributes.first(NAMES.output)) ?? (isEmbedding ? 0 : null),
+    reasoning_tokens: readCount(attributes.first(NAMES.reasoning)),
   };
+}
+
+function signalsOf(attributes: Attributes, matches: Matches, counts: Counts): PriceSignals {
+  const value = (pattern: string): unknown => attributes.first(matches(pattern));
+  const usage = {
+    service_tier: value('tier') ?? tierOf(value('requestedTier')),
+    speed: value('speed'),
+    inference_geo: value('region'),
+    cache_creation: {
+      ephemeral_1h_input_tokens: value('hourWrites'),
+      ephemeral_5m_input_tokens: value('shortWrites'),
+    },
+    server_tool_use: { web_search_requests: value('searches') },
+  };
+  const audio = readCount(attributes.get('llm.token_count.prompt_details.audio'));
+  return { ...copiedSignals(usage, counts), audioInputTokens: audio || undefined };
+}
+
+/** Older conventions number each tool call. GenAI and the AI SDK put them in JSON text. */
+function toolsOf(attributes: Attributes, numbered: readonly string[]): string[] | undefined {
+  const listAt = (key: string, sign: string): readonly unknown[] => {
+    const json = asString(attributes.get(key));
+    return asArray(json?.includes(sign) && parseJson(json));
+  };
+  const parts = listAt('gen_ai.output.messages', 'tool_call').flatMap((it) =>
+    asArray(asObject(it).parts),
+  );
+  const names = [
+    numbered.map((key) => attributes.get(key)),
+    parts.map(asObject).flatMap((part) => (part.type === 'tool_call' ? part.name : [])),
+    listAt('ai.response.toolCalls', 'toolName').map((call) => asObject(call).toolName),
+  ];
+  return names.find((list) => list.length > 0)?.flatMap((name) => asString(name) ?? []);
 }
 
 function costOf(attributes: Attributes): SpanCall['estimate'] {
@@ -93,4 +192,28 @@ function costOf(attributes: Attributes): SpanCall['estimate'] {
   if (relays !== undefined) return { [currency]: relays };
   const USD = asNumber(attributes.get('llm.cost.total'));
   return USD === undefined ? undefined : { USD };
+}
+
+/** Relay keeps the provider's response: one attribute for each member, or one for all up to 0.5. */
+function relaysResponse(attributes: Attributes, memberKeys: readonly string[]): Reply {
+  const whole = fromText(
+    attributes.first(['nemo_relay.end.output_json', 'nemo_flow.end.output_json']),
+  );
+  if (isObject(whole)) return readResponse(whole);
+  const members = new Map<string, unknown>();
+  for (const key of memberKeys) {
+    const member = key.replace(/^nemo_relay\.end\.\w+\./, '');
+    if (!members.has(member)) members.set(member, fromText(attributes.get(key)));
+  }
+  return members.size > 0 ? readResponse(Object.fromEntries(members)) : NO_USAGE;
+}
+
+function responseIn(json: unknown): Reply {
+  const reply =
+    typeof json === 'string' && json.includes('"usage') ? readResponse(fromText(json)) : NO_USAGE;
+  return reply.status === 'absent' ? NO_USAGE : reply;
+}
+
+function fromText(value: unknown): unknown {
+  return typeof value === 'string' && /^(?:[[{]|null$)/.test(value) ? parseJson(value) : value;
 }

@@ -6,6 +6,7 @@ export const otlpGaps = defineGaps({
   otlp_scope: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'A call that never ends has no span, and exporters drop spans without a sign.',
     remedy: 'If the export is whole and unsampled, pass --assume otlp_scope.',
   },
@@ -13,6 +14,7 @@ export const otlpGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     measures: OUTPUT_SIDE,
+    hides: 'output',
     summary: "A Gemini span's output may leave out its thinking, as Relay's GenAI spans do.",
     remedy: 'Unless Relay wrote the spans, pass --assume otlp_thinking_unclear.',
   },
@@ -23,7 +25,6 @@ export const otlpGaps = defineGaps({
   no_finish_reason: losses.reword('output_not_final', {
     detail: 'A call span has no finish reason, so its output count may be a placeholder.',
     remedy: 'Use an instrumentation that records finish reasons, or `fabric-usage meter`.',
-    measures: OUTPUT_SIDE,
   }),
   no_calls: losses.reword('run_without_usage', {
     detail: 'A trace has spans of an agent or a tool, but of no model call.',

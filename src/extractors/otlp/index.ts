@@ -1,13 +1,25 @@
+/**
+ * OpenTelemetry spans: https://opentelemetry.io/docs/specs/otlp/#json-protobuf-encoding. The
+ * Collector's file exporter writes one batch to a line, and a trace can span batches and files:
+ *
+ *     {"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"5b8e…","spanId":"eee1…","attributes":[
+ *       {"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},
+ *       {"key":"gen_ai.usage.input_tokens","value":{"intValue":"5853"}}]}]}]}]}
+ *
+ * Tempo's traces and Python's `span.to_json()` are read too. Logs and metrics are not claimed, so
+ * a file that has only those is listed as unread.
+ */
 import type { Extractor } from '../extractor.js';
 import { otlpGaps } from './gaps.js';
 import { linkSpans } from './link.js';
-import { isExport, SpanScanner, type Span } from './scanner.js';
+import { holdsSpans, line, type Line } from './records.js';
+import { spanScanner, type OtlpFacts } from './scan.js';
 
-/** OpenTelemetry spans, as the Collector's file exporter writes them. */
-export const otlp: Extractor<Span[]> = {
+export const otlp: Extractor<OtlpFacts, Line> = {
   name: 'otlp',
   gaps: otlpGaps,
-  recognises: isExport,
-  scanner: (path) => new SpanScanner(path),
+  fields: line,
+  recognises: holdsSpans,
+  scanner: spanScanner,
   link: linkSpans,
 };

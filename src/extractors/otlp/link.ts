@@ -1,39 +1,51 @@
-import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
-import type { Gap } from '../../accounting/gaps.js';
+import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
+import type { Gap, Scope } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { compareText, earliest, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, firstSights } from '../../providers/reply.js';
+import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { fullestFirst } from '../runs.js';
 import type { SpanCall } from './call.js';
 import { otlpGaps } from './gaps.js';
-import type { Span } from './scanner.js';
+import type { OtlpFacts, Span } from './scan.js';
+
+type File = ScannedFile<OtlpFacts>;
+type CallSpan = Span & { call: SpanCall };
+type Thread = Pick<Scope, 'thread' | 'subagent'>;
 
 interface Trace {
   spans: Map<string, Span>;
-  files: Set<string>;
-  copies: Set<string>;
+  files: Set<File>;
 }
-
-type CallSpan = Span & { call: SpanCall };
 
 /** How many spans of plumbing may lie between two instrumentations' spans for one request. */
 const MAX_WRAPPERS = 8;
+/** Deeper than any real trace, so that a cycle of parents ends. */
+const MAX_DEPTH = 200;
+/** A gap's size is given in characters of text. This many make at least a token. */
+const CHARACTERS_PER_TOKEN = 3;
 
 /** One run for each trace that shows an agent or a model at work. */
-export function linkSpans(files: readonly ScannedFile<Span[]>[]): RunEvidence[] {
-  const traces = [...mergeSpans(files)]
+export function linkSpans(files: readonly File[]): RunEvidence[] {
+  const settled = settleCopies(files, (file) => ({
+    file,
+    marks: files.length > 1 ? file.facts.spans.map(markOf) : [],
+  }));
+  const evidence = new Set(settled.files);
+  const traces = [...mergeSpans(new Set([...settled.kept, ...files]))]
     .map(([id, trace]) => ({ id, trace, spans: [...trace.spans.values()] }))
     .filter(({ spans }) => spans.some((span) => span.isAgentWork))
     .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
     .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
 
   const isFirstSight = firstSights();
+  const mayBeCut = cutTest(files);
   return traces.map(({ id, trace, spans, startedAt }) => {
     const calls = innermostCalls(trace);
     const billed = calls.filter(({ call }) => isFirstSight(call.reply));
-    return {
+    const paths = [...trace.files].map((file) => file.path);
+    const run: RunEvidence = {
       id,
       harness: 'otlp',
       source: 'export',
@@ -41,45 +53,48 @@ export function linkSpans(files: readonly ScannedFile<Span[]>[]): RunEvidence[] 
       aliases: [`session:${id.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12})$/, '$1-$2-$3-$4-$5')}`],
       outcome: outcomeOf(spans),
       startedAt,
-      files: [...trace.files],
-      copies: [...trace.copies],
+      files: paths.filter((path) => evidence.has(path)),
+      copies: paths.filter((path) => !evidence.has(path)),
       labels: {},
-      entries: billed.flatMap((span) => entriesOf({ ...span.call.reply, time: span.time }, span)),
-      gaps: [...traceGaps(trace, calls), ...billed.flatMap(callGaps)],
+      entries: [],
+      gaps: traceGaps(trace, spans, calls),
       harnessEstimates: sumByCurrency(billed.map(({ call }) => call.estimate ?? {})),
     };
+    for (const span of billed) {
+      const thread = threadOf(span, trace);
+      const entries = entriesOf({ ...span.call.reply, time: span.time }, span);
+      run.entries.push(...entries.map((entry) => Object.assign(entry, thread)));
+      run.gaps.push(...callGaps(span, thread, mayBeCut(span)));
+    }
+    return run;
   });
 }
 
-/** Exporters resend batches, and Relay's projections of one call share their ids. */
-function mergeSpans(files: readonly ScannedFile<Span[]>[]): Map<string, Trace> {
-  const traces = new Map<string, Trace>();
-  for (const { path, facts } of fullestFirst(files, (spans) => spans.length)) {
-    const touched = new Set<Trace>();
-    let addsAny = false;
-    for (const span of facts) {
-      const trace = getOrCreate(traces, span.traceId, newTrace);
-      const known = trace.spans.get(span.spanId);
-      addsAny ||= !known || worthOf(span) > worthOf(known);
-      trace.spans.set(span.spanId, known ? mergeSpan(known, span) : span);
-      touched.add(trace);
-    }
-    for (const trace of touched) (addsAny ? trace.files : trace.copies).add(path);
-  }
-  return traces;
+function markOf(span: Span): string {
+  return `${span.traceId} ${span.spanId} ${worthOf(span)}`;
 }
 
-function newTrace(): Trace {
-  return { spans: new Map(), files: new Set(), copies: new Set() };
+/** Exporters resend batches, and Relay's projections of one call share their ids. */
+function mergeSpans(files: Iterable<File>): Map<string, Trace> {
+  const traces = new Map<string, Trace>();
+  const newTrace = (): Trace => ({ spans: new Map(), files: new Set() });
+  for (const file of files) {
+    for (const span of file.facts.spans) {
+      const trace = getOrCreate(traces, span.traceId, newTrace);
+      const known = trace.spans.get(span.spanId);
+      trace.spans.set(span.spanId, known ? mergeSpan(known, span) : span);
+      trace.files.add(file);
+    }
+  }
+  return traces;
 }
 
 function mergeSpan(a: Span, b: Span): Span {
   const [best, other] = worthOf(b) > worthOf(a) ? [b, a] : [a, b];
   if (!best.call || !other.call) return best;
   const { reply } = best.call;
-  const estimate = reply.parts[0]?.reportedCost
-    ? undefined
-    : (best.call.estimate ?? other.call.estimate);
+  const isReported = reply.parts[0]?.reportedCost !== undefined;
+  const estimate = isReported ? undefined : (best.call.estimate ?? other.call.estimate);
   const id = reply.id ?? other.call.reply.id;
   return { ...best, call: { ...best.call, estimate, reply: { ...reply, id } } };
 }
@@ -89,7 +104,20 @@ function worthOf({ call, isAgentWork }: Span): number {
   if (!call) return Number(isAgentWork);
   if (call.reply.status === 'absent') return 2;
   if (call.isRaw) return 6;
-  return call.reply.status !== 'final' ? 3 : call.isThinkingUnclear ? 4 : 5;
+  if (call.reply.status !== 'final' || call.finishReason === 'required') return 3;
+  return call.isThinkingUnclear ? 4 : 5;
+}
+
+/** Many instrumentations never state a finish reason. Its absence means something only if one does. */
+function cutTest(files: readonly File[]): (span: CallSpan) => boolean {
+  const writers = new Set<string | undefined>();
+  for (const { facts } of files) {
+    for (const { call, writer } of facts.spans) {
+      if (call?.finishReason === 'stated') writers.add(writer);
+    }
+  }
+  return ({ call: { finishReason }, writer }) =>
+    finishReason === 'required' || (finishReason === 'absent' && writers.has(writer));
 }
 
 /** Two instrumentations may each open a span for one request, one inside the other. */
@@ -108,27 +136,45 @@ function innermostCalls({ spans }: Trace): CallSpan[] {
     .sort((a, b) => (a.time ?? 0) - (b.time ?? 0) || compareText(a.spanId, b.spanId));
 }
 
-function traceGaps({ spans }: Trace, calls: readonly CallSpan[]): Gap[] {
-  const all = [...spans.values()];
-  const orphan = all.find(({ localParent }) => localParent && !spans.has(localParent));
-  return all
-    .slice(0, 1)
-    .flatMap((first) => [
-      otlpGaps.at('otlp_scope', first),
-      ...(orphan ? [otlpGaps.at('parent_absent', orphan, { detail: orphan.parent })] : []),
-      ...(calls.length === 0 ? [otlpGaps.at('no_calls', first)] : []),
-    ]);
+/** A call belongs to the nearest agent above it, which is a subagent if it has another above it. */
+function threadOf(call: Span, { spans }: Trace): Thread {
+  let nearest: Span | undefined;
+  let span: Span | undefined = call;
+  for (let depth = 0; span && depth < MAX_DEPTH; depth++) {
+    if (span.agent !== undefined && nearest)
+      return { thread: nearest.spanId, subagent: nearest.agent };
+    if (span.agent !== undefined) nearest = span;
+    if (span.localParent === undefined) return nearest ? { thread: MAIN_THREAD } : {};
+    span = spans.get(span.localParent);
+  }
+  return {};
 }
 
-function callGaps(span: CallSpan): Gap[] {
-  const { reply, isRaw, isThinkingUnclear } = span.call;
-  const extra = { model: reply.model, detail: span.spanId };
-  if (reply.status === 'output_open' && !isRaw) {
-    return [otlpGaps.at('no_finish_reason', span, extra)];
+function traceGaps(trace: Trace, spans: readonly Span[], calls: readonly CallSpan[]): Gap[] {
+  const [first] = spans;
+  if (!first) return [];
+  const unread = [...trace.files].reduce((sum, { facts }) => sum + facts.unreadBatches, 0);
+  const detail = unread > 0 ? `batches of logs or metrics not read here: ${unread}` : undefined;
+  const orphan = spans.find(({ localParent }) => localParent && !trace.spans.has(localParent));
+  return [
+    otlpGaps.at('otlp_scope', first, { detail }),
+    ...(orphan ? [otlpGaps.at('parent_absent', orphan, { detail: orphan.parent })] : []),
+    ...(calls.length === 0 ? [otlpGaps.at('no_calls', first)] : []),
+  ];
+}
+
+function callGaps(span: CallSpan, thread: Thread, mayBeCut: boolean): Gap[] {
+  const { call, time, spanId: detail } = span;
+  const interval = time === undefined ? undefined : { from: time, until: time };
+  const scope = { ...thread, model: call.reply.model, interval };
+  const counts = call.reply.parts[0]?.counts;
+  if (mayBeCut) {
+    const clues = { countedOutput: counts?.output_tokens || 0 };
+    return [otlpGaps.at('no_finish_reason', span, { ...scope, detail, clues })];
   }
-  return isThinkingUnclear
-    ? [otlpGaps.at('otlp_thinking_unclear', span, extra)]
-    : gapsOf(reply, span);
+  if (!call.isThinkingUnclear) return gapsOf(call.reply, span, scope);
+  const clues = { characters: (counts?.reasoning_tokens ?? 0) * CHARACTERS_PER_TOKEN };
+  return [otlpGaps.at('otlp_thinking_unclear', span, { ...scope, detail, clues })];
 }
 
 function outcomeOf(spans: readonly Span[]): Outcome {

@@ -1,24 +1,41 @@
-import { asNumber, asObject, asString, type JsonObject } from '../../json.js';
+/**
+ * The results of a batch, one line for each request, in any order. OpenAI's, then Anthropic's:
+ *
+ *     {"custom_id":"row-1","response":{"status_code":200,"body":{"usage":{}}},"error":null}
+ *     {"custom_id":"doc-1","result":{"type":"succeeded","message":{"usage":{}}}}
+ */
+import { isObjectAt } from '../../input/fields.js';
+import { readBody, type Body } from '../../providers/body.js';
 import { isRefusal } from '../../providers/refusal.js';
 import type { Reply } from '../../providers/reply.js';
-import { readResponse } from '../../providers/response.js';
+import { batchResponse, errorText, type Line } from './records.js';
 
 const UNBILLED_RESULTS: readonly unknown[] = ['errored', 'canceled', 'expired'];
 const NEVER_RUN = /expired|cancel/;
 
-/** Undefined for a request that the provider did not bill. */
-export function readBatchResult(record: JsonObject): Reply | undefined {
-  if (isUnbilled(record)) return undefined;
-  const reply = readResponse(asObject(record.result).message ?? asObject(record.response).body);
-  return { ...reply, parts: reply.parts.map((part) => ({ ...part, tier: 'batch' })) };
+/** With neither member, the provider did not bill the request. */
+export interface Answer {
+  reply?: Reply;
+  /** How a request failed that may have been billed. */
+  failure?: string;
 }
 
-function isUnbilled({ result, response, error }: JsonObject): boolean {
-  return (
-    UNBILLED_RESULTS.includes(asObject(result).type) ||
-    isRefusal(asNumber(asObject(response).status_code)) ||
-    (response == null && NEVER_RUN.test(asString(asObject(error).code) ?? ''))
-  );
+export function readBatchResult(record: Line): Answer {
+  const { result, response } = record;
+  if (isObjectAt(result))
+    return UNBILLED_RESULTS.includes(result.type) ? {} : served(result.message);
+  if (response.kind !== 'object') {
+    return NEVER_RUN.test(record.error.code.name ?? '') ? {} : { failure: 'no response' };
+  }
+  const { status_code: status = 200, body } = response.read(batchResponse);
+  if (status < 400) return served(body);
+  return isRefusal(status, errorText(body.error)) ? {} : { failure: `HTTP ${status}` };
+}
+
+function served(body: Body): Answer {
+  const reply = readBody(body);
+  for (const part of reply.parts) part.tier = 'batch';
+  return { reply };
 }
 
 const OPENAI_FILE = /_(?:output|error)(?=\.jsonl(?:\.\w+)?$)/;

@@ -5,13 +5,18 @@ export const providerGaps = defineGaps({
   provider_log_scope: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'A log of responses has no start, no end and no trace of unanswered requests.',
     remedy: 'If it holds every response, pass --assume provider_log_scope.',
   },
   event_without_start: losses.reword('records_missing', {
     detail: 'An Anthropic stream event belongs to no open stream: streams are mixed or cut.',
     remedy: 'Log one stream at a time, or log whole responses.',
+    hides: 'request',
     reason: 'missing_usage',
+  }),
+  request_failed: losses.reword('attempt_lost', {
+    detail: 'A request failed in a way that may have been billed.',
   }),
   repeat_unclear: losses.reword('calls_may_overlap', {
     detail: 'A response with no id appears twice: it may be one call or two.',

@@ -1,98 +1,116 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { concatAll, earliest, groupBy } from '../../collections.js';
+import { earliest, groupBy, unique } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, replyKey } from '../../providers/reply.js';
+import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest, fullestFirst, joinRuns } from '../runs.js';
+import { digest, joinRuns } from '../runs.js';
 import { batchNameOf } from './batch.js';
 import { providerGaps } from './gaps.js';
-import type { Call, ProviderFacts } from './scanner.js';
+import type { Call, ProviderFacts } from './scan.js';
 
 type File = ScannedFile<ProviderFacts>;
 
-/** Each batch is a run, and so is each log, with the calls that no batch or fuller log holds. */
-export function linkResponses(files: readonly File[]): RunEvidence[] {
-  const owners = new Map<string, RunEvidence>();
-  const batches = batchRuns(files, owners);
-  const logs = logRuns(files, owners);
-  const wholeBatches = [...groupBy(batches, (run) => batchNameOf(run.files[0] ?? '')).values()].map(
-    joinRuns,
-  );
-  return [...wholeBatches, ...logs];
+/** The batch results or the logged responses of one file. */
+interface Part {
+  file: File;
+  calls: readonly Call[];
+  /** The keys of the calls that it shows, whether finished or not. */
+  keys: readonly string[];
+  gaps: Gap[];
 }
 
-function batchRuns(files: readonly File[], owners: Map<string, RunEvidence>): RunEvidence[] {
+/** The run that counts each call, by the call's key. */
+type Owners = Map<string, RunEvidence>;
+
+/** Each batch is a run, and so is each log, with the calls that no batch or fuller log holds. */
+export function linkResponses(files: readonly File[]): RunEvidence[] {
+  const owners: Owners = new Map();
+  const batches = runsOf('batch', batchParts(files), owners);
+  // A log may hold the responses of a batch, without their `custom_id`.
+  for (const { key, reply } of files.flatMap(({ facts }) => facts.batched)) {
+    const [owner, keyInLog] = [owners.get(key), reply && replyKey(reply)];
+    if (owner && keyInLog) owners.set(keyInLog, owner);
+  }
+  const logs = runsOf('responses', logParts(files), owners);
+  const byName = groupBy(batches, (run) => batchNameOf(run.files[0] ?? ''));
+  return [...byName.values()].map(joinRuns).concat(logs);
+}
+
+function batchParts(files: readonly File[]): Part[] {
   const hasOutput = files.some(
     ({ facts }) => facts.isOpenAiBatch && facts.batched.some((call) => call.reply?.parts.length),
   );
-  return fullestFirst(files, (facts) => facts.batched.length).flatMap(({ path, facts }) => {
-    const place = { file: path, line: 1 };
-    const isErrorsAlone = facts.isOpenAiBatch && !hasOutput;
-    const gaps = isErrorsAlone ? [providerGaps.at('batch_output_absent', place)] : [];
-    const run = claim('batch', path, facts.batched, gaps, owners);
-    if (!run) return [];
-    for (const { reply } of facts.batched) owners.set((reply && replyKey(reply)) ?? '', run);
-    return run;
+  return files.map((file) => {
+    const { batched: calls, isOpenAiBatch } = file.facts;
+    const absent = providerGaps.at('batch_output_absent', { file: file.path, line: 1 });
+    const gaps = isOpenAiBatch && !hasOutput ? [absent] : [];
+    return { file, calls, keys: calls.map((call) => call.key), gaps };
   });
 }
 
-function logRuns(files: readonly File[], owners: Map<string, RunEvidence>): RunEvidence[] {
-  const finals = new Map<string | undefined, string>();
-  for (const { key, reply } of concatAll(files, ({ facts }) =>
-    facts.logged.concat(facts.batched),
-  )) {
-    if (reply?.status === 'final' && reply.id) finals.set(reply.id, key);
+function logParts(files: readonly File[]): Part[] {
+  const finishedKeys = new Map<string | undefined, string>();
+  for (const { key, reply } of files.flatMap(({ facts }) => facts.logged.concat(facts.batched))) {
+    if (reply?.status === 'final' && reply.id) finishedKeys.set(reply.id, key);
   }
   // A response that is unfinished here and finished elsewhere is an early view of that call.
-  const finishedKey = ({ reply }: Call): string | undefined =>
-    reply?.status === 'final' ? undefined : finals.get(reply?.id);
-  const sizes = new Map(
-    files.map(({ facts }) => [facts, facts.logged.filter((call) => !finishedKey(call)).length]),
-  );
-
-  const ordered = fullestFirst(files, (facts) => sizes.get(facts) ?? 0);
-  return ordered.flatMap(({ path, facts }) => {
-    const [first] = facts.logged;
-    if (!first) return [];
-    const calls = facts.logged.filter((call) => !finishedKey(call));
-    if (calls.length === 0) owners.get(finishedKey(first) ?? '')?.copies?.push(path);
-    const scope = providerGaps.at('provider_log_scope', { file: path, line: first.line });
-    return claim('responses', path, calls, [scope, ...facts.gaps], owners) ?? [];
+  const laterKey = ({ reply }: Call): string | undefined =>
+    reply?.status === 'final' ? undefined : finishedKeys.get(reply?.id);
+  return files.map((file) => {
+    const { logged, gaps } = file.facts;
+    const place = { file: file.path, line: logged[0]?.line ?? 1 };
+    return {
+      file,
+      calls: logged.filter((call) => !laterKey(call)),
+      keys: logged.map((call) => laterKey(call) ?? call.key),
+      gaps: [providerGaps.at('provider_log_scope', place), ...gaps],
+    };
   });
 }
 
-/** A run of the calls that have no owner yet. A file with none is a copy, and joins their owner. */
-function claim(
-  form: 'batch' | 'responses',
-  path: string,
-  calls: readonly Call[],
-  gaps: Gap[],
-  owners: Map<string, RunEvidence>,
-): RunEvidence | undefined {
-  const first = calls.find((call) => !owners.has(call.key));
-  if (!first) {
-    if (calls[0]) owners.get(calls[0].key)?.copies?.push(path);
-    return undefined;
+/** A part with no call of its own makes no run: its file joins the run that has its first call. */
+function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence[] {
+  const parts = all.filter(({ keys }) => keys.length > 0);
+  const settled = settleCopies(parts, ({ file, calls }) => ({
+    file,
+    marks: unique(calls.map((call) => call.key)),
+  }));
+  const runs = new Map(settled.kept.map((part) => [part, claim(form, part, owners)]));
+  const damageCounts = new Set(settled.files);
+  for (const part of parts) {
+    if (runs.get(part)) continue;
+    const { path, damage } = part.file;
+    const owner = owners.get(part.keys[0] ?? '');
+    (damage.length > 0 && damageCounts.has(path) ? owner?.files : owner?.copies)?.push(path);
   }
+  return [...runs.values()].filter((run) => run !== undefined);
+}
+
+/** A run of the calls that have no owner yet. */
+function claim(form: string, { file, calls, gaps }: Part, owners: Owners): RunEvidence | undefined {
+  const first = calls.find((call) => !owners.has(call.key));
+  if (!first) return undefined;
   const run: RunEvidence = {
     id: `${form}-${digest(first.key)}`,
     harness: 'provider',
     source: 'export',
     outcome: 'unknown',
     startedAt: earliest(calls.map((call) => call.reply?.time)),
-    files: [path],
+    files: [file.path],
     copies: [],
     labels: {},
     entries: [],
     gaps,
   };
-  for (const { key, line, reply } of calls) {
+  for (const { key, line, reply, failure } of calls) {
     if (owners.has(key)) continue;
     owners.set(key, run);
+    const place = { file: file.path, line };
+    if (failure) run.gaps.push(providerGaps.at('request_failed', place, { detail: failure }));
     if (!reply) continue;
-    const place = { file: path, line };
-    for (const entry of entriesOf(reply, place)) run.entries.push(entry);
+    run.entries.push(...entriesOf(reply, place));
     run.gaps.push(...gapsOf(reply, place));
   }
   return run;

@@ -1,0 +1,184 @@
+/**
+ * The envelopes in which spans are saved, and their attributes. Nothing here knows what a span is
+ * about, so any format that comes as OpenTelemetry can use it.
+ */
+import { either, entries, fields, flag, number } from '../../input/fields.js';
+import { text, time, unread, word, type Read, type Unread } from '../../input/fields.js';
+
+/** OTLP/JSON writes a 64-bit integer as a string, and some writers use a number. */
+const int64 = either({ text, number });
+const scalar = { stringValue: text, intValue: int64, doubleValue: number, boolValue: flag };
+const anyValue = { ...scalar, arrayValue: { values: [scalar] } };
+export const keyValues = [{ key: word, value: anyValue }] as const;
+
+const span = {
+  traceId: word,
+  spanId: text,
+  parentSpanId: text,
+  flags: number,
+  name: word,
+  startTimeUnixNano: int64,
+  status: { code: either({ word, number }) },
+  attributes: keyValues,
+};
+
+/** A scope was called an instrumentation library before OTLP 0.15, and still is in some exports. */
+const scopeSpans = [
+  { scope: { name: word }, instrumentationLibrary: { name: word }, spans: [span] },
+] as const;
+const resourceSpans = [{ scopeSpans, instrumentationLibrarySpans: scopeSpans }] as const;
+
+export const line = fields({
+  resourceSpans,
+  resourceLogs: unread,
+  resourceMetrics: unread,
+  // Grafana Tempo's two forms of a trace.
+  batches: resourceSpans,
+  trace: { resourceSpans },
+  // One span, from Python's `to_json()`.
+  name: word,
+  context: { trace_id: word, span_id: text },
+  parent_id: text,
+  start_time: time,
+  status: { status_code: word },
+  attributes: entries(unread),
+});
+
+export type Line = Read<typeof line>;
+
+/** A span in any envelope. Its attributes are only lent, like the record. */
+export interface SpanRecord {
+  /** Ids are in lower-case hex. */
+  traceId: string | undefined;
+  spanId: string | undefined;
+  parent: string | undefined;
+  /** The parent is in another process, so it need not be in this export. */
+  hasRemoteParent: boolean;
+  name: string | undefined;
+  /** The instrumentation that wrote it. */
+  writer: string | undefined;
+  /** Milliseconds since the epoch. */
+  time: number | undefined;
+  hasFailed: boolean;
+  attributes: Attributes;
+}
+
+/** A value is decoded only when it is asked for, since most of a span's bytes are prompts. */
+export class Attributes<Stored = unknown> {
+  readonly #values: ReadonlyMap<string, Stored>;
+  readonly #decode: (stored: never) => unknown;
+
+  constructor(values: ReadonlyMap<string, Stored>, decode: (stored: Stored) => unknown) {
+    this.#values = values;
+    this.#decode = decode;
+  }
+
+  keys(): Iterable<string> {
+    return this.#values.keys();
+  }
+
+  /** Of a list, this gives the first item. */
+  get(key: string): unknown {
+    const stored = this.#values.get(key);
+    return stored === undefined ? undefined : this.#decode(stored as never);
+  }
+
+  /** The value under the first of these keys that has one. */
+  first(keys: readonly string[]): unknown {
+    for (const key of keys) {
+      const value = this.get(key);
+      if (value !== undefined) return value;
+    }
+    return undefined;
+  }
+}
+
+export function attributesOf(list: Read<typeof keyValues>): Attributes {
+  const values = new Map<string, Read<typeof anyValue>>();
+  for (const { key, value } of list) if (key !== undefined) values.set(key, value);
+  return new Attributes(values, unwrap);
+}
+
+function unwrap(value: Read<typeof anyValue>): unknown {
+  const { intValue, stringValue, doubleValue, boolValue } = value.arrayValue.values[0] ?? value;
+  const digits = intValue.text;
+  if (digits !== undefined) return /^-?\d+$/.test(digits) ? Number(digits) : NaN;
+  return intValue.number ?? stringValue ?? doubleValue ?? boolValue;
+}
+
+export function holdsSpans(record: Line): boolean {
+  return record.resourceSpans.length > 0 || isPythonSpan(record) || tempoScopes(record).length > 0;
+}
+
+export function holdsOtherSignals({ resourceLogs, resourceMetrics }: Line): boolean {
+  return resourceLogs.kind === 'list' || resourceMetrics.kind === 'list';
+}
+
+const REMOTE_PARENT = 0x200;
+
+export function spansIn(record: Line): SpanRecord[] {
+  if (isPythonSpan(record)) return [pythonSpan(record)];
+  const found: SpanRecord[] = [];
+  for (const scope of [...scopesIn(record.resourceSpans), ...tempoScopes(record)]) {
+    const writer = scope.scope.name ?? scope.instrumentationLibrary.name;
+    for (const it of scope.spans) {
+      const { startTimeUnixNano: start, status } = it;
+      found.push({
+        traceId: hexId(it.traceId),
+        spanId: hexId(it.spanId),
+        parent: hexId(it.parentSpanId),
+        hasRemoteParent: ((it.flags ?? 0) & REMOTE_PARENT) !== 0,
+        name: it.name,
+        writer,
+        time: millisecondsOf(start),
+        hasFailed: status.code.number === 2 || status.code.word === 'STATUS_CODE_ERROR',
+        attributes: attributesOf(it.attributes),
+      });
+    }
+  }
+  return found;
+}
+
+export function millisecondsOf(nanoseconds: Read<typeof int64>): number | undefined {
+  const milliseconds = Math.floor((nanoseconds.number ?? Number(nanoseconds.text)) / 1e6);
+  return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : undefined;
+}
+
+function scopesIn(resources: Read<typeof resourceSpans>): Read<typeof scopeSpans> {
+  return resources.flatMap((it) => it.scopeSpans.concat(it.instrumentationLibrarySpans));
+}
+
+function tempoScopes({ batches, trace }: Line): Read<typeof scopeSpans> {
+  return scopesIn(batches.concat(trace.resourceSpans));
+}
+
+/** A log line can carry the ids of its span too, but has no start. */
+function isPythonSpan({ context, start_time }: Line): boolean {
+  return (
+    start_time !== undefined && context.trace_id !== undefined && context.span_id !== undefined
+  );
+}
+
+function pythonSpan(record: Line): SpanRecord {
+  return {
+    traceId: hexId(record.context.trace_id),
+    spanId: hexId(record.context.span_id),
+    parent: hexId(record.parent_id),
+    hasRemoteParent: false,
+    name: record.name,
+    writer: undefined,
+    time: record.start_time,
+    hasFailed: record.status.status_code === 'ERROR',
+    attributes: new Attributes(
+      record.attributes,
+      (value: Unread) => [value.whole()].flat()[0] ?? undefined,
+    ),
+  };
+}
+
+/** Python puts `0x` before an id, and Tempo's API gives it in base64. A root's parent may be zeros. */
+function hexId(id: string | undefined): string | undefined {
+  if (id === undefined) return undefined;
+  const hex = id.endsWith('=') ? Buffer.from(id, 'base64').toString('hex') : id.toLowerCase();
+  return /^(?:0x)?0{16}$/.test(hex) ? undefined : hex.replace(/^0x/, '');
+}
