@@ -9,7 +9,7 @@
  */
 import { mapCounts, sumCounts, type Count, type Counts } from '../accounting/counts.js';
 import { CACHE_APART } from '../accounting/evidence.js';
-import { count, fields, kindOf, word, type Read } from '../input/fields.js';
+import { count, kindOf, word, type Read } from '../input/fields.js';
 import { asArray, asObject, asString, type JsonObject } from '../json.js';
 import { tierOf, type ReplyUsage, type UsagePart } from './reply.js';
 
@@ -78,16 +78,6 @@ export function readAnthropicUsage(
   const { iterations } = usage;
   const isPlain = iterations.length === 1 && iterations[0]?.type === 'message';
   return iterations.length === 0 || isPlain ? [answer] : withIterations(answer, iterations);
-}
-
-const parsedUsage = fields(anthropicUsage);
-
-/** As `readAnthropicUsage`, for usage that is already parsed. */
-export function anthropicParts(
-  usage: JsonObject,
-  model: string | undefined,
-): [UsagePart, ...UsagePart[]] {
-  return readAnthropicUsage(parsedUsage.from(usage), model);
 }
 
 export function speedOrTier(usage: Pick<Usage, 'speed' | 'service_tier'>): string | undefined {

@@ -1,7 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { normalize } from '../../src/accounting/normalize.js';
-import { anthropicParts, canRaiseInput } from '../../src/providers/anthropic.js';
+import { fields } from '../../src/input/fields.js';
+import {
+  anthropicUsage,
+  canRaiseInput,
+  readAnthropicUsage,
+} from '../../src/providers/anthropic.js';
 import { readResponse } from '../../src/providers/response.js';
 import { ResponseStream } from '../../src/providers/stream.js';
 import {
@@ -94,10 +99,9 @@ describe("Anthropic's iterations", () => {
     model,
   });
   const inputs = (input_tokens: number, iterations: object[]) =>
-    anthropicParts({ input_tokens, iterations }, 'main').map((it) => [
-      it.model,
-      it.counts.input_tokens,
-    ]);
+    readAnthropicUsage(fields(anthropicUsage).from({ input_tokens, iterations }), 'main').map(
+      (it) => [it.model, it.counts.input_tokens],
+    );
 
   test('put compaction and an advisor on top of the answer', () => {
     const passes = [

@@ -1,12 +1,8 @@
-import { defineGaps, type GapDefinition, type GapName } from '../../accounting/gaps.js';
-import { fileGaps } from '../file-gaps.js';
-import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
-import { INPUT_SIDE, OUTPUT_SIDE } from '../../accounting/measures.js';
-
-const METER = 'Record the next run with `fabric-usage meter`, which sees each attempt.';
-const WHOLE_COPY = 'Audit the file as Claude Code wrote it, whole.';
-const RERUN = 'Audit again when it has ended. If it was killed, run it again.';
+import { defineGaps, type GapDefinition, type GapName } from '../../accounting/gaps.js';
+import { losses } from '../../accounting/losses.js';
+import { INPUT_SIDE } from '../../accounting/measures.js';
+import { fileGaps } from '../file-gaps.js';
 
 const SIDE_CALLS: GapDefinition = {
   reason: 'scope_unverified',
@@ -19,67 +15,93 @@ const SIDE_CALLS: GapDefinition = {
 export const claudeGaps = defineGaps({
   request_unfinished: losses.reword('run_unfinished', {
     detail: 'A request has no answer: Claude Code was killed, or is still running.',
-    remedy: RERUN,
   }),
   stream_unfinished: losses.reword('run_unfinished', {
     detail: 'A turn or a background task has no result: it was killed, or is still running.',
-    remedy: RERUN,
+  }),
+  process_killed: losses.reword('run_unfinished', {
+    detail: 'A process was killed before it wrote its summary, and the session was resumed.',
+    remedy: 'Its side calls cannot be recovered. Allow for them with --tolerate.',
+    reason: 'scope_unverified',
+    hides: 'occasional_calls',
   }),
   attempt_lost: losses.reword('attempt_lost', {
     detail: 'A response broke off or failed after it may have been billed.',
-    remedy: METER,
   }),
   interrupted: losses.reword('attempt_lost', {
-    detail: 'A request or a task was interrupted, and its usage was not logged.',
-    remedy: 'Let each request finish. The usage of this one cannot be recovered.',
+    detail: 'A request or a task was interrupted before its usage was final.',
   }),
   output_not_final: losses.reword('output_not_final', {
     detail: 'A reply has only a placeholder for its output count.',
-    remedy: 'Use Claude Code 2.1.325 or later, and let each reply finish.',
-    measures: OUTPUT_SIDE,
+    remedy: 'Allow for it with --tolerate. Logs have final counts from Claude Code 2.1.325.',
+  }),
+  reply_cut_off: losses.reword('output_not_final', {
+    detail: 'A reply was cut off before its output was counted.',
   }),
   reply_without_usage: losses.reword('reply_without_usage', {
     detail:
       'The provider sent a reply with no input or output count, which Claude Code counts as zero.',
-    remedy: 'Have the gateway pass usage on.',
+    remedy: "Take the figure from the gateway's own records, and have it pass usage on.",
   }),
   cache_not_reported: losses.reword('counts_unreliable', {
     detail: 'A reply from a custom endpoint has no cache counts, so its input may be too low.',
-    remedy: 'Have the gateway pass cache counts on, or record with `fabric-usage meter`.',
+    remedy: "Take the figure from the gateway's own records, and have it pass cache counts on.",
     reason: 'missing_usage',
     measures: INPUT_SIDE,
+    doubts: 'nothing',
   }),
-  side_call_lost: losses.reword('side_call_lost', {
-    detail: 'Compaction, a web tool, /model or a suggestion made a call that no summary counts.',
-    remedy: 'Use a current Claude Code and exit it, or record with `fabric-usage meter`.',
+  side_call_uncounted: losses.reword('side_call_lost', {
+    detail: 'A compaction or a web tool made a call that no summary counts.',
+    remedy: 'If the session is still open, exit it and audit again. Otherwise use --tolerate.',
+    hides: 'small_call',
   }),
-  side_call_failed: losses.reword('side_call_lost', {
-    detail: "A compaction or a web tool's call failed after it may have been billed.",
+  model_check: losses.reword('side_call_lost', {
+    detail: '/model made a small call to check the model, which Claude Code does not count.',
+    hides: 'small_call',
   }),
-  process_killed: losses.reword('run_unfinished', {
-    detail: 'Requests start over with no summary before them, as they do after a kill.',
-    remedy: 'Exit Claude Code before resuming. The lost side calls cannot be recovered.',
-    reason: 'scope_unverified',
+  late_suggestion: losses.reword('side_call_lost', {
+    detail: 'A prompt suggestion was made after the last result, so no summary counts it.',
+    remedy: "Add the session's log, which counts it.",
+    hides: 'request',
+  }),
+  compaction_failed: losses.reword('side_call_lost', {
+    detail: 'A compaction failed after it may have been billed.',
+    hides: 'compaction',
+  }),
+  web_call_failed: losses.reword('side_call_lost', {
+    detail: "A web tool's call failed after it may have been billed.",
+    hides: 'request',
   }),
   summary_short: countGaps.reword('inconsistent_usage', {
     detail: "A session's summary counts less than its own replies do.",
-    remedy: METER,
+    remedy: 'The replies are counted. Allow for any side calls with --tolerate.',
+    hides: 'occasional_calls',
+    doubts: 'nothing',
   }),
   summary_unreadable: losses.reword('format_unsupported', {
     detail: 'A summary has no usage for each model, or has it in an unknown shape.',
-    remedy: 'Add the session log. If this is the newest Claude Code, update fabric-usage.',
+    remedy: "Add the session's log. If this is the newest Claude Code, update fabric-usage.",
   }),
-  summary_inherited: losses.reword('related_file_missing', {
-    detail: "A fork's or a resumed run's summary may include earlier work that is not here.",
-    remedy: "Audit the session's log, with that of any session that it forks.",
+  fork_without_parent: losses.reword('related_file_missing', {
+    detail: "A fork's summary includes the work of its parent session, whose log is not here.",
+    remedy: "Add the parent session's log, or allow for the fork's side calls with --tolerate.",
+    hides: 'occasional_calls',
   }),
-  file_missing: losses.reword('related_file_missing', {
-    detail: "A subagent's log, a workflow's logs or the session's main log is absent.",
-    remedy: 'Copy the <session>/ folder together with <session>.jsonl.',
+  resumed_without_log: losses.reword('related_file_missing', {
+    detail: "Subagents or side calls are counted only in a total that may hold a session's past.",
+    remedy: "Add the session's log.",
   }),
-  lines_missing: losses.reword('records_missing', {
+  child_log_missing: losses.reword('related_file_missing', {
+    detail: "A subagent's or a workflow's log is absent.",
+    remedy: 'Put the <session>/ folder beside <session>.jsonl. If it is gone, use --tolerate.',
+    hides: 'subagent',
+  }),
+  main_log_missing: losses.reword('related_file_missing', {
+    detail: "A subagent's log is here without its session's main log.",
+  }),
+  records_missing: losses.reword('records_missing', {
     detail: 'A trace has lost its head or some of its records, or was made by hand.',
-    remedy: WHOLE_COPY,
+    remedy: 'Audit the whole file as Claude Code wrote it, or leave it out with --exclude.',
   }),
   torn_line: fileGaps.reword('torn_line', {
     detail: 'A line of a session log is cut short or corrupt, and may have held usage.',
@@ -90,23 +112,27 @@ export const claudeGaps = defineGaps({
     detail: 'Another file shows replies that the session log does not have.',
     remedy: 'Copy the log again, after the session has ended.',
   }),
+
   claude_no_request_records: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'Before 2.1.300, a log shows neither broken attempts nor side calls such as titles.',
-    remedy: 'Update Claude Code, or vouch for it: --assume claude_no_request_records',
+    remedy: 'Allow for them with --tolerate, or vouch for it: --assume claude_no_request_records',
   },
   claude_session_open: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'A session has not exited, so side calls such as /btw are not yet counted.',
     remedy: 'Exit it and audit again, or vouch for it: --assume claude_session_open',
   },
   claude_title_in_flight: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'small_call',
     summary: 'A session has no title, so its title call may have been cut off at exit.',
-    remedy: 'Record with `fabric-usage meter`, or vouch for it: --assume claude_title_in_flight',
+    remedy: 'Allow for it with --tolerate, or vouch for it: --assume claude_title_in_flight',
   },
   claude_side_calls: SIDE_CALLS,
   subagent_unprinted: {
@@ -114,7 +140,8 @@ export const claudeGaps = defineGaps({
     code: 'claude_side_calls',
     hides: 'request',
     detail: "A subagent's last reply is not printed.",
-    remedy: "Add the session's log, or run Claude Code with --forward-subagent-text.",
+    remedy:
+      "Add the session's log, or --assume claude_side_calls. New runs: --forward-subagent-text.",
   },
   quota_check: {
     ...SIDE_CALLS,
@@ -124,7 +151,7 @@ export const claudeGaps = defineGaps({
   claude_may_be_resumed: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
-    hides: 'anything',
+    hides: 'request',
     summary: "A result counts more than its stream shows: side calls, or a resumed session's past.",
     remedy: "Add the session's log, or vouch for it: --assume claude_may_be_resumed",
   },
@@ -133,16 +160,17 @@ export const claudeGaps = defineGaps({
     kind: 'blind_spot',
     measures: INPUT_SIDE,
     hides: 'nothing',
-    doubts: 'input',
+    doubts: 'cache',
     summary: 'A proxy may have counted cached tokens in the input too, so that they count twice.',
     remedy: "Compare with the proxy's own figures. If they agree: --assume claude_proxy_input",
   },
   claude_result_only: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'A lone JSON result cannot show a response that was dropped or had no usage.',
-    remedy: 'Use --output-format stream-json --verbose, or --assume claude_result_only',
+    remedy: "Add the session's log, or vouch for it: --assume claude_result_only",
   },
 });
 
-export type ClaudeCode = GapName<typeof claudeGaps>;
+export type ClaudeGap = GapName<typeof claudeGaps>;

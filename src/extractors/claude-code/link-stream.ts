@@ -1,0 +1,265 @@
+/** Counts a session from its streams. The total is in the results; the lines itemise and check it. */
+import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
+import type { Gap, Interval } from '../../accounting/gaps.js';
+import { release } from '../versions.js';
+import { claudeGaps } from './gaps.js';
+import {
+  cacheOf,
+  callsOf,
+  checkFinal,
+  checkReplies,
+  distinctReplies,
+  doubtZeroThinking,
+  instant,
+  isMain,
+  spanOf,
+  wholeInput,
+  type Reply,
+} from './replies.js';
+import { turnUsageOf, type Result, type Stream } from './scan-stream.js';
+import {
+  addSummaries,
+  excessOver,
+  holdsByModel,
+  isShort,
+  remaindersOf,
+  sideCallBlindSpots,
+  totalOf,
+  type Account,
+  type Summary,
+} from './summaries.js';
+
+/** From here on, a resumed process restores the session's earlier `modelUsage`. */
+const RESUME_RESTORES_USAGE = release('2.1.277');
+/** These versions ask for a title even with `-p`, and exit without waiting for it. */
+const TITLING = { from: release('2.1.101'), until: release('2.1.293') };
+
+/** `logged` are the replies in the session's log, if that is here too and holds no other turns. */
+export function accountForStreams(streams: readonly Stream[], logged: readonly Reply[]): Account {
+  const printed = distinctReplies(streams);
+  const results = resultsOf(streams);
+  const isCustomEndpoint = streams.some((it) => it.servedByAnthropic === false);
+  const gaps = streams
+    .flatMap((it) => it.gaps)
+    .concat(checkReplies(printed, { isCustomEndpoint, writesZeros: false }));
+  const gains = results.flatMap(({ gained }) => gained ?? []);
+  const summary = addSummaries(gains.concat(summariesWithoutGains(streams, gaps)));
+  const lostAttempt = gaps.some(({ code }) => code === 'attempt_lost');
+  const total = summary && totalOf(summary.models);
+  const holds = (replies: readonly Reply[]): boolean =>
+    !total || !isShort(total, totalOf(callsOf(replies)));
+
+  const holdsLines = total !== undefined && holds(printed) && !isShort(total, turnUsageOf(results));
+  if (summary && !holdsLines && !gaps.some(({ kind }) => kind === 'loss'))
+    gaps.push(claudeGaps.at('summary_short', summary));
+  const withLog = withLogged(printed, logged);
+  const replies = withLog !== printed && holds(withLog) ? withLog : printed;
+  const account = {
+    entries: callsOf(replies),
+    gaps: gaps.concat(
+      blindSpots(streams, printed, summary, lostAttempt),
+      checkFinal(uncounted(streams, replies)),
+    ),
+    summary,
+  };
+  if (!summary) return account;
+
+  // A stream prints each reply as it opens, so its output is only in the summary.
+  const unfinished = new Set<Entry>(holdsLines ? replies.filter(({ stopped }) => !stopped) : []);
+  for (const reply of unfinished) {
+    reply.counts = { ...reply.counts, output_tokens: 0, reasoning_tokens: 0 };
+    reply.outputInRemainder = true;
+  }
+  const interval =
+    spanOf(streams.flatMap((it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
+    spanOf(replies);
+  const mainOutput = holdsLines ? mainThreadOutput(replies, results, summary, interval) : [];
+  const listed = account.entries.concat(mainOutput);
+  if (mainOutput.length > 0)
+    for (const reply of replies) if (isMain(reply)) unfinished.delete(reply);
+  const remainders = remaindersOf(summary, listed, {
+    interval,
+    sideCalls: streams.flatMap((it) => it.sideCalls),
+    unfinished,
+    lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
+  });
+  if (!streams.every((it) => it.servedByAnthropic))
+    doubtZeroThinking([...mainOutput, ...remainders]);
+  account.entries = listed.concat(remainders);
+  return account;
+}
+
+/** A log's lines have times and final counts, and include replies that the stream does not print. */
+function withLogged(printed: Reply[], logged: readonly Reply[]): Reply[] {
+  if (logged.length === 0 || printed.some(({ key, responseId }) => key || !responseId))
+    return printed;
+  const unmatched = new Map(printed.map((reply) => [reply.responseId, reply]));
+  const names = new Map<string, string | undefined>();
+  for (const { responseId, thread } of logged) {
+    names.set(thread, names.get(thread) ?? unmatched.get(responseId)?.subagent);
+    unmatched.delete(responseId);
+  }
+  for (const reply of logged) reply.subagent ??= names.get(reply.thread);
+  return [...logged, ...unmatched.values()];
+}
+
+/** The replies of a turn that has no result. Nothing holds their output. */
+function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply[] {
+  const ids = new Set<unknown>();
+  for (const stream of streams) {
+    const lastResult = stream.results.at(-1)?.line ?? 0;
+    for (const { line, responseId } of stream.replies) if (line > lastResult) ids.add(responseId);
+  }
+  return ids.size === 0 ? [] : replies.filter(({ responseId }) => ids.has(responseId));
+}
+
+/** `result.usage` states the main thread's output, which can so be told from that of everything else. */
+function mainThreadOutput(
+  replies: readonly Reply[],
+  results: readonly Result[],
+  summary: Summary,
+  interval: Interval | undefined,
+): Entry[] {
+  const main = replies.filter(isMain);
+  const [first] = main;
+  const isLikeFirst = ({ model, tier, region, passes }: Reply): boolean =>
+    model === first?.model && tier === first?.tier && region === first?.region && !passes;
+  if (!first || !main.every(isLikeFirst)) return [];
+  const [stated, listed] = [turnUsageOf(results), totalOf(main)];
+  const output = beyond(stated.output_tokens, listed.output_tokens);
+  const reasoning = beyond(stated.reasoning_tokens, listed.reasoning_tokens);
+  if (!output || (reasoning === null) !== (totalOf(summary.models).reasoning_tokens === null))
+    return [];
+  const entry: Entry = {
+    kind: 'remainder',
+    counts: { ...ZERO_COUNTS, output_tokens: output, reasoning_tokens: reasoning },
+    convention: CACHE_APART,
+    model: first.model,
+    tier: first.tier,
+    region: first.region,
+    time: interval?.until,
+    interval,
+    thread: MAIN_THREAD,
+    purpose: 'conversation',
+    file: summary.file,
+    line: summary.line,
+  };
+  return holdsByModel(summary, [...callsOf(replies), entry]) ? [entry] : [];
+}
+
+function blindSpots(
+  streams: readonly Stream[],
+  printed: readonly Reply[],
+  summary: Summary | undefined,
+  lostAttempt: boolean,
+): Gap[] {
+  const lone = streams
+    .filter((it) => !it.hasInit)
+    .map((it) => claudeGaps.at('claude_result_only', it));
+  if (lone.length === streams.length) return lone;
+  const excess = excessOver(summary, shownBy(streams, printed));
+  const titling = excess
+    ? []
+    : streams.filter(({ version = 0 }) => version >= TITLING.from && version <= TITLING.until);
+  return lone.concat(
+    // A summary counts the input of a dropped attempt, which explains an excess just as well.
+    sideCallBlindSpots(
+      streams.flatMap((it) => it.sideCalls),
+      lostAttempt ? undefined : excess,
+    ),
+    streams
+      .flatMap((it) => it.unprinted)
+      .map((it) =>
+        claudeGaps.at('subagent_unprinted', it, {
+          thread: it.thread,
+          interval: instant(it.time),
+          clues: { inputTokens: wholeInput(it.counts) },
+        }),
+      ),
+    titling.map((it) => claudeGaps.at('claude_title_in_flight', it, { purpose: 'title' })),
+  );
+}
+
+/** The counts of every reply that the streams show, on a line or in a tool's result. */
+function shownBy(streams: readonly Stream[], printed: readonly Reply[]): Counts {
+  return addCounts(totalOf(callsOf(printed)), totalOf(streams.flatMap((it) => it.unprinted)));
+}
+
+/** Older results state only a running total, which some versions carry over into a resumed process. */
+function summariesWithoutGains(streams: readonly Stream[], gaps: Gap[]): Summary[] {
+  const older = streams
+    .filter(({ results }) => results.some(({ gained }) => !gained))
+    .map((it) => ({ ...it, results: it.results.filter(({ gained }) => !gained) }));
+  if (older.length === 0) return [];
+  const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
+  const plain = older.filter(({ version = 0 }) => version < RESUME_RESTORES_USAGE);
+  const lone = resultsOf(plain.filter(({ hasInit }) => !hasInit)).sort(smallestFirst);
+  return [
+    ...restoredTotal(restoring, gaps),
+    ...plain.flatMap(({ hasInit, results }) => (hasInit ? lastOfEachProcess(results, true) : [])),
+    ...lastOfEachProcess(lone, false),
+  ];
+}
+
+/**
+ * What a restored total holds beyond the lines may be side calls, or may be earlier invocations.
+ * Those would have used the cache as this one did, so an excess that did not, such as a title's, is
+ * counted. Otherwise the total is set aside for what the turns themselves state.
+ */
+function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
+  const results = resultsOf(streams);
+  const total = results.toSorted(smallestFirst).at(-1)?.soFar;
+  if (!total) return results.map(summaryOfTurn);
+  const shown = shownBy(streams, distinctReplies(streams));
+  const excess = excessOver(total, shown);
+  if (!excess) return [total];
+  if (cacheOf(excess.counts) === 0 && cacheOf(shown) > 0) {
+    gaps.push(
+      claudeGaps.at('claude_may_be_resumed', excess, {
+        hides: 'nothing',
+        doubts: 'everything',
+        purpose: 'other',
+      }),
+    );
+    return [total];
+  }
+  gaps.push(
+    claudeGaps.at('claude_may_be_resumed', excess, {
+      clues: { inputTokens: wholeInput(excess.counts) },
+    }),
+  );
+  // Only the total that is set aside counts the output of subagents, and any side call.
+  for (const { replies, unprinted, sideCalls } of streams) {
+    const dropped = replies.find((reply) => !isMain(reply)) ?? unprinted[0] ?? sideCalls[0];
+    if (dropped) gaps.push(claudeGaps.at('resumed_without_log', dropped));
+  }
+  return results.map(summaryOfTurn);
+}
+
+/** Within a process, each running total holds the one before it and its own turn. */
+function lastOfEachProcess(results: readonly Result[], trustsIndex: boolean): Summary[] {
+  return results.flatMap((result, index) => {
+    const next = results[index + 1];
+    if (!result.soFar) return summaryOfTurn(result);
+    if (!next?.soFar || (trustsIndex && next.startsProcess)) return result.soFar;
+    const ifSameProcess = addCounts(totalOf(result.soFar.models), next.turnUsage);
+    return isShort(totalOf(next.soFar.models), ifSameProcess) ? result.soFar : [];
+  });
+}
+
+function summaryOfTurn({ file, line, turnUsage: counts }: Result): Summary {
+  const models = [{ model: undefined, counts, cacheWrite1hTokens: undefined, webSearches: 0 }];
+  return { file, line, models, costUsd: undefined };
+}
+
+function resultsOf(streams: readonly Stream[]): Result[] {
+  if (streams.length === 1) return streams[0]?.results.slice() ?? [];
+  const results = streams.flatMap((stream) => stream.results);
+  return [...new Map(results.map((result) => [result.key, result])).values()];
+}
+
+function smallestFirst(a: Result, b: Result): number {
+  const size = ({ soFar }: Result): number => wholeInput(totalOf(soFar?.models ?? []));
+  return size(a) - size(b);
+}

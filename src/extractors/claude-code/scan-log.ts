@@ -1,0 +1,389 @@
+/** Reads a session log: the main thread's file, or one subagent's. */
+import { MAIN_THREAD } from '../../accounting/evidence.js';
+import type { Place } from '../../accounting/gaps.js';
+import { getOrCreate } from '../../collections.js';
+import { Conversation, newSegment, type Segment } from './conversation.js';
+import { claudeGaps, type ClaudeGap } from './gaps.js';
+import {
+  firstText,
+  nestedLine,
+  NOTICES,
+  SYNTHETIC,
+  wasRefused,
+  type Line,
+  type Message,
+} from './records.js';
+import type { Reply } from './replies.js';
+import { readSummary, type Summary } from './summaries.js';
+
+export interface Log extends Segment {
+  /** Undefined in the main thread's log. */
+  agentId: string | undefined;
+  /** It has `api-request` records, as logs do from version 2.1.300. */
+  hasRequests: boolean;
+  costStates: CostState[];
+  /** A request or a reply comes after the last `cost-state`. */
+  activeSinceSummary: boolean;
+  children: Child[];
+  /** Set only where copies are marked as such. */
+  lastCopy: ForkPoint | undefined;
+  /** It carries on from lines of another session in the same file. */
+  continuesAnother: boolean;
+  /** Any other session ids that its replies name. */
+  otherIds: string[];
+  /** `firstParty`, `customEndpoint` and so on. */
+  route: string | undefined;
+  onLogin: boolean;
+  /** How it was started: `cli` is the terminal, `sdk-cli` is `claude -p`, and SDKs have their own. */
+  entrypoints: string[];
+}
+
+/** The summary that a process writes when it exits. */
+export interface CostState extends Summary {
+  /** The id of the reply before it, if no request lies in between. */
+  after: string | undefined;
+  /** How many replies the log has by then. */
+  replies: number;
+  /** When its counting began. A resume or a fork that restores the counts restores this too. */
+  countsSince: number | undefined;
+}
+
+/** The last reply that a fork copied from its parent. */
+export interface ForkPoint {
+  id: string | undefined;
+  line: number;
+  time: number | undefined;
+}
+
+/** A subagent or a workflow that the log started, and that has logs of its own. */
+export interface Child extends Place {
+  id: string;
+  isWorkflow: boolean;
+  name?: string;
+  /** When it began and ended, if it ended while its parent waited. */
+  startedAt?: number;
+  endedAt?: number;
+  lastContext?: number;
+  toolUses?: number;
+}
+
+/** An `api-request`, which is written before each attempt is sent. */
+interface Request {
+  line: number;
+  /** How many replies the log has by then. */
+  replies: number;
+  answered: boolean;
+  /** The first thing after it that could explain why it has no answer. */
+  followedBy: 'error' | 'request' | 'interrupt' | undefined;
+}
+
+/** Version 1.0 writes subagents into the main log, with no id to tell them apart. */
+const UNNAMED_SUBAGENT = 'sidechain';
+
+export class LogScanner {
+  readonly log: Log;
+  /** The `uuid` of the first conversation record. */
+  root: string | undefined;
+  hasConversation = false;
+  readonly #conversation: Conversation;
+  readonly #children = new Map<string, Child>();
+  readonly #requests = new Map<string | undefined, Request>();
+  #lastRequest: Request | undefined;
+  /** The line of a `compact_boundary` with which the conversation opens. */
+  #opensCompacted: number | undefined;
+  #lastReplyId: string | undefined;
+  /** Each request names the one before it as its `base`, but for the first of a process, a compaction or a model. */
+  #expectsBase = false;
+  #titled = false;
+
+  constructor(sessionId: string, agentId: string | undefined, place: Place) {
+    this.log = {
+      agentId,
+      hasRequests: false,
+      costStates: [],
+      activeSinceSummary: false,
+      children: [],
+      lastCopy: undefined,
+      continuesAnother: false,
+      otherIds: [],
+      route: undefined,
+      onLogin: false,
+      entrypoints: [],
+      ...newSegment(sessionId, place),
+    };
+    this.#conversation = new Conversation(this.log);
+  }
+
+  read(record: Line, line: number): void {
+    const { log } = this;
+    log.records++;
+    if (!this.hasConversation && isConversation(record)) this.#openConversation(record, line);
+    log.startedAt ??= record.timestamp;
+    log.project ??= record.cwd;
+    switch (record.type) {
+      case 'assistant':
+        return this.#readAssistant(record, line);
+      case 'user':
+        return this.#readUser(record, line);
+      case 'api-request':
+        return this.#readRequest(record, line);
+      case 'system':
+        return this.#readSystem(record, line);
+      case 'progress':
+        return this.#readProgress(record, line);
+      case 'cost-state':
+        return this.#readCostState(record, line);
+      case 'api-request-route':
+        log.onLogin ||= record.credential === 'login';
+        if (log.route !== 'customEndpoint') log.route = record.provider;
+        return;
+      case 'ai-title':
+        // The one title is written again and again.
+        if (!this.#titled)
+          this.#conversation.noteSideCall('title', line, MAIN_THREAD, log.replies.at(-1)?.time);
+        this.#titled = true;
+    }
+  }
+
+  finish(): Log {
+    const { log } = this;
+    // Only a fork's copied history may open with a compaction.
+    if (this.#opensCompacted && !log.lastCopy)
+      this.#conversation.flag('records_missing', this.#opensCompacted);
+    const closedUnused = log.costStates.some(({ models }) => models.length === 0);
+    if (!this.hasConversation && !closedUnused)
+      this.#conversation.flag('records_missing', log.line);
+    log.hasRequests = this.#requests.size > 0;
+    log.children = [...this.#children.values()];
+    this.#requests.forEach((request, id) => request.answered || this.#flagUnanswered(request, id));
+    return log;
+  }
+
+  #flagUnanswered({ line, replies, followedBy }: Request, id = ''): void {
+    const { log } = this;
+    // A later copy of the log can have the answer to an open or interrupted request, so those are no marks.
+    if (followedBy === 'error' || followedBy === 'request') log.marks.push(id);
+    // An error record was judged where it stands, by its status.
+    if (followedBy === 'error') return;
+    const [from = log.startedAt, until] = [
+      log.replies[replies - 1]?.time,
+      log.replies[replies]?.time,
+    ];
+    const name = followedBy && (followedBy === 'request' ? 'attempt_lost' : 'interrupted');
+    const interval =
+      from !== undefined && until !== undefined && from <= until ? { from, until } : undefined;
+    log.gaps.push(
+      claudeGaps.at(
+        name ?? 'request_unfinished',
+        { file: log.file, line },
+        { thread: log.agentId ?? MAIN_THREAD, interval },
+      ),
+    );
+  }
+
+  #openConversation(record: Line, line: number): void {
+    this.hasConversation = true;
+    this.root = record.uuid.text;
+    if (record.subtype === 'compact_boundary') this.#opensCompacted = line;
+    else if (record.parentUuid !== 'null' && !this.log.continuesAnother) {
+      this.#conversation.flag('records_missing', line);
+    }
+  }
+
+  #readAssistant(record: Line, line: number): void {
+    const { log } = this;
+    const { message } = record;
+    if (message.model === SYNTHETIC) {
+      if (!record.isApiErrorMessage) return;
+      const text = firstText(message.content, 'all');
+      return this.#readError(
+        wasRefused(record.apiErrorStatus, record.error.kind, text),
+        record,
+        line,
+      );
+    }
+    if ((record.requestSessionId ?? log.sessionId) !== log.sessionId) {
+      return this.#readCopy({ id: message.id, line, time: record.timestamp });
+    }
+    const reply = this.#readReplyLine(record, line, this.#threadOf(record));
+    if (!reply) return;
+
+    const requestId = record.requestRef;
+    const request = requestId === undefined ? undefined : this.#requests.get(requestId);
+    if (request) reply.requested = request.answered = true;
+    else if (requestId && this.#lastRequest) this.#conversation.flag('records_missing', line);
+    // An aborted reply can be written after the summary that counts it, so its request decides.
+    log.activeSinceSummary ||= !request;
+    this.#lastReplyId = reply.responseId;
+    // A log has zeros for a split by lifetime that a gateway left out, but notes what was asked for.
+    if (reply.cacheWrite1hTokens === undefined && record.promptCacheRequested === '5m')
+      reply.cacheWrite1hTokens = 0;
+    if (log.agentId !== undefined) reply.subagent = record.attributionAgent;
+    if (reply.responseId === undefined) log.marks.push(JSON.stringify([reply.time, reply.counts]));
+    const { session_id: otherId = log.sessionId } = record;
+    if (otherId !== log.sessionId && !log.otherIds.includes(otherId)) log.otherIds.push(otherId);
+  }
+
+  /** Returns the reply if this line is its first. */
+  #readReplyLine(
+    record: Pick<Line, 'message' | 'timestamp'>,
+    line: number,
+    thread: string,
+  ): Reply | undefined {
+    const { replies } = this.log;
+    const known = replies.length;
+    const reply = this.#conversation.readReplyLine(record, line, thread);
+    if (!reply.stopped) reply.characters += lengthOf(record.message);
+    return replies.length > known ? reply : undefined;
+  }
+
+  /** All that comes before a copied reply is the parent session's too. */
+  #readCopy(copy: ForkPoint): void {
+    const { log } = this;
+    log.lastCopy = copy;
+    if (log.replies.length > 0 || this.#lastRequest) return;
+    log.gaps = log.gaps.filter((gap) => claudeGaps.is('records_missing', gap));
+    log.sideCalls = log.sideCalls.filter(({ purpose }) => purpose === 'title');
+    this.#children.clear();
+  }
+
+  #readUser(record: Line, line: number): void {
+    const { entrypoints } = this.log;
+    const { entrypoint = '', toolUseResult: result } = record;
+    if (!entrypoints.includes(entrypoint)) entrypoints.push(entrypoint);
+    const opening = this.#conversation.readUserLine(record, line, this.#threadOf(record));
+    if (opening !== '') this.#readNotice(opening, record, line);
+
+    const { agentId, runId } = result;
+    const id = agentId ?? runId;
+    if (id === undefined || !this.#conversation.answersSpawn(record.message)) return;
+    const child = this.#childFor(
+      id,
+      agentId === undefined,
+      line,
+      record.message.content.blocks[0]?.tool_use_id,
+    );
+    child.name = result.agentType ?? child.name;
+    if (!result.totalTokens) return;
+    // A subagent that is resumed gives its parent another result.
+    child.endedAt = record.timestamp;
+    child.lastContext = result.totalTokens;
+    child.toolUses = (child.toolUses ?? 0) + (result.totalToolUseCount ?? 0);
+  }
+
+  #readNotice(opening: string, record: Line, line: number): void {
+    if (opening.startsWith(NOTICES.interrupted)) {
+      // Request records show whether anything was in flight. Without them, assume that it was.
+      if (this.#lastRequest) this.#lastRequest.followedBy ??= 'interrupt';
+      else if (!opening.startsWith(NOTICES.toolDeclined)) this.#flag('interrupted', record, line);
+    } else if (opening.startsWith(NOTICES.cutOff)) this.#flag('reply_cut_off', record, line);
+    else if (opening.startsWith(NOTICES.compactionFailed))
+      this.#flag('compaction_failed', record, line);
+    else if (opening.startsWith(NOTICES.modelCommand)) {
+      this.#flag('model_check', record, line);
+      this.#expectsBase = false;
+    }
+  }
+
+  #childFor(id: string, isWorkflow: boolean, line: number, call: string | undefined): Child {
+    const { file, replies } = this.log;
+    return getOrCreate(this.#children, id, () => {
+      const name = this.#conversation.spawnedBy(call);
+      const startedAt = replies.findLast(
+        ({ tools, thread }) => tools && thread === (this.log.agentId ?? MAIN_THREAD),
+      )?.time;
+      return { file, line, id, isWorkflow, name, startedAt };
+    });
+  }
+
+  #readRequest(record: Line, line: number): void {
+    const { log } = this;
+    if (log.agentId === undefined && this.#expectsBase && !record.base)
+      this.#conversation.flag('process_killed', line);
+    if (this.#lastRequest) this.#lastRequest.followedBy ??= 'request';
+    this.#lastRequest = {
+      line,
+      replies: log.replies.length,
+      answered: false,
+      followedBy: undefined,
+    };
+    this.#requests.set(record.id, this.#lastRequest);
+    this.#expectsBase = log.activeSinceSummary = true;
+    this.#lastReplyId = undefined;
+  }
+
+  #readSystem(record: Line, line: number): void {
+    const { subtype, error } = record;
+    if (subtype === 'api_error') {
+      this.#readError(
+        wasRefused(error.details.status, undefined, JSON.stringify(error.whole)),
+        record,
+        line,
+      );
+    } else if (subtype === 'compact_boundary') {
+      this.#expectsBase = false;
+      const { preTokens } = record.compactMetadata;
+      this.#conversation.noteSideCall(
+        'compaction',
+        line,
+        this.#threadOf(record),
+        record.timestamp,
+        preTokens,
+      );
+    } else if (record.content?.startsWith(NOTICES.compactionFailed)) {
+      this.#flag('compaction_failed', record, line);
+    }
+  }
+
+  #readError(isRefusal: boolean, record: Line, line: number): void {
+    if (this.#lastRequest) this.#lastRequest.followedBy ??= 'error';
+    if (!isRefusal) this.#flag('attempt_lost', record, line);
+  }
+
+  /** Some versions nest those of a subagent's lines that call a tool in the parent's log. */
+  #readProgress(record: Line, line: number): void {
+    const { data } = record;
+    if (data.type !== 'agent_progress') return;
+    const nested = data.message.read(nestedLine);
+    if (nested.type !== 'assistant' || nested.message.model === SYNTHETIC) return;
+    const { agentId } = data;
+    const isNew = this.#readReplyLine(nested, line, agentId ?? UNNAMED_SUBAGENT);
+    if (isNew && agentId) this.#childFor(agentId, false, line, record.parentToolUseID);
+  }
+
+  #readCostState(record: Line, line: number): void {
+    const { log } = this;
+    const summary = readSummary(record.modelUsage, { file: log.file, line });
+    if (!summary) return this.#conversation.flag('summary_unreadable', line);
+    log.costStates.push({
+      after: this.#lastReplyId,
+      replies: log.replies.length,
+      countsSince: record.startTime,
+      ...summary,
+    });
+    this.#expectsBase = log.activeSinceSummary = false;
+  }
+
+  #threadOf(record: Line): string {
+    return this.log.agentId ?? (record.isSidechain ? UNNAMED_SUBAGENT : MAIN_THREAD);
+  }
+
+  #flag(name: ClaudeGap, record: Line, line: number): void {
+    this.#conversation.flag(name, line, this.#threadOf(record), record.timestamp);
+  }
+}
+
+/** As against bookkeeping, which has no place in the chain of messages. */
+export function isConversation(record: Line): boolean {
+  return record.parentUuid !== 'absent' || record.type === 'assistant' || record.type === 'user';
+}
+
+/** The characters of a line's text, thinking and tool arguments. */
+function lengthOf({ content }: Message): number {
+  let characters = 0;
+  for (const { text, thinking = 0, input } of content.blocks) {
+    const argumentsLength = input.kind === 'absent' ? 0 : JSON.stringify(input.whole()).length;
+    characters += (text.length ?? 0) + thinking + argumentsLength;
+  }
+  return characters;
+}

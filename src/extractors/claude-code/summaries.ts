@@ -1,0 +1,339 @@
+/**
+ * Claude Code's own totals: a log's `cost-state`, and the `modelUsage` of a stream's results. They
+ * include the calls that have no line, so what they hold beyond the lines becomes a remainder.
+ */
+import {
+  addCounts,
+  beyond,
+  countsBeyond,
+  fallsShort,
+  NO_COUNTS,
+  sumCounts,
+  type CountField,
+  type Counts,
+} from '../../accounting/counts.js';
+import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
+import type { Gap, Interval, Place } from '../../accounting/gaps.js';
+import { getOrCreate, groupBy } from '../../collections.js';
+import type { SideCall } from './conversation.js';
+import { claudeGaps } from './gaps.js';
+import type { StatedSummary } from './records.js';
+import { cacheOf, instant, isMain, wholeInput } from './replies.js';
+
+export interface Summary extends Place {
+  models: ModelSum[];
+  costUsd: number | undefined;
+}
+
+/** What a summary counts under one model's name, as that name was requested. */
+interface ModelSum {
+  model: string | undefined;
+  counts: Counts;
+  /** Undefined in versions that do not state it. */
+  cacheWrite1hTokens: number | undefined;
+  webSearches: number;
+}
+
+/** What one form of a session, its log or its stream, says that the session used. */
+export interface Account {
+  entries: Entry[];
+  gaps: Gap[];
+  summary: Summary | undefined;
+}
+
+/** The counts that every version writes. */
+const BILLED_FIELDS: readonly CountField[] = [
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  'output_tokens',
+];
+
+/** Undefined if the summary is absent, or in an unknown shape. */
+export function readSummary(stated: StatedSummary, { file, line }: Place): Summary | undefined {
+  if (stated.kind !== 'object') return undefined;
+  const summary: Summary = { file, line, models: [], costUsd: undefined };
+  for (const [model, usage] of stated.models) {
+    const counts = {
+      input_tokens: usage.inputTokens,
+      cached_input_tokens: usage.cacheReadInputTokens,
+      cache_write_input_tokens: usage.cacheCreationInputTokens,
+      output_tokens: usage.outputTokens,
+      reasoning_tokens: usage.thinkingTokens,
+    };
+    if (BILLED_FIELDS.some((field) => counts[field] === null)) return undefined;
+    summary.costUsd = plusKnown(summary.costUsd, usage.costUSD);
+    summary.models.push({
+      model,
+      counts,
+      cacheWrite1hTokens: usage.cacheCreationEphemeral1hInputTokens ?? undefined,
+      webSearches: usage.webSearchRequests ?? 0,
+    });
+  }
+  return summary;
+}
+
+function plusKnown(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined ? b : a + (b ?? 0);
+}
+
+export function totalOf(items: readonly { counts: Counts }[]): Counts {
+  return sumCounts(items.map(({ counts }) => counts));
+}
+
+/** Whether `whole` is below `part` in any count that is billed. */
+export function isShort(whole: Counts, part: Counts): boolean {
+  return fallsShort(whole, part, BILLED_FIELDS);
+}
+
+/** One summary for parts that do not overlap, placed at the last. */
+export function addSummaries(summaries: readonly Summary[]): Summary | undefined {
+  const last = summaries.at(-1);
+  if (!last || summaries.length === 1) return last;
+  const byModel = groupBy(
+    summaries.flatMap(({ models }) => models),
+    ({ model }) => model,
+  );
+  const models = Array.from(byModel, ([model, sums]) => ({
+    model,
+    counts: sums.map(({ counts }) => counts).reduce(addCounts),
+    cacheWrite1hTokens: hourWritesOf(sums),
+    webSearches: searchesOf(sums),
+  }));
+  return { ...last, models, costUsd: summaries.map(({ costUsd }) => costUsd).reduce(plusKnown) };
+}
+
+/** What a fork added to the summary that it started from; undefined if it did not start there. */
+export function summaryBeyond(summary: Summary, baseline: Summary): Summary | undefined {
+  const current = new Map(summary.models.map((sum) => [sum.model, sum]));
+  for (const before of baseline.models) {
+    const after = current.get(before.model);
+    if (!after || isShort(after.counts, before.counts)) return undefined;
+    current.set(before.model, {
+      model: before.model,
+      counts: countsBeyond(after.counts, before.counts),
+      cacheWrite1hTokens: hourWritesBeyond([after], [before]),
+      webSearches: after.webSearches - before.webSearches,
+    });
+  }
+  const costUsd = summary.costUsd && summary.costUsd - (baseline.costUsd ?? 0);
+  return { ...summary, models: [...current.values()], costUsd };
+}
+
+type Sum = Pick<Entry, 'counts' | 'cacheWrite1hTokens' | 'webSearches'>;
+
+function searchesOf(sums: readonly Sum[]): number {
+  return sums.reduce((total, { webSearches = 0 }) => total + webSearches, 0);
+}
+
+/** Undefined if any of them has cache writes of unknown lifetime. */
+function hourWritesOf(sums: readonly Sum[]): number | undefined {
+  let total = 0;
+  for (const { counts, cacheWrite1hTokens } of sums) {
+    if (cacheWrite1hTokens === undefined && counts.cache_write_input_tokens) return undefined;
+    total += cacheWrite1hTokens ?? 0;
+  }
+  return total;
+}
+
+function hourWritesBeyond(whole: readonly Sum[], part: readonly Sum[]): number | undefined {
+  const [all, some] = [hourWritesOf(whole), hourWritesOf(part)];
+  if (all === 0) return 0;
+  return all === undefined || some === undefined ? undefined : Math.max(0, all - some);
+}
+
+/** What is known of a session beside its summary and its calls. It labels the remainders. */
+export interface Circumstances {
+  interval: Interval | undefined;
+  sideCalls: readonly SideCall[];
+  /** The calls whose output is not, or not wholly, in their own entries. */
+  unfinished: ReadonlySet<Entry>;
+  /** Some replies have no line, so input beyond the lines need not be a side call's. */
+  lacksReplies: boolean;
+}
+
+/** The calls of one model, and the part of a summary that counts them. */
+interface Pool {
+  calls: readonly Entry[];
+  sums: readonly ModelSum[];
+  listed: Counts;
+  summed: Counts;
+}
+
+/** What a summary holds beyond the calls that have lines: for each model, where the names allow. */
+export function remaindersOf(
+  summary: Summary,
+  calls: readonly Entry[],
+  known: Circumstances,
+): Entry[] {
+  let pools = poolByModel(calls, summary.models);
+  if (pools.some(isPoolShort)) pools = [poolOf(calls, summary.models)];
+  const { file, line } = summary;
+  const { interval } = known;
+  const remainders: Entry[] = [];
+  for (const pool of pools) {
+    const excess = isPoolShort(pool) ? excessOfShortSummary(pool) : excessOf(pool);
+    if (!excess) continue;
+    const origin = originOf(pool, excess.counts, known, pools.length === 1);
+    remainders.push({
+      kind: 'remainder',
+      model: modelOf(pool),
+      time: interval?.until,
+      interval,
+      file,
+      line,
+      ...origin,
+      ...excess,
+    });
+  }
+  return remainders;
+}
+
+/** Whether a summary holds these calls under each model's own name. */
+export function holdsByModel(summary: Summary, calls: readonly Entry[]): boolean {
+  return !poolByModel(calls, summary.models).some(isPoolShort);
+}
+
+/** Lines name the model that served a request, and a summary the one that was asked for. */
+function poolByModel(calls: Pool['calls'], sums: Pool['sums']): Pool[] {
+  const served = groupBy(calls, familyOf);
+  const asked = groupBy(sums, familyOf);
+  const pools = Array.from(asked, ([family, own]) => poolOf(served.get(family) ?? [], own));
+  const unasked = [...served].flatMap(([family, own]) => (asked.has(family) ? [] : own));
+  if (unasked.length === 0) return pools;
+  // Those were requested by an alias, so they go with the names that served no call.
+  const unserved = pools.flatMap((pool) => (pool.calls.length === 0 ? pool.sums : []));
+  return [...pools.filter((pool) => pool.calls.length > 0), poolOf(unasked, unserved)];
+}
+
+function poolOf(calls: Pool['calls'], sums: Pool['sums']): Pool {
+  return { calls, sums, listed: totalOf(calls), summed: totalOf(sums) };
+}
+
+function isPoolShort({ listed, summed }: Pool): boolean {
+  return isShort(summed, listed);
+}
+
+type Excess = Pick<Entry, 'counts'> & Partial<Entry>;
+
+function excessOf({ calls, sums, listed, summed }: Pool): Excess | undefined {
+  const counts = countsBeyond(summed, listed);
+  const webSearches = Math.max(0, searchesOf(sums) - searchesOf(calls)) || undefined;
+  if (!webSearches && BILLED_FIELDS.every((field) => counts[field] === 0)) return undefined;
+  const shared = (signal: 'tier' | 'region'): string | undefined =>
+    areAllSame(calls.map((call) => call[signal])) ? calls[0]?.[signal] : 'mixed';
+  return {
+    counts,
+    convention: CACHE_APART,
+    tier: shared('tier'),
+    region: shared('region'),
+    cacheWrite1hTokens: hourWritesBeyond(sums, calls),
+    webSearches,
+  };
+}
+
+/** A summary that lacks some of the calls can still exceed them in input as a whole, or in output. */
+function excessOfShortSummary({ summed, listed }: Pool): Excess | undefined {
+  const input = beyond(wholeInput(summed), wholeInput(listed));
+  const output = beyond(summed.output_tokens, listed.output_tokens);
+  if (input === 0 && output === 0) return undefined;
+  return { counts: { ...NO_COUNTS, input_tokens: input, output_tokens: output } };
+}
+
+/** Whose tokens a remainder holds. It says nothing where they may be of several kinds. */
+function originOf(
+  { calls }: Pool,
+  excess: Counts,
+  known: Circumstances,
+  isOnlyPool: boolean,
+): Pick<Entry, 'thread' | 'subagent' | 'purpose'> {
+  const unfinished = calls.filter((call) => known.unfinished.has(call));
+  if (wholeInput(excess) === 0 && unfinished.length > 0) {
+    const shared = (key: 'thread' | 'subagent'): string | undefined =>
+      areAllSame(unfinished.map((call) => call[key])) ? unfinished[0]?.[key] : undefined;
+    return { thread: shared('thread'), subagent: shared('subagent'), purpose: 'conversation' };
+  }
+  if (unfinished.length > 0 || known.lacksReplies) return {};
+  // A conversation is compacted by its own model, and titled by a small one.
+  const unlikely: Purpose = calls.some(isMain) ? 'title' : 'compaction';
+  const signs = known.sideCalls.filter(
+    (it) => isOnlyPool || it.purpose !== unlikely || it.thread !== MAIN_THREAD,
+  );
+  const { thread = MAIN_THREAD, purpose = 'other' } = signs[0] ?? {};
+  return {
+    thread: signs.every((it) => it.thread === MAIN_THREAD) ? thread : undefined,
+    purpose: signs.every((it) => it.purpose === purpose) ? purpose : undefined,
+  };
+}
+
+const CONTEXT_SUFFIX = /\[\w+\]$/;
+const DATE_SUFFIX = /[-@]\d{8}$/;
+const families = new Map<string, string>();
+
+/** A model's name without a suffix such as `[1m]`, and without its date. */
+function familyOf({ model }: { model?: string }): string | undefined {
+  if (model === undefined) return undefined;
+  return (
+    families.get(model) ??
+    getOrCreate(families, model, () => model.replace(CONTEXT_SUFFIX, '').replace(DATE_SUFFIX, ''))
+  );
+}
+
+function modelOf({ calls, sums }: Pool): string | undefined {
+  const names =
+    calls.length > 0
+      ? calls.map(({ model }) => model)
+      : sums.map(({ model }) => model?.replace(CONTEXT_SUFFIX, ''));
+  return areAllSame(names) && areAllSame(sums.map(familyOf)) ? names[0] : undefined;
+}
+
+function areAllSame(names: readonly (string | undefined)[]): boolean {
+  return names.every((name) => name === names[0]);
+}
+
+/** The gap of a side call, sized and scoped by its sign. */
+export function sideCallGap(
+  name: 'claude_side_calls' | 'side_call_uncounted',
+  call: SideCall,
+): Gap {
+  const { purpose, thread, time, inputTokens } = call;
+  const scope = { purpose, thread, interval: instant(time) };
+  if (purpose === 'compaction')
+    return claudeGaps.at(name, call, { ...scope, hides: 'compaction', clues: { inputTokens } });
+  // An uncounted call of this kind is a web tool's, which reads a whole page or a list of results.
+  const isWebPage = name === 'side_call_uncounted' && purpose === 'other';
+  return claudeGaps.at(name, call, {
+    ...scope,
+    clues: isWebPage ? { inputTokens: 25_000 } : undefined,
+  });
+}
+
+/**
+ * A summary counts a side call that succeeded, but one that broke and was sent again leaves no
+ * sign. So each side call is a blind spot, whether a record shows it or only the summary's excess.
+ */
+export function sideCallBlindSpots(
+  signs: readonly SideCall[],
+  excess: (Place & { counts: Counts }) | undefined,
+): Gap[] {
+  const gaps = signs.map((sign) => sideCallGap('claude_side_calls', sign));
+  if (!excess || !(wholeInput(excess.counts) > 0)) return gaps;
+  // A call that used the cache repeated the conversation, as `/btw` and a suggestion do.
+  const repeatsConversation =
+    cacheOf(excess.counts) > 0 && !signs.some(({ purpose }) => purpose === 'compaction');
+  if (repeatsConversation)
+    gaps.push(claudeGaps.at('claude_side_calls', excess, { hides: 'request' }));
+  else if (signs.length === 0) gaps.push(claudeGaps.at('claude_side_calls', excess));
+  return gaps;
+}
+
+/** What a summary holds beyond these counts, over all models. Input counts only if it exceeds in sum. */
+export function excessOver(
+  summary: Summary | undefined,
+  shown: Counts,
+): (Place & { counts: Counts }) | undefined {
+  if (!summary) return undefined;
+  const total = totalOf(summary.models);
+  if (!(wholeInput(total) > wholeInput(shown))) return undefined;
+  return { file: summary.file, line: summary.line, counts: countsBeyond(total, shown) };
+}
