@@ -93,7 +93,9 @@ function isRegex(source: string): boolean {
 
 const banded = z.object({ base: rate, tiers: z.array(z.object({ start: z.int(), price: rate })) });
 const prices = z.record(z.string(), z.union([rate, banded]));
-const timeOfDay = z.string().regex(/^\d\d:\d\d:\d\dZ$/, 'must be a time such as 16:30:00Z');
+const timeOfDay = z
+  .string()
+  .regex(/^\d\d:\d\d:\d\d(?:Z|\+00:00)$/, 'must be a time such as 16:30:00Z');
 const offer = z.object({
   constraint: z
     .union([

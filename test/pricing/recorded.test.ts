@@ -8,17 +8,20 @@ test.each([
   ['plain-log', 11_278_800],
   ['compact-auto-log', 140_379_150],
 ])('%s costs %d nano-USD', async (name, amount) => {
-  const { totals } = await auditFixture(`claude-code/${name}`);
+  const { totals } = await auditFixture(`claude-code/${name}`, { assume: ['all'] });
   expect(totals.cost.estimated.amount_nano_usd).toBe(amount);
 });
 
 test("each estimate for a Claude Code run is Claude Code's own figure", async () => {
   const provable = cases.filter(
-    ({ name, truth }) => name.startsWith('claude-code/') && truth.provable.total_tokens,
+    ({ name, truth }) =>
+      name.startsWith('claude-code/') &&
+      (truth.provable.total_tokens ?? truth.assuming?.total_tokens),
   );
   const pairs = [];
   for (const { name } of provable) {
-    const { estimated, harness_estimates } = (await auditFixture(name)).totals.cost;
+    const { estimated, harness_estimates } = (await auditFixture(name, { assume: ['all'] })).totals
+      .cost;
     if (estimated.amount_nano_usd === null || harness_estimates?.USD === undefined) continue;
     pairs.push({
       name,
@@ -46,7 +49,15 @@ test('the command prices from the catalog, and from --prices on top', () => {
   };
   const folder = scratch({ 'p.json': JSON.stringify({ version: 1, entries: [entry] }) });
   const traces = ['plain-log', 'compact-auto-log'].map((name) => fixture(`claude-code/${name}`));
-  const { stdout } = cli(['audit', ...traces, '--json', '--prices', join(folder, 'p.json')]);
+  const { stdout } = cli([
+    'audit',
+    ...traces,
+    '--json',
+    '--assume',
+    'all',
+    '--prices',
+    join(folder, 'p.json'),
+  ]);
   expect(JSON.parse(stdout)).toMatchObject({
     price_lists: [expect.stringContaining('+sha256:')],
     totals: { cost: { estimated: { amount_nano_usd: 19_378 * 1000 + 140_379_150 } } },
