@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { meter } from '../../src/collect/meter/meter.js';
+import { resultLine } from '../../src/collect/meter/result-line.js';
 import { audit } from '../../src/index.js';
 import { BIN } from '../support/cli.js';
 import { codesOf, fixture } from '../support/fixtures.js';
@@ -135,4 +136,57 @@ test('a log that cannot grow is reported, with the total', async () => {
   expect(await text(child.stderr)).toMatch(
     / 5 requests; the log .* could not be written \(EFBIG\)/,
   );
+});
+
+describe("a harness's own trace", () => {
+  const FIXTURE = 'attempt-log/codex-with-trace';
+  const [name] = readdirSync(fixture(FIXTURE)).filter((it) => it.startsWith('rollout'));
+  const ROLLOUT = readFileSync(fixture(`${FIXTURE}/${name}`), 'utf8');
+  const SESSION = JSON.parse(ROLLOUT.split('\n')[0]).payload.id;
+  const IDS = [...new Set(ROLLOUT.match(/resp_\w+/g))];
+  const OTHER = ROLLOUT.replaceAll(SESSION, SESSION.replace(/.$/, 'f')).replaceAll(
+    'resp_',
+    'resp_x',
+  );
+  const withoutIds = (rollout: string) => rollout.replaceAll(/"resp_\w+"/g, 'null');
+
+  /** A stand-in for Codex, which gets these replies and then writes these rollouts, dated now. */
+  async function meterCodex(ids: string[], rollouts: string[]) {
+    const usage = { input_tokens: 90_000, output_tokens: 9000, total_tokens: 99_000 };
+    const replies = ids.map((id) => JSON.stringify({ id, object: 'response', usage }));
+    const { url } = await serve((_, response) => void response.end(replies.shift()));
+    const program = `#!${process.execPath}
+      const fs = require('fs');
+      (async () => {
+        const base = JSON.parse(process.argv[3].split('=')[1]);
+        for (let n = ${ids.length}; n--; ) await (await fetch(base + '/responses', { method: 'POST' })).text();
+        ${JSON.stringify(rollouts)}.forEach((text, n) => fs.writeFileSync(
+          process.env.HOME + '/.codex/sessions/rollout-' + n + '.jsonl',
+          text.replace(/\\d{4}-\\d\\d-\\d\\dT[\\d:.]+Z/g, new Date().toISOString()),
+        ));
+      })();`;
+    const home = scratch({ codex: program, '.codex/sessions/empty.txt': '' });
+    chmodSync(join(home, 'codex'), 0o755);
+    const command = { words: [join(home, 'codex')], env: { HOME: home, ...envFor(url) } };
+    const metered = await meter(command, { out: join(home, 'run.jsonl') });
+    return { ids: metered.links.map((link: any) => link.id), line: resultLine(metered, {}) };
+  }
+
+  test('is linked by its response ids, and a session that ran beside it is not', async () => {
+    expect(await meterCodex(IDS, [ROLLOUT, OTHER])).toEqual({
+      ids: [SESSION],
+      line: expect.stringMatching(/^exact/),
+    });
+  });
+
+  test('without ids is linked only if no other session was active', async () => {
+    expect((await meterCodex(IDS, [withoutIds(ROLLOUT)])).ids).toEqual([SESSION]);
+    expect((await meterCodex(IDS, [ROLLOUT, OTHER].map(withoutIds))).ids).toEqual([]);
+  });
+
+  test('shows a call that went around the meter', async () => {
+    expect((await meterCodex(IDS.slice(1), [ROLLOUT])).line).toMatch(
+      /^incomplete: .* 1 call that went around/,
+    );
+  });
 });

@@ -329,6 +329,27 @@ describe('forwarding', () => {
     expect((await meter.result()).codes).toEqual(['run_without_usage']);
   });
 
+  test('a SOCKS proxy is given the name of the upstream', async () => {
+    let asked = '';
+    const proxy = createServer((socket) =>
+      socket.once('data', () => {
+        socket.write(Buffer.from([5, 0]));
+        socket.once('data', (request) => {
+          asked = String(request.subarray(5, -2));
+          socket.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
+          socket.once('data', () => socket.end(rawReply('', 'A: b')));
+        });
+      }),
+    );
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void proxy.close());
+    const env = { ALL_PROXY: `socks5://127.0.0.1:${(proxy.address() as AddressInfo).port}` };
+    const meter = await meterFor('http://upstream.test', { env });
+    await buffer(await meter.send());
+    expect(await meter.result()).toMatchObject(billed([BILL]));
+    expect(asked).toBe('upstream.test');
+  });
+
   test('a proxy of an unsupported kind is named', async () => {
     await expect(connectionsFor({ ALL_PROXY: 'socks4://user:secret@a.test' })).rejects.toThrow(
       /^ALL_PROXY names a socks4:\/\/ proxy(?!.*secret)/,
@@ -427,6 +448,18 @@ describe('addresses', () => {
       OPENAI_API_BASE: 'b.test',
       GOOGLE_GEMINI_BASE_URL: 'generativelanguage.googleapis.com',
     });
+  });
+
+  test('such a variable keeps its path and query, or is named if it cannot be taken over', () => {
+    const rest = '/openai/deployments/a/chat/completions?api-version=1';
+    const env = { AZURE_OPENAI_ENDPOINT: `https://a.test${rest}`, OPENAI_API_BASE: 'b.test' };
+    const routes = new Routes(METER, env, []);
+    expect(routes.variables.AZURE_OPENAI_ENDPOINT).toBe(`${METER}/azure${rest}`);
+    expect(routes.targetOf(`/azure${rest}`)).toEqual({
+      upstream: new URL('https://a.test'),
+      path: rest,
+    });
+    expect(routes.bypass).toMatch(/^OPENAI_API_BASE is not/);
   });
 
   test('the child reaches the meter without a proxy', () => {

@@ -56,7 +56,7 @@ export async function prepare(
 
   const at = words.findIndex((it) => !STARTERS.includes(nameOf(it)) && !STARTER_ARGUMENT.test(it));
   const harness = harnesses.find(({ setup }) => setup.commands.includes(nameOf(words[at] ?? '')));
-  if (!harness) return { words, env, routes, traces: [] };
+  if (!harness) return { words, env, routes, traces: [], bypass: routes.bypass };
 
   // What `env NAME=VALUE` sets is part of the harness's settings, and would outrank our variables.
   const starter = words.slice(0, at + 1);

@@ -3,36 +3,36 @@ import type { MeterSetup } from '../../extractors/meter-setup.js';
 
 export const LOOPBACK = '127.0.0.1';
 
-/**
- * The first variable is the one that the provider's own SDK reads, and is always set. LangChain and
- * LiteLLM prefer the others, so those are taken over wherever the user has set them.
- */
-const PROVIDERS: readonly { name: string; address?: string; variables: readonly string[] }[] = [
+interface Provider {
+  name: string;
+  /** The variable that the provider's own SDK reads. It is set for every command. */
+  standard?: { variable: string; address: string };
+  /** LangChain, LiteLLM and the cloud SDKs prefer these, so each is taken over if it is set. */
+  others: readonly string[];
+}
+
+const PROVIDERS: readonly Provider[] = [
   {
     name: 'anthropic',
-    address: 'https://api.anthropic.com',
-    variables: ['ANTHROPIC_BASE_URL', 'ANTHROPIC_API_URL', 'ANTHROPIC_API_BASE'],
+    standard: { variable: 'ANTHROPIC_BASE_URL', address: 'https://api.anthropic.com' },
+    others: ['ANTHROPIC_API_URL', 'ANTHROPIC_API_BASE'],
   },
   {
     name: 'openai',
-    address: 'https://api.openai.com/v1',
-    variables: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
+    standard: { variable: 'OPENAI_BASE_URL', address: 'https://api.openai.com/v1' },
+    others: ['OPENAI_API_BASE'],
   },
   {
     name: 'gemini',
-    address: 'https://generativelanguage.googleapis.com',
-    variables: ['GOOGLE_GEMINI_BASE_URL', 'GEMINI_API_BASE'],
+    standard: {
+      variable: 'GOOGLE_GEMINI_BASE_URL',
+      address: 'https://generativelanguage.googleapis.com',
+    },
+    others: ['GEMINI_API_BASE'],
   },
-  { name: 'vertex', variables: ['GOOGLE_VERTEX_BASE_URL', 'ANTHROPIC_VERTEX_BASE_URL'] },
-  {
-    name: 'azure',
-    variables: [
-      'AZURE_OPENAI_ENDPOINT',
-      'AZURE_OPENAI_BASE_PATH',
-      'AZURE_API_BASE',
-      'ANTHROPIC_FOUNDRY_BASE_URL',
-    ],
-  },
+  { name: 'vertex', others: ['GOOGLE_VERTEX_BASE_URL', 'ANTHROPIC_VERTEX_BASE_URL'] },
+  { name: 'azure', others: ['AZURE_OPENAI_ENDPOINT', 'AZURE_OPENAI_BASE_PATH', 'AZURE_API_BASE'] },
+  { name: 'foundry', others: ['ANTHROPIC_FOUNDRY_BASE_URL'] },
 ];
 
 /** Where one request goes. The path is kept apart, since parsing it as a URL would change it. */
@@ -46,6 +46,8 @@ export interface Target {
 export class Routes {
   /** The providers' variables, each set to its route. */
   readonly variables: Record<string, string> = {};
+  /** Names a variable that could not be taken over. */
+  bypass: string | undefined;
   readonly #upstreams = new Map<string, URL>();
   /** The names given with `--upstream`, which nothing replaces. */
   readonly #chosen: ReadonlySet<string>;
@@ -70,13 +72,13 @@ export class Routes {
     }
     this.#chosen = new Set(this.#upstreams.keys());
 
-    for (const { name, address, variables } of PROVIDERS) {
-      for (const [index, variable] of variables.entries()) {
-        const upstream = env[variable] || (index === 0 ? address : undefined);
-        if (!upstream) continue;
+    for (const { name, standard, others } of PROVIDERS) {
+      if (standard) {
+        const upstream = env[standard.variable] || standard.address;
         if (this.#isMeter(upstream) && !this.#chosen.has(name)) throw loopError(name);
-        this.variables[variable] = this.open(name, upstream, variable);
+        this.variables[standard.variable] = this.open(name, upstream, standard.variable);
       }
+      for (const variable of others) this.#takeOver(name, variable, env[variable]);
     }
   }
 
@@ -123,6 +125,20 @@ export class Routes {
     return route + to.pathname.slice(folder.length) + to.search + to.hash;
   }
 
+  /** The path and query stay in the variable, since libraries read a deployment's name from them. */
+  #takeOver(name: string, variable: string, value: string | undefined): void {
+    if (!value || this.#isMeter(value)) return;
+    const url = httpUrl(value);
+    if (!url) {
+      this.bypass ??= `${variable} is not an http or https URL without a password, so requests that use it go around the meter`;
+      return;
+    }
+    const rest = this.#chosen.has(name)
+      ? ''
+      : url.href.slice(url.origin.length).replace(/^\/$/, '');
+    this.variables[variable] = this.open(name, url.origin) + rest;
+  }
+
   #add(name: string, upstream: URL): string {
     if (this.#isMeter(upstream.href)) throw loopError(name);
     const isTaken = (key: string): boolean =>
@@ -147,9 +163,12 @@ function loopError(name: string): InputError {
 
 /** The message leaves the value out, because it can hold a key. */
 function baseUrl(text: string, source: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search)) {
-    return url;
-  }
+  const url = httpUrl(text);
+  if (url && !url.search) return url;
   throw new InputError(`${source} must be an http or https URL with no password and no query`);
+}
+
+function httpUrl(text: string): URL | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return url && /^https?:$/.test(url.protocol) && !(url.username || url.password) ? url : undefined;
 }
