@@ -44,7 +44,6 @@ export class Attempt {
   #error = '';
   #isUnreadable = false;
   #reply: Reply | undefined;
-  #askedModel: string | undefined;
   #logged: Spent | undefined;
 
   constructor(log: AttemptLog, url: string) {
@@ -71,11 +70,6 @@ export class Attempt {
 
   get namesModel(): boolean {
     return this.#reader.streamed.model !== undefined;
-  }
-
-  /** The model of the request. It is read only if the attempt ends with no reply that names one. */
-  get askedModel(): string | undefined {
-    return this.#askedModel;
   }
 
   /** What the log says of this attempt. Before its end, that is what has been streamed so far. */
@@ -121,7 +115,6 @@ export class Attempt {
     const reply = this.#finishReply();
     const needed = this.needsRequest() ? request : undefined;
     const asked = needed && reply?.model === undefined ? this.#modelIn(needed) : undefined;
-    this.#askedModel = asked;
     const isLost = reply?.status !== 'final';
     if (reply && !isLost) reply.model ??= asked;
     this.#logged = this.#log.write({

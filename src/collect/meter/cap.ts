@@ -60,11 +60,10 @@ export class Cap {
   }
 
   /** A lost reply is sized by the call before it, so the two are settled together. */
-  #chargeFor({ spent, askedModel }: Attempt): Charge {
+  #chargeFor({ spent }: Attempt): Charge {
     if (spent.gaps.length === 0) return chargeOf(spent, this.#prices);
     const entries = [...this.#lastCall, ...spent.entries];
-    const gaps = spent.gaps.map((gap) => ({ ...gap, model: gap.model ?? askedModel }));
-    const both = chargeOf({ entries, gaps }, this.#prices);
+    const both = chargeOf({ entries, gaps: spent.gaps }, this.#prices);
     const before = chargeOf({ entries: this.#lastCall, gaps: [] }, this.#prices);
     return sum(both, { tokens: -(before.tokens ?? 0), cost: -(before.cost ?? 0) });
   }
@@ -94,7 +93,7 @@ function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
   return {
     tokens: total_tokens ?? upperEnd(range?.total_tokens),
     cost: cost ? upperEnd(cost) : usage.observed.estimated_cost,
-    model: unpriced?.model ?? gaps[0]?.model ?? usage.models[0]?.model,
+    model: unpriced?.model ?? gaps[0]?.clues?.model ?? usage.models[0]?.model,
   };
 }
 

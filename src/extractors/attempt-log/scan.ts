@@ -180,7 +180,7 @@ function sized(gap: Gap, { request }: Line, reply: Reply, earlier: readonly Entr
   const bySize = Math.ceil((request.bytes || 0) / REQUEST_BYTES_PER_TOKEN);
   const last = earlier.slice(-NEARBY_CALLS).findLast((entry) => inputOf(entry) > 0);
   const inputTokens = bySize > (last ? inputOf(last) : 0) ? bySize : undefined;
-  return { ...gap, interval, clues: { characters, inputTokens } };
+  return { ...gap, interval, clues: { characters, inputTokens, model: request.model } };
 }
 
 function inputOf({ counts, convention }: UsagePart): number {
