@@ -9,8 +9,8 @@
  */
 import { mapCounts, sumCounts, type Count, type Counts } from '../accounting/counts.js';
 import { CACHE_APART } from '../accounting/evidence.js';
-import { count, kindOf, word, type Read } from '../input/fields.js';
-import { asArray, asObject, asString, type JsonObject } from '../json.js';
+import { count, kindOf, present, word, type Read } from '../input/fields.js';
+import { asObject } from '../json.js';
 import { tierOf, type ReplyUsage, type UsagePart } from './reply.js';
 
 /** How cache writes divide by lifetime. Gateways pass this object on under names of their own. */
@@ -164,13 +164,17 @@ export function isServerBlock(block: unknown): boolean {
   return SERVER_BLOCKS.includes(asObject(block).type);
 }
 
+export const anthropicRequest = {
+  context_management: present,
+  mcp_servers: [present],
+  tools: [{ type: word }],
+};
+
 /** Whether a request lets the provider raise its input after the reply has begun. */
-export function canRaiseInput(request: JsonObject): boolean {
-  const isServerTool = (tool: unknown): boolean =>
-    !CLIENT_TOOL.test(asString(asObject(tool).type) ?? 'custom');
+export function canRaiseInput(request: Read<typeof anthropicRequest>): boolean {
   return (
-    request.context_management != null ||
-    asArray(request.mcp_servers).length > 0 ||
-    asArray(request.tools).some(isServerTool)
+    request.context_management ||
+    request.mcp_servers.length > 0 ||
+    request.tools.some(({ type = 'custom' }) => !CLIENT_TOOL.test(type))
   );
 }

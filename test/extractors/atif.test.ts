@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { audit } from '../../src/index.js';
+import { audit, listCalls } from '../../src/index.js';
 import { auditRecords, resultOf, step, trajectory } from '../support/exports.js';
 import { anthropic } from '../support/responses.js';
 import { scratch } from '../support/scratch.js';
@@ -150,4 +150,26 @@ test('runs in different folders stay apart though a converter gave them one sess
 test('version 2 is reported as unsupported', async () => {
   const lines = [{ type: 'meta', meta: { schema_version: 'ATIF-v2.0' } }, { type: 'step' }];
   expect(await resultOf({ 'a.jsonl': lines })).toEqual(['format_unsupported']);
+});
+
+test('calls have their thread, purpose and tools', async () => {
+  const asking = (function_name: string) => ({ tool_calls: [{ function_name }] });
+  const steps = [step(100, 10, asking('Read')), { source: 'agent', ...asking('Bash') }];
+  const subagent_trajectories = [
+    trajectory('c', [step(2, 2)], { agent: { name: 'explorer' } }),
+    trajectory('d', [step(3, 3)], { agent: { name: 'terminus-2-summarization-summary' } }),
+  ];
+  const file = JSON.stringify(trajectory('s', steps, { subagent_trajectories }));
+  const { calls } = await listCalls({ paths: [scratch({ 'a.json': file })] });
+  expect([...calls]).toMatchObject([
+    { thread: 'main', purpose: 'conversation', tools: ['Read', 'Bash'] },
+    { thread: 'c', subagent: 'explorer' },
+    { thread: 'main', purpose: 'compaction' },
+  ]);
+});
+
+test("Relay's own metrics, which can count a cache twice, prove no floor", async () => {
+  const steps = [step(100, 10, { extra: { ancestry: { function_id: 'a' } } })];
+  const { totals: sum } = await auditRecords({ 'a.json': trajectory('s', steps) }, {});
+  expect(sum.range?.total_tokens).toMatchObject({ at_least: 0, allowance: null });
 });

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { listCalls } from '../../src/index.js';
 import { auditRecords, llm, relayRun, resultOf, scope } from '../support/exports.js';
 import { auditFiles, auditFixture, filesOf, totalsOf } from '../support/fixtures.js';
 import { anthropic, chat } from '../support/responses.js';
-import { jsonl } from '../support/scratch.js';
+import { jsonl, scratch } from '../support/scratch.js';
 
 const result = (events: object[]) => resultOf({ 'events.jsonl': events });
 
@@ -199,4 +200,44 @@ describe("Relay's LangChain middleware", () => {
     const { runs } = await auditFiles({ ...events, 'results.jsonl': jsonl([fabricResult]) });
     expect(runs).toMatchObject([{ model_usage: { observed: { total_tokens: 6539 } } }]);
   });
+});
+
+test('a call has the thread of the nearest subagent around it, and its tools', async () => {
+  const content = [{ type: 'tool_use', name: 'grep' }];
+  const events = relayRun(
+    llm('a', anthropic({}, { id: 'a', content })),
+    scope('agent', 'helper', { start: { name: 'researcher' } }),
+    scope('function', 'step', { parent: 'helper' }),
+    llm('b', anthropic({}, { id: 'b' }), { parent: 'step' }),
+  );
+  const { calls } = await listCalls({ paths: [scratch({ 'a.jsonl': jsonl(events) })] });
+  expect([...calls]).toMatchObject([
+    { thread: 'main', subagent: null, tools: ['grep'] },
+    { thread: 'helper', subagent: 'researcher' },
+  ]);
+});
+
+test("a subagent's lost reply leaves the main thread exact", async () => {
+  const events = relayRun(
+    llm('a', chat()),
+    scope('agent', 'helper', { start: { name: 'researcher' } }),
+    llm('b', null, { parent: 'helper' }),
+  );
+  const { groups } = await auditRecords({ 'a.jsonl': events }, { by: 'subagent' });
+  expect(groups.map((it) => [it.key, it.model_usage.total_tokens])).toEqual([
+    ['(main)', 1200],
+    ['researcher', null],
+  ]);
+});
+
+test('a kill hides no more for the depth of the scopes that it left open', async () => {
+  const allowanceWith = async (...open: object[][]) => {
+    const events = relayRun(llm('a', chat()), ...open.map((it) => it.slice(0, 1))).toSpliced(1, 1);
+    return (await auditRecords({ 'a.jsonl': events })).totals.range?.total_tokens?.allowance;
+  };
+  const shallow = await allowanceWith();
+  expect(shallow).toBeGreaterThan(1000);
+  expect(await allowanceWith(scope('tool', 'x'), scope('tool', 'y', { parent: 'x' }))).toBe(
+    shallow,
+  );
 });

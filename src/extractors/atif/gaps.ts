@@ -6,6 +6,7 @@ export const atifGaps = defineGaps({
   atif_scope: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'anything',
     summary: 'A trajectory never says that its run ended or that every call is in it.',
     remedy: "Add the agent's own logs, or pass --assume atif_scope.",
   },

@@ -1,13 +1,25 @@
+/**
+ * The Agent Trajectory Interchange Format, which Harbor defines and Relay and others also write:
+ * https://github.com/harbor-framework/harbor
+ *
+ * A trajectory is one JSON document, converted from an agent's own logs:
+ *
+ *     {"schema_version":"ATIF-v1.7","session_id":"s1","agent":{"name":"codex"},
+ *      "steps":[{"source":"agent","model_name":"gpt-5",
+ *                "metrics":{"prompt_tokens":900,"cached_tokens":600,"completion_tokens":50}}],
+ *      "final_metrics":{"total_prompt_tokens":900,"total_completion_tokens":50}}
+ */
 import { dirname, isAbsolute, join } from 'node:path';
 import type { Extractor, ScannedFile } from '../extractor.js';
 import { atifGaps } from './gaps.js';
 import { linkTrajectories } from './link.js';
-import { isTrajectory, TrajectoryScanner, type AtifFacts } from './scanner.js';
+import { isTrajectory, trajectoryFields, type TrajectoryRecord } from './records.js';
+import { TrajectoryScanner, type AtifFacts } from './scan.js';
 
-/** Trajectories in the Agent Trajectory Interchange Format, from Harbor, Relay and others. */
-export const atif: Extractor<AtifFacts> = {
+export const atif: Extractor<AtifFacts, TrajectoryRecord> = {
   name: 'atif',
   gaps: atifGaps,
+  fields: trajectoryFields,
   recognises: isTrajectory,
   scanner: (path) => new TrajectoryScanner(path),
   link: linkTrajectories,

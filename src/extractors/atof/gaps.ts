@@ -26,12 +26,14 @@ export const atofGaps = defineGaps({
   atof_langchain_middleware: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'compaction',
     summary: "Relay's LangChain middleware misses summary calls, and any subagent that lacks it.",
     remedy: 'Record with `fabric-usage meter`, or pass --assume atof_langchain_middleware.',
   },
   atof_hermes_hooks: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: "The events come from Hermes's hooks, which its side calls do not fire.",
     remedy: 'Record with `fabric-usage meter`, or pass --assume atof_hermes_hooks.',
   },

@@ -1,85 +1,258 @@
-import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
-import type { Gap } from '../../accounting/gaps.js';
+/** Puts events together into scopes, and each tree of scopes into a run. */
+import {
+  MAIN_THREAD,
+  type Entry,
+  type Outcome,
+  type RunEvidence,
+} from '../../accounting/evidence.js';
+import type { Gap, Interval } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, getOrCreate, groupBy, topFinder } from '../../collections.js';
+import { earliest, groupBy, topFinder } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, type Reply } from '../../providers/reply.js';
+import { entriesOf, totalOf } from '../../providers/reply.js';
+import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
-import { matchCacheHits, type CacheHits } from './cache-hits.js';
-import type { Event } from './events.js';
 import { atofGaps } from './gaps.js';
-import { langChainGaps } from './langchain.js';
-import { mergeEvents, type EventLog, type Scope } from './scopes.js';
+import type { Event } from './scan.js';
+
+type EventFile = ScannedFile<readonly Event[]>;
+
+interface Scope {
+  /** Its start if that is there, else its end. */
+  first: Event;
+  start: Event | undefined;
+  end: Event | undefined;
+  parent: Scope | undefined;
+  /** Its start, its end and the marks directly in it, from every file that has them. */
+  events: Event[];
+  /** Relay's response cache answered this call, so nothing was billed. */
+  isCached: boolean;
+  /** A cache hit that may be this scope's, where that could not be settled. */
+  unmatchedHit: Event | undefined;
+}
+
+type Scopes = ReadonlyMap<string | undefined, Scope>;
+type Thread = Pick<Entry, 'thread' | 'subagent'>;
 
 /** One run for each root scope. */
-export function linkEvents(
-  files: readonly ScannedFile<readonly Event[]>[],
-  harness: string,
-): RunEvidence[] {
-  const log = mergeEvents(files);
+export function linkEvents(files: readonly EventFile[], harness: string): RunEvidence[] {
+  const scopes = scopesIn(files);
+  matchCacheHits(files, scopes);
   // A root does name a parent: a scope of the whole process, which is never written.
-  const topOf = topFinder((scope: Scope) => log.scopes.get(scope.first.parent ?? ''));
+  const topOf = topFinder((scope: Scope) => scope.parent);
   const runIdOf = (scope: Scope): string => {
-    const { root, uuid, isTurn } = topOf(scope).first;
-    return isTurn ? uuid : (root ?? uuid);
+    const { root, uuid, role } = topOf(scope).first;
+    return role === 'turn' ? uuid : (root ?? uuid);
   };
-  const hits = matchCacheHits(log);
-  const runs = new Map<string, RunEvidence>();
-  for (const [id, scopes] of groupBy(log.scopes.values(), runIdOf)) {
-    runs.set(id, describeRun(id, harness, scopes, log, hits));
-  }
+  const byPath = new Map(files.map((file) => [file.path, file]));
+  return [...groupBy(scopes.values(), runIdOf)].map(([id, own]) => {
+    const root = scopes.get(id);
+    const { agent, runtime } = root?.start ?? {};
+    const events = own.flatMap((scope) => scope.events);
+    const threadOf = threadFinder();
+    const billed = own.filter((scope) => scope.end?.call && !scope.isCached);
+    const { entries, gaps } = readCalls(billed, threadOf);
+    const { files: sources, copies } = filesOf(events, byPath);
+    const fromHooks = events.find((event) => event.isFromHooks);
+    return {
+      id,
+      harness,
+      source: 'events',
+      aliases: aliasesOf(agent, runtime),
+      outcome: outcomeOf(root),
+      startedAt: milliseconds(earliest(own.map(({ first }) => first.time))),
+      files: sources,
+      copies,
+      // No event shows a call that was made around Relay, so the output says what the total takes in.
+      labels: statedLabels({ scope: 'relay', agent, runtime }),
+      entries,
+      gaps: gaps.concat(
+        scopeGaps(own, threadOf),
+        sliceGap(own, root, scopes),
+        langChainGaps(own),
+        fromHooks ? atofGaps.at('atof_hermes_hooks', fromHooks) : [],
+      ),
+      harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
+    };
+  });
+}
 
-  const listed = new Map<RunEvidence, Set<string>>();
-  const hookFed = new Set<RunEvidence>();
-  for (const event of files.flatMap(({ facts }) => facts)) {
-    const scope = log.scopes.get(event.uuid) ?? log.scopes.get(event.parent ?? '');
-    const run = scope && runs.get(runIdOf(scope));
-    if (!run) continue;
-    getOrCreate(listed, run, () => new Set()).add(event.file);
-    if (event.isFromHooks && !hookFed.has(run)) {
-      hookFed.add(run);
-      run.gaps.push(atofGaps.at('atof_hermes_hooks', event));
+/** Events may come in any order, twice, or split over files. */
+function scopesIn(files: readonly EventFile[]): Scopes {
+  const scopes = new Map<string | undefined, Scope>();
+  const marks: Event[] = [];
+  for (const { facts } of files) {
+    for (const event of facts) {
+      const { kind, uuid } = event;
+      if (kind !== 'start' && kind !== 'end') {
+        marks.push(event);
+        continue;
+      }
+      let scope = scopes.get(uuid);
+      if (!scope) scopes.set(uuid, (scope = newScope(event)));
+      scope[kind] ??= event;
+      scope.first = scope.start ?? scope.first;
+      scope.events.push(event);
     }
   }
-  return [...listed].map(([run, paths]) => ({
-    ...run,
-    files: [...paths].filter((path) => !log.copies.has(path)),
-    copies: [...paths].filter((path) => log.copies.has(path)),
+  for (const scope of scopes.values()) scope.parent = scopes.get(scope.first.parent);
+  for (const mark of marks) scopes.get(mark.parent)?.events.push(mark);
+  return scopes;
+}
+
+function newScope(first: Event): Scope {
+  return {
+    first,
+    start: undefined,
+    end: undefined,
+    parent: undefined,
+    events: [],
+    isCached: false,
+    unmatchedHit: undefined,
+  };
+}
+
+/** Which of the files that hold a run's events it rests on, and which only repeat those. */
+function filesOf(
+  events: readonly Event[],
+  byPath: ReadonlyMap<string, EventFile>,
+): Pick<RunEvidence, 'files' | 'copies'> {
+  const byFile = groupBy(events, ({ file }) => file);
+  if (byFile.size === 1) return { files: [...byFile.keys()], copies: [] };
+  return settleCopies([...byFile], ([path, own]) => ({
+    file: byPath.get(path) as EventFile,
+    marks: [...new Set(own.map(({ kind, uuid }) => `${kind} ${uuid}`))],
   }));
 }
 
-function describeRun(
-  id: string,
-  harness: string,
-  scopes: readonly Scope[],
-  log: EventLog,
-  hits: CacheHits,
-): RunEvidence {
-  const root = log.scopes.get(id);
-  const billed = scopes.filter((scope) => scope.end?.call && !hits.answered.has(scope));
-  const calls = billed.flatMap(replyOf);
-  const { agent, runtime } = root?.start ?? {};
-  return {
-    id,
-    harness,
-    source: 'events',
-    aliases: aliasesOf(agent, runtime),
-    outcome: outcomeOf(root),
-    startedAt: milliseconds(earliest(scopes.map(({ first }) => first.time))),
-    files: [],
-    // No event shows a call that was made around Relay, so the output says what the total takes in.
-    labels: statedLabels({ scope: 'relay', agent, runtime }),
-    entries: calls.flatMap(({ reply, end }) => entriesOf(reply, end)),
-    gaps: [
-      ...scopes.flatMap(unpaired),
-      ...slice(scopes, root, log),
-      ...langChainGaps(scopes),
-      ...scopes.flatMap((scope) => unmatchedHit(scope, hits)),
-      ...calls.flatMap(({ reply, end }) => gapsOf(reply, end)),
-    ],
-    harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
+/**
+ * A call that the response cache answers repeats the stored usage, though nothing is billed. The
+ * mark of the hit does not name its call: its parent is the scope around the call. So the call is
+ * the one that was open there at that moment, or of several, the one whose total the hit saved.
+ */
+function matchCacheHits(files: readonly EventFile[], scopes: Scopes): void {
+  const marks = files.flatMap(({ facts }) => facts.filter(({ kind }) => kind === 'cache_hit'));
+  const hits = [...new Map(marks.map((hit) => [hit.uuid, hit])).values()].sort(byTime);
+  if (hits.length === 0) return;
+  const calls = [...scopes.values()].filter(({ first }) => first.role === 'call');
+  calls.sort((a, b) => byTime(b.first, a.first));
+  const latestFirstIn = groupBy(calls, ({ first }) => first.parent);
+
+  for (const [parent, ownHits] of groupBy(hits, (hit) => hit.parent)) {
+    const waiting = latestFirstIn.get(parent) ?? [];
+    let open: Scope[] = [];
+    for (const hit of ownHits) {
+      const now = hit.time ?? 0;
+      while ((waiting.at(-1)?.first.time ?? Infinity) <= now) open.push(...waiting.splice(-1));
+      open = open.filter((call) => (call.end?.time ?? now) >= now && !call.isCached);
+      const [match, rival] = open.length > 1 ? open.filter((call) => hasSaved(hit, call)) : open;
+      const suspect = open[0] ?? scopes.get(parent) ?? waiting[0];
+      if (match && !rival) match.isCached = true;
+      else if (suspect) suspect.unmatchedHit = hit;
+    }
+  }
+}
+
+function hasSaved({ savedTokens }: Event, { end }: Scope): boolean {
+  const part = end?.call?.reply.parts[0];
+  return part !== undefined && savedTokens === (end?.call?.relayTotal ?? totalOf(part));
+}
+
+/** A scope belongs to the nearest subagent around it: an agent that is not at the top of its run. */
+function threadFinder(): (scope: Scope) => Thread {
+  const isAgent = ({ first: { role } }: Scope): boolean => role !== 'call' && role !== 'other';
+  const agentAround = topFinder((scope: Scope) => (isAgent(scope) ? undefined : scope.parent));
+  return (scope) => {
+    const agent = agentAround(scope);
+    const outer = agent.parent && agentAround(agent.parent);
+    const { role, uuid, agent: subagent } = agent.first;
+    if (role === 'deep_subagent') {
+      // Parallel subagents share one stack of scopes, so the calls of both lie in the inner one.
+      return outer?.first.role === 'deep_subagent' ? {} : { thread: uuid, subagent };
+    }
+    const isSubagent = role === 'agent' && outer !== undefined && isAgent(outer);
+    return isSubagent ? { thread: uuid, subagent } : { thread: MAIN_THREAD };
   };
+}
+
+function readCalls(
+  billed: readonly Scope[],
+  threadOf: (scope: Scope) => Thread,
+): { entries: Entry[]; gaps: Gap[] } {
+  const [entries, gaps]: [Entry[], Gap[]] = [[], []];
+  for (const scope of billed) {
+    const { start, end } = scope;
+    if (!end?.call) continue;
+    const { reply, isFromLangChain } = end.call;
+    reply.time = milliseconds(end.time);
+    if (reply.status === 'output_open' && (start?.canRaiseInput ?? true)) reply.status = 'open';
+    const { thread, subagent } = threadOf(scope);
+    // These two producers see only the conversation. No other says what a call was for.
+    const purpose = isFromLangChain || end.isFromHooks ? 'conversation' : undefined;
+    for (const entry of entriesOf(reply, end)) {
+      entry.thread = thread;
+      entry.subagent = subagent;
+      entry.purpose ??= purpose;
+      entries.push(entry);
+    }
+    if (reply.status !== 'final') gaps.push(...gapsOf(reply, end, { thread, subagent, purpose }));
+  }
+  return { entries, gaps };
+}
+
+function scopeGaps(scopes: readonly Scope[], threadOf: (scope: Scope) => Thread): Gap[] {
+  const gaps: Gap[] = [];
+  for (const scope of scopes) {
+    const { first, start, end, parent, unmatchedHit } = scope;
+    const detail = first.uuid;
+    if (unmatchedHit) gaps.push(atofGaps.at('cache_hit_unmatched', unmatchedHit));
+    if (!start) gaps.push(atofGaps.at('end_without_start', first, { detail }));
+    else if (end) continue;
+    else if (first.role === 'call') {
+      const interval = intervalOf(first, first);
+      gaps.push(atofGaps.at('scope_open', first, { detail, interval, ...threadOf(scope) }));
+    } else {
+      // A kill leaves every scope around the work open, and the outermost stands for them all.
+      const hides = parent && !parent.end ? 'nothing' : 'request';
+      gaps.push(atofGaps.at('scope_open', first, { detail, hides }));
+    }
+  }
+  return gaps;
+}
+
+/**
+ * Only a root may name a parent that is absent, and no scope may name a root that is. Outside any
+ * agent, Relay names the process as the root. That looks the same as a slice, except in a turn.
+ */
+function sliceGap(own: readonly Scope[], top: Scope | undefined, scopes: Scopes): Gap[] {
+  const processRoot = top?.first.role === 'turn' ? top.first.root : undefined;
+  const orphan = own.find(({ first: { uuid, root = uuid }, parent }) => {
+    if (root === uuid || root === processRoot) return false;
+    return !parent || !scopes.has(root);
+  });
+  return orphan ? [atofGaps.at('slice', orphan.first)] : [];
+}
+
+/**
+ * Relay's LangChain middleware sees only the model step of the agents that it was added to. A
+ * callback still opens a scope for every Deep Agents subagent, so one during which no call began
+ * went unrecorded. That goes by time, since parallel subagents get each other's calls as children.
+ */
+function langChainGaps(scopes: readonly Scope[]): Gap[] {
+  const call = scopes.find(({ end }) => end?.call?.isFromLangChain)?.end;
+  const gaps = call ? [atofGaps.at('atof_langchain_middleware', call)] : [];
+  if (!scopes.some(({ first }) => first.role === 'deep_subagent')) return gaps;
+  let nextCall = Infinity;
+  for (const { first, end } of scopes.toSorted((a, b) => byTime(b.first, a.first))) {
+    if (first.role === 'call') nextCall = first.time ?? Infinity;
+    else if (first.role === 'deep_subagent' && end && nextCall > (end.time ?? 0)) {
+      const { uuid: thread, agent: subagent } = first;
+      const where = { thread, subagent, interval: intervalOf(first, end) };
+      gaps.push(atofGaps.at('subagent_missing', first, { detail: subagent, ...where }));
+    }
+  }
+  return gaps;
 }
 
 /** Hermes's plugin names a root scope after its session, and Fabric adds the id of its runtime. */
@@ -88,41 +261,18 @@ function aliasesOf(agent = '', runtime: string | undefined): string[] {
   return [...(session ? [`session:${session}`] : []), ...(runtime ? [`runtime:${runtime}`] : [])];
 }
 
-function replyOf({ start, end }: Scope): { reply: Reply; end: Event }[] {
-  if (!end?.call) return [];
-  const { reply } = end.call;
-  const mayHaveGrown = reply.status === 'output_open' && (start?.canRaiseInput ?? true);
-  const status = mayHaveGrown ? 'open' : reply.status;
-  return [{ reply: { ...reply, status, time: milliseconds(end.time) }, end }];
-}
-
-function unpaired({ first, start, end }: Scope): Gap[] {
-  if (start && end) return [];
-  const code = start ? 'scope_open' : 'end_without_start';
-  return [atofGaps.at(code, first, { detail: first.uuid })];
-}
-
-/**
- * Only a root may name a parent that is absent, and no scope may name a root that is. Outside any
- * agent, Relay names the process as the root. That looks the same as a slice, except in a turn.
- */
-function slice(scopes: readonly Scope[], top: Scope | undefined, log: EventLog): Gap[] {
-  const processRoot = top?.first.isTurn ? top.first.root : undefined;
-  const orphan = scopes.find(({ first: { uuid, parent = '', root = uuid } }) => {
-    if (root === uuid || root === processRoot) return false;
-    return !log.scopes.has(root) || !log.scopes.has(parent);
-  });
-  return orphan ? [atofGaps.at('slice', orphan.first)] : [];
-}
-
-function unmatchedHit(scope: Scope, { unmatched }: CacheHits): Gap[] {
-  const hit = unmatched.get(scope);
-  return hit ? [atofGaps.at('cache_hit_unmatched', hit)] : [];
-}
-
 function outcomeOf(root: Scope | undefined): Outcome {
   if (!root?.end) return 'unknown';
   return root.end.hasFailed ? 'failed' : 'succeeded';
+}
+
+function byTime(a: Event, b: Event): number {
+  return (a.time ?? 0) - (b.time ?? 0);
+}
+
+function intervalOf(first: Event, last: Event): Interval | undefined {
+  const [from, until] = [milliseconds(first.time), milliseconds(last.time)];
+  return from === undefined || until === undefined ? undefined : { from, until };
 }
 
 function milliseconds(microseconds: number | undefined): number | undefined {
