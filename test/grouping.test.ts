@@ -41,7 +41,7 @@ test.each<[AuditOptions, string[]]>([
   [{ by: 'day', until: '2027-01-31' }, ['2027-01-31']],
   [{ by: 'day', since: '2027-02-01' }, ['2027-02-01']],
   [{ by: 'day', since: '2027-02-01T01:00+01:00' }, ['2027-02-01']],
-])('%j takes whole runs by their start in UTC', async (options, keys) => {
+])('%j goes by UTC', async (options, keys) => {
   expect((await auditFiles(runs, options)).groups.map((group) => group.key)).toEqual(keys);
 });
 

@@ -18,10 +18,10 @@ export interface Item extends Observed {
   estimate: Estimate;
   /** Why a count could not be converted, or the entry not priced. */
   faults: Fault[];
-  /** Set if a gap shows that the entry may be too high: its code, and what is still proved. */
-  doubt: { code: string; about: Doubted; floor: Amounts } | undefined;
-  /** The code of a gap that hides occasional calls among the calls like this one. */
-  occasional: string | undefined;
+  /** Set if gaps show that the entry may be too high: those gaps, and what is still proved. */
+  doubt: { gaps: [Gap, ...Gap[]]; floor: Amounts } | undefined;
+  /** A gap that hides occasional calls among the calls like this one. */
+  occasional: Gap | undefined;
 }
 
 /** A run, or any part of one. A part keeps the sizes that its gaps have in the whole run. */
@@ -32,22 +32,27 @@ export interface Account {
   sums: Usage[];
 }
 
-export function accountOf(entries: readonly Entry[], gaps: readonly Gap[], price: Pricer): Account {
+export function accountOf(
+  entries: readonly Entry[],
+  given: readonly Gap[],
+  price: Pricer,
+): Account {
   const items = entries.map((entry) => measureEntry(entry, price));
+  const gaps = given.map(reachingEstimate);
   const itemsIn = scopeFinder(items);
   for (const gap of gaps) {
-    const { code, hides, doubts = 'nothing' } = gap;
-    if (hides !== 'occasional_calls' && doubts === 'nothing') continue;
+    const { hides, doubts = 'nothing' } = gap;
+    if (hides === 'occasional_calls') for (const item of itemsIn(gap)) item.occasional ??= gap;
+    if (doubts === 'nothing') continue;
     for (const item of itemsIn(gap)) {
-      if (hides === 'occasional_calls') item.occasional ??= code;
-      if (doubts === 'nothing' || item.doubt?.about === doubts) continue;
-      // Two kinds of doubt about one call leave nothing of it proved.
-      const about = item.doubt ? 'everything' : doubts;
-      item.doubt = { code, about, floor: provedPart(item, about, price) };
+      if (!item.doubt) item.doubt = { gaps: [gap], floor: provedPart(item, doubts, price) };
+      else if (item.doubt.gaps.every((it) => it.doubts !== doubts)) {
+        // Two kinds of doubt about one call leave nothing of it proved.
+        item.doubt = { gaps: [gap, ...item.doubt.gaps], floor: noAmounts() };
+      }
     }
   }
-  const size = gapSizer(items, price);
-  return { items, gaps: gaps.map((gap) => size(reachingEstimate(gap))), sums: [] };
+  return { items, gaps: gaps.map(gapSizer(items, price)), sums: [] };
 }
 
 export function measureEntry(entry: Entry, price: Pricer): Item {
@@ -100,19 +105,22 @@ function scopeFinder(items: readonly Item[]): (scope: Scope) => Item[] {
     a !== undefined && b !== undefined && a !== b;
   let timed: Item[] | undefined;
   let untimed: Item[] | undefined;
-  return ({ model, thread, purpose, interval }) => {
+  return ({ model, thread, subagent, purpose, interval }) => {
     let candidates = items;
     if (interval) {
       timed ??= items.filter(isTimed).sort((a, b) => timeOf(a) - timeOf(b));
       untimed ??= items.filter((item) => !isTimed(item));
       const from = countWhile(timed, (item) => timeOf(item) < interval.from);
       const until = countWhile(timed, (item) => timeOf(item) <= interval.until);
-      candidates = timed.slice(from, until).concat(untimed);
+      const meets = ({ entry: { interval: own } }: Item): boolean =>
+        !own || (own.from <= interval.until && own.until >= interval.from);
+      candidates = timed.slice(from, until).concat(untimed.filter(meets));
     }
     return candidates.filter(
       ({ entry }) =>
         !differs(model, entry.model) &&
         !differs(thread, entry.thread) &&
+        !differs(subagent, entry.subagent) &&
         !differs(purpose, entry.purpose),
     );
   };

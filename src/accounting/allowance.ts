@@ -15,9 +15,10 @@ import { noSize, type Size } from './range.js';
 /** What `occasional_calls` adds to each call that was seen. */
 export const OCCASIONAL_SHARE = 0.02;
 
+const MINUTE = 60_000;
 const CHARACTERS_PER_TOKEN = 2.2;
 /** The tokens of a reply that its text does not show, such as the framing of a tool call. */
-const REPLY_OVERHEAD = 60;
+const REPLY_OVERHEAD = 80;
 /** The output of a reply whose text is not known. */
 const REPLY_OUTPUT = 1500;
 /** How much a context grows from one request to the next, when the next was not seen. */
@@ -44,7 +45,7 @@ interface Neighbours {
   first: Item;
 }
 
-type Sizer = (clues: Clues, neighbours: Neighbours | undefined) => Requests | undefined;
+type Sizer = (clues: Clues, neighbours: Neighbours | undefined, gap: Gap) => Requests | undefined;
 
 const inputOf = (item: Item | undefined): number => item?.input_tokens ?? 0;
 
@@ -62,19 +63,23 @@ function contextAt({ inputTokens }: Clues, neighbours?: Neighbours): number | un
   return before * (1 + GROWTH.share) + (neighbours.near.output_tokens ?? 0) + GROWTH.tokens;
 }
 
-/** What the call before it left in the cache, if that call used one. */
-function cachedAt(neighbours: Neighbours | undefined): number {
-  const near = neighbours?.near;
-  return (near?.cached_input_tokens ?? 0) + (near?.cache_write_input_tokens ?? 0);
+/** What the call before the gap left in the cache, unless the cache may have expired since. */
+function cachedAt({ interval }: Gap, neighbours: Neighbours | undefined): number {
+  const { near, next } = neighbours ?? {};
+  if (!near || near === next) return 0;
+  const { time, cacheWrite1hTokens } = near.entry;
+  const idle = (interval?.until ?? next?.entry.time ?? NaN) - (time ?? NaN);
+  if (idle > (cacheWrite1hTokens ? 60 : 5) * MINUTE) return 0;
+  return (near.cached_input_tokens ?? 0) + (near.cache_write_input_tokens ?? 0);
 }
 
 const SIZERS: Partial<Record<Hidden, Sizer>> = {
-  request(clues, neighbours) {
+  request(clues, neighbours, gap) {
     const { count = 1, characters = 0 } = clues;
     const input = contextAt(clues, neighbours);
     if (input === undefined) return undefined;
     const output = Math.max(REPLY_OUTPUT, outputFor(characters, count));
-    return { count, input, cached: cachedAt(neighbours), output };
+    return { count, input, cached: cachedAt(gap, neighbours), output };
   },
   output({ count = 1, characters, countedOutput = 0 }) {
     const whole = characters === undefined ? REPLY_OUTPUT : outputFor(characters, count);
@@ -121,7 +126,7 @@ export function gapSizer(items: readonly Item[], price: Pricer): (gap: Gap) => S
     const sizer = SIZERS[hides];
     const neighbours = sizer && neighboursOf(gap);
     const near = neighbours?.near.entry;
-    const requests = sizer?.(clues, neighbours);
+    const requests = sizer?.(clues, neighbours, gap);
     if (!requests || !isPlausible(requests)) {
       return { ...noSize(hides === 'nothing' ? 0 : measures), gap, near };
     }

@@ -163,7 +163,7 @@ function addItem(
   addAmounts(bucket.range.floor, doubt?.floor ?? seen);
   if (occasional !== undefined) {
     const share = (amount: number): number => Math.ceil(amount * OCCASIONAL_SHARE);
-    allow(bucket, occasional, {
+    allow(bucket, occasional.code, {
       input: share(input),
       output: share(output),
       cost: share(seen.cost),
@@ -171,7 +171,7 @@ function addItem(
   }
   if (doubt) {
     addAmounts(seen, doubt.floor, -1);
-    allow(bucket, doubt.code, seen);
+    allow(bucket, doubt.gaps[0].code, seen);
   }
 
   const measures = measuresWhere(item, isAbsent) & ~bucket.lacking;

@@ -195,7 +195,7 @@ export function splitRun(
       model: entry.model,
       interval: entry.interval,
     });
-    const doubt = { code: gap.code, about: 'everything', floor: noAmounts() } as const;
+    const doubt = { gaps: [gap], floor: noAmounts() } satisfies Item['doubt'];
     partAt(where.map(homeOf)).items.push({ ...item, doubt });
     spread(where, sizeOfItem(item), gap);
   }
@@ -239,7 +239,10 @@ export function splitRun(
       if (part !== home && reaches(where, part.keys)) part.gaps.push(gap);
     }
   }
-  if (parts.size > 1) markOutputHeldElsewhere([...parts.values()], account.items);
+  for (const part of parts.size > 1 ? parts.values() : []) {
+    markByItems(part);
+    markOutputHeldElsewhere(part, account.items);
+  }
 
   // A part of another run cannot take this run's sum as its allowance, so there it is unsized.
   const unsizedSums = wideSums.map(({ gap, where }) => ({
@@ -270,26 +273,32 @@ function sizeOfItem({ input_tokens, output_tokens, estimate }: Item): Size {
   return { input: input_tokens ?? 0, output: output_tokens ?? 0, cost: estimate.amount, unsized };
 }
 
+/** A call that does not say where it lies can be in a gap's scope, yet in a part out of its reach. */
+function markByItems({ items, gaps }: Part): void {
+  const own = new Set(gaps.map(({ gap }) => gap));
+  const add = (gap: Gap): void => {
+    if (!own.has(gap)) gaps.push({ ...noSize(), gap, near: undefined });
+    own.add(gap);
+  };
+  for (const { doubt, occasional } of items) {
+    doubt?.gaps.forEach(add);
+    if (occasional) add(occasional);
+  }
+}
+
 /** A call whose output is stated only in a remainder is not whole in a part without that remainder. */
-function markOutputHeldElsewhere(parts: readonly Part[], items: readonly Item[]): void {
-  const remainders = items.filter(({ entry }) => entry.kind === 'remainder');
-  if (remainders.length === 0) return;
-  for (const part of parts) {
-    const own = new Set(part.items.map(({ entry }) => entry));
-    const lacking = new Map<string | undefined, Entry>();
-    for (const entry of own) if (entry.outputInRemainder) lacking.set(entry.model, entry);
-    for (const { entry, output_tokens, estimate } of remainders) {
-      const call = lacking.get(entry.model);
-      const isMarked = part.gaps.some(
-        ({ gap }) => gap.code === 'sum_not_split' && gap.line === entry.line,
-      );
-      if (!call || own.has(entry) || isMarked) continue;
-      const gap = splitGaps.at('sum_not_split', entry, {
-        model: entry.model,
-        measures: OUTPUT_SIDE,
-      });
-      const size = { input: 0, output: output_tokens ?? 0, cost: estimate.output };
-      part.gaps.push({ ...size, unsized: estimate.gap?.measures ?? 0, gap, near: undefined });
-    }
+function markOutputHeldElsewhere({ items, gaps }: Part, all: readonly Item[]): void {
+  const models = new Set(
+    items.filter((it) => it.entry.outputInRemainder).map((it) => it.entry.model),
+  );
+  if (models.size === 0) return;
+  const own = new Set(items.map(({ entry }) => entry));
+  for (const { entry, output_tokens, estimate } of all) {
+    const { kind, model, line } = entry;
+    if (kind !== 'remainder' || !models.has(model) || own.has(entry)) continue;
+    if (gaps.some(({ gap }) => gap.code === 'sum_not_split' && gap.line === line)) continue;
+    const gap = splitGaps.at('sum_not_split', entry, { model, measures: OUTPUT_SIDE });
+    const size = { input: 0, output: output_tokens ?? 0, cost: estimate.output };
+    gaps.push({ ...size, unsized: estimate.gap?.measures ?? 0, gap, near: undefined });
   }
 }

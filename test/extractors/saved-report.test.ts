@@ -49,6 +49,8 @@ function expectNoNarrower(reopened: object, direct: object) {
   });
 }
 
+const expectSame = (reopened: object, direct: object) => expect(reopened).toEqual(direct);
+
 const reopen = async (report: Report, options: AuditOptions) =>
   content(await auditFiles({ 'r.json': written(report) }, options));
 
@@ -134,8 +136,7 @@ describe('a saved report opens whole', () => {
           { by, assume: after ? ['all'] : [] },
         );
         const direct = figures(reportOf(runs, { all: before || after, by }));
-        if (after && !before) expectNoNarrower(figures(reopened), direct);
-        else expect(figures(reopened)).toEqual(direct);
+        (after && !before ? expectNoNarrower : expectSame)(figures(reopened), direct);
       },
     );
     await fc.assert(property, { seed: 5, numRuns: 100 });
