@@ -109,7 +109,7 @@ export const text = single(cells.textIn, asString);
 /** The first so many characters of a string. The rest costs nothing. */
 export function prefix(characters: number): Field<string | undefined> {
   return single(
-    (cell) => cells.prefixIn(cell, characters),
+    (cell) => cells.textIn(cell, characters),
     (parsed) => asString(parsed)?.slice(0, characters),
   );
 }
@@ -134,7 +134,7 @@ export const flag = single(cells.flagIn, (parsed) =>
 );
 
 /** An ISO 8601 string, as milliseconds since the epoch. */
-export const time = single((cell) => asTime(cells.textIn(cell)), asTime);
+export const time = single(cells.timeIn, asTime);
 
 /** True if the key is there and its value is not null. */
 export const present = single(

@@ -10,8 +10,8 @@
  * - rows: for each record, list item and wildcard member, a `Row` and then one `Cell` per node.
  *
  * No rule of JSON accepts a zero byte, so every loop stops at the end of the text without a test of
- * its own. Beyond JSON it accepts Python's `NaN` and `Infinity`. It does not check escapes or UTF-8:
- * kernel.ts does that for the strings that are read.
+ * its own. Beyond JSON it accepts Python's `NaN` and `Infinity`. Escapes and UTF-8 are checked only
+ * in the strings that are read.
  */
 
 @unmanaged
@@ -66,8 +66,10 @@ const enum Failure {
   TooManyRows = -3,
 }
 
+const BACKSPACE: u8 = 0x08;
 const TAB: u8 = 0x09;
 const NEWLINE: u8 = 0x0a;
+const FORM_FEED: u8 = 0x0c;
 const RETURN: u8 = 0x0d;
 const SPACE: u8 = 0x20;
 const QUOTE: u8 = 0x22;
@@ -81,7 +83,13 @@ const COLON: u8 = 0x3a;
 const OPEN_BRACKET: u8 = 0x5b;
 const BACKSLASH: u8 = 0x5c;
 const CLOSE_BRACKET: u8 = 0x5d;
+const LOWER_A: u8 = 0x61;
+const LOWER_B: u8 = 0x62;
 const LOWER_E: u8 = 0x65;
+const LOWER_F: u8 = 0x66;
+const LOWER_N: u8 = 0x6e;
+const LOWER_R: u8 = 0x72;
+const LOWER_T: u8 = 0x74;
 const LOWER_U: u8 = 0x75;
 const OPEN_BRACE: u8 = 0x7b;
 const CLOSE_BRACE: u8 = 0x7d;
@@ -93,6 +101,11 @@ const FALS: u32 = 0x736c6166;
 const NAN: u32 = 0x4e614e;
 const INFINITY: u64 = 0x7974696e69666e49;
 
+const NO_UNIT: u32 = 0x10000;
+const DAYS_BEFORE_1970 = 719468;
+/** `0000-00-00T00:00:00.000Z` */
+const USUAL_TIME = memory.data<u64>([0x2d30302d30303030, 0x30303a3030543030, 0x5a3030302e30303a]);
+
 const BUCKETS: usize = 128;
 const WORD_SLOTS: usize = 1024;
 /** A slot holds a word's length in its first byte, and then the word. */
@@ -100,8 +113,8 @@ const WORD_SLOT_BYTES: usize = 128;
 const MAX_KEY_BYTES: usize = 128;
 
 /** Where a key is put to be declared, or to have its escapes undone. */
-export const KEY_SPACE: usize = 1024;
-const WORD_CACHE: usize = 2048;
+export const KEY_SPACE: usize = 2048;
+const WORD_CACHE: usize = 4096;
 const PLANS: usize = WORD_CACHE + WORD_SLOTS * WORD_SLOT_BYTES;
 export const TEXT_SPACE: usize = 2 << 20;
 export const PADDING: usize = 128;
@@ -190,29 +203,19 @@ function sameBytes(a: usize, b: usize, length: usize): bool {
   return !differences || at - 16 + ctz(differences) >= length;
 }
 
-/** Declared keys are printable ASCII, which only `\/` and `\u00XX` can spell another way. */
+/** A key that is not ASCII, or has a bad escape, is none of the declared ones. */
 function findEscapedMember(parent: Node, at: usize, end: usize): Node | null {
   let length: usize = 0;
   for (; at < end; length++) {
-    if (length == MAX_KEY_BYTES) return null;
     let code: u32 = load<u8>(at++);
     if (code == BACKSLASH) {
-      code = load<u8>(at++);
-      if (code == LOWER_U) {
-        code = 0;
-        for (const last = at + 4; at < last; at++) code = (code << 4) | hexDigit(load<u8>(at));
-        if (code > 0x7f) return null;
-      } else if (code != SLASH) return null;
+      code = escapedUnit(at);
+      at += load<u8>(at) == LOWER_U ? 5 : 1;
     }
+    if (code > 0x7f || length == MAX_KEY_BYTES) return null;
     store<u8>(KEY_SPACE + length, code);
   }
   return findMember(parent, KEY_SPACE, length);
-}
-
-/** Past ASCII if it is no digit, even after three more shifts. */
-function hexDigit(code: u32): u32 {
-  if (code - ZERO < 10) return code - ZERO;
-  return (code | 0x20) - 0x61 < 6 ? (code | 0x20) - 0x57 : 0x100;
 }
 
 // Scanning. Each function takes the place where a thing begins, and returns the place after it, or 0.
@@ -516,13 +519,82 @@ export function isPlain(start: usize, end: usize): bool {
   return true;
 }
 
-/** The place after so many characters, where an escape is one character. */
-export function endOfCharacters(at: usize, end: usize, count: i32): usize {
-  for (; count > 0 && at < end; count--) {
-    if (load<u8>(at++) == BACKSLASH) at += load<u8>(at) == LOWER_U ? 5 : 1;
-    else while ((load<u8>(at) & 0xc0) == 0x80) at++;
+/**
+ * Writes the string's first `limit` UTF-16 units at `out`, where there must be room for one more.
+ * Returns how many it wrote, or -1 for a bad escape or bad UTF-8.
+ */
+export function decode(at: usize, end: usize, limit: i32, out: usize): i32 {
+  let units = 0;
+  while (at < end && units < limit) {
+    let code: u32 = load<u8>(at++);
+    if (code == BACKSLASH) {
+      code = escapedUnit(at);
+      if (code > 0xffff) return -1;
+      at += load<u8>(at) == LOWER_U ? 5 : 1;
+    } else if (code >= 0x80) {
+      const following = <u32>clz(~(code << 24)) - 1;
+      if (following < 1 || following > 3) return -1;
+      code &= 0x3f >> following;
+      for (const last = at + following; at < last; at++) {
+        if ((load<u8>(at) & 0xc0) != 0x80) return -1;
+        code = (code << 6) | (load<u8>(at) & 0x3f);
+      }
+      const least: u32 = following == 1 ? 0x80 : following == 2 ? 0x800 : 0x10000;
+      if (code < least || code > 0x10ffff || (code & ~0x7ff) == 0xd800) return -1;
+      if (code > 0xffff) {
+        store<u16>(out + units++ * 2, 0xd7c0 + (code >> 10));
+        code = 0xdc00 | (code & 0x3ff);
+      }
+    }
+    store<u16>(out + units++ * 2, code);
   }
-  return min(at, end);
+  return min(units, limit);
+}
+
+/** What the escape means whose backslash lies before `at`. Past 0xffff if it is no escape. */
+function escapedUnit(at: usize): u32 {
+  const letter = load<u8>(at);
+  if (letter == QUOTE || letter == BACKSLASH || letter == SLASH) return letter;
+  if (letter == LOWER_N) return NEWLINE;
+  if (letter == LOWER_T) return TAB;
+  if (letter == LOWER_R) return RETURN;
+  if (letter == LOWER_B) return BACKSPACE;
+  if (letter == LOWER_F) return FORM_FEED;
+  if (letter != LOWER_U) return NO_UNIT;
+  let unit: u32 = 0;
+  for (let place: usize = 1; place <= 4; place++) {
+    const digit: u32 = load<u8>(at + place);
+    if (digit - ZERO < 10) unit = unit * 16 + digit - ZERO;
+    else if ((digit | 0x20) - LOWER_A < 6) unit = unit * 16 + (digit | 0x20) - LOWER_A + 10;
+    else return NO_UNIT;
+  }
+  return unit;
+}
+
+/**
+ * Milliseconds since the epoch, for a time that is written just like `2027-01-04T16:25:22.123Z`.
+ * NaN leaves any other string to `Date.parse`.
+ */
+export function usualTime(at: usize, end: usize): f64 {
+  if (end - at != 24) return NaN;
+  for (let place: usize = 0; place < 24; place++) {
+    const wanted = load<u8>(USUAL_TIME + place);
+    const byte = load<u8>(at + place);
+    if (wanted == ZERO ? <u32>byte - ZERO > 9 : byte != wanted) return NaN;
+  }
+  const month = smallWholeNumber(at + 5, at + 7);
+  const day = smallWholeNumber(at + 8, at + 10);
+  const hour = smallWholeNumber(at + 11, at + 13);
+  const minute = smallWholeNumber(at + 14, at + 16);
+  const second = smallWholeNumber(at + 17, at + 19);
+  if (month < 1 || month > 12 || day < 1 || day > 31 || hour > 23 || minute > 59 || second > 59) return NaN;
+  // In a year that begins in March, the leap day comes last and the months' lengths repeat.
+  const year = smallWholeNumber(at, at + 4) - <i32>(month < 3);
+  if (year < 0) return NaN;
+  const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
+  const days = year * 365 + year / 4 - year / 100 + year / 400 + dayOfYear - DAYS_BEFORE_1970;
+  const seconds = <f64>days * 86400 + hour * 3600 + minute * 60 + second;
+  return seconds * 1000 + smallWholeNumber(at + 20, at + 23);
 }
 
 /**

@@ -3,6 +3,7 @@
  * Each thread has one kernel. Every number here called a place, row, cell or node is an address in
  * the kernel's memory.
  */
+import { asTime } from '../json.js';
 import binary from './kernel.as.ts?wasm';
 import { LimitError, MAX_NESTING } from './limits.js';
 
@@ -21,7 +22,8 @@ interface Exports {
   newlinesPassed(): number;
   placeOfFailure(): number;
   isPlain(start: number, end: number): number;
-  endOfCharacters(start: number, end: number, count: number): number;
+  decode(start: number, end: number, limit: number, out: number): number;
+  usualTime(start: number, end: number): number;
   findWord(start: number, end: number): number;
 }
 
@@ -73,8 +75,7 @@ function viewMemory(): void {
   integers = new Int32Array(kernel.memory.buffer);
 }
 
-/** Makes room for text up to `end`. */
-export function reserveText(end: number): void {
+export function reserveUpTo(end: number): void {
   const missing = end + 2 * padding - bytes.length;
   if (missing <= 0) return;
   kernel.memory.grow(Math.ceil(missing / PAGE_BYTES));
@@ -139,16 +140,15 @@ export function numberIn(cell: number): number {
   return Number(bytes.toString('latin1', startOf(cell), integerAt(cell + END)));
 }
 
-/** Undefined if the cell holds no string, or an empty one. */
-export function textIn(cell: number): string | undefined {
-  return hasText(cell) ? decode(startOf(cell) + 1, integerAt(cell + END) - 1) : undefined;
+/** Its first `limit` characters. Undefined if the cell holds no string, or an empty one. */
+export function textIn(cell: number, limit?: number): string | undefined {
+  return hasText(cell) ? decode(startOf(cell) + 1, integerAt(cell + END) - 1, limit) : undefined;
 }
 
-export function prefixIn(cell: number, length: number): string | undefined {
+export function timeIn(cell: number): number | undefined {
   if (!hasText(cell)) return undefined;
-  const start = startOf(cell) + 1;
-  const end = kernel.endOfCharacters(start, integerAt(cell + END) - 1, length);
-  return decode(start, end).slice(0, length);
+  const time = kernel.usualTime(startOf(cell) + 1, integerAt(cell + END) - 1);
+  return Number.isNaN(time) ? asTime(textIn(cell)) : time;
 }
 
 export function wordIn(cell: number): string | undefined {
@@ -167,13 +167,13 @@ function wordAt(start: number, end: number): string {
   return (words[~slot] = decode(start, end));
 }
 
-function decode(start: number, end: number): string {
-  if (kernel.isPlain(start, end)) return bytes.toString('latin1', start, end);
-  try {
-    return JSON.parse(`"${utf8.decode(bytes.subarray(start, end))}"`) as string;
-  } catch {
-    throw new TornRecordError();
-  }
+function decode(start: number, end: number, limit = end - start): string {
+  const plainEnd = Math.min(end, start + limit);
+  if (kernel.isPlain(start, plainEnd)) return bytes.toString('latin1', start, plainEnd);
+  reserveUpTo(freeRow + 2 * (plainEnd - start));
+  const units = kernel.decode(start, end, limit, freeRow);
+  if (units < 0) throw new TornRecordError();
+  return bytes.toString('utf16le', freeRow, freeRow + 2 * units);
 }
 
 export function wholeIn(cell: number): unknown {

@@ -4,7 +4,7 @@ import {
   bytes,
   endText,
   kernel,
-  reserveText,
+  reserveUpTo,
   startKernel,
   TORN,
   TornRecordError,
@@ -87,7 +87,7 @@ class RecordReader {
 
   /** Where the next chunk belongs. One that is read straight into this place need not be copied. */
   readonly spaceFor = (size: number): Buffer => {
-    reserveText(this.#end + size);
+    reserveUpTo(this.#end + size);
     return bytes.subarray(this.#end, this.#end + size);
   };
 
