@@ -51,6 +51,9 @@ export function newSegment(sessionId: string, { file, line }: Place): Segment {
   };
 }
 
+/** A record's time is read only where it is needed, since that takes a parse. */
+export type Dated = { timestamp: number | undefined };
+
 const WEB_TOOLS = new Set<unknown>(['WebFetch', 'WebSearch']);
 const SPAWNING_TOOLS = new Set<unknown>(['Agent', 'Task', 'Workflow', 'Skill']);
 
@@ -72,13 +75,8 @@ export class Conversation {
     segment.replies = this.#replies.all;
   }
 
-  /** Returns the line's reply. It is new if its `line` is this one. */
-  readReplyLine(
-    record: { message: Message; timestamp: number | undefined },
-    line: number,
-    thread: string,
-  ): Reply {
-    const { message } = record;
+  /** Returns the line's reply. One that is new is added to the segment's replies. */
+  readReplyLine(record: Dated, message: Message, line: number, thread: string): Reply {
     const { id } = message;
     const latest = this.#latest.get(thread);
     const continued = id !== undefined && latest?.responseId === id ? latest : undefined;
@@ -97,11 +95,11 @@ export class Conversation {
         this.#latest.set(thread, read);
       }
     }
-    for (const block of message.content.blocks) this.#readBlock(block, reply, line);
+    for (const block of message.content.blocks) this.#readBlock(block, reply, line, record);
     return (this.#uninterrupted = reply);
   }
 
-  #readBlock(block: Block, reply: Reply, line: number): void {
+  #readBlock(block: Block, reply: Reply, line: number, record: Dated): void {
     if (block.type !== 'tool_use') {
       reply.usedServerTool ||= isServerBlock(block);
       return;
@@ -111,19 +109,14 @@ export class Conversation {
     else reply.tools = [name];
     if (WEB_TOOLS.has(name)) {
       this.#webCalls.add(block.id);
-      this.noteSideCall('other', line, reply.thread, reply.time);
+      this.noteSideCall('other', line, reply.thread, record.timestamp);
     } else if (SPAWNING_TOOLS.has(name)) {
       this.#spawns.set(block.id, block.input.read(spawnArguments).subagent_type);
     }
   }
 
   /** Returns how the line's text opens, which is how Claude Code's notices are known. */
-  readUserLine(
-    record: { message: Message; timestamp: number | undefined },
-    line: number,
-    thread: string,
-  ): string {
-    const { content } = record.message;
+  readUserLine(record: Dated, { content }: Message, line: number, thread: string): string {
     this.#uninterrupted = undefined;
     if (
       this.#webCalls.size > 0 &&

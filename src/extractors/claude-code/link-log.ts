@@ -1,5 +1,6 @@
 /** Counts a session from its logs. The total is the last `cost-state`; the lines itemise and check it. */
-import { sameCounts } from '../../accounting/counts.js';
+import { sameCounts, type Counts } from '../../accounting/counts.js';
+import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { groupBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
@@ -25,6 +26,7 @@ import {
   summaryBeyond,
   totalOf,
   type Account,
+  type Excess,
   type Summary,
 } from './summaries.js';
 
@@ -55,7 +57,8 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
 
   const calls = callsOf(replies);
   const stated = main?.costStates.at(-1);
-  const summary = stated && ownSummary(stated, session, index);
+  const listed = totalOf(calls);
+  const summary = stated && ownSummary(stated, session, listed, index);
   const isCustomEndpoint = main?.route === 'customEndpoint';
   const absentLogs = absentLogsOf(session, children, index);
   const shown = logs
@@ -68,12 +71,19 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
     divergedCopies(session),
     uncountedSideCalls(session, sideCalls),
     stated && !summary ? claudeGaps.at('fork_without_parent', stated) : [],
-    main && summary ? checkSummary(summary, main, replies) : [],
-    main ? blindSpots(session, main, sideCalls, absentLogs.length > 0 ? undefined : summary) : [],
+    main && summary ? checkSummary(summary, main, replies, listed) : [],
+    main
+      ? blindSpots(
+          session,
+          main,
+          sideCalls,
+          absentLogs.length > 0 ? undefined : excessOver(summary, listed),
+        )
+      : [],
   );
   const remainders = summary
     ? remaindersOf(summary, calls, {
-        interval: spanOf([...replies, ...sideCalls]) ?? instant(main?.startedAt),
+        interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
         sideCalls,
         unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
         lacksReplies:
@@ -100,7 +110,8 @@ export function nameSubagents(replies: readonly Reply[], children: readonly Chil
 /** A `cost-state` less what a fork inherited in it. Undefined if that is not established. */
 function ownSummary(
   state: CostState,
-  { id, forkPoint, replies }: Session,
+  { id, forkPoint }: Session,
+  listed: Counts,
   { baselines }: LogIndex,
 ): Summary | undefined {
   // `--fork-session` restores the parent's counts, but `/branch` starts again from zero.
@@ -110,7 +121,6 @@ function ownSummary(
     .flatMap((baseline) => summaryBeyond(state, baseline.state) ?? []);
   // Side calls can leave the parent with several summaries after one reply. The fork's own lines
   // rule out those that would leave it too little, and settle it if one leaves exactly enough.
-  const listed = totalOf(callsOf(replies));
   const possible = candidates.filter(({ models }) => !isShort(totalOf(models), listed));
   const exact = possible.find(({ models }) => !isShort(listed, totalOf(models)));
   const [first, ...others] = exact ? [exact] : possible.length > 0 ? possible : candidates;
@@ -180,9 +190,14 @@ function uncountedSideCalls({ main }: Session, sideCalls: readonly SideCall[]): 
     .map((call) => sideCallGap('side_call_uncounted', call));
 }
 
-function checkSummary(summary: Summary, main: Log, replies: readonly Reply[]): Gap[] {
+function checkSummary(
+  summary: Summary,
+  main: Log,
+  replies: readonly Reply[],
+  listed: Counts,
+): Gap[] {
   const total = totalOf(summary.models);
-  if (!isShort(total, totalOf(callsOf(replies)))) return [];
+  if (!isShort(total, listed)) return [];
   if (!main.activeSinceSummary) return [claudeGaps.at('summary_short', summary)];
   // The session went on after its summary, so the lines decide the total. That loses the side calls
   // which the summary shows, if it exceeds the lines that came before it.
@@ -202,13 +217,20 @@ function blindSpots(
   { logs, replies }: Session,
   main: Log,
   sideCalls: readonly SideCall[],
-  summary: Summary | undefined,
+  excess: Excess | undefined,
 ): Gap[] {
-  // This one blind spot stands for all that an old log cannot show.
-  if (!logs.some((log) => log.hasRequests))
-    return [claudeGaps.at('claude_no_request_records', main)];
+  if (!logs.some((log) => log.hasRequests)) {
+    // This one blind spot stands for all that an old log cannot show, such as a last request in flight.
+    const inFlight = logs.flatMap(
+      ({ file, endsUnanswered: line, agentId: thread = MAIN_THREAD }) =>
+        line
+          ? claudeGaps.at('claude_no_request_records', { file, line }, { hides: 'request', thread })
+          : [],
+    );
+    return [claudeGaps.at('claude_no_request_records', main), ...inFlight];
+  }
 
-  const gaps = sideCallBlindSpots(sideCalls, excessOver(summary, totalOf(callsOf(replies))));
+  const gaps = sideCallBlindSpots(sideCalls, excess);
   const unrequested = replies.filter(({ requested }) => !requested);
   if (unrequested[0])
     gaps.push(

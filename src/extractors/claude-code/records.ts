@@ -28,6 +28,7 @@ const block = {
   type: word,
   text: either(prose),
   thinking: length,
+  signature: length,
   // A tool call.
   id: text,
   name: word,
@@ -90,6 +91,7 @@ export const line = fields({
   parentUuid: kind,
   leafUuid: present,
   isSidechain: flag,
+  isMeta: flag,
   version: word,
   entrypoint: word,
   attributionAgent: word,

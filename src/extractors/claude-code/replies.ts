@@ -301,12 +301,14 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
 }
 
 /** From the earliest of these times to the latest. */
-export function spanOf(items: readonly { time?: number }[]): Interval | undefined {
+export function spanOf(...lists: (readonly { time?: number }[])[]): Interval | undefined {
   let [from, until] = [Infinity, -Infinity];
-  for (const { time } of items) {
-    if (time === undefined) continue;
-    from = Math.min(from, time);
-    until = Math.max(until, time);
+  for (const list of lists) {
+    for (const { time } of list) {
+      if (time === undefined) continue;
+      from = Math.min(from, time);
+      until = Math.max(until, time);
+    }
   }
   return from <= until ? { from, until } : undefined;
 }

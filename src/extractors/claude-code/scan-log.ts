@@ -2,7 +2,7 @@
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import { getOrCreate } from '../../collections.js';
-import { Conversation, newSegment, type Segment } from './conversation.js';
+import { Conversation, newSegment, type Dated, type Segment } from './conversation.js';
 import { claudeGaps, type ClaudeGap } from './gaps.js';
 import {
   firstText,
@@ -21,6 +21,8 @@ export interface Log extends Segment {
   agentId: string | undefined;
   /** It has `api-request` records, as logs do from version 2.1.300. */
   hasRequests: boolean;
+  /** The line of a last prompt or tool result that has no reply. Set only without request records. */
+  endsUnanswered: number | undefined;
   costStates: CostState[];
   /** A request or a reply comes after the last `cost-state`. */
   activeSinceSummary: boolean;
@@ -100,6 +102,7 @@ export class LogScanner {
     this.log = {
       agentId,
       hasRequests: false,
+      endsUnanswered: undefined,
       costStates: [],
       activeSinceSummary: false,
       children: [],
@@ -193,6 +196,7 @@ export class LogScanner {
   #readAssistant(record: Line, line: number): void {
     const { log } = this;
     const { message } = record;
+    log.endsUnanswered = undefined;
     if (message.model === SYNTHETIC) {
       if (!record.isApiErrorMessage) return;
       const text = firstText(message.content, 'all');
@@ -205,7 +209,7 @@ export class LogScanner {
     if ((record.requestSessionId ?? log.sessionId) !== log.sessionId) {
       return this.#readCopy({ id: message.id, line, time: record.timestamp });
     }
-    const reply = this.#readReplyLine(record, line, this.#threadOf(record));
+    const reply = this.#readReplyLine(record, message, line, this.#threadOf(record));
     if (!reply) return;
 
     const requestId = record.requestRef;
@@ -225,15 +229,11 @@ export class LogScanner {
   }
 
   /** Returns the reply if this line is its first. */
-  #readReplyLine(
-    record: Pick<Line, 'message' | 'timestamp'>,
-    line: number,
-    thread: string,
-  ): Reply | undefined {
+  #readReplyLine(record: Dated, message: Message, line: number, thread: string): Reply | undefined {
     const { replies } = this.log;
     const known = replies.length;
-    const reply = this.#conversation.readReplyLine(record, line, thread);
-    if (!reply.stopped) reply.characters += lengthOf(record.message);
+    const reply = this.#conversation.readReplyLine(record, message, line, thread);
+    if (!reply.stopped) reply.characters += lengthOf(message);
     return replies.length > known ? reply : undefined;
   }
 
@@ -251,8 +251,18 @@ export class LogScanner {
     const { entrypoints } = this.log;
     const { entrypoint = '', toolUseResult: result } = record;
     if (!entrypoints.includes(entrypoint)) entrypoints.push(entrypoint);
-    const opening = this.#conversation.readUserLine(record, line, this.#threadOf(record));
+    const opening = this.#conversation.readUserLine(
+      record,
+      record.message,
+      line,
+      this.#threadOf(record),
+    );
     if (opening !== '') this.#readNotice(opening, record, line);
+    if (!this.#lastRequest && !record.isMeta) {
+      // Local commands and their output are in tags, and like an interrupt they ask for no reply.
+      const asksForReply = !opening.startsWith('<') && !opening.startsWith(NOTICES.interrupted);
+      this.log.endsUnanswered = asksForReply ? line : undefined;
+    }
 
     const { agentId, runId } = result;
     const id = agentId ?? runId;
@@ -347,7 +357,7 @@ export class LogScanner {
     const nested = data.message.read(nestedLine);
     if (nested.type !== 'assistant' || nested.message.model === SYNTHETIC) return;
     const { agentId } = data;
-    const isNew = this.#readReplyLine(nested, line, agentId ?? UNNAMED_SUBAGENT);
+    const isNew = this.#readReplyLine(nested, nested.message, line, agentId ?? UNNAMED_SUBAGENT);
     if (isNew && agentId) this.#childFor(agentId, false, line, record.parentToolUseID);
   }
 
@@ -378,10 +388,12 @@ export function isConversation(record: Line): boolean {
   return record.parentUuid !== 'absent' || record.type === 'assistant' || record.type === 'user';
 }
 
-/** The characters of a line's text, thinking and tool arguments. */
+/** The characters of a line's text, thinking and tool arguments. Hidden thinking leaves a signature that grows with it. */
 function lengthOf({ content }: Message): number {
   let characters = 0;
-  for (const { text, thinking = 0, input } of content.blocks) {
+  for (const block of content.blocks) {
+    const { text, input } = block;
+    const thinking = block.thinking ?? block.signature ?? 0;
     const argumentsLength = input.kind === 'absent' ? 0 : JSON.stringify(input.whole()).length;
     characters += (text.length ?? 0) + thinking + argumentsLength;
   }

@@ -221,7 +221,7 @@ export class StreamScanner {
       return;
     }
     const known = replies.length;
-    const reply = this.#conversation.readReplyLine({ message, timestamp: endedAt }, line, thread);
+    const reply = this.#conversation.readReplyLine({ timestamp: endedAt }, message, line, thread);
     this.#aborted = record.aborted ? reply : undefined;
     if (replies.length === known) return;
     if (spawn)
@@ -233,7 +233,7 @@ export class StreamScanner {
     const { message, tool_use_result: result } = record;
     const { file, endedAt: time, unprinted } = this.stream;
     const thread = this.#threadOf(record);
-    const opening = this.#conversation.readUserLine({ message, timestamp: time }, line, thread);
+    const opening = this.#conversation.readUserLine({ timestamp: time }, message, line, thread);
     if (opening.startsWith(NOTICES.cutOff)) this.#flag('reply_cut_off', line, thread);
     else if (opening.startsWith(NOTICES.interrupted)) {
       // An aborted reply has its line, so its input is known, unless a server tool was to raise it.

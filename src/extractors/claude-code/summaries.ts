@@ -172,9 +172,9 @@ export function remaindersOf(
   const { interval } = known;
   const remainders: Entry[] = [];
   for (const pool of pools) {
-    const excess = isPoolShort(pool) ? excessOfShortSummary(pool) : excessOf(pool);
-    if (!excess) continue;
-    const origin = originOf(pool, excess.counts, known, pools.length === 1);
+    const rest = isPoolShort(pool) ? restOfShortSummary(pool) : restOf(pool);
+    if (!rest) continue;
+    const origin = originOf(pool, rest.counts, known, pools.length === 1);
     remainders.push({
       kind: 'remainder',
       model: modelOf(pool),
@@ -183,7 +183,7 @@ export function remaindersOf(
       file,
       line,
       ...origin,
-      ...excess,
+      ...rest,
     });
   }
   return remainders;
@@ -214,9 +214,9 @@ function isPoolShort({ listed, summed }: Pool): boolean {
   return isShort(summed, listed);
 }
 
-type Excess = Pick<Entry, 'counts'> & Partial<Entry>;
+type Rest = Pick<Entry, 'counts'> & Partial<Entry>;
 
-function excessOf({ calls, sums, listed, summed }: Pool): Excess | undefined {
+function restOf({ calls, sums, listed, summed }: Pool): Rest | undefined {
   const counts = countsBeyond(summed, listed);
   const webSearches = Math.max(0, searchesOf(sums) - searchesOf(calls)) || undefined;
   if (!webSearches && BILLED_FIELDS.every((field) => counts[field] === 0)) return undefined;
@@ -233,7 +233,7 @@ function excessOf({ calls, sums, listed, summed }: Pool): Excess | undefined {
 }
 
 /** A summary that lacks some of the calls can still exceed them in input as a whole, or in output. */
-function excessOfShortSummary({ summed, listed }: Pool): Excess | undefined {
+function restOfShortSummary({ summed, listed }: Pool): Rest | undefined {
   const input = beyond(wholeInput(summed), wholeInput(listed));
   const output = beyond(summed.output_tokens, listed.output_tokens);
   if (input === 0 && output === 0) return undefined;
@@ -312,10 +312,7 @@ export function sideCallGap(
  * A summary counts a side call that succeeded, but one that broke and was sent again leaves no
  * sign. So each side call is a blind spot, whether a record shows it or only the summary's excess.
  */
-export function sideCallBlindSpots(
-  signs: readonly SideCall[],
-  excess: (Place & { counts: Counts }) | undefined,
-): Gap[] {
+export function sideCallBlindSpots(signs: readonly SideCall[], excess: Excess | undefined): Gap[] {
   const gaps = signs.map((sign) => sideCallGap('claude_side_calls', sign));
   if (!excess || !(wholeInput(excess.counts) > 0)) return gaps;
   // A call that used the cache repeated the conversation, as `/btw` and a suggestion do.
@@ -327,11 +324,13 @@ export function sideCallBlindSpots(
   return gaps;
 }
 
-/** What a summary holds beyond these counts, over all models. Input counts only if it exceeds in sum. */
-export function excessOver(
-  summary: Summary | undefined,
-  shown: Counts,
-): (Place & { counts: Counts }) | undefined {
+/** What a summary holds beyond the lines, over all models. */
+export interface Excess extends Place {
+  counts: Counts;
+}
+
+/** Undefined unless the summary has more input than was shown. */
+export function excessOver(summary: Summary | undefined, shown: Counts): Excess | undefined {
   if (!summary) return undefined;
   const total = totalOf(summary.models);
   if (!(wholeInput(total) > wholeInput(shown))) return undefined;
