@@ -25,7 +25,7 @@ const REPLY_OUTPUT = 1500;
 const GROWTH = { share: 0.1, tokens: 6000 };
 const SMALL_CALL = { input: 2000, output: 200 };
 const SUMMARY_OUTPUT = 8000;
-const SUBAGENT = { contextShare: 0.8, outputPerCall: 500 };
+const SUBAGENT_OUTPUT_PER_CALL = 500;
 
 /** Requests that are alike. Whatever input they do not read from a cache is new to the provider. */
 interface Requests {
@@ -102,13 +102,12 @@ const SIZERS: Partial<Record<Hidden, Sizer>> = {
     if (input === undefined) return undefined;
     return { count: clues.count ?? 1, input, cached: 0, output: SUMMARY_OUTPUT };
   },
-  // It makes at most one call for each tool use, and one to answer. Its context grows to the last.
+  // It makes at most one call for each tool use and one to answer, and its last call is its largest.
   subagent({ count = 1, inputTokens: last, toolUses }) {
     if (last === undefined || toolUses === undefined) return undefined;
     const calls = toolUses + count;
-    const input = calls === count ? last : last * SUBAGENT.contextShare;
-    const cached = input - (last * count) / calls;
-    return { count: calls, input, cached, output: SUBAGENT.outputPerCall };
+    const cached = last - (last * count) / calls;
+    return { count: calls, input: last, cached, output: SUBAGENT_OUTPUT_PER_CALL };
   },
 };
 

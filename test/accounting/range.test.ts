@@ -42,7 +42,7 @@ describe('the allowance', () => {
         hides: 'subagent',
         clues: { inputTokens: 1000, toolUses: 4 },
       }),
-      5 * 800,
+      5 * 1000,
     ],
   ])('%s', (_, gap, input) => {
     expect(rangeWith(gap)?.input_tokens?.allowance).toBeCloseTo(input, -0.5);

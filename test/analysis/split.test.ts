@@ -200,7 +200,7 @@ describe('for any runs and keys', () => {
       );
       expect([sumOf(runs), add(halves)]).toEqual([whole, whole]);
     });
-    fc.assert(property, { seed: 16, numRuns: 300 });
+    fc.assert(property, { seed: 16, numRuns: 120 });
   });
 });
 

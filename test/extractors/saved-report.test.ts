@@ -49,8 +49,6 @@ function expectNoNarrower(reopened: object, direct: object) {
   });
 }
 
-const expectSame = (reopened: object, direct: object) => expect(reopened).toEqual(direct);
-
 const reopen = async (report: Report, options: AuditOptions) =>
   content(await auditFiles({ 'r.json': written(report) }, options));
 
@@ -136,7 +134,9 @@ describe('a saved report opens whole', () => {
           { by, assume: after ? ['all'] : [] },
         );
         const direct = figures(reportOf(runs, { all: before || after, by }));
-        (after && !before ? expectNoNarrower : expectSame)(figures(reopened), direct);
+        const isSame = before || !after;
+        expectNoNarrower(figures(reopened), direct);
+        expect(isSame && figures(reopened)).toEqual(isSame && direct);
       },
     );
     await fc.assert(property, { seed: 5, numRuns: 100 });
