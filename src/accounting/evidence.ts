@@ -29,6 +29,8 @@ export interface Entry extends Place, PriceSignals {
   /** The default is `INCLUSIVE`. */
   convention?: Convention;
   model?: string;
+  /** For a sum with no `model`: the one that its source names. It prices only the estimate's floor. */
+  likelyModel?: string;
   provider?: string;
   /** The provider's id of the response, and no other kind of id: formats are matched on it. */
   responseId?: string;

@@ -19,7 +19,7 @@ export function pricerFor(
 ): Pricer {
   let itemised: Itemised | undefined;
   return (entry, counts) => {
-    const { model } = entry;
+    const model = entry.model ?? entry.likelyModel;
     const time = entry.time ?? entry.interval?.until ?? run.startedAt;
     const isBilled = isBilledRefusal(entry.earlyRefusal, time) ?? true;
     if (!isBilled || isEmpty(entry, counts)) return NO_COST;
@@ -30,6 +30,7 @@ export function pricerFor(
       entry.kind === 'call'
         ? chargeAs(list, model, entry, callWork(entry, counts, time))
         : chargeRemainder(list, model, entry, counts, time, (itemised ??= itemise(run.entries)));
+    if (entry.model === undefined) return withGap({ ...result, doubt: DOUBTS.unnamed }, entry);
     return withGap(result, entry, quote);
   };
 }

@@ -55,6 +55,7 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
     counts: part.counts,
     convention: part.convention,
     model: part.model ?? model,
+    likelyModel: undefined,
     provider: part.provider,
     responseId,
     time,

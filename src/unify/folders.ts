@@ -74,8 +74,11 @@ function join(head: FolderRun, members: readonly Member[]): RunEvidence {
   // Logs that prove their own end also show that no call was open when the folder's run stopped.
   const isProven = first.source !== 'export' && stateOfRuns(traces) === 'exact';
   const { input: input_tokens, output: output_tokens } = sizeOf(head.entries);
+  // A trial ends normally even if its agent gave up, as it does when a quota is used up.
+  const gaveUp = head.outcome === 'succeeded' && traces.every((it) => it.outcome === 'failed');
   const frame: RunEvidence = {
     ...head,
+    outcome: gaveUp ? 'failed' : head.outcome,
     source: first.source,
     aliases,
     entries: [],

@@ -31,6 +31,15 @@ describe('a job', () => {
     expect(skipped).toEqual([]);
   });
 
+  test('has a failed trial where the agent gave up, though Harbor saw no exception', async () => {
+    const { runs } = await auditFiles({
+      'task__a/result.json': JSON.stringify(trial()),
+      'task__a/agent/codex.txt':
+        '{"type":"thread.started","thread_id":"a"}\n{"type":"turn.failed"}\n',
+    });
+    expect(runs).toMatchObject([{ harness: 'harbor', outcome: 'failed' }]);
+  });
+
   test('is brought in by its result file', async () => {
     const { totals } = await audit({ paths: [fixture(`${JOB}/result.json`)] });
     expect(totals.total_tokens).toBe(JOB_TOKENS);

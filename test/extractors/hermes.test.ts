@@ -2,8 +2,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hermes } from '../../src/extractors/hermes/index.js';
+import { listCalls } from '../../src/index.js';
 import { cli } from '../support/cli.js';
-import { auditFiles, codesOf, filesOf } from '../support/fixtures.js';
+import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 import {
   answer,
@@ -43,6 +44,20 @@ describe('a session row', () => {
     expect((totals.models ?? []).map(({ model }) => model)).toEqual(models);
   });
 
+  test("of several calls has no estimate, but its model's price is a floor", async () => {
+    const counters = { ...blank, input_tokens: 1000, output_tokens: 100 };
+    const started = { started_at: Date.UTC(2026, 0, 1) / 1000, model: 'gpt-5' };
+    const messages = [user(), answer(), answer({ timestamp: started.started_at })];
+    const { totals } = await assuming([
+      session({ ...counters, ...started, api_call_count: 2, messages }),
+    ]);
+    expect(totals.cost.estimated.amount_nano_usd).toBeNull();
+    // At most $1.25 and $10 for a million tokens. Hermes does not say that no input was cached.
+    const floor = totals.range?.estimated_cost_nano_usd?.at_least;
+    expect(floor).toBeGreaterThanOrEqual(100 * 10_000);
+    expect(floor).toBeLessThanOrEqual(1000 * 1250 + 100 * 10_000);
+  });
+
   test('that was imported from another agent counts zero', async () => {
     const messages = [user(), answer({ finish_reason: null })];
     const row = session({ ...blank, source: 'claude-code', api_call_count: 0, messages });
@@ -79,24 +94,35 @@ describe('a session row', () => {
   const summary = user([{ type: 'text', text: 'So far [CONTEXT SUMMARY]: nothing' }]);
 
   test.each([
-    ['attempt_lost', { messages: [user(), answer({ finish_reason: 'content_filter' })] }],
-    ['side_call_lost', { messages: [summary, answer()] }],
-    ['run_without_usage', blank],
+    [
+      'attempt_lost',
+      'output limit or a filter',
+      { messages: [user(), answer({ finish_reason: 'content_filter' })] },
+    ],
+    ['side_call_lost', 'compacted more often', { messages: [summary, answer()] }],
+    ['run_without_usage', 'zero or null', blank],
     [
       'run_without_usage',
+      'zero or null',
       { ...blank, api_call_count: 0, messages: [answer({ finish_reason: null })] },
     ],
-    ['run_unfinished', { ended_at: null, messages: [user(), answer(), user()] }],
-    ['related_file_missing', { parent_session_id: 'gone' }],
-    ['related_file_missing', { end_reason: 'branched' }],
-    ['counts_unreliable', { billing_provider: 'gemini', reasoning_tokens: 0 }],
-    ['counts_unreliable', { ...blank, input_tokens: 9, billing_provider: 'bedrock' }],
-    ['counts_unreliable', { billing_provider: 'moa' }],
-    ['counts_unreliable', { billing_provider: 'copilot-acp' }],
-    ['count_invalid', { output_tokens: '50' }],
-    ['cache_components_unreported', { cache_read_tokens: undefined }],
-  ])('shows the loss %s (%#)', async (code, change) => {
-    expect(await lossesOf([session(change)])).toEqual([code]);
+    ['run_unfinished', 'killed', { ended_at: null, messages: [user(), answer(), user()] }],
+    ['related_file_missing', 'parent gone', { parent_session_id: 'gone' }],
+    ['related_file_missing', 'end reason branched', { end_reason: 'branched' }],
+    ['counts_unreliable', 'thinking tokens', { billing_provider: 'gemini', reasoning_tokens: 0 }],
+    [
+      'counts_unreliable',
+      'cached input',
+      { ...blank, input_tokens: 9, billing_provider: 'bedrock' },
+    ],
+    ['counts_unreliable', 'moa', { billing_provider: 'moa' }],
+    ['counts_unreliable', 'copilot-acp', { billing_provider: 'copilot-acp' }],
+    ['count_invalid', '', { output_tokens: '50' }],
+    ['cache_components_unreported', '', { cache_read_tokens: undefined }],
+  ])('shows the loss %s (%#)', async (code, detail, change) => {
+    const report = await assuming([session(change)]);
+    expect(codesOf(report)).toEqual([code]);
+    expect(report.runs[0]?.findings.find((it) => it.code === code)?.detail ?? '').toContain(detail);
   });
 
   test.each([
@@ -270,7 +296,7 @@ describe('recognition', () => {
     { conversations: [{ from: 'human', value: 'Hello.' }] },
     user(),
   ])('leaves %j to others', (record) => {
-    expect(hermes.recognises(record)).toBe(false);
+    expect(hermes.recognises(hermes.fields!.from(record), '')).toBe(false);
   });
 
   test('matches a gateway log to its row by its name', async () => {
@@ -337,4 +363,29 @@ test('any value in any place gives a report, in which an absent subagent is stil
     }),
     { seed: 3, numRuns: 100 },
   );
+});
+
+describe('each sum', () => {
+  const callsOf = async (name: string) => [
+    ...(await listCalls({ paths: [fixture(`hermes/${name}`)] })).calls,
+  ];
+
+  test('has the purpose of its task', async () => {
+    const purposes = (await callsOf('compaction-db')).map(({ purpose }) => purpose);
+    expect(purposes.sort()).toEqual(['compaction', 'conversation']);
+  });
+
+  test("has its session's thread and tools", async () => {
+    const calls = await callsOf('subagents-export');
+    expect(calls.filter(({ thread }) => thread === 'main')).toMatchObject([
+      { tools: ['delegate_task'] },
+    ]);
+    expect(new Set(calls.map(({ thread }) => thread)).size).toBe(3);
+  });
+
+  test('that runs past midnight makes neither day exact', async () => {
+    const late = session({ messages: [user(), answer({ timestamp: 90_000 })] });
+    const { groups } = await auditFiles(filesFor([[late]]), { assume: ['all'], by: 'day' });
+    expect(groups.at(-1)).toMatchObject({ key: '1970-01-02', model_usage: { total_tokens: null } });
+  });
 });

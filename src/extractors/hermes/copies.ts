@@ -1,10 +1,11 @@
-/** Counters only grow and a resumed session keeps its row, so its latest copy holds all others. */
+/** Decides which rows and reports are copies of one another, and which copy is the latest. */
 import { groupBy } from '../../collections.js';
-import { countsOf } from './evidence.js';
-import type { HermesFacts, Receipt, Session } from './facts.js';
+import { countsOf, type Session } from './records.js';
+import type { HermesFacts, ProcessReport } from './scan.js';
 
 type Measure<Item> = (item: Item) => number | boolean | null | undefined;
 
+/** Counters only grow and a resumed session keeps its row, so its latest copy holds all others. */
 const SESSION_PROGRESS: readonly Measure<Session>[] = [
   ({ sum }) => sum.calls,
   ({ sum }) => sum.counts.output_tokens,
@@ -18,19 +19,19 @@ const SESSION_PROGRESS: readonly Measure<Session>[] = [
 ];
 
 /** A stream shows more of what happened than a usage file, but only a whole one. */
-const RECEIPT_WORTH: readonly Measure<Receipt>[] = [
+const REPORT_WORTH: readonly Measure<ProcessReport>[] = [
   ({ side }) => side.length,
   ({ startedAt }) => startedAt !== undefined,
   ({ losses }) => -losses.length,
 ];
 
 /** What a file records, for `settleCopies`: each session in its present state, and each process. */
-export function marksOf({ sessions, receipts, sightings }: HermesFacts): string[] {
+export function marksOf({ sessions, processes, bareTraces }: HermesFacts): string[] {
   return [
-    ...sightings.flatMap(({ id, code, assistantMessages }) =>
+    ...bareTraces.flatMap(({ id, code, assistantMessages }) =>
       Array.from({ length: assistantMessages + 1 }, (_, at) => `${id} ${code} ${at}`),
     ),
-    ...receipts.flatMap(
+    ...processes.flatMap(
       ({ id, startedAt, sum, side, outcome, statedModel, lastSessionId = id }) => [
         ...(startedAt === undefined && sum ? [] : [`${id} ${startedAt} ${statedModel}`]),
         ...(sum
@@ -81,15 +82,15 @@ export function latestSession(copies: readonly Session[]): Session {
   return { ...latest, stored: greatest(stored, SESSION_PROGRESS).stored };
 }
 
-/** One receipt for each process of a session. A stream that was cut yields to its whole copy. */
-export function distinctReceipts(receipts: readonly Receipt[]): Receipt[] {
-  const whole = receipts.filter((receipt) => receipt.sum);
-  const finished = new Set(whole.map((receipt) => receipt.startedAt));
-  const cut = receipts.filter((it) => !it.sum && !(it.startedAt && finished.has(it.startedAt)));
+/** One report for each process of a session. A stream that was cut yields to its whole copy. */
+export function distinctProcesses(processes: readonly ProcessReport[]): ProcessReport[] {
+  const whole = processes.filter((report) => report.sum);
+  const finished = new Set(whole.map((report) => report.startedAt));
+  const cut = processes.filter((it) => !it.sum && !(it.startedAt && finished.has(it.startedAt)));
   const byProcess = groupBy([...whole, ...cut], ({ sum, startedAt }) =>
     sum ? `${sum.counts.input_tokens} ${sum.counts.output_tokens}` : startedAt,
   );
-  return Array.from(byProcess.values(), (copies) => greatest(copies, RECEIPT_WORTH));
+  return Array.from(byProcess.values(), (copies) => greatest(copies, REPORT_WORTH));
 }
 
 /** The first item that no other beats, by the first measure in which they differ. */

@@ -3,40 +3,46 @@ import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
 import { CACHE_COUNTS, INPUT_SIDE, ONLY, OUTPUT_SIDE } from '../../accounting/measures.js';
 
-const METER = 'record with `fabric-usage meter`';
-const assumeOrMeter = (condition: string, code: string): string =>
-  `If ${condition}, pass --assume ${code}; for proof, ${METER}.`;
+const METER = 'Hermes never saved these counts. Record new runs with `fabric-usage meter`.';
+const TOLERATE = "Only the provider's bill has that request. Allow for it with --tolerate.";
+const assumeOrTolerate = (condition: string, code: string): string =>
+  `If ${condition}, pass --assume ${code}. Otherwise allow for it with --tolerate.`;
 
 export const hermesGaps = defineGaps({
   hermes_discarded_replies: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'Hermes retries a cut tool call or a dropped stream and saves no sign of the attempt.',
-    remedy: assumeOrMeter('no reply was retried', 'hermes_discarded_replies'),
+    remedy: assumeOrTolerate('no reply was retried', 'hermes_discarded_replies'),
   },
   hermes_main_loop_only: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'anything',
     summary: 'A usage file or stream does not show whether subagents or side calls add to it.',
     remedy: 'Add the state.db of that run, or pass --assume hermes_main_loop_only.',
   },
   hermes_tool_may_call_model: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'request',
     summary: 'The session used a tool that may call a model without being counted.',
-    remedy: assumeOrMeter('the tool calls no model', 'hermes_tool_may_call_model'),
+    remedy: assumeOrTolerate('the tool calls no model', 'hermes_tool_may_call_model'),
   },
   hermes_title_call: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'small_call',
     summary: 'A chat session may have asked a model for its title, and no such call is saved here.',
     remedy: 'Add state.db, or pass --assume hermes_title_call (`chat -Q` makes no such call).',
   },
   hermes_background_review: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'request',
     summary: 'The session is long enough to start a background review, and none is saved.',
-    remedy: assumeOrMeter('reviews are turned off', 'hermes_background_review'),
+    remedy: assumeOrTolerate('reviews are turned off', 'hermes_background_review'),
   },
   form_without_usage: losses.reword('run_without_usage', {
     detail: 'This Hermes transcript or trajectory holds no token counts.',
@@ -52,7 +58,7 @@ export const hermesGaps = defineGaps({
   }),
   no_usage: losses.reword('run_without_usage', {
     detail: 'All counters are zero or null, which is how Hermes writes that it does not know.',
-    remedy: 'For a usage file or stream, add state.db. Else have the provider return usage.',
+    remedy: 'For a usage file or stream, add state.db. Otherwise leave the run out with --exclude.',
   }),
   session_open: losses.reword('run_unfinished', {
     detail: 'A session or stream stops before its answer: it was killed, or is still running.',
@@ -60,19 +66,20 @@ export const hermesGaps = defineGaps({
   }),
   ended_without_answer: losses.reword('attempt_lost', {
     detail: 'A run ended without a final answer, and what its last request cost is not saved.',
-    remedy: `Run it again, or ${METER}.`,
+    remedy: TOLERATE,
   }),
   subagent_running: losses.reword('call_unfinished', {
     detail: 'A background subagent never reported back.',
-    remedy: 'Let it finish, or use `hermes -z`, which waits for subagents.',
+    remedy: 'If it is still running, audit again later. Otherwise allow for it with --tolerate.',
   }),
   reply_cut: losses.reword('attempt_lost', {
     detail: 'A reply was stopped by the output limit or a filter, and Hermes discards its usage.',
-    remedy: `Raise the output limit, or ${METER}.`,
+    remedy: TOLERATE,
   }),
   turn_limit_summary: losses.reword('side_call_lost', {
     detail: 'The run reached its turn limit, and Hermes does not count the summary it asked for.',
-    remedy: `Raise the turn limit, or ${METER}.`,
+    remedy: TOLERATE,
+    hides: 'request',
   }),
   compaction_uncounted: losses.reword('side_call_lost', {
     detail: 'The session was compacted more often than it has saved summary calls.',
@@ -80,11 +87,11 @@ export const hermesGaps = defineGaps({
   }),
   replies_uncounted: losses.reword('reply_without_usage', {
     detail: 'The session has more replies than counted calls.',
-    remedy: `Have the provider return usage with every reply, or ${METER}.`,
+    remedy: TOLERATE,
   }),
   calls_unchecked: countGaps.reword('inconsistent_usage', {
     detail: 'The sums cannot be checked: the call count is absent, or above the saved replies.',
-    remedy: `Add state.db, which keeps undone messages, or ${METER}.`,
+    remedy: 'If this is an export, add state.db, which keeps undone messages.',
   }),
   session_absent: losses.reword('related_file_missing', {
     detail: "A session's parent, subagent, branch or continuation is not in the files.",
@@ -101,7 +108,7 @@ export const hermesGaps = defineGaps({
   }),
   total_mismatch: countGaps.reword('inconsistent_usage', {
     detail: 'A usage file or stream states a total that is not the sum of its parts.',
-    remedy: `Audit the file as Hermes wrote it, or ${METER}.`,
+    remedy: 'Audit the file as Hermes wrote it, or add state.db.',
   }),
   reports_may_overlap: losses.reword('calls_may_overlap', {
     detail: 'Several usage files or streams give different sums for one session.',
@@ -109,17 +116,19 @@ export const hermesGaps = defineGaps({
   }),
   route_drops_thinking: losses.reword('counts_unreliable', {
     detail: "Hermes does not read thinking tokens from Gemini's native API.",
-    remedy: `Use an OpenAI-compatible route, or ${METER}.`,
+    remedy: METER,
+    doubts: 'nothing',
     measures: OUTPUT_SIDE,
   }),
   route_drops_cache: losses.reword('counts_unreliable', {
     detail: "Hermes leaves out cached input on Bedrock, and in side calls over Anthropic's API.",
-    remedy: `Use an OpenAI-compatible route, or ${METER}.`,
+    remedy: METER,
+    doubts: 'nothing',
     measures: INPUT_SIDE,
   }),
   route_unreliable: losses.reword('counts_unreliable', {
     detail: 'The route makes up its counts (copilot-acp) or adds several models up as one (moa).',
-    remedy: `Use a direct provider route, or ${METER}.`,
+    remedy: METER,
   }),
   hermes_zero_unreported: {
     reason: 'missing_usage',

@@ -1,6 +1,59 @@
-import { asArray, asNumber, asObject, asString, parseJson, type JsonObject } from '../../json.js';
+/** Boils a session's messages down to what its sums are checked against. */
+import {
+  either,
+  fields,
+  flag,
+  kind,
+  number,
+  prefix,
+  text,
+  whole,
+  word,
+  type Read,
+} from '../../input/fields.js';
+import { parseJson } from '../../json.js';
 import { digest } from '../runs.js';
-import type { Transcript } from './facts.js';
+
+export const DELEGATE_TOOL = 'delegate_task';
+
+const toolCall = {
+  id: text,
+  name: word,
+  arguments: whole,
+  function: { name: word, arguments: whole },
+};
+const toolCalls = fields([toolCall]);
+const delegation = fields({ tasks: whole, goal: kind, action: kind });
+
+export const message = fields({
+  role: word,
+  timestamp: number,
+  content: either({ text, start: prefix(64), parts: [{ text }] }),
+  finish_reason: word,
+  // The database keeps these as JSON in a string, and an export unpacks them.
+  tool_calls: either({ json: text, list: toolCalls }),
+  tool_call_id: text,
+  compacted: either({ flag, number }),
+});
+
+type Message = Read<typeof message>;
+
+export interface Transcript {
+  /** Assistant messages that came from a provider, without the copies that Hermes makes. */
+  replies: number;
+  /** Those that the output limit or a filter stopped. */
+  cutReplies: number;
+  assistantMessages: number;
+  compactions: number;
+  tasksDelegated: number;
+  /** The names of the tools that were called, in order and with repeats. */
+  tools: string[];
+  endsWithAnswer: boolean;
+  reachedTurnLimit: boolean;
+  switchedModel: boolean;
+  /** In milliseconds, or 0 if no message has a time. */
+  lastTime: number;
+}
 
 /** It can stand anywhere in a message, since Hermes merges its summary into a neighbour. */
 const COMPACTION_MARKER = /\[CONTEXT (?:COMPACTION|SUMMARY\]:)/;
@@ -10,96 +63,84 @@ const MODEL_SWITCH_NOTE = '[Note: model was just switched';
 const DELEGATION_REFUSED =
   /^\{"error": "(?:Too many tasks|Delegation (?:depth|spawning)|Task \d+ (?:is missing|must be))/;
 
-export const DELEGATE_TOOL = 'delegate_task';
-
-/** Boils one session's messages down to a `Transcript`, in the order of their ids. */
+/** Takes one session's messages, in the order of their ids. */
 export class TranscriptReader {
   readonly transcript: Transcript = {
     replies: 0,
+    cutReplies: 0,
     assistantMessages: 0,
     compactions: 0,
     tasksDelegated: 0,
-    tools: new Set(),
+    tools: [],
     endsWithAnswer: false,
-    hasCutReply: false,
     reachedTurnLimit: false,
     switchedModel: false,
     lastTime: 0,
   };
   readonly #summaries = new Set<string>();
   readonly #compactedReplies = new Set<string>();
-  readonly #tasksByCall = new Map<unknown, number>();
+  readonly #tasksByCall = new Map<string | undefined, number>();
 
-  read(message: JsonObject): void {
+  read(next: Message): void {
     const { transcript } = this;
-    const { role } = message;
+    const { role, content } = next;
     if (role === 'session_meta' || role === 'system') return;
-    transcript.lastTime = Math.max(transcript.lastTime, (asNumber(message.timestamp) ?? 0) * 1000);
+    transcript.lastTime = Math.max(transcript.lastTime, (next.timestamp ?? 0) * 1000);
     transcript.endsWithAnswer = false;
-    const text = textOf(message.content);
-    if (role === 'tool') return this.#readToolResult(message, text);
-    if (COMPACTION_MARKER.test(text))
-      transcript.compactions = this.#summaries.add(digest(text)).size;
-    if (role === 'assistant') this.#readAssistant(message, text);
-    else {
-      transcript.reachedTurnLimit ||= text.startsWith(TURN_LIMIT_PROMPT);
-      transcript.switchedModel ||= text.includes(MODEL_SWITCH_NOTE);
+    if (role === 'tool') return this.#readToolResult(next);
+    const said = content.text ?? content.parts.map((part) => part.text ?? '').join('');
+    if (COMPACTION_MARKER.test(said))
+      transcript.compactions = this.#summaries.add(digest(said)).size;
+    if (role === 'assistant') return this.#readReply(next, said);
+    transcript.reachedTurnLimit ||= said.startsWith(TURN_LIMIT_PROMPT);
+    transcript.switchedModel ||= said.includes(MODEL_SWITCH_NOTE);
+  }
+
+  #readReply(reply: Message, said: string): void {
+    const { transcript } = this;
+    const { json, list } = reply.tool_calls;
+    const calls = json === undefined ? list : toolCalls.from(parseJson(json));
+    const finish = reply.finish_reason;
+    transcript.assistantMessages++;
+    transcript.endsWithAnswer = calls.length === 0;
+    // A branch copies its parent's messages without their finish reasons.
+    if (finish === undefined) return;
+
+    // Compaction archives all messages, and then inserts again those that it keeps.
+    const isArchived = Boolean(reply.compacted.flag ?? reply.compacted.number);
+    if (isArchived || this.#compactedReplies.size > 0) {
+      const key = digest(calls[0]?.id ?? said);
+      if (this.#compactedReplies.has(key)) return;
+      if (isArchived) this.#compactedReplies.add(key);
+    }
+    transcript.replies++;
+    if (finish === 'length' || finish === 'content_filter') transcript.cutReplies++;
+    for (const call of calls) {
+      const name = call.function.name ?? call.name ?? 'unnamed';
+      transcript.tools.push(name);
+      if (name !== DELEGATE_TOOL) continue;
+      const tasks = tasksIn(call.function.arguments ?? call.arguments);
+      transcript.tasksDelegated += tasks;
+      this.#tasksByCall.set(call.id, tasks);
     }
   }
 
-  #readAssistant(message: JsonObject, text: string): void {
-    const { transcript } = this;
-    const toolCalls = asArray(decoded(message.tool_calls)).map(asObject);
-    const finish = asString(message.finish_reason);
-    transcript.assistantMessages++;
-    transcript.endsWithAnswer = toolCalls.length === 0;
-    // A branch copies its parent's messages without their finish reasons.
-    if (finish === undefined || this.#isKeptCopy(message, asString(toolCalls[0]?.id) ?? text))
-      return;
-    transcript.replies++;
-    transcript.hasCutReply ||= finish === 'length' || finish === 'content_filter';
-    for (const call of toolCalls) this.#readToolCall(call);
-  }
-
-  /** Compaction archives all messages, and then inserts again those that it keeps. */
-  #isKeptCopy({ compacted }: JsonObject, identity: string): boolean {
-    if (!compacted && this.#compactedReplies.size === 0) return false;
-    const key = digest(identity);
-    const isCopy = this.#compactedReplies.has(key);
-    if (compacted) this.#compactedReplies.add(key);
-    return isCopy;
-  }
-
-  #readToolCall(call: JsonObject): void {
-    const { name, arguments: input } = asObject(call.function ?? call);
-    this.transcript.tools.add(asString(name) ?? 'unnamed');
-    if (name !== DELEGATE_TOOL) return;
-    const tasks = tasksIn(asObject(decoded(input)));
-    this.transcript.tasksDelegated += tasks;
-    this.#tasksByCall.set(call.id, tasks);
-  }
-
-  #readToolResult({ tool_call_id: callId }: JsonObject, text: string): void {
-    const tasks = this.#tasksByCall.get(callId);
-    if (tasks === undefined) return;
-    this.#tasksByCall.delete(callId);
-    if (DELEGATION_REFUSED.test(text)) this.transcript.tasksDelegated -= tasks;
+  #readToolResult(result: Message): void {
+    if (this.#tasksByCall.size === 0) return;
+    const tasks = this.#tasksByCall.get(result.tool_call_id) ?? 0;
+    this.#tasksByCall.delete(result.tool_call_id);
+    if (DELEGATION_REFUSED.test(result.content.start ?? ''))
+      this.transcript.tasksDelegated -= tasks;
   }
 }
 
-/** Later releases also use the tool to list and steer subagents, which starts none. */
-export function tasksIn({ tasks, goal, action }: JsonObject): number {
-  return asArray(decoded(tasks)).length || Number(goal !== undefined || action === undefined);
+/** How many subagents a `delegate_task` call starts. Listing or steering them starts none. */
+export function tasksIn(input: unknown): number {
+  const { tasks, goal, action } = delegation.from(unpacked(input));
+  const list = unpacked(tasks);
+  return (Array.isArray(list) && list.length) || Number(goal !== 'absent' || action === 'absent');
 }
 
-/** Hermes keeps some JSON inside strings, and an export unpacks only part of it. */
-export function decoded(value: unknown): unknown {
+function unpacked(value: unknown): unknown {
   return typeof value === 'string' ? parseJson(value) : value;
-}
-
-function textOf(content: unknown): string {
-  if (typeof content === 'string') return content;
-  return asArray(content)
-    .map((part) => asString(asObject(part).text) ?? '')
-    .join('');
 }

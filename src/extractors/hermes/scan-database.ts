@@ -1,11 +1,31 @@
+/** Reads `state.db`, the only form with side calls and a split by model. */
 import { basename } from 'node:path';
 import type { Place } from '../../accounting/gaps.js';
 import { getOrCreate, groupBy } from '../../collections.js';
+import { fields, number, word, type Read } from '../../input/fields.js';
 import type { Database } from '../../input/sqlite.js';
-import { asString, parseJson, type JsonObject } from '../../json.js';
-import { noFacts, type HermesFacts, type Sum } from './facts.js';
-import { readSession, readSum } from './rows.js';
-import { DELEGATE_TOOL, TranscriptReader } from './transcript.js';
+import { parseJson, type JsonObject } from '../../json.js';
+import {
+  counters,
+  intervalOf,
+  line,
+  readSession,
+  readSum,
+  timeOf,
+  type Session,
+  type Sum,
+} from './records.js';
+import type { HermesFacts } from './scan.js';
+import { DELEGATE_TOOL, message, TranscriptReader } from './transcript.js';
+
+/** A row of `session_model_usage`, from 0.19. One with a task is a side call's. */
+const modelRow = fields({
+  ...counters,
+  model: word,
+  task: word,
+  first_seen: number,
+  last_seen: number,
+});
 
 const TABLES = ['sessions', 'messages', 'schema_version'];
 const MESSAGE_COLUMNS = [
@@ -32,30 +52,38 @@ export function scanDatabase(database: Database, file: string): HermesFacts | un
   const waiting = sessionsWithRunningSubagents(database);
   const sessions = Array.from(rowsOf(database, 'sessions'), (row) => {
     const { transcript } = readers.get(row.id) ?? new TranscriptReader();
-    const sums = (usage.get(row.id) ?? []).map((it) => readModelRow(it, row, place));
-    const stored = {
+    const session = readSession(line.from(row), transcript, place);
+    const sums = (usage.get(row.id) ?? []).map((it) => readModelRow(modelRow.from(it), session));
+    session.stored = {
       split: sums.filter((sum) => sum.task === undefined),
       side: sums.filter((sum) => sum.task !== undefined),
       hasRunningSubagent: waiting.has(row.id),
     };
-    return { ...readSession(row, transcript, place), stored };
+    return session;
   });
-  return { ...noFacts(), sessions };
+  return { sessions, processes: [], bareTraces: [] };
 }
 
 /** Nothing in such a file says whose it is, so its name has to. */
 function withoutTables(place: Place): HermesFacts | undefined {
   if (!basename(place.file).startsWith('state.db')) return undefined;
-  const code = 'database_without_tables';
-  return { ...noFacts(), sightings: [{ ...place, id: 'state.db', code, assistantMessages: 0 }] };
+  const trace = {
+    ...place,
+    id: 'state.db',
+    code: 'database_without_tables',
+    assistantMessages: 0,
+  } as const;
+  return { sessions: [], processes: [], bareTraces: [trace] };
 }
 
-/** An upgrade seeds one row for each old session, under a name that may cover several models. */
-function readModelRow(row: JsonObject, session: JsonObject, place: Place): Sum {
-  const task = asString(row.task);
-  const isSeeded = task === undefined && row.first_seen === session.started_at;
-  const model = isSeeded || row.model === 'unknown' ? undefined : asString(row.model);
-  return { ...readSum(row, place), model, task };
+function readModelRow(row: Read<typeof modelRow>, session: Session): Sum {
+  const { task, model } = row;
+  const sum = { ...readSum(row, session), task };
+  const firstSeen = timeOf(row.first_seen, 1000);
+  // An upgrade makes one row for each old session, under a name that may cover several models.
+  if (task === undefined && firstSeen === session.startedAt) return sum;
+  const interval = intervalOf(firstSeen, timeOf(row.last_seen, 1000));
+  return { ...sum, model: model === 'unknown' ? undefined : model, interval };
 }
 
 function sessionsWithRunningSubagents(database: Database): Set<unknown> {
@@ -72,7 +100,7 @@ function readMessages(database: Database): Map<unknown, TranscriptReader> {
   const readers = new Map<unknown, TranscriptReader>();
   for (const row of database.rows(`SELECT ${columns}, ${content} FROM messages ORDER BY id`)) {
     const reader = getOrCreate(readers, row.session_id, () => new TranscriptReader());
-    reader.read({ ...row, content: contentOf(row.content) });
+    reader.read(message.from({ ...row, content: contentOf(row.content) }));
   }
   return readers;
 }
