@@ -1,7 +1,10 @@
 export type {
+  Bounds,
+  CostByClass,
   Figures,
   ModelUsage,
   PerModelUsage,
+  Range,
   UsageGap,
 } from './accounting/model-usage-schema.js';
 export type { State } from './accounting/tally.js';
@@ -24,9 +27,16 @@ export {
   type CompareResult,
 } from './analysis/compare.js';
 export type { Comparison, Verdict } from './analysis/comparison.js';
+export type {
+  CacheMiss,
+  Compaction,
+  ContextPoint,
+  ContextSource,
+} from './analysis/conversation.js';
 export type { Factors } from './analysis/difference.js';
 export type { Field, Reading } from './analysis/figure.js';
-export type { Grouping } from './analysis/group.js';
+export type { Grouping, Groupings } from './analysis/group.js';
+export type { Disagreement, Provenance } from './analysis/provenance.js';
 export type {
   Finding,
   GapSummary,
@@ -35,8 +45,11 @@ export type {
   RunReport,
   Subtotal,
 } from './analysis/report-schema.js';
+export type { RunDetail, RunGap } from './analysis/run-detail.js';
+export type { RunList, RunListOptions, RunOrder, RunRow } from './analysis/run-list.js';
 export { InputError } from './errors.js';
 export { audit, type AuditOptions } from './pipeline/audit.js';
 export { listCalls, type CallList } from './pipeline/calls.js';
 export { explainCode, gapCodes, type GapCode } from './pipeline/gap-codes.js';
+export { listRuns, showRun } from './pipeline/runs.js';
 export type { Progress } from './pipeline/scan-paths.js';

@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
-import type { Report } from '../index.js';
-import { auditCsv } from '../render/audit-csv.js';
-import { auditPageView, auditView } from '../render/audit-view.js';
+import { digestOf, pageDigestOf } from '../analysis/digest.js';
+import type { Audit } from '../analysis/provenance.js';
+import { buildReport } from '../analysis/report.js';
+import { readAudit } from '../pipeline/runs.js';
+import { auditCsv } from '../render/csv.js';
+import { auditText, auditView } from '../render/audit-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
-import { text } from '../render/text.js';
 import {
   addByOption,
   addExamples,
@@ -14,36 +16,44 @@ import {
   type OutputFlags,
 } from './options.js';
 import { emit, html, type Renderers } from './output.js';
-import { readReport, type ReportFlags } from './read-report.js';
+import { readWith, type ReportFlags } from './read-report.js';
 
+/** Each format builds only what it shows: the figures of every single run are slow to make. */
 export const renderers = {
-  text: (report, style) => text(auditView(report), style),
-  json: renderJson,
-  csv: auditCsv,
-  markdown: (report) => markdown(auditView(report)),
-  html: (report) => html(auditPageView(report)),
-} satisfies Renderers<Report>;
+  text: ({ why, config, ...audit }, style) => auditText({ ...digestOf(audit), config }, style, why),
+  json: ({ runs, context, config }) => renderJson({ ...buildReport(runs, context), config }),
+  csv: ({ config, ...audit }) => auditCsv({ ...digestOf(audit), config }),
+  markdown: ({ config, ...audit }) => markdown(auditView({ ...digestOf(audit), config })),
+  html: async ({ why, config, ...audit }) => {
+    const { auditPage } = await import('../render/audit-page.js');
+    return html(auditPage({ ...pageDigestOf(audit), config }, why));
+  },
+} satisfies Renderers<Audit & { why?: boolean; config?: string }>;
 
-type Flags = ReportFlags & OutputFlags<keyof typeof renderers>;
+interface Flags extends ReportFlags, OutputFlags<keyof typeof renderers> {
+  why?: boolean;
+}
 
 export function addAuditCommand(program: Command): void {
   const command = program
     .command('audit')
-    .description('total the tokens of saved runs, for each model, and say what is unknown and why')
+    .description("total each model's tokens and cost, and say how much may be missing and why")
     .argument('[path...]', PATHS_HELP)
+    .option('--why', 'give every cause, with its file, its line and a next step')
     .action(run);
   addByOption(command, 'show a subtotal for each value of one or two keys');
   addInputOptions(command);
   addOutputOptions(command, Object.keys(renderers));
   addExamples(
     command,
-    'fabric-usage audit traces/*.jsonl',
-    'fabric-usage audit --by day --since 2027-01-01',
+    'fabric-usage audit',
+    'fabric-usage audit --by month,model',
+    'fabric-usage audit --since 7d --by day --tz local',
     'fabric-usage audit traces --json --output report.json',
-    'fabric-usage audit traces --format html --output usage.html',
+    'fabric-usage audit --format html --output usage.html',
   );
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  await emit(await readReport(paths, flags), renderers, flags);
+  await emit({ ...(await readWith(readAudit, paths, flags)), why: flags.why }, renderers, flags);
 }

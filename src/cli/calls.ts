@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { listCalls, type CallList } from '../index.js';
-import { callsCsv, callsJsonl, callsText } from '../render/calls.js';
+import { callsCsv, callsJsonl, callsView } from '../render/calls.js';
 import { printable } from '../render/escape.js';
-import { exclusionLine } from '../render/words.js';
+import { sourceCaveats } from '../render/source-words.js';
+import { text } from '../render/text.js';
 import {
   addExamples,
   addInputOptions,
@@ -14,8 +15,8 @@ import {
 import { emit, type Renderers } from './output.js';
 import { readWith } from './read-report.js';
 
-const renderers = {
-  text: callsText,
+export const renderers = {
+  text: (list, style) => text(callsView(list), style),
   csv: callsCsv,
   jsonl: callsJsonl,
 } satisfies Renderers<CallList>;
@@ -25,7 +26,7 @@ type Flags = InputFlags & OutputFlags<keyof typeof renderers>;
 export function addCallsCommand(program: Command): void {
   const command = program
     .command('calls')
-    .description('list each model call with its file and line')
+    .description('list each model call with its time, cost, file and line')
     .argument('[path...]', PATHS_HELP)
     .action(run);
   addInputOptions(command);
@@ -40,6 +41,8 @@ export function addCallsCommand(program: Command): void {
 async function run(paths: string[], flags: Flags): Promise<void> {
   const list = await readWith(listCalls, paths, flags);
   await emit(list, renderers, flags);
-  // Rows have no place for this, and whoever sums them must know it.
-  for (const exclusion of list.excluded) console.error(printable(exclusionLine(exclusion)));
+  if (flags.format !== 'jsonl') return;
+  // These rows have no place for what was left out, and whoever sums them must know it.
+  const caveats = sourceCaveats({ ...list, assumed: [], config: flags.config || undefined });
+  for (const caveat of caveats) console.error(printable(caveat));
 }

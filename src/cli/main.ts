@@ -10,6 +10,8 @@ import { applyConfig } from './config.js';
 import { addExplainCommand } from './explain.js';
 import { addMeterCommand } from './meter.js';
 import { addExamples } from './options.js';
+import { addRunsCommand } from './runs.js';
+import { addShowCommand } from './show.js';
 
 const COULD_NOT_RUN = 2;
 
@@ -23,6 +25,8 @@ export function createProgram(): Command {
     .hook('preAction', applyConfig)
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
   addAuditCommand(program);
+  addRunsCommand(program);
+  addShowCommand(program);
   addCheckCommand(program);
   addCompareCommand(program);
   addCallsCommand(program);
@@ -30,7 +34,8 @@ export function createProgram(): Command {
   addMeterCommand(program);
   addExamples(
     program,
-    'fabric-usage audit traces/*.jsonl',
+    'fabric-usage audit',
+    'fabric-usage runs --top 5',
     'fabric-usage check traces --max-cost 5',
     'fabric-usage compare before=runs/old after=runs/new',
   );

@@ -12,7 +12,7 @@ export interface InputFlags {
   harness?: string[];
   exclude?: string[];
   assume?: string[];
-  prices?: string;
+  prices?: string[];
 }
 
 export interface OutputFlags<Format extends string> {
@@ -37,7 +37,11 @@ export function addInputOptions(command: Command): Command {
       repeatable,
     )
     .option('--assume <codes>', 'vouch for these blind spots, or for `all`', commaList)
-    .option('--prices <file>', "your own rates, in NeMo Relay's catalog format");
+    .option(
+      '--prices <file>',
+      "your own rates in NeMo Relay's format, or genai-prices' data.json (repeatable)",
+      repeatable,
+    );
 }
 
 /** The first format is the default. */

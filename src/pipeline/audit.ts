@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { RunEvidence } from '../accounting/evidence.js';
 import { Calendar } from '../analysis/calendar.js';
 import { groupingsFrom, isPeriod, type Groupings } from '../analysis/group.js';
-import { buildOverview, type Overview, type ReportContext } from '../analysis/overview.js';
+import type { ReportContext } from '../analysis/overview.js';
 import { projectFinder, projectName } from '../analysis/projects.js';
 import type { Report } from '../analysis/report-schema.js';
 import { buildReport } from '../analysis/report.js';
@@ -35,10 +35,6 @@ export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name),
 /** Reads traces and totals them. Throws an `InputError` for a bad option or path, or no runs. */
 export function audit(options: AuditOptions = {}): Promise<Report> {
   return auditWith(buildReport, options);
-}
-
-export function auditOverview(options: AuditOptions): Promise<Overview> {
-  return auditWith(buildOverview, options);
 }
 
 export async function auditWith<Result>(

@@ -1,104 +1,273 @@
-import { basisOf } from '../analysis/basis.js';
-import { figureOf, gapsOn, largestFirst, valuesOf } from '../analysis/figure.js';
+/** The screen of `audit`, and the same content for Markdown. */
+import type { Digest } from '../analysis/digest.js';
+import { gapsOn, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
-import type { Overview } from '../analysis/overview.js';
-import type { Report } from '../analysis/report-schema.js';
-import { groupBy } from '../collections.js';
-import { legendLines, notes, viewOf, type Bar, type Block, type View } from './blocks.js';
-import { groupTable, modelTable, SUM_TITLES, sumCells } from './tables.js';
+import { provenanceOf } from '../analysis/provenance.js';
+import type { GapSummary } from '../analysis/report-schema.js';
+import { spendingOf } from '../analysis/spending.js';
+import { present, viewOf, type Block, type Row, type View } from './blocks.js';
+import { gapTitle } from './gap-titles.js';
+import {
+  dateIn,
+  disagreementLine,
+  harnessName,
+  priceLines,
+  showCommand,
+  skippedLine,
+} from './source-words.js';
+import {
+  dearestLines,
+  doubtOf,
+  groupLines,
+  groupTitle,
+  modelLines,
+  spendingTable,
+  UNSIZED_MARK,
+  unsizedNote,
+  type Line,
+} from './tables.js';
+import type { Style } from './terminal.js';
+import { text } from './text.js';
 import {
   caveatsOf,
   counted,
+  digits,
   firstNames,
-  marked,
+  KIND_NAMES,
+  listed,
   markedFigure,
-  priceListNames,
-  runsByState,
+  MARKS,
+  moneyUpTo,
+  roughly,
 } from './words.js';
 
-const MAX_MODELS = 40;
-const MAX_SKIPPED = 2;
-const MAX_UNLISTED = 5;
-
-export function auditView(report: Report): View {
-  const models = modelTable(report, MAX_MODELS);
-  const groups = groupTable(report.grouped_by, report.groups);
-  const cost = markedFigure(report.totals, 'estimated_cost');
-  const gapsWhere = (isOnTotal: boolean): Report['gaps'] =>
-    report.gaps.filter(({ affects }) => (affects === 'total') === isOnTotal);
-  return viewOf('Token usage', [
-    { kind: 'lead', text: runsByState(report.by_state) },
-    notes(...caveatsOf(basisOf(report)), ...costLines(report)),
-    { kind: 'chart', title: 'Tokens by model', bars: modelBars(report) },
-    { kind: 'table', title: 'Models', ...models },
-    notes(...legendLines([...models.rows, ...groups.rows, { cells: [cost] }])),
-    { kind: 'table', title: `By ${report.grouped_by}`, ...groups },
-    { kind: 'gaps', title: 'Why totals are unknown', gaps: gapsWhere(true) },
-    { kind: 'gaps', title: 'Why other figures are unknown', gaps: gapsWhere(false) },
-    notes(skippedLine(report.skipped)),
-  ]);
+/** How many of each thing a view has room for. */
+export interface Room {
+  models: number;
+  causes: number;
+  remarks: number;
 }
 
-/** A page has room for every run. */
-export function auditPageView(report: Report): View {
-  const { title, blocks } = auditView(report);
-  return { title, blocks: report.grouped_by === 'run' ? blocks : [...blocks, runTable(report)] };
-}
+const SCREEN_LINES = 24;
+/** From the most generous to the tightest. The first that fits the screen is used. */
+const ROOMS: readonly Room[] = [
+  { models: 12, causes: 8, remarks: 3 },
+  { models: 8, causes: 5, remarks: 2 },
+  ...[7, 6, 5].map((models) => ({ models, causes: 4, remarks: 1 })),
+  ...[5, 4, 3].map((models) => ({ models, causes: 3, remarks: 1 })),
+  { models: 2, causes: 2, remarks: 1 },
+  { models: 1, causes: 1, remarks: 1 },
+];
+const ALL: Room = { models: 40, causes: Infinity, remarks: Infinity };
+const MAX_NAMES = 3;
 
-export function costLines({ totals, price_lists }: Overview): string[] {
-  const lines = [
-    `Estimated cost: ${markedFigure(totals, 'estimated_cost')} (${priceListNames(price_lists)})`,
-  ];
-  const unlisted = modelRows(totals)
-    .filter((row) => gapsOn(row, ['estimated_cost']).some(isUnlisted))
-    .map(({ model }) => model);
-  if (unlisted.length > 0) lines.push(`No price for: ${firstNames(unlisted, MAX_UNLISTED)}`);
-  if ((valuesOf(totals, 'reported_cost').observed ?? 0) > 0) {
-    lines.push(`Cost reported by providers: ${markedFigure(totals, 'reported_cost')}`);
+export function auditText(digest: Digest, style: Style, why = false): string {
+  if (why) return text(auditView(digest, style.width), style);
+  // The groups were asked for, so they are shown whole, and the rest is what must fit.
+  const groupRows = digest.groups.length + digest.outerGroups.length;
+  let screen = '';
+  for (const room of ROOMS) {
+    screen = text(
+      viewOf('', [...summaryBlocks(digest, room, style.width), nextSteps(digest)]),
+      style,
+    );
+    if (screen.split('\n').length - 1 <= SCREEN_LINES + groupRows) break;
   }
-  return lines;
+  return screen;
 }
 
-export function isUnlisted({ code }: { code: string }): boolean {
-  return code === 'model_not_in_catalog';
+/** Everything: each cause with its file, its line and a next step. */
+export function auditView(digest: Digest, width = Infinity): View {
+  const blocks = summaryBlocks(digest, { ...ALL, causes: 0 }, width);
+  return viewOf('Token usage', [...blocks, ...whyBlocks(digest)]);
 }
 
-/** One broken run can mark every model, also those that only exact runs were seen to use. */
-export function exactShareLines({ totals, by_state, grouped_by }: Overview): string[] {
-  const isHidden =
-    grouped_by !== 'model' &&
-    by_state.some(({ state }) => state === 'exact') &&
-    modelRows(totals).filter((row) => row.total_tokens === null).length > 1;
-  return isHidden ? ["--by model shows each model's share of the exact runs."] : [];
+export function whyBlocks({ gaps }: Digest): Block[] {
+  const where = (isOnTotal: boolean): GapSummary[] =>
+    largestCausesFirst(gaps).filter(({ affects }) => (affects === 'total') === isOnTotal);
+  return [
+    { kind: 'gaps', title: 'Why these totals are not exact', gaps: where(true), whole: true },
+    { kind: 'gaps', title: 'Why other figures are unknown', gaps: where(false), whole: true },
+  ];
 }
 
-export function skippedLine(skipped: readonly string[]): string {
-  if (skipped.length === 0) return '';
-  const more = skipped.length > MAX_SKIPPED ? ' and more (--json lists all)' : '';
-  const examples = skipped.slice(0, MAX_SKIPPED).join(', ');
-  return `Skipped ${counted(skipped.length, 'other file')}: ${examples}${more}`;
+function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
+  const { grouped_by: by, groups, outerGroups, totals } = digest;
+  const all: Line = { label: 'All', spending: spendingOf(totals), bold: true };
+  const withSum = (lines: Line[], runs?: number): Line[] =>
+    lines.length === 1 ? lines : [...lines, { ...all, runs }];
+  const tableOf = (label: string, lines: Line[]): Block & { kind: 'table' } => ({
+    kind: 'table',
+    title: '',
+    ...spendingTable(label, lines, exactWord(digest)),
+  });
+  const runs = by === 'run' ? undefined : digest.runs.length;
+  const tables = [
+    ...(by ? [tableOf(groupTitle(by), withSum(groupLines(by, groups, outerGroups), runs))] : []),
+    ...(by?.split(',').includes('model')
+      ? []
+      : [tableOf('Model', withSum(dearestLines(modelLines(modelRows(totals)), room.models)))]),
+  ];
+  const lastTable = tables.at(-1);
+  if (lastTable) lastTable.notes = [...nullLines(digest), ...costLines(digest)];
+  return [
+    { kind: 'lead', text: headline(digest, width), notes: caveatsOf(provenanceOf(digest)) },
+    ...tables,
+    causesTable(digest.gaps, room.causes),
+    { kind: 'notes', lines: remarks(digest, room.remarks) },
+  ];
 }
 
-function modelBars({ totals, by_state }: Report): Bar[] {
-  const subtotals = groupBy(
-    by_state.flatMap((it) => modelRows(it.model_usage)),
-    (row) => row.model,
+function headline(digest: Digest, width: number): string {
+  const states = statesOf(digest);
+  const whole = `${subject(digest)}: ${states}`;
+  // On a narrow screen, the names of the harnesses are the first thing to go.
+  return whole.length <= width ? whole : `${subject({ ...digest, harnesses: [] })}: ${states}`;
+}
+
+export function subject({ runs, harnesses, span, time_zone }: Digest): string {
+  const date = dateIn(time_zone);
+  const days = span ? [...new Set([date(span.from), date(span.until)])].join(' to ') : '';
+  const names =
+    harnesses.length <= MAX_NAMES
+      ? listed(harnesses.map(harnessName))
+      : `${harnesses.length} kinds`;
+  return `${counted(runs.length, 'run')}${names && ` of ${names}`}${days && `, ${days}`}`;
+}
+
+/** Each state comes with its mark, which makes this the legend of the tables too. */
+export function statesOf({ by_state, assumedRuns, runs: all }: Digest): string {
+  const counts = by_state.flatMap(({ state, runs }): [number, string][] =>
+    state === 'exact'
+      ? [
+          [runs - assumedRuns, 'exact'],
+          [assumedRuns, 'assumed'],
+        ]
+      : [[runs, `${state} (${MARKS[state]})`]],
   );
-  return modelRows(totals).map((row) => {
-    const whole = figureOf(row, 'total_tokens');
-    const parts = (subtotals.get(row.model) ?? []).map((it) => figureOf(it, 'total_tokens'));
-    return { label: row.model, text: marked(whole), state: whole.state, parts };
+  return counts
+    .filter(([runs]) => runs > 0)
+    .map(([runs, name]) =>
+      all.length === 1 ? name : `${runs === all.length ? 'all' : digits(runs)} ${name}`,
+    )
+    .join(', ');
+}
+
+export function exactWord({ by_state, assumedRuns }: Digest): string {
+  if (assumedRuns === 0) return 'exact';
+  return by_state[0]?.runs === assumedRuns ? 'assumed' : 'exact or assumed';
+}
+
+/** Names the figures that the JSON has as null, and says what stands in their place here. */
+function nullLines({ totals }: Digest): string[] {
+  const spending = spendingOf(totals);
+  const nulls = (['input', 'output', 'cost'] as const).filter((name) => !spending[name].isExact);
+  const { unsizedRuns } = doubtOf(spending);
+  return present(
+    nulls.length > 0 &&
+      `Not exact, so null in JSON: ${nulls.join(', ')}. Shown is the least they can be.`,
+    unsizedRuns > 0 && unsizedNote(unsizedRuns),
+  );
+}
+
+export function costLines(digest: Digest): string[] {
+  const { totals } = digest;
+  const unlisted = modelRows(totals)
+    .filter((row) =>
+      gapsOn(row, ['estimated_cost']).some(({ code }) => code === 'model_not_in_catalog'),
+    )
+    .map(({ model }) => model);
+  return present(
+    ...priceLines(provenanceOf(digest)),
+    unlisted.length > 0 && `No price for: ${firstNames(unlisted, MAX_NAMES)}`,
+    (valuesOf(totals, 'reported_cost').observed ?? 0) > 0 &&
+      `Cost reported by providers: ${markedFigure(totals, 'reported_cost')}`,
+  );
+}
+
+/** The causes that are sized come first, and then those that are not, by the runs that have them. */
+export function largestCausesFirst<Gap extends GapSummary>(gaps: readonly Gap[]): Gap[] {
+  const ranksOf = ({ affects, allowance }: Gap): number[] => [
+    ['detail', 'cost', 'total'].indexOf(affects),
+    allowance?.estimated_cost_nano_usd ?? 0,
+    allowance?.total_tokens ?? 0,
+    allowance?.unsized_runs ?? 0,
+  ];
+  return gaps.toSorted((a, b) => {
+    const [first, second] = [ranksOf(a), ranksOf(b)];
+    return second.map((rank, at) => rank - (first[at] ?? 0)).find(Boolean) ?? 0;
   });
 }
 
-function runTable({ runs }: Report): Block {
-  const rows = runs
-    .map((run) => ({ run, size: figureOf(run.model_usage, 'total_tokens') }))
-    .sort((a, b) => largestFirst(a.size, b.size))
-    .map(({ run }) => ({
-      label: run.id,
-      cells: [run.harness, run.state, ...sumCells(run.model_usage)],
-    }));
-  const head = { label: 'Run', cells: ['Harness', 'State', ...SUM_TITLES] };
-  return { kind: 'table', title: 'Runs: the incomplete first, then the largest', head, rows };
+export function causesTable(gaps: readonly GapSummary[], max: number): Block & { kind: 'table' } {
+  const ranked = largestCausesFirst(gaps);
+  const shown = ranked.length === max + 1 && max > 0 ? ranked : ranked.slice(0, max);
+  const largest = Math.max(...gaps.map((it) => it.allowance?.estimated_cost_nano_usd ?? 0));
+  const sizeOf = causeSizer(largest);
+  const rows = shown.map((gap): Row => ({
+    label: gapTitle(gap),
+    cells: [digits(gap.runs), sizeOf(gap), gap.code, KIND_NAMES[gap.kind], gap.reason],
+    bar: largest > 0 ? (gap.allowance?.estimated_cost_nano_usd ?? 0) / largest : undefined,
+  }));
+  const more = ranked.length - shown.length;
+  const affected = ranked[0]?.affects;
+  const label =
+    affected === 'total'
+      ? 'Why these totals are not exact'
+      : `Why ${affected === 'cost' ? 'the cost' : 'a detail'} is unknown`;
+  return {
+    kind: 'table',
+    title: '',
+    head: { label, cells: ['Runs', 'Up to', 'Code', 'Kind', 'Reason'] },
+    rows,
+    left: [2, 3, 4],
+    optional: [3, 4],
+    whole: true,
+    notes: present(
+      more > 0 && `${digits(more)} more: --why has every cause, with its file, line and next step.`,
+    ),
+  };
+}
+
+/** Returns what words a cause's size: in dollars, or in tokens where it has no price. */
+export function causeSizer(largestNanoUsd: number): (gap: GapSummary) => string {
+  const money = moneyUpTo(largestNanoUsd);
+  return ({ allowance }) => {
+    if (!allowance) return '';
+    const {
+      estimated_cost_nano_usd: cost,
+      total_tokens: count,
+      unsized_runs,
+      unpriced_runs,
+    } = allowance;
+    const mark = unsized_runs ? UNSIZED_MARK : '';
+    if (cost > 0) return `+${money(cost)}${mark}`.replace('+<', '<');
+    if (count > 0) return `+${roughly(count)} tokens${mark}`;
+    return unsized_runs || unpriced_runs ? 'unsized' : 'nothing';
+  };
+}
+
+/** What others say of the runs, and the files that were passed over. */
+export function remarks({ notes, disagreements, skipped }: Digest, max: number): string[] {
+  const lines = [
+    notes.map(({ run, note }) => `Run ${run}: ${note}`),
+    disagreements.map((it) => disagreementLine(it, it.run)),
+  ];
+  const hidden = lines.reduce((sum, { length }) => sum + Math.max(0, length - max), 0);
+  return present(
+    ...lines.flatMap((some) => some.slice(0, max)),
+    hidden > 0 && `${digits(hidden)} more such: --why lists them.`,
+    skippedLine(skipped, max === Infinity),
+  );
+}
+
+function nextSteps({ costliest: [first], runs, gaps }: Digest): Block {
+  const show = showCommand(first?.short_id);
+  const steps = present(
+    runs.length > 1
+      ? `Costliest runs: \`fabric-usage runs\`. The first: ${show}.`
+      : `Where its money went: ${show}.`,
+    runs.length === 1 && gaps.length > 0 && 'Next steps: --why.',
+  );
+  return { kind: 'next', text: steps.join(' ') };
 }

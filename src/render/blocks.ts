@@ -7,7 +7,7 @@ import { digits, inFull, LEGEND, MARKS, type Cell } from './words.js';
 
 export interface Row {
   label: Cell;
-  /** A cell that begins with a state's mark takes that state's colour. */
+  /** In a terminal, a state's mark at the start of a cell takes that state's colour. */
   cells: readonly Cell[];
   bold?: boolean;
   /** True for a part of the row above. */
@@ -57,6 +57,8 @@ export interface Timeline {
     label: string;
     /** One for each series. */
     costs: readonly number[];
+    /** False if the costs are floors. */
+    isExact: boolean;
     allowance: number;
     /** True if more may be missing than the allowance. */
     unsized: boolean;
@@ -70,20 +72,25 @@ export interface ContextChart {
   ends: readonly [string, string];
 }
 
-export const CONTEXT_EVENTS = { compaction: 'C', 'cache miss': 'M', gap: '?' } as const;
+export const CONTEXT_EVENTS = {
+  compaction: 'C',
+  'cache miss': 'M',
+  'context cut': 'X',
+  gap: '?',
+} as const;
 export type ContextEvent = keyof typeof CONTEXT_EVENTS;
 
+/** A block's `notes` stand directly under it. */
 export type Block =
-  | { kind: 'lead'; text: string; passed?: boolean }
+  | { kind: 'lead'; text: string; passed?: boolean; notes?: readonly string[] }
   | { kind: 'notes'; lines: readonly string[] }
   /** Our own words alone, in which commands and options are set as code. */
   | { kind: 'next'; text: string }
-  /** The notes stand directly under the rows. */
   | ({ kind: 'table'; title: string; notes?: readonly string[] } & Table)
-  | { kind: 'list'; title: string; items: readonly Item[] }
+  | { kind: 'list'; title: string; items: readonly Item[]; whole?: boolean }
   /** A terminal explains only the commonest, unless `whole` is set. */
   | { kind: 'gaps'; title: string; gaps: readonly ShownGap[]; whole?: boolean }
-  | ({ kind: 'context'; title: string } & ContextChart)
+  | ({ kind: 'context'; title: string; notes?: readonly string[] } & ContextChart)
   // Only a page draws the rest.
   | { kind: 'tiles'; tiles: readonly Tile[] }
   | { kind: 'chart'; title: string; bars: readonly Bar[] }

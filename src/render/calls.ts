@@ -1,65 +1,98 @@
+/** The rows of `calls`, as a table, as CSV and as JSON Lines. */
 import type { Call } from '../analysis/calls.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import type { CallList } from '../pipeline/calls.js';
-import type { Row } from './blocks.js';
-import { csvRow } from './csv.js';
+import { present, viewOf, type Row, type View } from './blocks.js';
+import { csvTable, type Columns } from './csv.js';
 import { safeJson } from './escape.js';
-import { page, paragraph, table, type Style } from './terminal.js';
-import { assumption, counted, digits, inFull, MARKS } from './words.js';
+import { clockIn, skippedLine, sourceCaveats } from './source-words.js';
+import { labeller } from './tables.js';
+import {
+  caveatsOf,
+  counted,
+  digits,
+  inFull,
+  inShort,
+  MARKS,
+  moneyUpTo,
+  tokens,
+  type Cell,
+} from './words.js';
 
 const MAX_TABLE_ROWS = 1000;
+const TITLES = [
+  'Time',
+  'Model',
+  'Subagent',
+  'Input',
+  'Cache read',
+  'Cache write',
+  'Output',
+  { full: 'Est. cost', short: 'Cost' },
+  'Tools',
+];
 
 export function* callsJsonl({ calls }: CallList): Iterable<string> {
   for (const call of calls) yield `${safeJson(call)}\n`;
 }
 
-export function* callsCsv({ calls }: CallList): Iterable<string> {
-  let isFirst = true;
-  for (const call of calls) {
-    if (isFirst) yield csvRow(Object.keys(call));
-    isFirst = false;
-    yield csvRow(Object.values(call));
-  }
+export function callsCsv(list: CallList): Iterable<string> {
+  return csvTable(list.calls as Iterable<object> as Iterable<Columns>, list, sourceCaveats(list));
 }
 
 /** Rows stand under the name of their file, which is too long to be a column. */
-export function callsText({ calls, assumed, inexactRuns }: CallList, style: Style): string {
-  const head = { label: 'Line  Model', cells: ['Input', 'Cache read', 'Cache write', 'Output'] };
-  const rows: Row[] = [];
-  let previous: Call | undefined;
+export function callsView(list: CallList): View {
+  const shown: Call[] = [];
   let count = 0;
-  for (const call of calls) {
-    if (++count > MAX_TABLE_ROWS) continue;
-    if (call.file !== previous?.file || call.run !== previous.run) {
-      rows.push({ label: `${call.file} (${call.run_state} run)`, cells: [], bold: true });
-    }
-    rows.push(rowOf((previous = call)));
-  }
-  const notes = [
+  for (const call of list.calls) if (++count <= MAX_TABLE_ROWS) shown.push(call);
+  const clock = clockIn(list.time_zone);
+  const modelOf = labeller(
+    'model',
+    shown.flatMap(({ model }) => model ?? []),
+  );
+  // Most calls cost less than a cent or two, so they always get four places.
+  const money = moneyUpTo(0);
+  const rows = shown.flatMap((call, at): Row[] => {
+    const previous = shown[at - 1];
+    const isNewFile = call.file !== previous?.file || call.run !== previous.run;
+    const state = call.run_state === 'exact' && call.run_assumed ? 'assumed' : call.run_state;
+    const time = call.time ? clock(call.time) : '';
+    const model = call.model === null ? UNKNOWN_KEY : modelOf(call.model);
+    const rest = call.kind === 'remainder' ? ' (rest)' : '';
+    const counts = [
+      call.input_tokens,
+      call.cached_input_tokens,
+      call.cache_write_input_tokens,
+      call.output_tokens,
+    ];
+    const cells = [
+      { full: time, short: time.slice(5) },
+      { full: inFull(model) + rest, short: inShort(model) + rest },
+      call.subagent ?? '',
+      ...counts.map((it): Cell => (it === null ? MARKS.incomplete : tokens(it))),
+      call.estimated_cost_nano_usd === null
+        ? MARKS.incomplete
+        : money(call.estimated_cost_nano_usd),
+      [...new Set(call.tools)].join(' '),
+    ];
+    const heading = { label: `${call.file} (${state} run)`, cells: [], bold: true };
+    return [...(isNewFile ? [heading] : []), { label: String(call.line).padStart(4), cells }];
+  });
+  const isUsed = (at: number): boolean => rows.some(({ cells }) => inFull(cells[at] ?? '') !== '');
+  const head = { label: 'Line', cells: TITLES.map((title, at) => (isUsed(at) ? title : '')) };
+  const lines = present(
+    count === 0 && 'No call was recorded.',
     count > MAX_TABLE_ROWS &&
       `${digits(count - MAX_TABLE_ROWS)} more rows: use --format csv or jsonl.`,
-    rows.some(({ label }) => inFull(label).endsWith('(rest)')) &&
+    shown.some(({ kind }) => kind === 'remainder') &&
       '(rest): what a summary holds beyond the calls that are listed.',
-    inexactRuns > 0 &&
-      `${counted(inexactRuns, 'run')} may have calls that are not here; \`audit\` says why.`,
-    assumed.length > 0 && assumption(assumed),
-  ];
-  return page([
-    table({ head, rows }, style),
-    notes.flatMap((it) => (it ? paragraph(it, style) : [])).join('\n'),
+    list.inexactRuns > 0 &&
+      `${counted(list.inexactRuns, 'run')} may have calls that are not here; \`audit\` says why.`,
+    ...caveatsOf(list),
+    skippedLine(list.skipped),
+  );
+  return viewOf('Calls', [
+    { kind: 'table', title: '', head, rows, left: [0, 1, 2, 8], optional: [4, 5, 8], whole: true },
+    { kind: 'notes', lines },
   ]);
-}
-
-function rowOf(call: Call): Row {
-  const counts = [
-    call.input_tokens,
-    call.cached_input_tokens,
-    call.cache_write_input_tokens,
-    call.output_tokens,
-  ];
-  const model = call.model ?? UNKNOWN_KEY;
-  return {
-    label: `${String(call.line).padStart(4)}  ${model}${call.kind === 'remainder' ? ' (rest)' : ''}`,
-    cells: counts.map((count) => (count === null ? MARKS.incomplete : digits(count))),
-  };
 }

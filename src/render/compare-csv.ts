@@ -1,7 +1,7 @@
 import type { CompareResult } from '../analysis/compare.js';
 import { COST_CLASSES } from '../analysis/difference.js';
 import { droppedItem } from './compare-words.js';
-import { csvTable, figureColumns, readingColumns } from './figures-csv.js';
+import { csvTable, figureColumns, readingColumns } from './csv.js';
 
 const MAX_TASKS = 3;
 

@@ -33,11 +33,15 @@ export function markup(text: string): string {
 const ANY_HOME =
   /(?:\b[A-Z]:)?[\\/](?:home|Users)[\\/][^\\/\s]+|(?<![\w.])\/root\b|(?<=[\\/])(?:[A-Z]-)?-(?:home|Users)-[^-\\/\s]+/g;
 
-/** Text for a page, which gets sent on, and so names nobody's home folder. */
-export function pageText(text: string): string {
+export function withoutHome(text: string): string {
   const home = homedir().replace(/[\\/]$/, '');
   const isWorthHiding = /[\\/]./.test(home);
-  return markup((isWorthHiding ? text.replaceAll(home, '~') : text).replace(ANY_HOME, '~'));
+  return (isWorthHiding ? text.replaceAll(home, '~') : text).replace(ANY_HOME, '~');
+}
+
+/** Text for a page, which gets sent on, and so names nobody's home folder. */
+export function pageText(text: string): string {
+  return markup(withoutHome(text));
 }
 
 function spelledOut(character: string): string {

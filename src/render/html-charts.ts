@@ -55,16 +55,20 @@ export function timelineHtml({ series, periods }: Timeline): string {
       ? `<i class="${kind}" style="height:${percentOf(amount, top)}" title="${pageText(hint)}"></i>`
       : '';
   const labelEvery = Math.ceil(periods.length / MAX_PERIOD_LABELS);
-  const columns = periods.map(({ label, costs, allowance, unsized }, index) => {
+  const columns = periods.map(({ label, costs, isExact, allowance, unsized }, index) => {
     const sum = sumOf(costs);
     const isWritten = sum > 0 && periods.length <= MAX_PERIODS_WITH_SUMS;
-    const amount = sum >= 10e9 ? `$${digits(Math.floor(sum / 1e9))}` : money(sum);
+    // From ten dollars up, the cents of a floor are only noise.
+    const amount =
+      sum >= 10e9 && !isExact ? `≥$${digits(Math.floor(sum / 1e9))}` : money(sum, !isExact);
     const above = `${isWritten ? `<span>${pageText(amount)}</span>` : ''}${unsized ? '*' : ''}`;
     // A phone has room for every third label.
     const rank = index % labelEvery !== 0 ? undefined : (index / labelEvery) % 3 ? 'wide' : 'all';
     return [
       '<div class="column">',
-      ...costs.map((cost, at) => piece(`s${at}`, cost, `${label}, ${series[at]}: ${money(cost)}`)),
+      ...costs.map((cost, at) =>
+        piece(`s${at}`, cost, `${label}, ${series[at]}: ${money(cost, !isExact)}`),
+      ),
       piece('band', allowance, `${label}, may be missing: ${money(allowance)}`),
       above && `<b>${above}</b>`,
       rank ? `<small class="${rank}">${pageText(label)}</small>` : '',

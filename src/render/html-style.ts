@@ -1,11 +1,11 @@
 /** Whatever has a colour also has a word, a mark or a pattern, so that it reads in grey too. */
 export const STYLE = `
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #171b22; --soft: #5c6573;
-  --line: #e3e6eb; --accent: #3563d8; --unverified: #8f6200; --incomplete: #b4442e; --passed: #1a7f37;
+  --line: #e3e6eb; --accent: #3563d8; --failed: #b4442e; --passed: #1a7f37;
   --s1: #12a594; --s2: #f0a226; --s3: #9160d6; --s4: #e2618b; --s5: #6cb7ee; --s6: #8b95a3; }
 @media (prefers-color-scheme: dark) {
   :root { --page: #0f1217; --card: #181c23; --ink: #e8ebf0; --soft: #99a3b1; --line: #2a303a;
-    --accent: #6690f5; --unverified: #dfb457; --incomplete: #f0957f; --passed: #56c271;
+    --accent: #6690f5; --failed: #f0957f; --passed: #56c271;
     --s1: #2cbfae; --s2: #eeb04c; --s3: #aa84e6; --s4: #ec7fa3; --s5: #9bd3f7; --s6: #737d8b; }
 }
 * { box-sizing: border-box; print-color-adjust: exact; }
@@ -22,8 +22,7 @@ footer { margin-top: 1.5rem; }
 .aside, .key, .notes, footer { color: var(--soft); font-size: .88em; }
 section .notes { margin: .7rem 0 0; }
 .passed { color: var(--passed); }
-td.unverified { color: var(--unverified); }
-td.incomplete, .failed { color: var(--incomplete); }
+.failed { color: var(--failed); }
 
 .tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: 1rem; margin: 1rem 0; }
 .tiles div { padding: .9rem 1.3rem; }
@@ -37,12 +36,12 @@ th, td { padding: .4rem 0 .4rem 1.1rem; text-align: right; white-space: nowrap; 
 tbody tr { border-top: 1px solid var(--line); }
 th { font-weight: inherit; }
 th:first-child { padding-left: 0; text-align: left; white-space: normal; overflow-wrap: break-word; }
-.left { text-align: left; }
+.left { padding-left: 1.6rem; text-align: left; }
+td.left { color: var(--soft); }
 thead { color: var(--soft); font-size: .88em; }
 .sum { font-weight: 650; }
-.nested { color: var(--soft); }
 .nested th:first-child { padding-left: 1.25rem; }
-.share { width: 16%; }
+.share { width: 14%; min-width: 4rem; }
 .share i { display: block; min-width: 2px; height: .55rem; border-radius: 2px; background: var(--accent); }
 .short { display: none; }
 .cards { margin: 0; padding: 0; list-style: none; }
@@ -83,7 +82,8 @@ thead { color: var(--soft); font-size: .88em; }
 .plot .event { position: absolute; width: .65rem; height: .65rem; translate: -50% 50%; }
 i.e0 { background: var(--s1); rotate: 45deg; }
 i.event.e1 { border-radius: 50%; background: var(--s2); }
-i.event.e2 { width: 2px; background: var(--incomplete); }
+i.e2 { background: var(--s3); }
+i.event.e3 { width: 2px; background: var(--failed); }
 
 @media (max-width: 44rem) {
   main { padding: 1.5rem .7rem; }
@@ -93,7 +93,7 @@ i.event.e2 { width: 2px; background: var(--incomplete); }
   .tiles { gap: .7rem; margin: .7rem 0; }
   .tiles .value { font-size: 1.35rem; }
   table { font-size: .84em; }
-  th, td { padding-left: .6rem; }
+  th, td, .left { padding-left: .6rem; }
   .optional, .share, .full, .wide, .column b span { display: none; }
   .short { display: inline; }
   .plot { height: 11rem; margin-left: 2.4rem; }

@@ -12,7 +12,7 @@ import {
 import { pageText } from './escape.js';
 import { barsHtml, contextHtml, timelineHtml } from './html-charts.js';
 import { STYLE } from './html-style.js';
-import { codeSpans, counted, gapTag, inFull, inShort, MARKS, placeOf, type Cell } from './words.js';
+import { codeSpans, counted, gapTag, inFull, inShort, placeOf, type Cell } from './words.js';
 
 const MAX_ITEMS = 20;
 const MAX_OPEN_ROWS = 50;
@@ -44,7 +44,7 @@ function blockHtml(block: Block): string {
   switch (block.kind) {
     case 'lead': {
       const outcome = block.passed === undefined ? '' : block.passed ? ' passed' : ' failed';
-      return `<p class="lead${outcome}">${pageText(block.text)}</p>`;
+      return `<p class="lead${outcome}">${pageText(block.text)}</p>${notesHtml(block.notes)}`;
     }
     case 'notes':
       return notesHtml(block.lines);
@@ -63,7 +63,7 @@ function blockHtml(block: Block): string {
     case 'timeline':
       return section(block.title, timelineHtml(block));
     case 'context':
-      return section(block.title, contextHtml(block));
+      return section(block.title, contextHtml(block) + notesHtml(block.notes));
   }
 }
 
@@ -82,8 +82,6 @@ function tableHtml({ head, rows, left, optional }: Table): string {
       const classes = classesOf({
         left: left?.includes(at),
         optional: optional?.includes(at),
-        unverified: inFull(cell).startsWith(MARKS.unverified),
-        incomplete: inFull(cell).startsWith(MARKS.incomplete),
       });
       const text = cellHtml(cell);
       return isHead ? `<th scope="col"${classes}>${text}</th>` : `<td${classes}>${text}</td>`;

@@ -28,9 +28,9 @@ function blockParts(block: Block): string[] {
   const heading = 'title' in block && block.title ? [`### ${literal(block.title)}`] : [];
   switch (block.kind) {
     case 'lead':
-      return [`**${literal(block.text)}**`];
+      return [`**${literal(block.text)}**`, ...noteParts(block.notes)];
     case 'notes':
-      return [block.lines.map(literal).join('\\\n')];
+      return noteParts(block.lines);
     case 'next':
       return [prose(block.text)];
     case 'table': {
@@ -39,7 +39,7 @@ function blockParts(block: Block): string[] {
       return [
         ...heading,
         [tableRow(block.head), `| :-- | ${sides.join(' | ')} |`, ...rows].join('\n'),
-        ...(block.notes?.length ? blockParts({ kind: 'notes', lines: block.notes }) : []),
+        ...noteParts(block.notes),
       ];
     }
     case 'list':
@@ -52,6 +52,10 @@ function blockParts(block: Block): string[] {
     case 'context':
       return [];
   }
+}
+
+function noteParts(lines: readonly string[] = []): string[] {
+  return lines.length > 0 ? [lines.map(literal).join('\\\n')] : [];
 }
 
 function tableRow({ label, cells, bold, nested }: Row): string {

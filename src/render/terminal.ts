@@ -60,7 +60,7 @@ export function table(content: Table, style: Style): string {
 
 /**
  * Starts from the narrowest layout, and then spends what room is left: first on every digit of the
- * counts, then on whole labels and words, and last on the optional columns.
+ * counts, then on whole labels, the most wanted optional column, whole words, and the other columns.
  */
 function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: number): Column[] {
   const labels = newColumn(rows.map(labelOf), true);
@@ -77,10 +77,16 @@ function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: 
   const counts = needed.filter(({ cells }) => cells.some(isCount));
   const words = needed.filter((column) => !counts.includes(column)).reverse();
 
-  for (const group of [counts, ...[labels, ...words, ...extras].map((column) => [column])]) {
-    const widened = group.map((column) => newColumn(column.cells, column.isLeft, inFull));
-    if (spanOf(columns) - spanOf(group, 0) + spanOf(widened, 0) > room) continue;
-    group.forEach((column, at) => Object.assign(column, widened[at]));
+  const widen = (group: readonly Column[], form = inFull): boolean => {
+    const widened = group.map((column) => newColumn(column.cells, column.isLeft, form));
+    const fits = spanOf(columns) - spanOf(group, 0) + spanOf(widened, 0) <= room;
+    if (fits) group.forEach((column, at) => Object.assign(column, widened[at]));
+    return fits;
+  };
+  widen(counts);
+  for (const column of [labels, ...extras.slice(0, 1), ...words, ...extras.slice(1)]) {
+    // An optional column of words is better short than left out.
+    if (!widen([column]) && !column.cells.some(isCount)) widen([column], inShort);
   }
   // If even the short forms are too wide, the longest words give way.
   for (let excess = spanOf(columns) - room; excess > 0; excess--) {
@@ -159,7 +165,7 @@ export function page(blocks: readonly string[]): string {
   return withoutWorkflowCommands(`${blocks.filter((block) => block !== '').join('\n\n')}\n`);
 }
 
-const MARKED = /(?<=^| )([~?])(?: unverified| incomplete|[<$\d,.%kMB]*)(?= |$)/gm;
+const MARKED = /(?<=^| )([~?])[<$\d,.%kMB]*(?= |$)/gm;
 
 export function colourMarks(text: string, style: Style): string {
   return text.replace(MARKED, (figure, mark) =>

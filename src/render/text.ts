@@ -30,7 +30,8 @@ function blockText(block: Block, style: Style): string {
   switch (block.kind) {
     case 'lead': {
       const colour = block.passed === undefined ? style : block.passed ? style.green : style.red;
-      return colour.bold(paragraph(block.text, style));
+      const lines = [colour.bold(paragraph(block.text, style)), notesText(block.notes, style)];
+      return under('', lines);
     }
     case 'notes':
       return notesText(block.lines, style);
@@ -38,10 +39,13 @@ function blockText(block: Block, style: Style): string {
       return paragraph(block.text, style, '', '      ');
     case 'table': {
       const rows = block.whole ? block.rows : firstRows(block.rows, MAX_ROWS);
-      return under(block.title, [table({ ...block, rows }, style), notesText(block.notes, style)]);
+      return under(block.title, [
+        table({ ...block, rows }, style),
+        style.dim(notesText(block.notes, style)),
+      ]);
     }
     case 'list': {
-      const items = firstItems(block.items, block.title ? FEW_ITEMS : MAX_ROWS);
+      const items = firstItems(block.items, block.title && !block.whole ? FEW_ITEMS : MAX_ROWS);
       return under(
         block.title,
         items.flatMap((item) => itemLines(item, style)),
@@ -50,7 +54,7 @@ function blockText(block: Block, style: Style): string {
     case 'gaps':
       return under(block.title, gapsLines(block.gaps, block.whole ?? false, style));
     case 'context':
-      return under(block.title, contextLines(block, style));
+      return under(block.title, [...contextLines(block, style), notesText(block.notes, style)]);
     case 'chart':
     case 'tiles':
     case 'timeline':
@@ -74,16 +78,23 @@ function gapsLines(gaps: readonly ShownGap[], isWhole: boolean, style: Style): s
   const rare = isWhole ? [] : gaps.toSorted((a, b) => b.runs - a.runs).slice(MAX_EXPLAINED_GAPS);
   const names = rare.map(({ code, runs }) => `${code} (${digits(runs)})`).join(', ');
   return present(
-    ...gaps.filter((gap) => !rare.includes(gap)).map((gap) => gapText(gap, style)),
+    ...gaps.filter((gap) => !rare.includes(gap)).map((gap) => gapText(gap, isWhole, style)),
     names && paragraph(`Also: ${names}. See \`fabric-usage explain CODE\`.`, style, '  '),
   );
 }
 
-function gapText(gap: ShownGap, style: Style): string {
+function gapText(gap: ShownGap, hasReason: boolean, style: Style): string {
   const { code, kind, summary, remedy, example } = gap;
   const colour = kind === 'loss' ? style.red : kind === 'blind_spot' ? style.yellow : style.cyan;
   return present(
-    colour(paragraph(`${code} (${gapTag(gap)})`, style, '  ', '    ')),
+    colour(
+      paragraph(
+        `${code} (${gapTag(gap)}${hasReason ? `; ${gap.reason}` : ''})`,
+        style,
+        '  ',
+        '    ',
+      ),
+    ),
     paragraph(summary, style, '    '),
     example && style.dim(paragraph(placeOf(example), style, '    at ', '       ')),
     example?.detail && style.dim(paragraph(example.detail, style, '       ')),

@@ -2,6 +2,7 @@
 import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import type { Basis } from '../analysis/basis.js';
+import { Calendar } from '../analysis/calendar.js';
 import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
 import type { Exclusion, GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
 
@@ -98,6 +99,11 @@ export function firstNames(names: readonly string[], max: number): string {
   return names.slice(0, max).join(', ') + more;
 }
 
+/** Such as `a, b and c`. */
+export function listed(names: readonly string[]): string {
+  return [names.slice(0, -1).join(', '), names.at(-1)].filter(Boolean).join(' and ');
+}
+
 export function percent(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }
@@ -144,21 +150,21 @@ export function runsByState(subtotals: readonly Subtotal[]): string {
 }
 
 /** What a reader must know before trusting a report's figures. One sentence each. */
-export function caveatsOf(basis: Basis & { config?: string }): string[] {
-  const { assumed, selection, grouped_by, covers, config } = basis;
+export function caveatsOf(basis: Basis & { config?: string; time_zone?: string }): string[] {
+  const { assumed, selection, covers, config, time_zone: zone } = basis;
   const caveats = assumed.length > 0 ? [assumption(assumed)] : [];
   if (selection) {
-    const { since, before, harnesses, runs_left_out: leftOut } = selection;
+    const { since, before, harnesses, projects, runs_left_out: leftOut } = selection;
     const filters = [
       harnesses && `of ${harnesses.join(', ')}`,
-      since && `started from ${moment(since)}`,
-      before && `started before ${moment(before)}`,
+      projects && `in ${projects.join(', ')}`,
+      since && `from ${moment(since, zone)}`,
+      before && `before ${moment(before, zone)}`,
     ];
-    caveats.push(`Whole runs ${filters.filter(Boolean).join(', ')}; ${digits(leftOut)} left out.`);
+    const which = `${since || before ? 'calls' : 'runs'} ${filters.filter(Boolean).join(', ')}`;
+    caveats.push(`Only ${which}; ${counted(leftOut, 'run')} left out.`);
   }
-  if (grouped_by === 'day' || grouped_by === 'week' || grouped_by === 'month') {
-    caveats.push(`Each run counts whole, in the ${grouped_by} of its start (UTC).`);
-  }
+  if (zone) caveats.push(`Dates are in ${zone}.`);
   caveats.push(...(basis.excluded ?? []).map(exclusionLine));
   for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
   if (config) caveats.push(`Options were taken from ${config}.`);
@@ -199,6 +205,7 @@ export function placeOf({ file, line }: { file: string; line: number }): string 
   return `${file}:${line}`;
 }
 
-function moment(time: string): string {
-  return `${time.replace('T00:00:00.000Z', '').replace(/T(.*?)(?:\.000)?Z/, ' $1')} UTC`;
+function moment(time: string, zone: string | undefined): string {
+  const clock = new Calendar(zone).clockAt(Date.parse(time));
+  return clock.replace(/ 00:00:00$|:00$/, '') + (zone ? '' : ' UTC');
 }

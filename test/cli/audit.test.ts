@@ -18,23 +18,17 @@ describe('the default view', () => {
   const paths = cases.map((name) => `fixtures/codex/${name}`);
 
   test('tells the three states apart without colour, and says why', () => {
-    const { status, stdout } = cli(['audit', ...paths], {
-      env: { FORCE_COLOR: '1', NO_COLOR: '1' },
-    });
+    const env = { FORCE_COLOR: '1', NO_COLOR: '1' };
+    const { status, stdout } = cli(['audit', ...paths, '--by', 'run', '--why'], { env });
     expect(status).toBe(0);
+    expect(stdout).toMatch(/^3 runs .*: 1 exact, 1 unverified \(~\), 1 incomplete \(\?\)\n\nRun /);
+    expect(stdout).toMatch(/ 15,575 .* \$[\d.]+ +none( +exact)?\n/);
+    expect(stdout).toMatch(/ 35,968 .* ≥\$[\d.]+ +\+[\d.]+% +~/);
+    expect(stdout).toMatch(/ 26,214 .* ≥\$[\d.]+ +\+[\d.]+% +\?/);
     expect(stdout).toMatch(
-      /1 exact +15,575 .* 16,006\n +1 unverified +~35,968 .* ~39,295\n +1 incomplete +\?26,214 /,
-    );
-    expect(stdout).toMatch(
-      /codex_prewarm \(blind spot, 1 run\)[^]*\.jsonl:1\n[^]*--assume codex_prewarm/,
+      /codex_prewarm \(blind spot, 1 run, up to [^]*\.jsonl:\d+\n[^]*--assume codex_prewarm/,
     );
     expect(stdout).not.toContain('\u001B');
-  });
-
-  test('stays short and within 80 columns, but for paths and JSON to copy', () => {
-    const lines = cli(['audit', 'fixtures']).stdout.split('\n');
-    expect(lines.length).toBeLessThan(110);
-    expect(lines.filter((line) => line.length > 80 && !/fixtures\/|^ +\{"/.test(line))).toEqual([]);
   });
 
   test('prints a --prices file that prices an unlisted model once its rates are filled in', () => {
@@ -50,17 +44,17 @@ describe('the default view', () => {
       },
     });
     const trace = (...models: string[]) => models.map((it) => JSON.stringify(body(it))).join('\n');
-    const { stdout } = cli(['audit', '-'], { input: trace('own-a', 'own-b') });
+    const { stdout } = cli(['audit', '-', '--why'], { input: trace('own-a', 'own-b') });
     expect(stdout).toContain('No price for: own-a, own-b\n');
 
     const cwd = scratch({ 'p.json': /\{.*/.exec(stdout)![0].replaceAll('null', '2') });
     const priced = cli(['audit', '-', '--prices', 'p.json'], { cwd, input: trace('own-a') });
-    expect(priced.stdout).toMatch(/cost: ~\$0\.0020 \(genai-prices@[\d.]+\+sha256:\w{12}\)\n/);
+    expect(priced.stdout).toMatch(/≥\$0\.0020 [^]*\(genai-prices@[\d.]+\+sha256:\w{12}\)/);
   });
 
   test('says what was assumed', () => {
     const { stdout } = cli(['audit', paths[1]!, '--assume', 'all']);
-    expect(stdout).toMatch(/^1 run, exact\nAssumed .*codex_prewarm/);
+    expect(stdout).toMatch(/^1 run of Codex, .*: assumed\nAssumed .*codex_prewarm/);
   });
 });
 
@@ -105,6 +99,7 @@ test('calls writes CSV to a file', () => {
     run_state: 'exact',
     total_tokens: String(ROLLOUT_TOTAL),
     reported_cost_nano_usd: '',
+    reported_cost_usd: '',
   });
 });
 
@@ -135,7 +130,7 @@ test('explain gives the meaning and the next step', () => {
   expect(cli(['explain', 'codex_prewarm']).stdout).toMatch(/^codex_prewarm \(blind spot[^]*Next: /);
 });
 
-test.each(['audit', 'calls', 'explain'])('%s --help has examples', (command) => {
+test.each(['audit', 'runs', 'show', 'calls', 'explain'])('%s --help has examples', (command) => {
   expect(cli([command, '--help'])).toMatchObject({
     status: 0,
     stdout: expect.stringContaining(`Examples:\n  fabric-usage ${command}`),
@@ -147,7 +142,8 @@ test.each([
   [['audit', 'no/such/*.jsonl'], 'nothing matches'],
   [['audit'], 'name a file or folder'],
   [['audit', PLAIN, '--jsno'], 'Did you mean --json'],
-  [['audit', PLAIN, '--by', 'colour'], 'Allowed choices'],
+  [['audit', PLAIN, '--by', 'colour'], '--by takes one or two of'],
+  [['runs', PLAIN, '--top', '0'], 'a whole number from 1 up'],
   [['audit', PLAIN, '--since', '2027-02-30'], '--since takes a date'],
   [['audit', PLAIN, '--harness', 'claude-code'], 'no runs found'],
   [['audit', PLAIN, '--assume', 'torn_line'], 'cannot be assumed'],

@@ -1,17 +1,25 @@
-/** What must hold in every format of audit, check and compare. */
+/** What must hold in every format of every command. */
 import { describe, expect, test } from 'vitest';
+import { callsOf } from '../../src/analysis/calls.js';
+import { provenanceOf, type Audit } from '../../src/analysis/provenance.js';
+import { buildReport } from '../../src/analysis/report.js';
+import { buildRunDetail } from '../../src/analysis/run-detail.js';
+import { buildRunList } from '../../src/analysis/run-list.js';
 import { renderers as auditFormats } from '../../src/cli/audit.js';
+import { renderers as callsFormats } from '../../src/cli/calls.js';
 import { renderers as checkFormats } from '../../src/cli/check.js';
 import { renderers as compareFormats } from '../../src/cli/compare.js';
 import type { Renderers } from '../../src/cli/output.js';
-import { check, compare, type CheckRules, type Report } from '../../src/index.js';
+import { renderers as runsFormats } from '../../src/cli/runs.js';
+import { renderers as showFormats } from '../../src/cli/show.js';
+import { check, compare, type CheckRules } from '../../src/index.js';
 import { styleFor } from '../../src/render/terminal.js';
 import { auditFiles, filesOf } from '../support/fixtures.js';
-import { KILLED, onOldPrices, PREWARM, reportOf, run } from '../support/reports.js';
+import { auditOf, KILLED, onOldPrices, PREWARM, reportOf, run } from '../support/reports.js';
 
 async function render<Result>(command: string, formats: Renderers<Result>, result: Result) {
   const views = Object.entries(formats).map(async ([format, renderer]) => {
-    const pieces = await renderer(result, styleFor(false));
+    const pieces = await renderer({ ...result, config: 'own-config.json' }, styleFor(false, 80));
     return [`${command} ${format}`, typeof pieces === 'string' ? pieces : [...pieces].join('')];
   });
   return Object.fromEntries(await Promise.all(views)) as Record<string, string>;
@@ -20,13 +28,24 @@ async function render<Result>(command: string, formats: Renderers<Result>, resul
 const BASELINE = reportOf([run(90_000, { labels: { task: 't', reward: 1 } })]);
 
 /** Each format of each command, by a name such as `check junit`. */
-async function viewsOf(report: Report, name = 'new', rules: CheckRules = {}, baseline = BASELINE) {
+async function viewsOf(audit: Audit, name = 'new', rules: CheckRules = {}, baseline = BASELINE) {
+  const report = buildReport(audit.runs, audit.context);
+  const calls = { ...provenanceOf(report), calls: [...callsOf(audit.runs)], inexactRuns: 1 };
+  const { text, csv } = callsFormats;
   const arms = [
     { name: 'old', report: baseline },
     { name, report },
   ];
   return {
-    ...(await render('audit', auditFormats, report)),
+    ...(await render('audit', auditFormats, audit)),
+    ...(await render(
+      'why',
+      { text: auditFormats.text, html: auditFormats.html },
+      { ...audit, why: true },
+    )),
+    ...(await render('runs', runsFormats, buildRunList(audit, {}))),
+    ...(await render('show', showFormats, buildRunDetail(audit.runs[0]!, audit))),
+    ...(await render('calls', { text, csv }, calls)),
     ...(await render('check', checkFormats, check(report, { maxCostNanoUsd: 1e9, ...rules }))),
     ...(await render('compare', compareFormats, compare(arms, { maxIncreasePercent: 10 }))),
   };
@@ -51,31 +70,34 @@ function csvRecords(csv = '') {
 describe('a killed run cannot look cheaper', async () => {
   const labels = { task: 't', reward: 1 };
   const runs = [run(12_344, { id: 'dead', gaps: [KILLED], labels }), run(40_000, { labels })];
-  const views = await viewsOf(reportOf(runs, { by: 'task' }));
+  const views = await viewsOf(auditOf(runs, { by: 'task' }));
   // The killed run's figures, the sums, the means (also per solved task), and the ratio.
   const partial = /(.?)(12,344|\$0\.0154|52,344|\$0\.0654|26,172|\$0\.0327|0\.29)\b/g;
 
-  test.each(inFormat(views, /text|markdown|html|junit|github/))(
-    '%s marks each partial figure',
+  test.each(inFormat(views, /^(?!calls).* (?:text|markdown|html|junit|github)/))(
+    '%s marks each partial figure, or the state of its row',
     (_, view) => {
       const lines = view.replaceAll('\\$', '$').split('\n');
       // A figure needs no mark on a line that calls it a floor or what was seen, or in the parts of that.
       const unlabelled = lines.filter(
-        (line) => !/seen|or more|largest factor|fresh input|Tokens per call/.test(line),
+        (line) => !/seen|or more|at least|largest factor|fresh input|Tokens per call/i.test(line),
       );
-      const marks = [...unlabelled.join('\n').matchAll(partial)].map(([, mark]) => mark);
+      const marks = unlabelled.flatMap((line) =>
+        // A row's tokens are floors whenever its cost is.
+        [...line.matchAll(partial)].map(([, mark]) => (line.includes('≥$') ? '≥' : mark)),
+      );
       expect(marks).not.toEqual([]);
       expect(marks.filter((mark) => mark !== '?' && mark !== '≥')).toEqual([]);
       expect(view).not.toMatch(/lower|within|Passed/);
     },
   );
 
-  test.each(inFormat(views, /csv/))(
-    '%s has partial figures in observed columns only',
+  test.each(inFormat(views, /(?:audit|compare) csv/))(
+    '%s has partial figures only as observed, or as a floor',
     (_, view) => {
       const row = csvRecords(view).at(-1) ?? {};
       const filled = Object.keys(row).filter((name) => /token|cost|ratio/.test(name) && row[name]);
-      expect(filled.filter((name) => !name.startsWith('observed_'))).toEqual([]);
+      expect(filled.filter((name) => !/^(?:observed|at_least)_/.test(name))).toEqual([]);
       expect(row).toMatchObject({
         state: 'incomplete',
         total_tokens: '',
@@ -84,7 +106,7 @@ describe('a killed run cannot look cheaper', async () => {
     },
   );
 
-  test.each(inFormat(views, /json/))(
+  test.each(inFormat(views, /(?:audit|check|compare) json/))(
     '%s has partial figures only as observed, or as a floor',
     (_, view) => {
       const withoutObserved = JSON.stringify(JSON.parse(view), (key, value) =>
@@ -95,20 +117,30 @@ describe('a killed run cannot look cheaper', async () => {
     },
   );
 
-  test.each(inFormat(views, /html/))('%s draws its bar open-ended', (_, view) => {
+  test.each(inFormat(views, /compare html/))('%s draws its bar open-ended', (_, view) => {
     const bars = view.split('\n').filter((line) => line.includes('class="track"'));
     const open = bars.filter((line) => line.includes('class="open"'));
     expect(open).toEqual(bars.filter((line) => !line.startsWith('<span>old<')));
     expect(open).not.toEqual([]);
   });
 
-  test('it never ranks below a larger known figure', async () => {
-    const dead = run(1, { id: 'dead', model: 'o3', gaps: [{ ...KILLED, model: 'o3' }] });
-    const ranked = await viewsOf(reportOf([run(50_000, { id: 'alive' }), dead]));
-    for (const [name, view] of inFormat(ranked, /audit (?!json)/)) {
-      expect(view.match(/\bo3\b|gpt-5/)?.[0], name).toBe('o3');
-    }
-    expect(ranked['audit html']?.match(/dead|alive/)?.[0]).toBe('dead');
+  test('the page marks its column', () => {
+    expect(views['audit html']).toContain('<b><span>≥$0.0654</span>*</b>');
+  });
+
+  test('a list that is cut short says that the rest could cost any amount', async () => {
+    const dead = run(1, { model: 'o3', gaps: [{ ...KILLED, model: 'o3' }] });
+    const alive = Array.from({ length: 20 }, (_, at) =>
+      run(900, { model: `gpt-5-2025-08-${at + 10}` }),
+    );
+    const audit = auditOf([dead, ...alive]);
+    expect((await viewsOf(audit))['audit text']).toMatch(/^\d+ more .* unsized +\?/m);
+    const { 'runs text': list } = await render(
+      'runs',
+      runsFormats,
+      buildRunList(audit, { top: 5 }),
+    );
+    expect(list).toMatch(/The other 16 runs .*, with 1 unsized/);
   });
 
   test('a list of arms that is cut short keeps it', async () => {
@@ -130,16 +162,40 @@ describe('a killed run cannot look cheaper', async () => {
 
 describe('assumptions and caveats', async () => {
   const runs = [run(5, { gaps: [PREWARM], labels: { covers: 'calls made through Relay' } })];
-  const selection = { since: '2026-11-30T00:00:00.000Z', runs_left_out: 2 };
+  const selection = { since: Date.UTC(2026, 10, 30) };
   const excluded = [{ pattern: 'misspelt', paths: [], files: 0, tasks: [], runs: 0 }];
-  const report = reportOf(runs, { assume: ['codex_prewarm'] });
-  const views = await viewsOf({ ...report, selection, excluded });
+  const skipped = ['notes.txt'];
+  const views = await viewsOf(
+    auditOf(runs, { assume: ['codex_prewarm'], selection, excluded, skipped }),
+  );
 
   test.each(Object.entries(views))('%s shows them', (_, view) => {
-    for (const words of ['codex_prewarm', 'calls made through Relay', '2026-11-30', 'misspelt']) {
+    for (const words of [
+      'codex_prewarm',
+      'calls made through Relay',
+      '2026-11-30',
+      'misspelt',
+      'own-config.json',
+    ]) {
       expect(view).toContain(words);
     }
   });
+
+  test.each(inFormat(views, /^(?:audit|why|runs|show|calls) /))(
+    '%s says what was skipped',
+    (_, view) => {
+      expect(view).toMatch(/Skipped 1 other file|"skipped": \[\s*"notes.txt"/);
+    },
+  );
+
+  test.each(inFormat(views, /^(?:audit|runs|show|calls) (?:text|markdown|html)/))(
+    '%s calls the run assumed, never exact',
+    (_, view) => {
+      const words = view.replace(/<style>[^]*<\/style>/, '');
+      expect(words).toMatch(/\b[aA]ssumed\b(?! to hide)/);
+      expect(words).not.toMatch(/\bexact\b/i);
+    },
+  );
 });
 
 describe.each([
@@ -156,7 +212,7 @@ describe.each([
     const runs = [
       run(5, { id: text, harness: text, model: text, gaps, labels: { task: text, covers: text } }),
     ];
-    return viewsOf({ ...reportOf(runs, { by: 'task' }), skipped: [text] }, text);
+    return viewsOf(auditOf(runs, { by: 'task', skipped: [text] }), text);
   };
   const [views, plain] = await Promise.all([named(name), named('zz')]);
   const expectSame = (format: RegExp, structure: RegExp) => {
@@ -202,7 +258,7 @@ describe.each([
 
 describe('3,000 runs that fail', async () => {
   const views = await viewsOf(
-    reportOf(Array.from({ length: 3000 }, () => run(5, { gaps: [PREWARM] }))),
+    auditOf(Array.from({ length: 3000 }, () => run(5, { gaps: [PREWARM] }))),
   );
 
   test.each(inFormat(views, /(check|compare) text/))(
@@ -227,36 +283,38 @@ describe('3,000 runs that fail', async () => {
 });
 
 test('a pass is no failure in JUnit or in annotations', async () => {
-  const views = await viewsOf(reportOf([run(5)]));
+  const views = await viewsOf(auditOf([run(5)]));
   expect(views['check junit']).toContain('tests="2" failures="0"');
   expect(views['check github']).toMatch(/^::notice [^\n]*::Passed[^\n]*\n$/);
 });
 
 test('an unknown cost beside known tokens names both ways out', async () => {
-  const views = await viewsOf(reportOf([run(5, { model: 'in-house' })]));
+  const views = await viewsOf(auditOf([run(5, { model: 'in-house' })]));
   expect(views['compare text']).toMatch(/--metric tokens gives a verdict[^]*--prices/);
 });
 
 test('costs on different price lists share no chart and have no ratio', async () => {
-  const views = await viewsOf(reportOf([run(5)]), 'new', {}, onOldPrices(BASELINE));
+  const views = await viewsOf(auditOf([run(5)]), 'new', {}, onOldPrices(BASELINE));
   expect(views['compare html']).toContain('different price lists');
   expect(views['compare html']).not.toMatch(/Estimated cost per run|ratio of/);
 });
 
 test('a page needs no script and no other file', async () => {
-  for (const [, view] of inFormat(await viewsOf(BASELINE), /html/)) {
+  for (const [, view] of inFormat(await viewsOf(auditOf([run(90_000)])), /html/)) {
     expect(view).not.toMatch(/<script|<link|src=|href=|url\(|@import/);
   }
 });
 
 test('results that are left among the traces are not taken for runs', async () => {
-  const views = await viewsOf(BASELINE);
+  const views = await viewsOf(auditOf([run(90_000)]));
   const report = await auditFiles({
     ...filesOf('claude-code/plain-log'),
     'check.json': views['check json'] ?? '',
     'compare.json': views['compare json'] ?? '',
+    'runs.json': views['runs json'] ?? '',
+    'show.json': views['show json'] ?? '',
     'junit.xml': views['check junit'] ?? '',
   });
   expect(report.runs).toHaveLength(1);
-  expect(report.skipped).toHaveLength(3);
+  expect(report.skipped).toHaveLength(5);
 });

@@ -1,7 +1,8 @@
 import type { RunEvidence } from '../../src/accounting/evidence.js';
 import type { Gap } from '../../src/accounting/gaps.js';
 import { EVERYTHING } from '../../src/accounting/measures.js';
-import type { Grouping } from '../../src/analysis/group.js';
+import type { ReportContext } from '../../src/analysis/overview.js';
+import type { Audit } from '../../src/analysis/provenance.js';
 import { buildReport } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
 import type { Report } from '../../src/index.js';
@@ -27,9 +28,18 @@ export function run(tokens: number, more: Partial<RunEvidence> & { model?: strin
   return evidence([call(model, { input_tokens: tokens })], { id: `run-${serial++}`, ...rest });
 }
 
-export function reportOf(runs: RunEvidence[], options: { assume?: string[]; by?: Grouping } = {}) {
-  const settled = runs.map((it) => settleRun(it, new Set(options.assume), bundledPrices));
-  return buildReport(settled, { by: options.by, runsLeftOut: 0, skipped: [], explain: explainGap });
+type Options = Partial<ReportContext> & { assume?: string[] };
+
+export function auditOf(runs: RunEvidence[], { assume, ...context }: Options = {}): Audit {
+  return {
+    runs: runs.map((it) => settleRun(it, new Set(assume), bundledPrices)),
+    context: { runsLeftOut: 0, skipped: [], explain: explainGap, ...context },
+  };
+}
+
+export function reportOf(evidence: RunEvidence[], options: Options = {}) {
+  const { runs, context } = auditOf(evidence, options);
+  return buildReport(runs, context);
 }
 
 /** The report as an earlier release would have priced it. */

@@ -1,0 +1,101 @@
+/** What `audit` shows to people: the report's sums, and a few facts about its runs. */
+import { stateOf } from '../accounting/tally.js';
+import { concatAll, groupBy } from '../collections.js';
+import { PERIODS, type Period } from './calendar.js';
+import { groupingsFrom, groupRuns } from './group.js';
+import { isoTime } from './identity.js';
+import { buildOverview, type Overview } from './overview.js';
+import { disagreementsOf, type Audit, type Disagreement } from './provenance.js';
+import type { Group } from './report-schema.js';
+import { rankRuns, rowsOf, shortIdsOf, type RunRow } from './run-list.js';
+import type { Run } from './run.js';
+
+export interface Digest extends Overview {
+  /** The one with the most runs first. */
+  harnesses: string[];
+  span: { from: string; until: string } | undefined;
+  /** The runs that are exact only because of --assume. */
+  assumedRuns: number;
+  /** Each names its run by the short id. */
+  disagreements: Disagreement[];
+  /** What a recorder wants said of a run, such as that it was stopped at a cap. */
+  notes: { run: string; note: string }[];
+  costliest: RunRow[];
+  /** With two keys, the subtotals for the first alone. */
+  outerGroups: Group[];
+}
+
+/** What the page shows besides. */
+export interface PageDigest extends Digest {
+  period: Period;
+  /** By period and model. */
+  timeline: Group[];
+  projects: Group[];
+}
+
+const COSTLIEST_RUNS = 10;
+const DAY_MS = 86_400_000;
+/** The longest history, in days, that is drawn with a column for each day, and for each week. */
+const LONGEST = { day: 45, week: 182 };
+
+export function digestOf(audit: Audit): Digest {
+  const { runs, context } = audit;
+  const byHarness = groupBy(runs, ({ evidence }) => evidence.harness);
+  const [outerKey, innerKey] = context.by ? groupingsFrom(context.by) : [];
+  return {
+    ...buildOverview(runs, context),
+    harnesses: [...byHarness].sort(([, a], [, b]) => b.length - a.length).map(([name]) => name),
+    span: spanOf(runs),
+    assumedRuns: runs.filter(
+      ({ assumed, usage }) => assumed.length > 0 && stateOf(usage.causes) === 'exact',
+    ).length,
+    disagreements: widestFirst(concatAll(runs, disagreementsOf), runs),
+    notes: concatAll(runs, ({ evidence: { id, labels } }) =>
+      labels.note === undefined ? [] : [{ run: id, note: String(labels.note) }],
+    ),
+    costliest: rowsOf(rankRuns(runs, 'cost').slice(0, COSTLIEST_RUNS), runs),
+    outerGroups: outerKey && innerKey ? groupRuns(runs, [outerKey], context.calendar) : [],
+  };
+}
+
+export function pageDigestOf(audit: Audit): PageDigest {
+  const digest = digestOf(audit);
+  const { span, grouped_by: by } = digest;
+  const days = span ? (Date.parse(span.until) - Date.parse(span.from)) / DAY_MS : 0;
+  const period =
+    PERIODS.find((it) => by?.split(',').includes(it)) ??
+    (days <= LONGEST.day ? 'day' : days <= LONGEST.week ? 'week' : 'month');
+  const timeline = groupRuns(audit.runs, [period, 'model'], audit.context.calendar);
+  return { ...digest, period, timeline, projects: groupRuns(audit.runs, ['project']) };
+}
+
+/** Counts come before costs, since a count that is off is no matter of a price list. */
+function widestFirst(found: readonly Disagreement[], runs: readonly Run[]): Disagreement[] {
+  const shortIds = shortIdsOf(found.length > 0 ? runs.map(({ evidence }) => evidence.id) : []);
+  const isCount = ({ field }: Disagreement): number => Number(field !== 'estimated_cost_nano_usd');
+  const distance = ({ stated, observed }: Disagreement): number => Math.abs(stated - observed);
+  return found
+    .map((it) => ({ ...it, run: shortIds.get(it.run) ?? it.run }))
+    .sort((a, b) => isCount(b) - isCount(a) || distance(b) - distance(a));
+}
+
+/** From the first call to the last. A run whose calls state no time counts with its start. */
+export function spanOf(runs: readonly Run[]): Digest['span'] {
+  let [first, last] = [Infinity, -Infinity];
+  for (const { evidence } of runs) {
+    let isTimed = false;
+    for (const { time } of evidence.entries) {
+      if (time === undefined) continue;
+      isTimed = true;
+      if (time < first) first = time;
+      if (time > last) last = time;
+    }
+    if (isTimed) continue;
+    first = Math.min(first, evidence.startedAt ?? first);
+    // A report of the first release states no end, which its span gives as Infinity.
+    const end = evidence.span?.until;
+    last = Math.max(last, (Number.isFinite(end) ? end : evidence.startedAt) ?? last);
+  }
+  const [from, until] = [isoTime(first), isoTime(last)];
+  return from && until ? { from, until } : undefined;
+}

@@ -1,0 +1,52 @@
+/** What every screen says about where its figures come from, and about what others say of them. */
+import { toNano } from '../accounting/usage.js';
+import { basisOf, type Basis } from './basis.js';
+import type { Overview, ReportContext } from './overview.js';
+import type { Run } from './run.js';
+
+/** The runs of one audit, from which each command builds its own result. */
+export interface Audit {
+  runs: readonly Run[];
+  context: ReportContext;
+}
+
+export type Provenance = Basis & Pick<Overview, 'catalog' | 'time_zone' | 'skipped' | 'config'>;
+
+export function provenanceOf(overview: Overview): Provenance {
+  const { catalog, time_zone, skipped, config } = overview;
+  return { ...basisOf(overview), catalog, time_zone, skipped, config };
+}
+
+/** A figure that a harness or Harbor states for a run, and that its calls do not bear out. */
+export interface Disagreement {
+  run: string;
+  field: 'input_tokens' | 'output_tokens' | 'estimated_cost_nano_usd';
+  stated: number;
+  /** What the run's calls add up to. */
+  observed: number;
+}
+
+/** Harnesses round their costs, so only a difference of this share and this amount counts. */
+const COST_SLACK = { share: 0.01, nanoUsd: 100_000 };
+
+export function disagreementsOf({ evidence, usage }: Run): Disagreement[] {
+  const { claimed, id: run } = evidence;
+  const { USD: dollars } = usage.harnessEstimates;
+  if (!claimed && dollars === undefined) return [];
+  const { observed: seen } = usage;
+  const pairs = [
+    ['input_tokens', claimed?.input_tokens, seen.input_tokens],
+    ['output_tokens', claimed?.output_tokens, seen.output_tokens],
+    [
+      'estimated_cost_nano_usd',
+      dollars === undefined ? dollars : toNano(dollars),
+      seen.estimated_cost,
+    ],
+  ] as const;
+  return pairs.flatMap(([field, stated, observed]) => {
+    if (stated === undefined || observed === null) return [];
+    const isCost = field === 'estimated_cost_nano_usd';
+    const slack = isCost ? Math.max(observed * COST_SLACK.share, COST_SLACK.nanoUsd) : 0;
+    return Math.abs(stated - observed) > slack ? { run, field, stated, observed } : [];
+  });
+}

@@ -1,0 +1,143 @@
+/** The rows of `runs`, and the short ids by which `show` finds a run. */
+import type { ModelUsage } from '../accounting/model-usage-schema.js';
+import { toModelUsage } from '../accounting/model-usage.js';
+import { normalize } from '../accounting/normalize.js';
+import { stateOf, type State } from '../accounting/tally.js';
+import { sumUsage } from '../accounting/usage.js';
+import { groupBy, sortedUnique } from '../collections.js';
+import { isoTime } from './identity.js';
+import { buildOverview } from './overview.js';
+import { provenanceOf, type Audit, type Provenance } from './provenance.js';
+import type { RunReport } from './report-schema.js';
+import type { Run } from './run.js';
+
+export interface RunRow extends Pick<RunReport, 'id' | 'harness' | 'started_at' | 'labels'> {
+  /** A start of the id that no other run of the audit shares or, if that is long, its end. */
+  short_id: string;
+  /** The repository, with worktrees and subfolders folded into it. */
+  project: string | null;
+  state: State;
+  /** The codes that were lifted for this run. */
+  assumed: string[];
+  /** The calls that were seen. */
+  calls: number | null;
+  /** The largest input of one call. */
+  peak_context_tokens: number | null;
+  model_usage: ModelUsage;
+}
+
+const SHORT_ID = { start: 8, longestStart: 13, end: 7 };
+
+/** What was seen counts even where it is in doubt, so that doubt makes no run rank as small. */
+const RANKS = {
+  cost: ({ usage }) => Math.max(usage.range?.floor.cost ?? 0, usage.observed.estimated_cost ?? 0),
+  tokens: ({ usage: { observed } }) => (observed.input_tokens ?? 0) + (observed.output_tokens ?? 0),
+  calls: ({ usage }) => usage.observed.requests ?? 0,
+  context: (run) => peakContextOf(run) ?? 0,
+  date: ({ evidence }) => evidence.startedAt ?? 0,
+} satisfies Record<string, (run: Run) => number>;
+
+export type RunOrder = keyof typeof RANKS;
+export const RUN_ORDERS = Object.keys(RANKS) as readonly RunOrder[];
+
+/** What `runs --json` prints. */
+export interface RunList extends Provenance {
+  schema_version: 1;
+  sorted_by: RunOrder;
+  runs: RunRow[];
+  /** The runs that `--top` left off the list, with their sum. */
+  others: { runs: number; model_usage: ModelUsage } | null;
+}
+
+export interface RunListOptions {
+  /** The default is `cost`. */
+  sort?: RunOrder;
+  /** How many runs to list. The default is all. */
+  top?: number;
+}
+
+export function buildRunList({ runs, context }: Audit, options: RunListOptions): RunList {
+  const { sort = 'cost', top = Infinity } = options;
+  const ranked = rankRuns(runs, sort);
+  const others = ranked.slice(top).map(({ usage }) => usage);
+  return {
+    schema_version: 1,
+    ...provenanceOf(buildOverview(runs, { ...context, by: undefined })),
+    sorted_by: sort,
+    runs: rowsOf(ranked.slice(0, top), runs),
+    others:
+      others.length > 0
+        ? { runs: others.length, model_usage: toModelUsage(sumUsage(others)) }
+        : null,
+  };
+}
+
+/** The largest, or the latest, first. */
+export function rankRuns(runs: readonly Run[], order: RunOrder): Run[] {
+  return runs
+    .map((run) => ({ run, rank: RANKS[order](run), tokens: RANKS.tokens(run) }))
+    .sort((a, b) => b.rank - a.rank || b.tokens - a.tokens)
+    .map(({ run }) => run);
+}
+
+export function rowsOf(chosen: readonly Run[], all: readonly Run[]): RunRow[] {
+  const shortIds = shortIdsOf(all.map(({ evidence }) => evidence.id));
+  return chosen.map((run) => {
+    const { id, harness, startedAt, labels } = run.evidence;
+    return {
+      id,
+      short_id: shortIds.get(id) ?? id,
+      harness,
+      project: run.project ?? null,
+      started_at: isoTime(startedAt) ?? null,
+      state: stateOf(run.usage.causes),
+      assumed: run.assumed,
+      calls: run.usage.observed.requests,
+      peak_context_tokens: peakContextOf(run),
+      labels,
+      model_usage: toModelUsage(run.usage),
+    };
+  });
+}
+
+/** Trials of one task, such as `fix-the-queue__gPApBGF`, differ only at the end of their ids. */
+export function shortIdsOf(ids: readonly string[]): Map<string, string> {
+  const inOrder = sortedUnique(ids);
+  const shared = (a: string, b = ''): number => {
+    let length = 0;
+    while (length < a.length && a[length] === b[length]) length++;
+    return length;
+  };
+  const byEnd = groupBy(inOrder, (id) => id.slice(-SHORT_ID.end));
+  return new Map(
+    inOrder.map((id, at) => {
+      // In sorted order, an id shares its longest start with one of its two neighbours.
+      const needed = Math.max(shared(id, inOrder[at - 1]), shared(id, inOrder[at + 1])) + 1;
+      const end = id.slice(-SHORT_ID.end);
+      // An end that begins with a dash would be taken for an option.
+      const isEndBetter =
+        needed > SHORT_ID.longestStart && byEnd.get(end)?.length === 1 && /^\w/.test(end);
+      return [id, isEndBetter ? end : id.slice(0, Math.max(SHORT_ID.start, needed))];
+    }),
+  );
+}
+
+/** A whole id wins over the ids that it begins, and those win over the ids that it ends. */
+export function runsNamed(name: string, runs: readonly Run[]): Run[] {
+  const tests = [
+    (id: string) => id === name,
+    (id: string) => id.startsWith(name),
+    (id: string) => name.length >= SHORT_ID.end && id.endsWith(name),
+  ];
+  const found = tests.map((test) => runs.filter(({ evidence }) => test(evidence.id)));
+  return found.find((it) => it.length > 0) ?? [];
+}
+
+function peakContextOf({ evidence }: Run): number | null {
+  let peak: number | null = null;
+  for (const { kind, counts, convention } of evidence.entries) {
+    const input = kind === 'call' ? normalize(counts, convention).counts.input_tokens : null;
+    if (input !== null) peak = Math.max(peak ?? 0, input);
+  }
+  return peak;
+}

@@ -1,0 +1,96 @@
+/** A `model_usage` boiled down to what the screens show: floors, and what may lie above them. */
+import type { Figures } from '../accounting/model-usage-schema.js';
+import type { State } from '../accounting/tally.js';
+import { readingOf, valuesOf, worstFirst } from './figure.js';
+
+export interface Amount {
+  /** The exact figure, or else its floor. */
+  least: number;
+  isExact: boolean;
+  /** What may be missing, for the gaps that can be sized. */
+  allowance: number;
+  /** How many runs have a gap that cannot be. */
+  unsizedRuns: number;
+}
+
+/** The plain numbers are what was seen, and are null if no call states them. */
+export interface Spending {
+  state: State;
+  calls: number | null;
+  /** False if a summary stands for an unknown number of calls. */
+  areCallsCounted: boolean;
+  seenInput: number | null;
+  cacheReads: number | null;
+  cacheWrites: number | null;
+  input: Amount;
+  output: Amount;
+  total: Amount;
+  /** The estimate, in nano-USD. */
+  cost: Amount;
+  seenCost: number | null;
+}
+
+export function spendingOf(figures: Figures): Spending {
+  const { observed, range } = figures;
+  const cost = valuesOf(figures, 'estimated_cost');
+  const amount = (known: number | null, name: keyof NonNullable<typeof range>): Amount => {
+    if (known !== null) return { least: known, isExact: true, allowance: 0, unsizedRuns: 0 };
+    const {
+      at_least = 0,
+      allowance = null,
+      sized_allowance = 0,
+      unsized_runs = 1,
+    } = range?.[name] ?? {};
+    return {
+      least: at_least,
+      isExact: false,
+      allowance: allowance ?? sized_allowance,
+      unsizedRuns: allowance === null ? unsized_runs : 0,
+    };
+  };
+  return {
+    state: readingOf(figures, 'total_tokens').state,
+    calls: observed.requests,
+    areCallsCounted: readingOf(figures, 'requests').state !== 'incomplete',
+    seenInput: observed.input_tokens,
+    cacheReads: observed.cached_input_tokens,
+    cacheWrites: observed.cache_write_input_tokens,
+    input: amount(figures.input_tokens, 'input_tokens'),
+    output: amount(figures.output_tokens, 'output_tokens'),
+    total: amount(figures.total_tokens, 'total_tokens'),
+    cost: amount(cost.known, 'estimated_cost_nano_usd'),
+    seenCost: cost.observed,
+  };
+}
+
+/** For a row that stands for all those that a table has no room for. */
+export function addSpending(a: Spending, b: Spending): Spending {
+  const seen = (x: number | null, y: number | null): number | null =>
+    x === null ? y : x + (y ?? 0);
+  const amount = (x: Amount, y: Amount): Amount => ({
+    least: x.least + y.least,
+    isExact: x.isExact && y.isExact,
+    allowance: x.allowance + y.allowance,
+    // One run can be unsized in both.
+    unsizedRuns: Math.max(x.unsizedRuns, y.unsizedRuns),
+  });
+  return {
+    state: worstFirst(a.state, b.state) <= 0 ? a.state : b.state,
+    calls: seen(a.calls, b.calls),
+    areCallsCounted: a.areCallsCounted && b.areCallsCounted,
+    seenInput: seen(a.seenInput, b.seenInput),
+    cacheReads: seen(a.cacheReads, b.cacheReads),
+    cacheWrites: seen(a.cacheWrites, b.cacheWrites),
+    input: amount(a.input, b.input),
+    output: amount(a.output, b.output),
+    total: amount(a.total, b.total),
+    cost: amount(a.cost, b.cost),
+    seenCost: seen(a.seenCost, b.seenCost),
+  };
+}
+
+/** What was seen counts here even where it is in doubt, so that doubt makes nothing rank as cheap. */
+export function dearestFirst(a: Spending, b: Spending): number {
+  const costOf = (it: Spending): number => Math.max(it.cost.least, it.seenCost ?? 0);
+  return costOf(b) - costOf(a) || (b.seenInput ?? 0) - (a.seenInput ?? 0);
+}

@@ -1,0 +1,76 @@
+/** The sentences that `audit`, `runs`, `show` and `calls` share about their sources. */
+import { Calendar } from '../analysis/calendar.js';
+import type { Disagreement, Provenance } from '../analysis/provenance.js';
+import { present } from './blocks.js';
+import { caveatsOf, counted, digits, dollars, firstNames, priceListNames } from './words.js';
+
+const MAX_SKIPPED = 50;
+
+const HARNESS_NAMES = new Map([
+  ['claude-code', 'Claude Code'],
+  ['codex', 'Codex'],
+  ['hermes', 'Hermes'],
+  ['deepagents', 'Deep Agents'],
+  ['harbor', 'Harbor'],
+  ['gemini', 'Gemini CLI'],
+  ['copilot', 'Copilot CLI'],
+  ['opencode', 'OpenCode'],
+]);
+
+export function harnessName(harness: string): string {
+  return HARNESS_NAMES.get(harness) ?? harness;
+}
+
+/** Returns what writes an ISO time as `2027-01-31 14:05`, in the report's zone. */
+export function clockIn(timeZone: string | undefined): (time: string) => string {
+  const calendar = new Calendar(timeZone);
+  return (time) => calendar.clockAt(Date.parse(time)).slice(0, 16);
+}
+
+export function dateIn(timeZone: string | undefined): (time: string) => string {
+  const clock = clockIn(timeZone);
+  return (time) => clock(time).slice(0, 10);
+}
+
+export function priceLines({ price_lists: lists, catalog }: Provenance): string[] {
+  const later = catalog?.later_runs ?? 0;
+  return present(
+    `Costs are estimates at list prices${catalog ? ` of ${catalog.date}` : ''} (${priceListNames(lists)}).`,
+    later > 0 &&
+      `${counted(later, 'run')} came over 30 days after those prices: --prices takes newer ones.`,
+  );
+}
+
+/** What was assumed, left out or skipped, for a format that has one cell to say it in. */
+export function sourceCaveats(provenance: Provenance): string[] {
+  const { skipped } = provenance;
+  return present(
+    ...caveatsOf(provenance),
+    skipped.length > 0 && `Skipped ${counted(skipped.length, 'other file')}.`,
+  );
+}
+
+/** A screen names one file, and without its folder, unless it is to list them all. */
+export function skippedLine(skipped: readonly string[], listsAll = false): string | false {
+  const [first] = skipped;
+  if (first === undefined) return false;
+  const count = `Skipped ${counted(skipped.length, 'other file')}`;
+  if (listsAll) return `${count}: ${firstNames(skipped, MAX_SKIPPED)}`;
+  return `${count}${skipped.length > 1 ? ', such as' : ':'} ${fileName(first)}`;
+}
+
+/** An id that a shell would not take as one plain word is left for the reader to quote. */
+export function showCommand(shortId = ''): string {
+  return `\`fabric-usage show ${/^[a-z\d][\w./-]*$/i.test(shortId) ? shortId : 'ID'}\``;
+}
+
+export function fileName(path: string): string {
+  return path.split(/[\\/]/).at(-1) ?? path;
+}
+
+export function disagreementLine({ field, stated, observed }: Disagreement, run: string): string {
+  if (field === 'estimated_cost_nano_usd') {
+    return `The harness states ${dollars(stated)} for ${run}; its calls come to ${dollars(observed)}.`;
+  }
+  return `Harbor states ${digits(stated)} ${field.replace('_', ' ')} for ${run}; its calls have ${digits(observed)}.`;
+}
