@@ -6,6 +6,7 @@ import { reportSchema } from '../src/analysis/report-schema.js';
 import { configSchema } from '../src/cli/config.js';
 import { createProgram } from '../src/cli/main.js';
 import { groupBy } from '../src/collections.js';
+import { archiveSchema } from '../src/extractors/archive/schema.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
 import { audit, gapCodes } from '../src/index.js';
 import { replyGaps } from '../src/providers/gaps.js';
@@ -18,6 +19,7 @@ const jsonSchemaOf = (schema: z.ZodType) => z.toJSONSchema(schema, { io: 'input'
 test.each([
   ['report', reportSchema],
   ['attempt-log', attemptLogSchema],
+  ['archive', archiveSchema],
 ])('schemas/%s.schema.json is in step with its type', async (name, schema) => {
   const text = `${JSON.stringify(jsonSchemaOf(schema), undefined, 2)}\n`;
   await expect(text).toMatchFileSnapshot(`../schemas/${name}.schema.json`);

@@ -45,6 +45,8 @@ export interface Entry extends Place, PriceSignals {
   purpose?: Purpose;
   /** The names of the tools that the reply asked for, in order and with repeats. */
   tools?: readonly string[];
+  /** Set on a recorder's call once a harness's trace has named it too. */
+  isTraced?: boolean;
   /** The call's output is not stated on its own: it counts as 0 here, and a remainder holds it. */
   outputInRemainder?: boolean;
   /** How many requests it stands for: by default, one for a call and unknown for a remainder. */
@@ -123,6 +125,8 @@ export interface RunEvidence {
   counter?: { output: number; gap: Gap };
   /** Set if an earlier audit stored this run. The run's `files` are then the stored ones. */
   saved?: Saved;
+  /** Set if an archive kept this run: the traces that it rests on, and the records seen in each. */
+  archived?: { files: string[]; records: ReadonlyMap<string, number> };
 }
 
 export interface Folder {

@@ -22,7 +22,7 @@ export function fingerprintOf({ entries, reduced = [], saved }: RunEvidence): Fi
   let hasSums = reduced.length > 0;
   for (const entry of entries) {
     if (entry.responseId) ids.add(entry.responseId);
-    else if (entry.kind === 'call') others.push(keyOf(entry));
+    else if (entry.kind === 'call') others.push(callKey(entry));
     else hasSums = true;
   }
   return { ids: hashAll([...ids]), others: hashAll(others), has_sums: hasSums };
@@ -43,8 +43,9 @@ export function spanOf({ span, startedAt, entries }: RunEvidence): Interval | un
   return from <= until ? { from, until } : undefined;
 }
 
-function keyOf({ counts, convention, time }: Entry): string {
-  return `${normalize(counts, convention).counts.input_tokens} ${time}`;
+/** The same for a call in every state of its run. Its output can still grow, so that is no part. */
+export function callKey({ counts, convention, responseId, time }: Entry): string {
+  return `${normalize(counts, convention).counts.input_tokens} ${responseId ?? time}`;
 }
 
 /** 48 bits for each text, from two multiplicative hashes. A collision can only cause a null. */

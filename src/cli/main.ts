@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { InputError } from '../index.js';
 import { printable } from '../render/escape.js';
+import { addArchiveCommand } from './archive.js';
 import { addAuditCommand } from './audit.js';
 import { addCallsCommand } from './calls.js';
 import { addCheckCommand } from './check.js';
@@ -30,6 +31,7 @@ export function createProgram(): Command {
   addCheckCommand(program);
   addCompareCommand(program);
   addCallsCommand(program);
+  addArchiveCommand(program);
   addExplainCommand(program);
   addMeterCommand(program);
   addExamples(

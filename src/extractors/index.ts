@@ -1,3 +1,4 @@
+import { archive } from './archive/index.js';
 import { atif } from './atif/index.js';
 import { atof } from './atof/index.js';
 import { attemptLog } from './attempt-log/index.js';
@@ -26,4 +27,5 @@ export const extractors: readonly Extractor[] = [
   attemptLog,
   harbor,
   savedReport,
+  archive,
 ];

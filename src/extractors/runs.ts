@@ -30,6 +30,21 @@ function around(a: Interval, b: Interval): Interval {
   return { from: Math.min(a.from, b.from), until: Math.max(a.until, b.until) };
 }
 
+/** A file that cannot be read stands for a run of unknown size. */
+export function unreadableRun(file: string, harness: string, gaps: Gap[]): RunEvidence {
+  const files = [file];
+  return {
+    id: file,
+    harness,
+    outcome: 'unknown',
+    isUnreadable: true,
+    files,
+    labels: {},
+    entries: [],
+    gaps,
+  };
+}
+
 export function statedLabels(
   labels: Record<string, string | number | undefined>,
 ): RunEvidence['labels'] {

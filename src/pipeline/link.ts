@@ -3,6 +3,7 @@ import type { Gap, GapName } from '../accounting/gaps.js';
 import { compareText, concatAll } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
+import { unreadableRun } from '../extractors/runs.js';
 import { unify } from '../unify/unify.js';
 import { filesOf, matchesAny, type FileScan, type Scans } from './scan-paths.js';
 
@@ -24,8 +25,19 @@ const GAP_NAMES: Partial<Record<FileScan['content'], GapName<typeof fileGaps>>> 
   unreadable: 'not_read',
 };
 
-/** Turns scanned files into runs, and accounts for each file that ends up in none. */
-export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
+/** Turns scanned files into runs that share no call. */
+export async function linkRuns(scans: Scans): Promise<Linked> {
+  const { runs, skipped } = await linkFormats(scans);
+  return { runs: unify(runs, recordCounter(scans.files)), skipped };
+}
+
+export function recordCounter(files: readonly FileScan[]): (path: string) => number {
+  let counts: Map<string, number> | undefined;
+  return (path) => (counts ??= new Map(files.map((it) => [it.path, it.records]))).get(path) ?? 0;
+}
+
+/** Has each format make its own runs, and accounts for each file that ends up in none. */
+export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
   const formats = extractors
     .map((extractor) => ({ extractor, own: filesOf(extractor, files) }))
     .filter(({ own }) => own.length > 0);
@@ -48,7 +60,7 @@ export async function linkRuns({ files, passedBy }: Scans): Promise<Linked> {
     if (mayBeLostRun(file)) runs.push(lostRun(file));
     else skipped.push(file.path);
   }
-  return { runs: unify(runs), skipped: skipped.sort(compareText) };
+  return { runs, skipped: skipped.sort(compareText) };
 }
 
 /** A file that the user named is never passed over for its name alone. */
@@ -75,17 +87,6 @@ function lostRun(file: FileScan): RunEvidence {
   const { path, found, damage, content, why } = file;
   const harness = found[0]?.extractor;
   const name = harness ? 'no_run_in_file' : (GAP_NAMES[content] ?? 'unrecognised_file');
-  return {
-    id: path,
-    harness: harness ?? UNKNOWN_HARNESS,
-    outcome: 'unknown',
-    isUnreadable: true,
-    files: [path],
-    labels: {},
-    entries: [],
-    gaps: [
-      fileGaps.at(name, { file: path, line: 1 }, { detail: why }),
-      ...damage.filter(isCutShort),
-    ],
-  };
+  const gap = fileGaps.at(name, { file: path, line: 1 }, { detail: why });
+  return unreadableRun(path, harness ?? UNKNOWN_HARNESS, [gap, ...damage.filter(isCutShort)]);
 }

@@ -64,6 +64,7 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
     subagent: part.subagent,
     purpose: part.purpose,
     tools: index === 0 ? (reply.tools ?? part.tools) : part.tools,
+    isTraced: undefined,
     outputInRemainder: part.outputInRemainder,
     requests: part.requests,
     cacheWrite1hTokens: part.cacheWrite1hTokens,

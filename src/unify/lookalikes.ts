@@ -27,7 +27,7 @@ const ALWAYS: Interval = { from: -Infinity, until: Infinity };
 /** Work has only one name of each of these kinds, so runs that differ in one are different work. */
 const EXCLUSIVE_KINDS = ['folder:', 'runtime:'];
 
-export function flagLookalikes(runs: RunEvidence[], explained: ReadonlySet<Entry>): RunEvidence[] {
+export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   const candidates = runs.filter((run) => !run.isUnreadable);
   const lookalikes = nestedRecordings(candidates.filter(isRecording));
   for (const [run, twin] of undatedTwins(candidates)) lookalikes.set(run, twin);
@@ -35,7 +35,7 @@ export function flagLookalikes(runs: RunEvidence[], explained: ReadonlySet<Entry
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
       const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
-      for (const [suspects, find] of searches(better, worse, explained)) {
+      for (const [suspects, find] of searches(better, worse)) {
         for (const run of suspects) {
           const found = lookalikes.has(run) ? undefined : find(run);
           if (found) lookalikes.set(run, found);
@@ -75,7 +75,7 @@ function mayOverlap(a: RunEvidence, b: RunEvidence): boolean {
 }
 
 /** The runs to look at, each with a way to find its lookalike among the other kind. */
-function searches(better: Runs, worse: Runs, explained: ReadonlySet<Entry>): [Runs, Finder][] {
+function searches(better: Runs, worse: Runs): [Runs, Finder][] {
   if (better[0].saved || worse[0].saved) {
     // A saved run's calls have no sizes or times any more, so only ids can rule an overlap out.
     const [saved, others] = worse[0].saved ? [worse, better] : [better, worse];
@@ -87,7 +87,7 @@ function searches(better: Runs, worse: Runs, explained: ReadonlySet<Entry>): [Ru
       [saved, (run) => during(spanOf(run) ?? undated)],
     ];
   }
-  if (isRecording(better[0])) return [[better, unrecordedFinder(worse, explained)]];
+  if (isRecording(better[0])) return [[better, unrecordedFinder(worse)]];
   return [
     [worse, sameSumsFinder(better)],
     [worse, sameCallFinder(better)],
@@ -152,7 +152,7 @@ function callDuringSumFinder(others: Runs): Finder {
 }
 
 /** Finds a run that no log covers, whose usage without ids could hold a call that a log has. */
-function unrecordedFinder(others: Runs, explained: ReadonlySet<Entry>): Finder {
+function unrecordedFinder(others: Runs): Finder {
   const suspects = others
     .map((run) => {
       const entries = run.entries.filter(({ responseId }) => !responseId);
@@ -165,7 +165,7 @@ function unrecordedFinder(others: Runs, explained: ReadonlySet<Entry>): Finder {
     })
     .filter(({ size }) => size.input > 0);
   return (log) => {
-    const loose = log.entries.filter((entry) => !explained.has(entry));
+    const loose = log.entries.filter((entry) => !entry.isTraced);
     if (loose.length === 0 || suspects.length === 0) return undefined;
     const { from, until } = spanOf(log) ?? ALWAYS;
     const [whole, sizes] = [sizeOf(loose), loose.map((entry) => sizeOf([entry]))];

@@ -23,17 +23,12 @@ import {
   type Runs,
 } from './work.js';
 
-export interface Recorded {
-  runs: RunEvidence[];
-  /** The recorded calls that a trace names. Any other could be some unlinked run's. */
-  explained: Set<Entry>;
-}
+type Fits = typeof fitsIn;
 
 /** A trace's doubts about its own counts, which do not matter once the recorder's are used. */
 const DOUBTS_ABOUT_COUNTS = ['output_not_final', 'reply_without_usage', 'counts_unreliable'];
 
-export function applyRecordings(given: RunEvidence[]): Recorded {
-  const explained = new Set<Entry>();
+export function applyRecordings(given: RunEvidence[]): RunEvidence[] {
   let runs = given;
   // A meter can wrap a program that has a recorder inside, whose log is then one more trace to it.
   for (const source of ['client', 'wire']) {
@@ -43,19 +38,15 @@ export function applyRecordings(given: RunEvidence[]): Recorded {
     runs = concatAll(families(inScope, isLog, keysOf), (family) => {
       if (family.length === 1) return family;
       const [logs, traces] = partition(family, isLog);
-      return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs, explained);
+      return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs);
     }).concat(outer);
   }
-  return { runs, explained };
+  return runs;
 }
 
 /** One log can cover several sessions, and a resumed session can span several logs. */
-function recordedRuns(logs: Runs, traces: Runs, explained: Set<Entry>): RunEvidence[] {
+function recordedRuns(logs: Runs, traces: Runs): RunEvidence[] {
   const recording = { ...joinRuns(logs), outcome: (logs.at(-1) ?? logs[0]).outcome };
-  const traced = responseIdsOf(traces);
-  for (const entry of recording.entries)
-    if (traced.has(entry.responseId ?? '')) explained.add(entry);
-
   const isSettled = liftTest(logs, traces);
   const shares = shareCalls(recording.entries, traces);
   const begunEarlier = begunBeforeAll(logs);
@@ -76,10 +67,13 @@ function withTraces(
 ): RunEvidence {
   const seen = responseIdsOf([{ ...recording, entries }]);
   const unseen = entriesOf(traces).filter(({ responseId: id }) => id && !seen.has(id));
-  const missed = unseen[0] ?? firstMissed(entries, traces);
+  // Where a reply was cut, the harness may count more of its output than the wire ever stated.
+  const isOutputOpen = recording.gaps.some(isLossOfTheWork);
+  const fits: Fits = (part, whole) => fitsIn(isOutputOpen ? { ...part, output: 0 } : part, whole);
+  const missed = unseen[0] ?? firstMissed(entries, traces, fits);
   // With no ids to check, a session that every log found under way began outside all of them.
   const isShort = (trace: RunEvidence): boolean =>
-    !fitsIn(sizeOfRuns(traces), sizeOf(entries)) ||
+    !fits(sizeOfRuns(traces), sizeOf(entries)) ||
     (begunEarlier.has(`session:${trace.id}`) && responseIdsOf([trace]).size === 0);
   const shortfalls = missed
     ? [unifyGaps.at('missed_by_recorder', missed, { detail: missed.responseId ?? missed.model })]
@@ -104,6 +98,7 @@ function withContext(recorded: Entry[], traces: Runs): Entry[] {
   traced.delete(undefined);
   for (const entry of recorded) {
     const twin = traced.get(entry.responseId);
+    entry.isTraced ||= twin !== undefined;
     entry.thread ??= twin?.thread;
     entry.subagent ??= twin?.subagent;
     entry.purpose ??= twin?.purpose;
@@ -138,12 +133,12 @@ function begunBeforeAll(logs: Runs): Set<string> {
 }
 
 /** The first traced entry that the recorded calls cannot account for. */
-function firstMissed(recorded: readonly Entry[], traces: Runs): Entry | undefined {
+function firstMissed(recorded: readonly Entry[], traces: Runs, fits: Fits): Entry | undefined {
   const traced = entriesOf(traces);
   const byId = groupBy(recorded, (entry) => entry.responseId);
   // Some servers reuse an id, so a shared one alone does not show that a call was seen.
   for (const [id, entries] of groupBy(traced, (entry) => entry.responseId)) {
-    if (id !== undefined && !fitsIn(sizeOf(entries), sizeOf(byId.get(id) ?? []))) return entries[0];
+    if (id !== undefined && !fits(sizeOf(entries), sizeOf(byId.get(id) ?? []))) return entries[0];
   }
 
   // A call that has no id needs an attempt of its own with the same counts.
@@ -163,7 +158,7 @@ function firstMissed(recorded: readonly Entry[], traces: Runs): Entry | undefine
   for (const [model, entries] of groupBy(remainders, (entry) => entry.model)) {
     const names = served.filter((name) => couldBeOneModel(model, name));
     const alike = recorded.filter((entry) => names.includes(entry.model));
-    if (!fitsIn(sizeOf(entries), sizeOf(alike))) return entries[0];
+    if (!fits(sizeOf(entries), sizeOf(alike))) return entries[0];
   }
   return undefined;
 }

@@ -2,7 +2,6 @@
  * A saved run beside raw traces, or beside another saved copy. Either may be the later or the more
  * complete, so the one that holds all of the others decides. If none does, the total is unknown.
  */
-import { basename } from 'node:path';
 import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, hashesIn, type Fingerprint } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
@@ -11,7 +10,7 @@ import { compareText, concatAll, earliest, groupBy } from '../collections.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
-import { aliasLister, families, fitsIn, sizeOfRuns, supersede } from './work.js';
+import { aliasLister, families, fileNameOf, fitsIn, sizeOfRuns, supersede } from './work.js';
 import type { Runs, Size } from './work.js';
 
 /** What the raw traces, or one saved document, hold of some work. */
@@ -38,7 +37,7 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
     hashes: new Set(concatAll(runs.map(printOf), ({ ids, others }) => hashesIn(ids + others))),
     hasSums: runs.some((run) => printOf(run).has_sums),
     aliases: new Set(concatAll(runs, aliasesOf)),
-    names: new Set(concatAll(runs, (run) => run.saved?.files ?? pathsOf(run)).map(nameOf)),
+    names: new Set(concatAll(runs, (run) => run.saved?.files ?? pathsOf(run)).map(fileNameOf)),
     startedAt: earliest(runs.map((run) => run.startedAt)),
   });
   // Calls with no ids join nothing: two trials of one task can begin with just the same call.
@@ -130,9 +129,4 @@ function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
 
 function hasFilesOf(whole: Account, part: Account): boolean {
   return [...part.names].every((name) => whole.names.has(name));
-}
-
-/** A report may have been written on another system, or before the file was compressed. */
-function nameOf(path: string): string {
-  return basename(path.replaceAll('\\', '/')).replace(/\.(?:gz|zst)$/, '');
 }

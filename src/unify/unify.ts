@@ -7,6 +7,7 @@
  * it, both stay and their sum is unknown.
  */
 import type { RunEvidence } from '../accounting/evidence.js';
+import { settleArchived, type RecordsIn } from './archived.js';
 import { decideInFolders, joinFolders } from './folders.js';
 import { flagLookalikes } from './lookalikes.js';
 import { applyRecordings } from './recordings.js';
@@ -16,15 +17,25 @@ import { settleSaved } from './saved.js';
 import { partition } from './work.js';
 
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
-export function unify(all: readonly RunEvidence[]): RunEvidence[] {
-  const [saved, raw] = partition(all.filter(statesAnything), (run) => run.saved !== undefined);
-  const [folders, inFiles] = partition(raw, (run) => run.folder !== undefined);
+export function unify(all: readonly RunEvidence[], recordsIn: RecordsIn = () => 0): RunEvidence[] {
+  const [saved, withCalls] = partition(all, (run) => run.saved !== undefined);
+  return flagLookalikes(settleSaved(settleOverlaps(withCalls, recordsIn), saved));
+}
+
+/** All that can be proved. An archive keeps this, since the rest depends on what lies beside it. */
+export function settleOverlaps(all: readonly RunEvidence[], recordsIn: RecordsIn): RunEvidence[] {
+  const [archived, raw] = partition(all, (run) => run.archived !== undefined);
+  const [folders, inFiles] = partition(
+    raw.filter(statesAnything),
+    (run) => run.folder !== undefined,
+  );
   const [unreadable, traces] = partition(inFiles, (run) => run.isUnreadable === true);
 
   const distinct = countCallsOnce(decideInFolders(decideByAlias(traces), folders));
-  const { runs: recorded, explained } = applyRecordings(distinct);
-  const whole = joinFolders(recorded.concat(unreadable), folders);
-  return flagLookalikes(settleSaved(whole, saved), explained);
+  const runs = joinFolders(applyRecordings(distinct).concat(unreadable), folders);
+  if (archived.length === 0) return runs;
+  // What was archived can also meet a form of itself that was never in the same audit before.
+  return applyRecordings(countCallsOnce(decideByAlias(settleArchived(runs, archived, recordsIn))));
 }
 
 /** A summary with nothing to report, such as that of a job with no retries, is no run. */

@@ -1,4 +1,5 @@
 /** What every step of the stage asks of a run: its names, its form and its size. */
+import { basename } from 'node:path';
 import {
   namesOf,
   pathsOf,
@@ -32,6 +33,11 @@ export function rankOf(run: RunEvidence): number {
 /** A recorder is there at each request, so it also sees those that the harness does not log. */
 export function isRecording({ source }: RunEvidence): boolean {
   return source === 'wire' || source === 'client';
+}
+
+/** What was stored may come from another system, or from before the file was compressed. */
+export function fileNameOf(path: string): string {
+  return basename(path.replaceAll('\\', '/')).replace(/\.(?:gz|zst)$/, '');
 }
 
 export function describe({ harness, id }: RunEvidence): string {

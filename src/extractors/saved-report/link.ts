@@ -10,6 +10,7 @@ import { reportSchema, type RunReport } from '../../analysis/report-schema.js';
 import { asNumber, asTime } from '../../json.js';
 import { firstIssue } from '../../validation.js';
 import type { ScannedFile } from '../extractor.js';
+import { unreadableRun } from '../runs.js';
 import { savedReportGaps } from './gaps.js';
 import { identityOfEarlyRun, renameCodes } from './migrate.js';
 import { runsIn, type SavedDocument } from './scan.js';
@@ -45,7 +46,7 @@ export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): Run
       );
       return [];
     });
-    return refusals.length > 0 ? runs.concat(refusedRun(file, refusals)) : runs;
+    return refusals.length > 0 ? runs.concat(unreadableRun(file, 'saved-report', refusals)) : runs;
   });
 }
 
@@ -135,19 +136,4 @@ function gapsOf(report: RunReport, usage: Usage, remedies: Origin['remedies']): 
       .filter(({ code }) => code === finding.code)
       .map((cause) => ({ remedy: remedies.get(cause.code), ...cause, ...finding })),
   );
-}
-
-/** A report that cannot be read stands for runs of unknown size. */
-function refusedRun(file: string, gaps: Gap[]): RunEvidence {
-  const [harness, outcome] = ['saved-report', 'unknown'] as const;
-  return {
-    id: file,
-    harness,
-    outcome,
-    isUnreadable: true,
-    files: [file],
-    labels: {},
-    entries: [],
-    gaps,
-  };
 }

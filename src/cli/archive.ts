@@ -1,0 +1,46 @@
+import type { Command } from 'commander';
+import { archive, type ArchiveResult } from '../index.js';
+import { printable } from '../render/escape.js';
+import { renderJson } from '../render/json.js';
+import { addExamples, PATHS_HELP, repeatable } from './options.js';
+import { writeOutput } from './output.js';
+import { readWith } from './read-report.js';
+
+export function addArchiveCommand(program: Command): void {
+  const command = program
+    .command('archive')
+    .description("keep each run's calls, with no text, so that they outlive the logs")
+    .argument('<folder>', 'the archive: a new or empty folder at first. Every command can read it')
+    .argument('[path...]', PATHS_HELP)
+    .option('--exclude <glob>', 'leave out matching files and folders (repeatable)', repeatable)
+    .option('--json', 'print JSON')
+    .action(run);
+  addExamples(
+    command,
+    'fabric-usage archive ~/usage-archive',
+    'fabric-usage audit ~/usage-archive --by month',
+  );
+}
+
+async function run(
+  folder: string,
+  paths: string[],
+  { exclude, json }: { exclude?: string[]; json?: boolean },
+): Promise<void> {
+  const result = await readWith((options) => archive({ ...options, folder }), paths, { exclude });
+  await writeOutput(
+    json ? renderJson(result) : linesOf(folder, result).map((it) => `${printable(it)}\n`),
+  );
+}
+
+function linesOf(folder: string, result: ArchiveResult): string[] {
+  const { added, updated, kept, calls, left_out, damaged } = result;
+  const n = (count: number): string => count.toLocaleString('en-US');
+  return [
+    `Runs: ${n(added)} added, ${n(updated)} updated, ${n(kept)} kept. Calls in ${folder}: ${n(calls)}.`,
+    ...(left_out > 0
+      ? [`Left out, as a saved report has no calls: ${n(left_out)} of its runs.`]
+      : []),
+    ...damaged.map((path) => `Damaged, and left as it is: ${path}`),
+  ];
+}
