@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { listCalls } from '../../src/index.js';
-import { auditFiles, codesOf } from '../support/fixtures.js';
+import { auditFiles, codesOf, filesOf } from '../support/fixtures.js';
+import { linesOf } from '../support/mutations.js';
 import { jsonl, scratch } from '../support/scratch.js';
 import { CALL, MODEL, sum, USAGE } from './claude-code-records.js';
 
@@ -134,6 +135,12 @@ describe('a stream', () => {
     error: 'invalid_request',
   });
   test.each<[string, unknown[], string[], number]>([
+    [
+      'a side call in a later turn',
+      [init('2.1.285'), reply(1), oldResult(1), init('2.1.285'), reply(2), oldResult(3)],
+      ['claude_side_calls'],
+      3 * CALL,
+    ],
     ['a refusal with no status', [init(), refusal, reply(1), result()], [], CALL],
     [
       'a version that asks for a title',
@@ -209,5 +216,38 @@ describe('a stream', () => {
     const { totals, gaps } = await auditFiles({ 'out.jsonl': jsonl(records) }, { assume: ['all'] });
     expect([totals.input_tokens, totals.cost.estimated.amount_nano_usd]).toEqual([300_160, null]);
     expect(gaps.map((gap) => gap.code)).toEqual(['price_ambiguous']);
+  });
+});
+
+describe("the Python SDK's messages", () => {
+  const messages = linesOf(Object.values(filesOf('claude-code/python-sdk-asdict'))[0]!).map((it) =>
+    JSON.parse(it),
+  );
+  const totalOf = async (text: string) =>
+    (await auditFiles({ 'out.json': text }, { assume: ['all'] })).totals.total_tokens;
+
+  test('can be one list, or name their class', async () => {
+    expect(await totalOf(JSON.stringify(messages, null, 2))).toBe(36_424);
+    expect(await totalOf(jsonl(messages.map((it) => ({ type: 'SdkMessage', ...it }))))).toBe(
+      36_424,
+    );
+  });
+
+  test('count a partial message no second time', async () => {
+    const event = {
+      type: 'message_start',
+      message: { id: 'x', type: 'message', model: MODEL, usage: USAGE },
+    };
+    const partial = {
+      uuid: 'e',
+      session_id: messages[1].session_id,
+      event,
+      parent_tool_use_id: null,
+    };
+    expect(await totalOf(jsonl(messages.toSpliced(1, 0, partial)))).toBe(36_424);
+  });
+
+  test('have no total without their result', async () => {
+    expect(await totalOf(jsonl(messages.slice(0, -1)))).toBeNull();
   });
 });

@@ -22,6 +22,7 @@ import type { Extractor, ScannedFile, Surroundings } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { claudeGaps } from './gaps.js';
 import { linkClaude } from './link.js';
+import { streamTypeOf } from './python-sdk.js';
 import { isClaudeRecord, line, type Line } from './records.js';
 import { ClaudeScanner, type ClaudeFacts } from './scan.js';
 
@@ -29,7 +30,7 @@ export const claudeCode: Extractor<ClaudeFacts, Line> = {
   name: 'claude-code',
   gaps: claudeGaps,
   fields: line,
-  recognises: isClaudeRecord,
+  recognises: (record) => isClaudeRecord(record) || streamTypeOf(record) !== undefined,
   scanner: (path) => new ClaudeScanner(path),
   link: linkClaude,
   judgeDamage,

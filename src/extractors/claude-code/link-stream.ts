@@ -1,7 +1,7 @@
 /** Counts a session from its streams. The total is in the results; the lines itemise and check it. */
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
-import type { Gap, Interval } from '../../accounting/gaps.js';
+import type { Gap, Interval, Place } from '../../accounting/gaps.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
@@ -213,7 +213,7 @@ function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   if (!total) return results.map(summaryOfTurn);
   const shown = shownBy(streams, distinctReplies(streams));
   const excess = excessOver(total, shown);
-  if (!excess) return [total];
+  if (!excess || startsFromZero(streams)) return [total];
   if (cacheOf(excess.counts) === 0 && cacheOf(shown) > 0) {
     gaps.push(
       claudeGaps.at('claude_may_be_resumed', excess, {
@@ -235,6 +235,19 @@ function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
     if (dropped) gaps.push(claudeGaps.at('resumed_without_log', dropped));
   }
   return results.map(summaryOfTurn);
+}
+
+/** Whether these are one process, whose first result holds no more than the lines before it. */
+function startsFromZero([stream, ...others]: readonly Stream[]): boolean {
+  const [first, ...later] = stream?.results ?? [];
+  if (!stream || !first?.soFar || others.length > 0 || later.some((it) => it.startsProcess))
+    return false;
+  const isBefore = ({ line }: Place): boolean => line < first.line;
+  const shown = totalOf([
+    ...callsOf(stream.replies.filter(isBefore)),
+    ...stream.unprinted.filter(isBefore),
+  ]);
+  return !excessOver(first.soFar, shown);
 }
 
 /** Within a process, each running total holds the one before it and its own turn. */

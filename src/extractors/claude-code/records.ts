@@ -115,7 +115,7 @@ export const line = fields({
   written_at: time,
   claude_code_version: word,
   served_by_anthropic: flag,
-  parent_tool_use_id: word,
+  parent_tool_use_id: either({ id: word, kind }),
   aborted: flag,
   is_api_error_message: flag,
   api_error_status: number,

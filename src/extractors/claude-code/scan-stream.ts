@@ -124,7 +124,8 @@ export class StreamScanner {
     if (this.#headlessLine) this.#conversation.flag('records_missing', this.#headlessLine);
     if (this.#suggestionSinceResult)
       this.#flag('late_suggestion', this.#suggestionSinceResult, MAIN_THREAD);
-    if (stream.hasInit) this.#checkHiddenAttempts();
+    const isReadable = results.every(({ gained, soFar }) => gained ?? soFar);
+    if (stream.hasInit && isReadable) this.#checkHiddenAttempts();
     if (stream.unprinted.length > 0) {
       const printed = new Set(replies.map(({ counts }) => inputKey(counts)));
       stream.unprinted = stream.unprinted.filter(({ counts }) => !printed.has(inputKey(counts)));
@@ -208,7 +209,7 @@ export class StreamScanner {
   }
 
   #readAssistant(record: Line, line: number): void {
-    const { message, parent_tool_use_id: spawn } = record;
+    const { message } = record;
     const { replies, marks, endedAt } = this.stream;
     const thread = this.#threadOf(record);
     if (message.model === SYNTHETIC) {
@@ -224,6 +225,7 @@ export class StreamScanner {
     const reply = this.#conversation.readReplyLine({ timestamp: endedAt }, message, line, thread);
     this.#aborted = record.aborted ? reply : undefined;
     if (replies.length === known) return;
+    const spawn = record.parent_tool_use_id.id;
     if (spawn)
       reply.subagent = this.#subagents.get(spawn)?.name ?? this.#conversation.spawnedBy(spawn);
     if (reply.responseId === undefined) marks.push(keyOf(record));
@@ -276,7 +278,8 @@ export class StreamScanner {
     stream.outcome = record.is_error || record.subtype !== 'success' ? 'failed' : 'succeeded';
   }
 
-  #threadOf({ parent_tool_use_id: spawn }: Line): string {
+  #threadOf(record: Line): string {
+    const spawn = record.parent_tool_use_id.id;
     return spawn === undefined ? MAIN_THREAD : (this.#subagents.get(spawn)?.id ?? spawn);
   }
 

@@ -2,6 +2,7 @@
 import { wholeOf } from '../../input/fields.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
+import { asStreamRecord } from './python-sdk.js';
 import { isReplyLine, type Line } from './records.js';
 import { isConversation, LogScanner, type Log } from './scan-log.js';
 import { StreamScanner, type Stream } from './scan-stream.js';
@@ -32,6 +33,10 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
   read(record: Line, line: number): void {
     const { sessionId } = record;
     if (sessionId !== undefined) return this.#logFor(sessionId, record, line).read(record, line);
+    this.#readUnlogged(asStreamRecord(record), line);
+  }
+
+  #readUnlogged(record: Line, line: number): void {
     const { session_id: streamed } = record;
     if (streamed !== undefined) this.#streamFor(streamed, record, line).read(record, line);
     else if (this.#stream) this.#stream.read(record, line);
