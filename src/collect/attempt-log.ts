@@ -8,7 +8,7 @@ import { line, SCHEMA, type Recorder } from '../extractors/attempt-log/records.j
 import {
   addLine,
   newPiece,
-  spentIn,
+  stepsOf,
   type Piece,
   type Spent,
 } from '../extractors/attempt-log/scan.js';
@@ -64,13 +64,15 @@ export class AttemptLog {
       ...event,
     };
     if (this.#file) this.#append(this.#file, `${JSON.stringify(record)}\n`);
+    const { entries, gaps } = this.#piece;
+    const [entriesBefore, gapsBefore] = [entries.length, gaps.length];
     addLine(this.#piece, line.from(record), this.#seq);
-    return spentIn(this.#piece, record.seq);
+    return { entries: entries.slice(entriesBefore), gaps: gaps.slice(gapsBefore) };
   }
 
   /** The run so far. */
   evidence(): RunEvidence {
-    return runOf(this.#piece);
+    return runOf(this.#piece, stepsOf(this.#piece));
   }
 
   close(outcome: Outcome): RunEvidence {

@@ -6,14 +6,12 @@ import { concatAll, earliest, groupBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { attemptGaps } from './gaps.js';
-import { spentIn, type Piece, type Spent, type Step } from './scan.js';
+import { stepsOf, type Piece, type Spent, type Step } from './scan.js';
 
 export const HARNESS = 'attempt-log';
 
 /** A log whose lines come from one file or several. */
-interface Log extends Omit<Piece, 'steps'> {
-  steps: readonly (Step & { file?: string })[];
-}
+type Log = Omit<Piece, 'packedSteps'>;
 
 export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] {
   const all = concatAll(files, (file) => file.facts.map((piece) => ({ file, piece })));
@@ -21,20 +19,22 @@ export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] 
     groupBy(all, ({ piece }) => piece.run),
     ([id, own]) => {
       const only = own.length === 1 ? own[0]?.piece : undefined;
-      if (only?.steps.every(({ seq }, index) => seq === index)) return runOf(only);
+      const steps = only ? stepsOf(only) : [];
+      if (only && steps.every(({ seq }, index) => seq === index)) return runOf(only, steps);
       const settled = settleCopies(own, ({ file, piece }) => ({
         file,
-        marks: piece.steps.map(({ seq }) => seq),
+        marks: stepsOf(piece).map(({ seq }) => seq),
       }));
       // Copies add no line, but one that differs shows that a file was altered.
       const pieces = [...new Set([...settled.kept, ...own])].map(({ piece }) => piece);
-      return { ...runOf(merge(id, pieces)), files: settled.files, copies: settled.copies };
+      return { ...runOf(...merge(id, pieces)), files: settled.files, copies: settled.copies };
     },
   );
 }
 
-export function runOf(log: Log): RunEvidence {
+export function runOf(log: Log, steps: readonly Step[]): RunEvidence {
   const { run: id, file, recorder, startedAt, traces, unknownVersionLine } = log;
+  const origin = steps[0] ?? { file, line: 1 };
   const aliasOf = (trace: Piece['traces'][number]): string => `session:${trace.id}`;
   const run: RunEvidence = {
     id,
@@ -45,20 +45,20 @@ export function runOf(log: Log): RunEvidence {
     span: { from: startedAt ?? 0, until: log.endedAt ?? Infinity },
     aliases: traces.map(aliasOf),
     recording: {
-      attempts: log.steps.filter((step) => step.record === 'attempt_start').length,
+      attempts: steps.filter((step) => step.record === 'attempt_start').length,
       resumed: traces.filter((trace) => trace.resumed).map(aliasOf),
     },
     files: [file],
     labels: recorder ? { recorder } : {},
     entries: log.entries,
-    gaps: log.gaps.concat(gapsInSequence(log)),
+    gaps: log.gaps.concat(gapsInSequence(steps, origin)),
   };
   if (unknownVersionLine !== undefined) {
     const gaps = [attemptGaps.at('version_unknown', { file, line: unknownVersionLine })];
     return { ...run, entries: [], gaps };
   }
   const isEmpty = run.entries.length + run.gaps.length === 0;
-  if (isEmpty && !log.sawModelCall) run.gaps.push(attemptGaps.at('saw_nothing', placeOf(log, 0)));
+  if (isEmpty && !log.sawModelCall) run.gaps.push(attemptGaps.at('saw_nothing', origin));
   const allRefused = isEmpty && log.refusal && `every request was refused (HTTP ${log.refusal})`;
   const note = log.stop ?? allRefused;
   if (note) run.labels.note = note;
@@ -66,39 +66,36 @@ export function runOf(log: Log): RunEvidence {
 }
 
 /** A whole log has a start and an end, counts up without a hole, and ends each attempt that it starts. */
-function gapsInSequence(log: Log): Gap[] {
-  const { steps } = log;
+function gapsInSequence(steps: readonly Step[], origin: Place): Gap[] {
   const gaps: Gap[] = [];
-  const open = new Map<number | undefined, number>();
-  steps.forEach(({ record, attempt }, index) => {
-    if (record === 'attempt_start') open.set(attempt, index);
-    else if (record === 'attempt_end' && !open.delete(attempt)) {
-      gaps.push(attemptGaps.at('damaged', placeOf(log, index)));
+  const open = new Map<number, Step>();
+  for (const step of steps) {
+    if (step.record === 'attempt_start') open.set(step.attempt, step);
+    else if (step.record === 'attempt_end' && !open.delete(step.attempt)) {
+      gaps.push(attemptGaps.at('damaged', step));
     }
-  });
-  for (const index of open.values()) gaps.push(attemptGaps.at('attempt_open', placeOf(log, index)));
-  const hole = steps.findIndex(({ seq }, index) => seq !== index);
-  if (hole >= 0 || !steps.some(({ record }) => record === 'start')) {
-    gaps.push(attemptGaps.at('damaged', placeOf(log, Math.max(hole, 0))));
   }
-  if (steps.at(-1)?.record !== 'end') gaps.push(attemptGaps.at('unfinished', placeOf(log, -1)));
+  for (const step of open.values()) gaps.push(attemptGaps.at('attempt_open', step));
+  const afterHole = steps.find(({ seq }, index) => seq !== index);
+  if (afterHole || !steps.some(({ record }) => record === 'start')) {
+    gaps.push(attemptGaps.at('damaged', afterHole ?? origin));
+  }
+  const last = steps.at(-1);
+  if (last?.record !== 'end') gaps.push(attemptGaps.at('unfinished', last ?? origin));
   return gaps;
 }
 
-function placeOf({ steps, file }: Log, index: number): Place {
-  const step = steps.at(index);
-  return { file: step?.file ?? file, line: step?.line ?? 1 };
-}
-
 /** Takes each line once, from the first piece that has it, and puts the lines in order. */
-function merge(run: string, pieces: readonly Piece[]): Log {
-  const bySeq = new Map<number, { step: Step & Place; spent: Spent }>();
+function merge(run: string, pieces: readonly Piece[]): [Log, Step[]] {
+  const bySeq = new Map<number, { step: Step; spent: Spent }>();
   let conflict: Place | undefined;
   for (const piece of pieces) {
-    piece.steps.forEach((own, index) => {
-      const line = { step: { ...own, file: piece.file }, spent: spentIn(piece, index) };
-      const earlier = bySeq.get(own.seq);
-      if (!earlier) bySeq.set(own.seq, line);
+    stepsOf(piece).forEach((step, index, steps) => {
+      const entries = piece.entries.slice(steps[index - 1]?.entries, step.entries);
+      const gaps = piece.gaps.slice(steps[index - 1]?.gaps, step.gaps);
+      const line = { step, spent: { entries, gaps } };
+      const earlier = bySeq.get(step.seq);
+      if (!earlier) bySeq.set(step.seq, line);
       else if (!isDeepStrictEqual(contentOf(earlier), contentOf(line))) conflict ??= line.step;
     });
   }
@@ -106,10 +103,9 @@ function merge(run: string, pieces: readonly Piece[]): Log {
   const first = <Key extends keyof Piece>(key: Key): Piece[Key] | undefined =>
     pieces.find((piece) => piece[key])?.[key];
   const gaps = concatAll(lines, ({ spent }) => spent.gaps);
-  return {
+  const log: Log = {
     run,
     file: (pieces.find((piece) => piece.unknownVersionLine) ?? pieces[0])?.file ?? run,
-    steps: lines.map(({ step }) => step),
     entries: concatAll(lines, ({ spent }) => spent.entries),
     gaps: conflict ? [attemptGaps.at('damaged', conflict), ...gaps] : gaps,
     traces: [...new Map(concatAll(pieces, (it) => it.traces).map((it) => [it.id, it])).values()],
@@ -122,6 +118,7 @@ function merge(run: string, pieces: readonly Piece[]): Log {
     refusal: first('refusal'),
     unknownVersionLine: first('unknownVersionLine'),
   };
+  return [log, lines.map(({ step }) => step)];
 }
 
 /** What a line says, wherever it stands. */

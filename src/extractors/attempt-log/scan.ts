@@ -18,12 +18,20 @@ import type { Line, Recorder, Usage } from './records.js';
 const REQUEST_BYTES_PER_TOKEN = 3;
 /** How far back to look for a call that states its input. */
 const NEARBY_CALLS = 20;
+/** The records whose order shows that a log is whole. */
+const STEP_KINDS: readonly (string | undefined)[] = [
+  'start',
+  'attempt_start',
+  'attempt_end',
+  'end',
+];
 
 /** What one file holds of one run's log. */
 export interface Piece {
   run: string;
   file: string;
-  steps: Step[];
+  /** A log has little but its lines, so they are packed as numbers. `stepsOf` unpacks them. */
+  packedSteps: number[];
   entries: Entry[];
   gaps: Gap[];
   /** The sessions of a harness's own trace that the log names, and whether each had begun earlier. */
@@ -43,11 +51,10 @@ export interface Piece {
 }
 
 /** One line of the log. */
-export interface Step {
+export interface Step extends Place {
   record: string | undefined;
   seq: number;
-  line: number;
-  attempt: number | undefined;
+  attempt: number;
   /** How many entries and gaps the piece had after this line. */
   entries: number;
   gaps: number;
@@ -78,7 +85,7 @@ export function newPiece(run: string, file: string): Piece {
   return {
     run,
     file,
-    steps: [],
+    packedSteps: [],
     entries: [],
     gaps: [],
     traces: [],
@@ -96,7 +103,7 @@ export function newPiece(run: string, file: string): Piece {
 export function addLine(piece: Piece, record: Line, line: number): void {
   const { record: type, version, attempt } = record;
   const seq = record.seq ?? NaN;
-  if (piece.steps.length === 0 || seq === 0) piece.startedAt = record.time;
+  if (piece.packedSteps.length === 0 || seq === 0) piece.startedAt = record.time;
   if (!VERSIONS.some((it) => it === version)) piece.unknownVersionLine ??= line;
   switch (type) {
     case 'start':
@@ -121,17 +128,26 @@ export function addLine(piece: Piece, record: Line, line: number): void {
       piece.outcome = OUTCOMES.find((it) => it === record.outcome);
       piece.endedAt ??= record.time;
   }
-  const [entries, gaps] = [piece.entries.length, piece.gaps.length];
-  piece.steps.push({ record: type, seq, line, attempt, entries, gaps });
+  const { packedSteps, entries, gaps } = piece;
+  packedSteps.push(STEP_KINDS.indexOf(type), seq, line, attempt ?? 0, entries.length, gaps.length);
 }
 
-/** What the step at this index added to its piece. */
-export function spentIn({ steps, entries, gaps }: Piece, index: number): Spent {
-  const [before, step] = [steps[index - 1], steps[index]];
-  return {
-    entries: entries.slice(before?.entries, step?.entries),
-    gaps: gaps.slice(before?.gaps, step?.gaps),
-  };
+export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
+  const steps: Step[] = [];
+  for (let at = 0; at < packed.length;) {
+    const next = (): number => packed[at++] ?? 0;
+    const record = STEP_KINDS[next()];
+    steps.push({
+      record,
+      seq: next(),
+      file,
+      line: next(),
+      attempt: next(),
+      entries: next(),
+      gaps: next(),
+    });
+  }
+  return steps;
 }
 
 function addAttemptEnd(piece: Piece, record: Line, place: Place): void {
