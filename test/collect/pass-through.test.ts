@@ -139,6 +139,27 @@ describe('usage', () => {
     expect(readFileSync(file, 'utf8').match(/(?<="version":)\d/g)).toEqual(['1', '1', '2', '1']);
   });
 
+  test("Gemini's Interactions API is read, whole and streamed", async () => {
+    const usage = {
+      total_input_tokens: 90,
+      total_output_tokens: 7,
+      total_thought_tokens: 3,
+      total_tokens: 100,
+    };
+    const interaction = {
+      id: 'v1_a',
+      object: 'interaction',
+      model: 'gemini-2.5-flash',
+      status: 'completed',
+      usage,
+    };
+    const event = { event_type: 'interaction.complete', interaction };
+    for (const text of [JSON.stringify(interaction), `data: ${JSON.stringify(event)}\n\n`]) {
+      const result = await meterOneReply(text, {}, '/up/v1beta/interactions');
+      expect(result).toMatchObject({ input_tokens: 90, output_tokens: 10 });
+    }
+  });
+
   test('a reply that names no model is that of its request, even a compressed one', async () => {
     const usage = { input_tokens: 9, output_tokens: 2, total_tokens: 11 };
     const upstream = await serve((request, response) => {

@@ -106,8 +106,8 @@ describe('one log', () => {
 
     test('by its text alone, if it had stated its input', async () => {
       const reply = { ...records[4].reply, usage_status: 'open', characters: 2200 };
-      // 2,200 characters over 2.2, plus 60, less the 20 that it had stated.
-      expect((await lost({ reply })).total_tokens).toEqual({ at_least: 3030, allowance: 1040 });
+      // 2,200 characters over 2.2, plus 80, less the 20 that it had stated.
+      expect((await lost({ reply })).total_tokens).toEqual({ at_least: 3030, allowance: 1060 });
     });
   });
 
