@@ -3,6 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { InputError } from '../errors.js';
 import { addressSpaceCap } from './address-space.js';
+import { fromColumn, toColumn, type Column } from './columns.js';
 
 type Work<Job, Result> = (job: Job) => Promise<Result>;
 
@@ -12,7 +13,8 @@ interface Assignment<Job> {
   next: Int32Array;
 }
 
-type Message<Result> = { results: [index: number, result: Result][] } | { refusal: string };
+type Done<Result> = { index: number; result: Result };
+type Message = { done: Column } | { refusal: string };
 
 const MAX_THREADS = 8;
 /** What a thread and its kernel may reserve, with room left for a database. */
@@ -37,17 +39,20 @@ export async function shareJobs<Job, Result>(
   let workers: Worker[] = [];
   try {
     await new Promise<void>((resolve, reject) => {
-      const receive = (message: Message<Result>): void => {
-        if ('refusal' in message) return reject(new InputError(message.refusal));
-        for (const [index, result] of message.results) onResult(index, result);
-        if ((undone -= message.results.length) === 0) resolve();
+      const collect = (done: Done<Result>[]): void => {
+        for (const { index, result } of done) onResult(index, result);
+        if ((undone -= done.length) === 0) resolve();
+      };
+      const receive = (message: Message): void => {
+        if ('refusal' in message) reject(new InputError(message.refusal));
+        else collect(fromColumn(message.done) as Done<Result>[]);
       };
       workers = Array.from({ length: helpers.count }, () =>
         new Worker(helpers.script, { workerData: assignment, execArgv: [] })
           .on('message', receive)
           .on('error', reject),
       );
-      takeJobs(assignment, work, receive).catch(reject);
+      takeJobs(assignment, work, collect).catch(reject);
     });
   } finally {
     Atomics.store(assignment.next, 0, jobs.length);
@@ -56,9 +61,9 @@ export async function shareJobs<Job, Result>(
 }
 
 export async function serveJobs<Job, Result>(work: Work<Job, Result>): Promise<void> {
-  const send = (message: Message<Result>): void => parentPort?.postMessage(message);
+  const send = (message: Message): void => parentPort?.postMessage(message);
   try {
-    await takeJobs(workerData as Assignment<Job>, work, send);
+    await takeJobs(workerData as Assignment<Job>, work, (done) => send({ done: toColumn(done) }));
   } catch (error) {
     // An error's class does not survive the passage between threads.
     if (!(error instanceof InputError)) throw error;
@@ -69,17 +74,17 @@ export async function serveJobs<Job, Result>(work: Work<Job, Result>): Promise<v
 async function takeJobs<Job, Result>(
   { jobs, next }: Assignment<Job>,
   work: Work<Job, Result>,
-  send: (message: Message<Result>) => void,
+  handOver: (done: Done<Result>[]) => void,
 ): Promise<void> {
-  let results: [number, Result][] = [];
+  let done: Done<Result>[] = [];
   let lastBreather = Date.now();
   for (let index; (index = Atomics.add(next, 0, 1)) < jobs.length;) {
-    results.push([index, await work(jobs[index] as Job)]);
+    done.push({ index, result: await work(jobs[index] as Job) });
     if (Date.now() - lastBreather < BREATHER_MS) continue;
-    send({ results });
-    results = [];
+    handOver(done);
+    done = [];
     await setImmediate();
     lastBreather = Date.now();
   }
-  send({ results });
+  handOver(done);
 }

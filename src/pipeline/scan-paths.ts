@@ -120,9 +120,10 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
   const scans: FileScan[] = [];
   const jobs = files.map(({ path }) => path);
   await shareJobs(jobs, scanFile, helpers, (index, scan) => {
-    const file = files[index] as FoundFile;
-    scans.push({ ...file, ...scan });
-    bytesRead += file.size;
+    const { path, size, named } = files[index] as FoundFile;
+    const { found, damage, records, content, why } = scan;
+    scans.push({ path, size, named, found, damage, records, content, why });
+    bytesRead += size;
     onProgress?.({ bytesRead, bytesFound });
   });
   for (const scan of scans) {
