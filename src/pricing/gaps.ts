@@ -68,6 +68,7 @@ export const DOUBTS = {
     'price_ambiguous',
     "the price depends on each call's length, which a summary hides",
   ),
+  change: forUser('price_ambiguous', 'the price changed while the calls of a summary were made'),
   tiers: inTrace('price_ambiguous', 'a summary may hold calls of several tiers or regions'),
   refusal: inTrace('price_ambiguous', 'a refusal is billed by its category, which is not stated'),
   cacheCount: forUser('pricing_cache_unreported', 'a cache count is not stated'),

@@ -1,6 +1,7 @@
 /** Finds a model in the catalog, and decides whose price applies to it. */
+import { getOrCreate } from '../collections.js';
 import type { Listing, Seller } from './catalog.js';
-import { isNamedBy, plainName, resembles, spellingsOf } from './names.js';
+import { isNamedBy, plainName, resembles, spellingsOf, stemsOf } from './names.js';
 import { CORRECTIONS } from './supplement.js';
 
 export interface Listings {
@@ -96,11 +97,25 @@ function sellersCalled(sellers: readonly Seller[], labels: readonly string[]): S
 function firstListing(sellers: readonly Seller[], names: readonly string[]): Listing | undefined {
   for (const seller of sellers) {
     for (const name of names) {
-      const listing = seller.models.find(({ match }) => isNamedBy(name, match));
+      const listing = candidatesFor(seller, name).find(({ match }) => isNamedBy(name, match));
       if (!listing) continue;
       const prices = CORRECTIONS[`${seller.id}/${listing.id}`];
       return prices ? { ...listing, prices } : listing;
     }
   }
   return undefined;
+}
+
+const INITIALS = 2;
+const byInitials = new WeakMap<Seller, Map<string, Listing[]>>();
+
+/** A trace can name thousands of models, so each is tried only on the listings that begin alike. */
+function candidatesFor(seller: Seller, name: string): Listing[] {
+  const known = byInitials.get(seller) ?? new Map<string, Listing[]>();
+  byInitials.set(seller, known);
+  const initials = name.slice(0, INITIALS);
+  const beginsAlike = (stem: string): boolean => initials.startsWith(stem.slice(0, INITIALS));
+  return getOrCreate(known, initials, () =>
+    seller.models.filter(({ match }) => stemsOf(match).some(beginsAlike)),
+  );
 }

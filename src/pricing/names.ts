@@ -64,3 +64,10 @@ export function isNamedBy(name: string, match: Match): boolean {
   const stem = plainName('contains' in match ? match.contains : match.starts_with);
   return name.startsWith(stem) && RELEASE.test(name.slice(stem.replace(/[-@]$/, '').length));
 }
+
+/** Every name that passes `isNamedBy` begins with one of these. */
+export function stemsOf(match: Match): string[] {
+  if ('or' in match) return match.or.flatMap(stemsOf);
+  if ('and' in match) return match.and.flatMap(stemsOf);
+  return 'regex' in match ? [''] : Object.values(match).map(plainName);
+}

@@ -20,7 +20,7 @@ export function pricerFor(
   let itemised: Itemised | undefined;
   return (entry, counts) => {
     const model = entry.model ?? entry.likelyModel;
-    const time = entry.time ?? entry.interval?.until ?? run.startedAt;
+    const time = entry.interval?.until ?? entry.time ?? run.startedAt;
     const isBilled = isBilledRefusal(entry.earlyRefusal, time) ?? true;
     if (!isBilled || isEmpty(entry, counts)) return NO_COST;
     if (model === undefined) return withGap(noCharge(DOUBTS.unnamed), entry);
@@ -150,9 +150,14 @@ function chargeRemainder(
   };
   const isMixed = entry.tier === 'mixed' || entry.region === 'mixed';
   const others = (calls?.sales ?? []).filter((call) => !isSameSale(call, entry));
-  let result = chargeAs(list, model, isMixed ? { provider: entry.provider } : entry, work);
-  for (const sale of others)
-    result = either(result, chargeAs(list, model, sale, work), DOUBTS.tiers);
+  const sale = isMixed ? { provider: entry.provider } : entry;
+  let result = chargeAs(list, model, sale, work);
+  for (const other of others)
+    result = either(result, chargeAs(list, model, other, work), DOUBTS.tiers);
+  if (entry.interval) {
+    const atStart = chargeAs(list, model, sale, { ...work, time: entry.interval.from });
+    result = either(result, atStart, DOUBTS.change);
+  }
   if (isMixed) result.doubt = DOUBTS.tiers;
   if (unfinished > list.quote(model, entry).longestCall) result.doubt ??= DOUBTS.length;
   return result;

@@ -51,7 +51,7 @@ export class ResponseStream {
   #message: JsonObject = {};
   /** Signals that come in another chunk than the final counts. */
   readonly #signals: PriceSignals = {};
-  #tools: readonly string[] = [];
+  #tools: string[] = [];
   #characters = 0;
   #samplesAgain = false;
   #hasEnded = false;
@@ -99,7 +99,8 @@ export class ResponseStream {
 
   #startBlock(block: StreamEvent['content_block']): void {
     this.#samplesAgain ||= isServerBlock(block);
-    this.#tools = this.#tools.concat(toolNameOf(block) ?? []);
+    const name = toolNameOf(block);
+    if (name !== undefined) this.#tools.push(name);
   }
 
   #updateMessage({ usage, delta: { anthropic: delta } }: StreamEvent): void {
@@ -139,7 +140,7 @@ export class ResponseStream {
   #add(chunk: Body, isFinal: boolean): void {
     const next = readBody(chunk);
     if (next.parts.length > 0) next.status = isFinal ? 'final' : 'open';
-    if (next.tools) this.#tools = this.#tools.concat(next.tools);
+    for (const name of next.tools ?? []) this.#tools.push(name);
     this.#signals.tier ??= tierOf(chunk.service_tier);
     this.#update(next);
   }
@@ -147,7 +148,7 @@ export class ResponseStream {
   /** The body holds the whole response so far. */
   #replace(body: Body): void {
     const next = readBody(body);
-    this.#tools = next.tools ?? this.#tools;
+    this.#tools = next.tools?.slice() ?? this.#tools;
     this.#update(next);
   }
 

@@ -326,6 +326,12 @@ describe('dates', () => {
     expect(estimateOf(evidence([call('gpt-5', SMALL)], { startedAt: undefined }))).toBe(2_250_000);
   });
 
+  test('a remainder has no price if that changed while its calls were made', () => {
+    const rest = (from: number) =>
+      price('o3', { input_tokens: 1 }, { kind: 'remainder', interval: { from, until: cut + 9 } });
+    expect([rest(cut), rest(cut - 1)]).toEqual([2000, 'price_ambiguous']);
+  });
+
   test('a price can depend on the hour', () => {
     const at = (hour: number) =>
       price('deepseek-chat', { input_tokens: 1 }, { time: Date.UTC(2025, 0, 5, hour, 30) });
