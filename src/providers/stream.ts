@@ -63,17 +63,17 @@ export class ResponseStream {
 
   /** Events that say nothing of usage are passed over. */
   read(event: StreamEvent): void {
+    if (event.object === 'chat.completion.chunk') return this.#readChatChunk(event);
     const { type, delta } = event;
-    const { text, thinking, partial_json } = delta.anthropic;
-    this.#characters += delta.text ?? text ?? thinking ?? partial_json ?? 0;
+    const { anthropic: part } = delta;
+    this.#characters += delta.text ?? part.text ?? part.thinking ?? part.partial_json ?? 0;
     if (type === 'content_block_delta') return;
     if (type === 'message_start') this.#startMessage(asObject(event.message.whole()));
     else if (type === 'message_delta') this.#updateMessage(event);
     else if (type === 'content_block_start') this.#startBlock(event.content_block);
     else if (event.response.kind === 'object') this.#replace(event.response.read(anyBody));
     else if (event.interaction.kind === 'object') this.#replace(event.interaction.read(anyBody));
-    else if (event.object === 'chat.completion.chunk' || event.choices.length > 0)
-      this.#readChatChunk(event);
+    else if (event.choices.length > 0) this.#readChatChunk(event);
     else if (event.candidates.length > 0 || isObjectAt(event.usageMetadata))
       this.#readGeminiChunk(event);
     else if (isObjectAt(event.usage) || isObjectAt(event.chatResponse)) this.#replace(event);
@@ -119,12 +119,16 @@ export class ResponseStream {
   /** Some servers put running usage on every chunk, so it is final only once the text has ended. */
   #readChatChunk(chunk: Body): void {
     const { choices } = chunk;
+    let isOnlyText = this.#reply.model !== undefined && !isObjectAt(chunk.usage);
     for (const { finish_reason: reason, delta } of choices) {
       this.#hasEnded ||= reason !== undefined;
       this.#characters += delta.content ?? 0;
-      for (const call of delta.tool_calls) this.#characters += call.function.arguments ?? 0;
+      for (const call of delta.tool_calls) {
+        this.#characters += call.function.arguments ?? 0;
+        isOnlyText = false;
+      }
     }
-    this.#add(chunk, this.#hasEnded || choices.length === 0);
+    if (!isOnlyText) this.#add(chunk, this.#hasEnded || choices.length === 0);
   }
 
   #readGeminiChunk(chunk: Body): void {

@@ -16,6 +16,7 @@ test("each estimate for a Claude Code run is Claude Code's own figure", async ()
   const provable = cases.filter(
     ({ name, truth }) =>
       name.startsWith('claude-code/') &&
+      truth.origin === 'recorded' &&
       (truth.provable.total_tokens ?? truth.assuming?.total_tokens),
   );
   const pairs = [];

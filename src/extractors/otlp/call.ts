@@ -68,18 +68,23 @@ const NAMES = {
   ],
 };
 
-/** Attributes that have no agreed name, or that are numbered, are known by a pattern. */
-const PATTERNS = Object.entries({
-  rawMember: /^nemo_relay\.end\.(?:data|output)\./,
-  relay: /^nemo_(?:relay|flow)\./,
-  tool: /^(?:llm\.output_messages|gen_ai\.completion)\..*\.tool_calls\.\d+\.(?:tool_call\.function\.)?name$/,
+/** Price signals have no agreed names, so each is known by a pattern. The first that fits decides. */
+const SIGNAL_PATTERNS = {
   requestedTier: /\.request\.service_tier$/,
   tier: /service_tier$/,
   speed: /(?:^|(?:request|response|usage)\.)speed$/,
   region: /inference_geo$/,
-  hourWrites: /cache.*1h/,
-  shortWrites: /cache.*5m/,
+  hourWrites: /1h(?:_\w*|\.input_)?tokens$|cache_(?:write|creation)[._]1h$/,
+  shortWrites: /5m(?:_\w*|\.input_)?tokens$|cache_(?:write|creation)[._]5m$/,
   searches: /web_search_requests$/,
+  audio: /^llm\.token_count\.prompt_details\.audio$/,
+};
+const SIGNALS = Object.keys(SIGNAL_PATTERNS);
+const PATTERNS = Object.entries({
+  rawMember: /^nemo_relay\.end\.(?:data|output)\./,
+  relay: /^nemo_(?:relay|flow)\./,
+  tool: /^(?:llm\.output_messages|gen_ai\.completion)\.\d+\.(?:message\.)?tool_calls\.\d+\.(?:tool_call\.function\.)?name$/,
+  ...SIGNAL_PATTERNS,
 });
 /** Spans repeat the same keys, so each is matched only once. */
 const patternOfKey = new Map<string, string>();
@@ -120,8 +125,10 @@ export function readCall(
   if (!part) return { reply: { ...CONTRADICTORY, id, model }, isRaw: false, estimate };
   // OpenInference often keeps a copy of the response, which has what its attributes have no name for.
   const copy = responseIn(attributes.get('output.value'));
-  mergeSignals(part, copy.parts[0] ?? {});
-  mergeSignals(part, signalsOf(attributes, matches, part.counts));
+  if (copy.parts[0]) mergeSignals(part, copy.parts[0]);
+  if (SIGNALS.some((name) => matches(name).length > 0)) {
+    mergeSignals(part, signalsOf(attributes, matches, part.counts));
+  }
   const provider = asString(attributes.first(NAMES.provider));
   // Writers say `openai` for any server that speaks its protocol, and Relay even for others.
   part.provider = provider?.startsWith('openai') ? undefined : provider;
@@ -165,8 +172,10 @@ function signalsOf(attributes: Attributes, matches: Matches, counts: Counts): Pr
     },
     server_tool_use: { web_search_requests: value('searches') },
   };
-  const audio = readCount(attributes.get('llm.token_count.prompt_details.audio'));
-  return { ...copiedSignals(usage, counts), audioInputTokens: audio || undefined };
+  return {
+    ...copiedSignals(usage, counts),
+    audioInputTokens: readCount(value('audio')) || undefined,
+  };
 }
 
 /** Older conventions number each tool call. GenAI and the AI SDK put them in JSON text. */

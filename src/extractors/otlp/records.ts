@@ -44,6 +44,7 @@ export const line = fields({
   attributes: entries(unread),
 });
 
+type KeyValue = Read<typeof keyValues>[number];
 export type Line = Read<typeof line>;
 
 /** A span in any envelope. Its attributes are only lent, like the record. */
@@ -94,16 +95,19 @@ export class Attributes<Stored = unknown> {
 }
 
 export function attributesOf(list: Read<typeof keyValues>): Attributes {
-  const values = new Map<string, Read<typeof anyValue>>();
-  for (const { key, value } of list) if (key !== undefined) values.set(key, value);
-  return new Attributes(values, unwrap);
+  const items = new Map<string, KeyValue>();
+  for (const item of list) items.set(item.key ?? '', item);
+  return new Attributes(items, unwrap);
 }
 
-function unwrap(value: Read<typeof anyValue>): unknown {
-  const { intValue, stringValue, doubleValue, boolValue } = value.arrayValue.values[0] ?? value;
+function unwrap({ value }: KeyValue): unknown {
+  const single = value.arrayValue.values[0] ?? value;
+  const { stringValue } = single;
+  if (stringValue !== undefined) return stringValue;
+  const { intValue } = single;
   const digits = intValue.text;
   if (digits !== undefined) return /^-?\d+$/.test(digits) ? Number(digits) : NaN;
-  return intValue.number ?? stringValue ?? doubleValue ?? boolValue;
+  return intValue.number ?? single.doubleValue ?? single.boolValue;
 }
 
 export function holdsSpans(record: Line): boolean {

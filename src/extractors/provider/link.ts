@@ -52,7 +52,9 @@ function batchParts(files: readonly File[]): Part[] {
 
 function logParts(files: readonly File[]): Part[] {
   const finishedKeys = new Map<string | undefined, string>();
-  for (const { key, reply } of files.flatMap(({ facts }) => facts.logged.concat(facts.batched))) {
+  const all = files.map(({ facts }) => facts.logged.concat(facts.batched)).flat();
+  const hasUnfinished = all.some(({ reply }) => reply && reply.status !== 'final');
+  for (const { key, reply } of hasUnfinished ? all : []) {
     if (reply?.status === 'final' && reply.id) finishedKeys.set(reply.id, key);
   }
   // A response that is unfinished here and finished elsewhere is an early view of that call.
@@ -75,7 +77,7 @@ function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence
   const parts = all.filter(({ keys }) => keys.length > 0);
   const settled = settleCopies(parts, ({ file, calls }) => ({
     file,
-    marks: unique(calls.map((call) => call.key)),
+    marks: parts.length > 1 ? unique(calls.map((call) => call.key)) : [],
   }));
   const runs = new Map(settled.kept.map((part) => [part, claim(form, part, owners)]));
   const damageCounts = new Set(settled.files);
