@@ -170,6 +170,7 @@ function entryLike(near: Entry | undefined, gap: Gap, counts: Counts): Entry {
     provider: near?.provider,
     time: near?.time ?? gap.interval?.from,
     tier: near?.tier,
+    region: near?.region,
     cacheWrite1hTokens: near?.cacheWrite1hTokens ? (counts.cache_write_input_tokens ?? 0) : 0,
     file: gap.file,
     line: gap.line,

@@ -1,5 +1,8 @@
 /** Each price signal must get from a trace to the estimate, whichever format holds the response. */
 import { describe, expect, test } from 'vitest';
+import { toLoggedReply } from '../../src/collect/logged-reply.js';
+import { readResponse } from '../../src/providers/response.js';
+import { auditFiles, filesOf } from '../support/fixtures.js';
 import {
   auditRecords,
   genAi,
@@ -192,4 +195,44 @@ describe('a refusal', () => {
 
   test('is known in a stream', async () =>
     expect(await estimate(streamOf(counts, ending('cyber'), { output_tokens: 0 }))).toBe(0));
+});
+
+describe("a harness's own trace", () => {
+  async function estimateWith(name: string, from = '', to = '') {
+    const files = Object.entries(filesOf(name)).map(([path, bytes]) => [path, String(bytes).replaceAll(from, to)]);
+    const { totals } = await auditFiles(Object.fromEntries(files), { assume: ['all'] });
+    return totals.cost.estimated.amount_nano_usd;
+  }
+
+  test.each(['plain-log', 'compact-auto-log', 'turns-stream'])('Claude Code: the region in %s', async (name) => {
+    const plain = await estimateWith(`claude-code/${name}`);
+    const inUs = await estimateWith(`claude-code/${name}`, '"inference_geo":""', '"inference_geo":"us"');
+    expect(plain).toBeGreaterThan(0);
+    expect(inUs).toBeCloseTo(plain * 1.1, -1);
+  });
+
+  test('Claude Code: a speed that has no listed price', async () => {
+    const fast = await estimateWith('claude-code/plain-log', '"speed":"standard"', '"speed":"fast"');
+    expect(fast).toBeNull();
+  });
+
+  test('Codex: the tier', async () => {
+    const name = 'codex/service-tiers-log';
+    const asPriority = await estimateWith(name, '"flex"', '"priority"');
+    const asDefault = await estimateWith(name, '"flex"', '"default"');
+    expect(asDefault).toBeGreaterThan(0);
+    expect(asPriority).toBeGreaterThan(asDefault);
+  });
+
+  test("the meter's log", async () => {
+    const reply = toLoggedReply(readResponse(message));
+    const events = [
+      { record: 'start', recorder: 'meter' },
+      { record: 'attempt_start', attempt: 1, model_api: true },
+      { record: 'attempt_end', attempt: 1, status: 200, ending: 'complete', reply },
+      { record: 'end', outcome: 'succeeded' },
+    ];
+    const head = { schema: 'fabric-usage.attempts', version: 2, run: 'r', time: new Date(CREATED) };
+    expect(await estimate(events.map((event, seq) => ({ ...head, seq, ...event })))).toBe(FAST_IN_US);
+  });
 });

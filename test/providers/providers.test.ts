@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { normalize } from '../../src/accounting/normalize.js';
 import { fields } from '../../src/input/fields.js';
 import {
+  anthropicRequest,
   anthropicUsage,
   canRaiseInput,
   readAnthropicUsage,
@@ -144,8 +145,9 @@ describe('a stream', () => {
   test('may still gain input once a server tool has run', () => {
     const block = { type: 'content_block_start', content_block: { type: 'server_tool_use' } };
     expect(streamed([anthropicEvents()[0], block]).status).toBe('open');
-    expect(canRaiseInput({ tools: [{ type: 'web_search_20250305' }] })).toBe(true);
-    expect(canRaiseInput({ tools: [{ name: 'read' }, { type: 'bash_20250124' }] })).toBe(false);
+    const canRaise = (tools: object[]) => canRaiseInput(fields(anthropicRequest).from({ tools }));
+    expect(canRaise([{ type: 'web_search_20250305' }])).toBe(true);
+    expect(canRaise([{ name: 'read' }, { type: 'bash_20250124' }])).toBe(false);
   });
 });
 
