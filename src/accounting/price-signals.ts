@@ -5,7 +5,7 @@ export interface PriceSignals {
    * statement. If it is absent the lifetime is unknown, and so is a price that depends on it.
    */
   cacheWrite1hTokens?: number;
-  /** Such as `fast`, `priority`, `flex` or `batch`. Absent for the standard tier. */
+  /** Such as `fast`, `priority`, `flex` or `batch`. Absent for the standard tier; `mixed` for several. */
   tier?: string;
   /** Where the caller required inference to run, such as `us`. Absent if it could run anywhere. */
   region?: string;

@@ -199,21 +199,48 @@ describe('a refusal', () => {
 
 describe("a harness's own trace", () => {
   async function estimateWith(name: string, from = '', to = '') {
-    const files = Object.entries(filesOf(name)).map(([path, bytes]) => [path, String(bytes).replaceAll(from, to)]);
+    const files = Object.entries(filesOf(name)).map(([path, bytes]) => [
+      path,
+      String(bytes).replaceAll(from, to),
+    ]);
     const { totals } = await auditFiles(Object.fromEntries(files), { assume: ['all'] });
     return totals.cost.estimated.amount_nano_usd;
   }
 
-  test.each(['plain-log', 'compact-auto-log', 'turns-stream'])('Claude Code: the region in %s', async (name) => {
-    const plain = await estimateWith(`claude-code/${name}`);
-    const inUs = await estimateWith(`claude-code/${name}`, '"inference_geo":""', '"inference_geo":"us"');
-    expect(plain).toBeGreaterThan(0);
-    expect(inUs).toBeCloseTo(plain * 1.1, -1);
-  });
+  test.each(['plain-log', 'compact-auto-log', 'turns-stream'])(
+    'Claude Code: the region in %s',
+    async (name) => {
+      const plain = await estimateWith(`claude-code/${name}`);
+      const inUs = await estimateWith(
+        `claude-code/${name}`,
+        '"inference_geo":""',
+        '"inference_geo":"us"',
+      );
+      expect(plain).toBeGreaterThan(0);
+      expect(inUs).toBeCloseTo(plain * 1.1, -1);
+    },
+  );
 
   test('Claude Code: a speed that has no listed price', async () => {
-    const fast = await estimateWith('claude-code/plain-log', '"speed":"standard"', '"speed":"fast"');
+    const fast = await estimateWith(
+      'claude-code/plain-log',
+      '"speed":"standard"',
+      '"speed":"fast"',
+    );
     expect(fast).toBeNull();
+  });
+
+  test("Claude Code: a lone result's speed and region", async () => {
+    const sums = {
+      inputTokens: 1000,
+      cacheReadInputTokens: 0,
+      cacheCreationInputTokens: 2000,
+      cacheCreationEphemeral1hInputTokens: 2000,
+      outputTokens: 100,
+      webSearchRequests: 1,
+    };
+    const result = { type: 'result', subtype: 'success', session_id: 's', num_turns: 1, usage };
+    expect(await estimate({ ...result, modelUsage: { [OPUS]: sums } })).toBe(FAST_IN_US);
   });
 
   test('Codex: the tier', async () => {
@@ -233,6 +260,8 @@ describe("a harness's own trace", () => {
       { record: 'end', outcome: 'succeeded' },
     ];
     const head = { schema: 'fabric-usage.attempts', version: 2, run: 'r', time: new Date(CREATED) };
-    expect(await estimate(events.map((event, seq) => ({ ...head, seq, ...event })))).toBe(FAST_IN_US);
+    expect(await estimate(events.map((event, seq) => ({ ...head, seq, ...event })))).toBe(
+      FAST_IN_US,
+    );
   });
 });

@@ -55,6 +55,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     gaps.push(claudeGaps.at('summary_short', summary));
   const withLog = withLogged(printed, logged);
   const replies = withLog !== printed && holds(withLog) ? withLog : printed;
+  addSignalsOf(results, replies.filter(isMain));
   const account = {
     entries: callsOf(replies),
     gaps: gaps.concat(
@@ -86,8 +87,24 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   });
   if (!streams.every((it) => it.servedByAnthropic))
     doubtZeroThinking([...mainOutput, ...remainders]);
+  if (replies.length === 0) addSignalsOf(results, remainders);
   account.entries = listed.concat(remainders);
   return account;
+}
+
+/**
+ * A result can state a speed or region that its lines lack, and a lone result has no lines. It does
+ * not say which turn or model it means, so unless there is only one choice, the price is unknown.
+ */
+function addSignalsOf(results: readonly Result[], entries: readonly Entry[]): void {
+  for (const signal of ['tier', 'region'] as const) {
+    const stated = results.find((it) => it[signal] !== undefined)?.[signal];
+    if (stated === undefined || entries.some((it) => it[signal] !== undefined)) continue;
+    const isCertain =
+      results.every((it) => it[signal] === stated) &&
+      entries.every(({ model }) => model === entries[0]?.model);
+    for (const entry of entries) entry[signal] = isCertain ? stated : 'mixed';
+  }
 }
 
 /** A log's lines have times and final counts, and include replies that the stream does not print. */

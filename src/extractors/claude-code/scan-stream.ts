@@ -3,7 +3,7 @@ import { MAIN_THREAD, type Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import { largerCounts, sumCounts, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { isObjectAt, wholeOf, type Read } from '../../input/fields.js';
-import { readAnthropicUsage } from '../../providers/anthropic.js';
+import { readAnthropicUsage, regionOf, speedOrTier } from '../../providers/anthropic.js';
 import { digest } from '../runs.js';
 import { release, versionRank } from '../versions.js';
 import { Conversation, newSegment, type Segment } from './conversation.js';
@@ -29,6 +29,9 @@ export interface Result extends Place {
   key: string;
   /** This turn's main thread alone. */
   turnUsage: Counts;
+  /** How the main thread's calls were priced. */
+  tier: string | undefined;
+  region: string | undefined;
   /** All that the process used since its last result. Only recent versions state it. */
   gained: Summary | undefined;
   /** The running total. It is read only where the gain is not stated. */
@@ -270,6 +273,8 @@ export class StreamScanner {
     stream.results.push({
       key,
       turnUsage: countsOf(record.usage),
+      tier: speedOrTier(record.usage),
+      region: regionOf(record.usage.inference_geo),
       gained,
       soFar,
       startsProcess: index === 0,
