@@ -4,7 +4,6 @@ import type { Counts } from './counts.js';
 import type { Estimate, Pricer } from './estimate.js';
 import type { Entry } from './evidence.js';
 import { nullsTotal, type Cause, type Gap, type Scope } from './gaps.js';
-import type { Doubted } from './hidden.js';
 import { has, ONLY, type Observed } from './measures.js';
 import { normalize } from './normalize.js';
 import { noAmounts, type Amounts } from './range.js';
@@ -38,6 +37,7 @@ export function accountOf(
   price: Pricer,
 ): Account {
   const items = entries.map((entry) => measureEntry(entry, price));
+  if (given.length === 0) return { items, gaps: [], sums: [] };
   const gaps = given.map(reachingEstimate);
   const itemsIn = scopeFinder(items);
   for (const gap of gaps) {
@@ -45,7 +45,7 @@ export function accountOf(
     if (hides === 'occasional_calls') for (const item of itemsIn(gap)) item.occasional ??= gap;
     if (doubts === 'nothing') continue;
     for (const item of itemsIn(gap)) {
-      if (!item.doubt) item.doubt = { gaps: [gap], floor: provedPart(item, doubts, price) };
+      if (!item.doubt) item.doubt = { gaps: [gap], floor: provedPart(item, gap, price) };
       else if (item.doubt.gaps.every((it) => it.doubts !== doubts)) {
         // Two kinds of doubt about one call leave nothing of it proved.
         item.doubt = { gaps: [gap, ...item.doubt.gaps], floor: noAmounts() };
@@ -83,14 +83,21 @@ export function reachingEstimate<Kind extends Cause>(cause: Kind): Kind {
   return { ...cause, measures: cause.measures | ONLY.estimated_cost };
 }
 
-function provedPart(item: Item, doubts: Doubted, price: Pricer): Amounts {
+function provedPart(item: Item, { doubts, measures }: Gap, price: Pricer): Amounts {
   const input = item.input_tokens ?? 0;
   const output = item.output_tokens ?? 0;
   const { amount, output: outputCost } = item.estimate;
   if (doubts === 'output') return { input, output: 0, cost: amount - outputCost };
   // The price of output can depend on the size of the input, so none of the cost is proved.
   if (doubts === 'input') return { input: 0, output, cost: 0 };
-  if (doubts !== 'cache') return noAmounts();
+  if (doubts !== 'cache') {
+    // A side that the gap leaves known is not in doubt.
+    return {
+      input: has(measures, 'input_tokens') ? 0 : input,
+      output: has(measures, 'output_tokens') ? 0 : output,
+      cost: 0,
+    };
+  }
   const cache = (item.cached_input_tokens ?? 0) + (item.cache_write_input_tokens ?? 0);
   const least = Math.min(input, Math.max(input - cache, cache));
   const counts: Counts = { ...item, input_tokens: least };

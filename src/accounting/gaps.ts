@@ -20,9 +20,12 @@ export interface Extent {
   doubts?: Doubted;
 }
 
-export interface GapDefinition extends Extent {
+/** Whatever can null a total must say what it can hide. */
+export type GapDefinition = Description &
+  ({ kind: 'unreported' } | { kind: GapKind; hides: Hidden });
+
+interface Description extends Extent {
   reason: GapReason;
-  kind: GapKind;
   /** What the gap nulls, unless its finder says otherwise. The default is everything. */
   measures?: MeasureSet;
   /** One plain sentence on what happened. */
@@ -38,9 +41,7 @@ export interface Wording
   detail: string;
 }
 
-interface Reworded extends GapDefinition, Pick<Wording, 'detail'> {
-  code: string;
-}
+type Reworded = GapDefinition & Pick<Wording, 'detail'> & { code: string };
 
 /** Milliseconds since the epoch, with both ends included. */
 export interface Interval {
@@ -103,7 +104,7 @@ export interface GapTable<Name extends string = string> {
 export function defineGaps<Name extends string>(
   entries: Record<Name, GapDefinition | Reworded>,
 ): GapTable<Name> {
-  const entryOf = (name: Name): GapDefinition & Partial<Reworded> => entries[name];
+  const entryOf = (name: Name): GapDefinition & { code?: string; detail?: string } => entries[name];
   const cause = (name: Name, measures = entries[name].measures ?? EVERYTHING): Cause => {
     const { code = name, reason, kind } = entryOf(name);
     return { code, reason, kind, measures };
@@ -113,15 +114,29 @@ export function defineGaps<Name extends string>(
       Object.entries<GapDefinition>(entries).filter(([, entry]) => !('code' in entry)),
     ),
     cause,
-    at(name, { file, line }, { measures, detail, ...rest } = {}) {
-      const { detail: sentence, remedy, hides, doubts } = entryOf(name);
-      const gap: Gap = { file, line, detail, ...cause(name, measures), ...rest };
-      gap.hides ??= hides;
-      gap.doubts ??= doubts;
-      if (sentence === undefined) return gap;
-      gap.detail = detail === undefined ? sentence : `${sentence} (${detail})`;
-      gap.remedy = remedy;
-      return gap;
+    // One literal with every key gives all gaps one shape, which keeps the code that reads them fast.
+    at(name, { file, line }, given = {}) {
+      const entry = entryOf(name);
+      const { detail: sentence } = entry;
+      const { detail = sentence } = given;
+      return {
+        file,
+        line,
+        code: entry.code ?? name,
+        reason: entry.reason,
+        kind: entry.kind,
+        measures: given.measures ?? entry.measures ?? EVERYTHING,
+        detail: sentence === undefined || detail === sentence ? detail : `${sentence} (${detail})`,
+        remedy: sentence === undefined ? undefined : entry.remedy,
+        hides: given.hides ?? entry.hides,
+        doubts: given.doubts ?? entry.doubts,
+        clues: given.clues,
+        model: given.model,
+        thread: given.thread,
+        subagent: given.subagent,
+        purpose: given.purpose,
+        interval: given.interval,
+      };
     },
     is(name, gap) {
       const { code = name, detail = '' } = entryOf(name);

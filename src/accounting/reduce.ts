@@ -1,5 +1,5 @@
 /** The one reducer. It sums a run, or any part of one, for each model, and applies its gaps. */
-import { compareText, getOrCreate, sorted } from '../collections.js';
+import { compareText, getOrCreate, groupBy, sorted } from '../collections.js';
 import type { Account, Fault, Item } from './account.js';
 import { OCCASIONAL_SHARE } from './allowance.js';
 import { countGaps } from './count-gaps.js';
@@ -38,8 +38,8 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
   const buckets = new Map<string | undefined, Bucket>();
   const bucketOf = (model: string | undefined): Bucket => getOrCreate(buckets, model, newBucket);
   const sizes = new Map<string, Size>();
-  const allow = (bucket: Bucket, code: string, amounts: Amounts): void => {
-    addAmounts(bucket.range.allowance, amounts);
+  const allow = ({ range }: Bucket, code: string, amounts: Amounts): void => {
+    addAmounts(range.allowance, amounts);
     addAmounts(getOrCreate(sizes, code, noSize), amounts);
   };
   // By the model that a gap names, or under undefined for the gaps that could be any model's.
@@ -51,9 +51,11 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
   };
 
   const notInUsd: Record<string, number>[] = [];
+  let bucket: Bucket | undefined;
   for (const item of items) {
     const { model, reportedCost: cost } = item.entry;
-    addItem(bucketOf(model), item, allow);
+    if (!bucket || bucket.first?.model !== model) bucket = bucketOf(model);
+    addItem(bucket, item, allow);
     if (cost && cost.currency !== 'USD' && cost.amount >= 0) {
       notInUsd.push({ [cost.currency]: cost.amount });
     }
@@ -79,12 +81,9 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
     }
   }
 
-  const total = newBucket();
-  for (const { observed, range, classCosts } of buckets.values()) {
-    addObserved(total.observed, observed);
-    addRange(total.range, range);
-    addClassCosts(total.classCosts, classCosts);
-  }
+  // Most runs have one model, whose sums are the run's. Sharing them halves what a run keeps.
+  const [only] = buckets.values();
+  const total = only && buckets.size === 1 && only.first?.model ? only : sumOf(buckets.values());
   for (const measures of unsized.values()) markUnsized(total.range, measures);
   const { observed, causes } = tallyOf(total.observed, gaps);
 
@@ -93,15 +92,13 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
   if (unnamed) gaps.push(countGaps.at('model_unknown', unnamed));
   const anyModelUnsized = unnamed ? RANGED : (unsized.get(undefined) ?? 0);
   const strayCauses = mergeCauses(gaps.filter((gap) => gap.model === undefined));
-  const ownGaps = new Map<string | undefined, Gap[]>();
-  for (const gap of gaps) getOrCreate(ownGaps, gap.model, () => []).push(gap);
+  const ownGaps = groupBy(gaps, (gap) => gap.model);
 
   const models: ModelTally[] = [];
-  for (const [model, bucket] of buckets) {
+  for (const [model, { observed: seen, range, classCosts, oneProvider, first }] of buckets) {
     if (model === undefined) continue;
-    const { range, classCosts, oneProvider, first } = bucket;
     markUnsized(range, anyModelUnsized | (unsized.get(model) ?? 0));
-    const own = tallyOf(bucket.observed, strayCauses.concat(ownGaps.get(model) ?? []));
+    const own = tallyOf(seen, strayCauses.concat(ownGaps.get(model) ?? []));
     const provider = oneProvider ? first?.provider : undefined;
     models.push({
       model,
@@ -125,6 +122,16 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
     otherCurrencies: sumByCurrency(notInUsd),
   };
   return { usage: settled(sums.length > 0 ? sumUsage([usage, ...sums]) : usage), gaps, sizes };
+}
+
+function sumOf(buckets: Iterable<Bucket>): Bucket {
+  const total = newBucket();
+  for (const { observed, range, classCosts } of buckets) {
+    addObserved(total.observed, observed);
+    addRange(total.range, range);
+    addClassCosts(total.classCosts, classCosts);
+  }
+  return total;
 }
 
 function settled(usage: Usage): Usage {
@@ -162,11 +169,12 @@ function addItem(
   const seen = { input, output, cost: estimate.amount };
   addAmounts(bucket.range.floor, doubt?.floor ?? seen);
   if (occasional !== undefined) {
-    const share = (amount: number): number => Math.ceil(amount * OCCASIONAL_SHARE);
+    const share = (amount: number, measure: MeasureSet): number =>
+      occasional.measures & measure ? Math.ceil(amount * OCCASIONAL_SHARE) : 0;
     allow(bucket, occasional.code, {
-      input: share(input),
-      output: share(output),
-      cost: share(seen.cost),
+      input: share(input, ONLY.input_tokens),
+      output: share(output, ONLY.output_tokens),
+      cost: share(seen.cost, ONLY.estimated_cost),
     });
   }
   if (doubt) {

@@ -1,4 +1,4 @@
-import { compareText, sorted, unique } from '../collections.js';
+import { compareText, sorted } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
 import { defineGaps, isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
@@ -75,17 +75,20 @@ export function stateOf(causes: readonly Cause[]): State {
 
 /** One cause for each code, reason and kind, in a fixed order. */
 export function mergeCauses(causes: readonly Cause[]): Cause[] {
-  const merged: Cause[] = [];
+  return sorted(addCauses([], causes), byCode);
+}
+
+/** Merges causes into a list that has one of each kind. It stays short, however many go in. */
+export function addCauses(merged: Cause[], causes: readonly Cause[]): Cause[] {
   for (const cause of causes) {
-    const at = merged.findIndex((it) => isSameKind(it, cause));
-    const same = at === -1 ? undefined : merged[at];
-    if (!same) merged.push(cause);
-    else if (!isWithin(cause.measures, same.measures)) {
-      const { code, reason, kind } = cause;
-      merged[at] = { code, reason, kind, measures: same.measures | cause.measures };
-    }
+    let at = 0;
+    while (at < merged.length && !isSameKind(merged[at] as Cause, cause)) at++;
+    const same = merged[at];
+    if (same && isWithin(cause.measures, same.measures)) continue;
+    const { code, reason, kind } = cause;
+    merged[at] = { code, reason, kind, measures: cause.measures | (same?.measures ?? 0) };
   }
-  return sorted(merged, byCode);
+  return merged;
 }
 
 function byCode(a: Cause, b: Cause): number {
@@ -112,23 +115,23 @@ function isUnsafe(count: Count): boolean {
 
 export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
   const observed = nothingObserved();
-  const causes = [...moreCauses];
+  const causes = addCauses([], moreCauses);
+  const pricedLists = new Set<string | undefined>();
+  const otherLists = new Set<string | undefined>();
   let range: Range | undefined = emptyRange();
   let classCosts: ClassCosts | undefined = noClassCosts();
   for (const tally of tallies) {
     // A run with no calls must not make a cache count look stated when no other run states it.
     const isIdle = tally.observed.requests === 0 && knownValues(tally).requests === 0;
     addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
-    for (const cause of tally.causes) causes.push(cause);
+    addCauses(causes, tally.causes);
+    (tally.observed.estimated_cost === null ? otherLists : pricedLists).add(tally.priceList);
     if (range && tally.range) addRange(range, tally.range);
     else range = undefined;
     if (classCosts && tally.classCosts) addClassCosts(classCosts, tally.classCosts);
     else if (tally.observed.estimated_cost) classCosts = undefined;
   }
-  const priced = tallies.filter((tally) => tally.observed.estimated_cost !== null);
-  const lists = unique((priced.length > 0 ? priced : tallies).map((tally) => tally.priceList));
-  const isMixed = priced.length > 0 && lists.length > 1;
-  if (isMixed || causes.some(({ code }) => code === 'price_lists_differ')) {
+  if (pricedLists.size > 1 || causes.some(({ code }) => code === 'price_lists_differ')) {
     causes.push(sumGaps.cause('price_lists_differ'));
     if (range) {
       range.floor.cost = range.allowance.cost = 0;
@@ -136,8 +139,10 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
     }
     return { ...tallyOf({ ...observed, estimated_cost: null }, causes), range };
   }
-  const priceList = lists.length === 1 ? lists[0] : undefined;
-  return { ...tallyOf(observed, causes), priceList, range, classCosts };
+  const [first, ...others] = pricedLists.size > 0 ? pricedLists : otherLists;
+  const sum = tallyOf(observed, causes);
+  const priceList = others.length === 0 ? first : undefined;
+  return { observed: sum.observed, causes: sum.causes, priceList, range, classCosts };
 }
 
 /**
@@ -149,21 +154,17 @@ export function settleTally(tally: Tally): void {
   const { observed, causes, range = emptyRange() } = tally;
   const nulls = measuresOf(causes);
   const unsized = unsizedIn(range) & nulls;
-  range.unsizedRuns = emptyRange().unsizedRuns;
+  const { floor, allowance, unsizedRuns } = range;
+  unsizedRuns.input = unsizedRuns.output = unsizedRuns.total = unsizedRuns.cost = 0;
   markUnsized(range, unsized);
-  for (const [amount, measure] of RANGED_MEASURES) {
-    if (nulls & ONLY[measure]) continue;
-    range.floor[amount] = observed[measure] ?? 0;
-    range.allowance[amount] = 0;
-  }
+  if (!(nulls & ONLY.input_tokens))
+    [floor.input, allowance.input] = [observed.input_tokens ?? 0, 0];
+  if (!(nulls & ONLY.output_tokens))
+    [floor.output, allowance.output] = [observed.output_tokens ?? 0, 0];
+  if (!(nulls & ONLY.estimated_cost))
+    [floor.cost, allowance.cost] = [observed.estimated_cost ?? 0, 0];
   tally.range = range;
 }
-
-const RANGED_MEASURES = [
-  ['input', 'input_tokens'],
-  ['output', 'output_tokens'],
-  ['cost', 'estimated_cost'],
-] as const;
 
 function withoutEmptyCache(observed: Observed): Observed {
   const { cached_input_tokens: reads, cache_write_input_tokens: writes } = observed;

@@ -10,7 +10,7 @@ import {
   markUnsized,
   withoutFloor,
 } from './range.js';
-import { mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
+import { addCauses, mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
 
 export interface ModelTally extends Tally {
   model: string;
@@ -37,7 +37,9 @@ export interface Reduction {
 
 /** A sum is known only where every part is. */
 export function sumUsage(parts: readonly Usage[]): Usage {
-  const strayCauses = mergeCauses(concatAll(parts, (part) => part.strayCauses));
+  const strayCauses = mergeCauses(
+    parts.reduce<Cause[]>((all, it) => addCauses(all, it.strayCauses), []),
+  );
   const byModel = groupBy(
     concatAll(parts, (part) => part.models),
     (tally) => tally.model,
@@ -58,13 +60,13 @@ export function sumUsage(parts: readonly Usage[]): Usage {
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */
 export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Record<string, number> {
-  if (parts.length === 0) return {};
   const sums = new Map<string, number>();
   for (const amounts of parts) {
-    for (const currency of Object.keys(amounts)) {
+    for (const currency in amounts) {
       sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts[currency] ?? 0));
     }
   }
+  if (sums.size === 0) return {};
   return Object.fromEntries(
     [...sums]
       .filter(([, sum]) => Number.isFinite(sum))

@@ -50,7 +50,8 @@ export function settleRun(
   const sums = reduced.map(({ usage }) =>
     withRange(withoutCauses(usage, isLifted), isInDoubt, (cause) => mayOverstate(cause, extentOf)),
   );
-  const account = (): Account => ({ ...accountOf(evidence.entries, ownGaps, price), sums });
+  const account = (): Account =>
+    Object.assign(accountOf(evidence.entries, ownGaps, price), { sums });
   const lifted = concatAll(reduced, ({ usage }) => usage.causes)
     .concat(evidence.gaps)
     .filter(isLifted)
@@ -65,7 +66,7 @@ export function settleRun(
 export function runOf(run: Omit<Run, 'usage' | 'gaps' | 'sizes'>, priceList: string): Run {
   const { evidence, assumed, project, price, account, gapsOfSums } = run;
   const { usage, gaps, sizes } = reduce(account(), priceList);
-  usage.harnessEstimates = finiteEstimatesOf(evidence);
+  if (evidence.harnessEstimates) usage.harnessEstimates = finiteEstimatesOf(evidence);
   for (const gap of gapsOfSums) {
     gaps.push(gap);
     const saved = evidence.saved?.sizes?.get(gap.code);

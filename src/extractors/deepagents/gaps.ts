@@ -85,18 +85,22 @@ export const gaps = defineGaps({
   deepagents_messages_only: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'anything',
     summary: 'Graph state, streams, checkpoints and v3 events leave out side calls and retries.',
     remedy: `Pass --assume deepagents_messages_only, or ${RECORD_EVENTS}.`,
   },
   deepagents_not_streamed: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'occasional_calls',
     summary: 'A call shows no sign of streaming, so a lost reply could have been retried unseen.',
     remedy: 'Pass --assume deepagents_not_streamed, or record with `fabric-usage meter`.',
   },
   deepagents_chunks_unseen: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'nothing',
+    doubts: 'everything',
     summary: 'Python added up chunks that are not on record, from a server that may repeat usage.',
     remedy: `Pass --assume deepagents_chunks_unseen, or ${RECORD_EVENTS}.`,
   },

@@ -18,6 +18,8 @@ export const fabricGaps = defineGaps({
   model_usage_invalid: {
     reason: 'scope_unverified',
     kind: 'loss',
+    hides: 'anything',
+    doubts: 'everything',
     summary: "A Fabric result's usage accounting is malformed or contradicts itself.",
     remedy: "Report the finding's detail to the adapter's maker; record with `fabric-usage meter`.",
   },
@@ -28,6 +30,7 @@ export const fabricGaps = defineGaps({
   fabric_legacy_usage: {
     reason: 'scope_unverified',
     kind: 'blind_spot',
+    hides: 'anything',
     summary: "A Fabric result has the harness's own counts, which can leave out side calls.",
     remedy:
       "Add the run's artifacts folder, accept the counts with --assume fabric_legacy_usage, or record with `fabric-usage meter`.",
