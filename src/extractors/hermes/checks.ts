@@ -93,15 +93,10 @@ function uncountedCalls(session: Session): Gap[] {
       doubts: 'nothing',
     });
   } else if (sum.calls < replies) {
-    // A cut reply is not counted either, and has its own gap.
-    gaps.push(
-      requestsGap(
-        'replies_uncounted',
-        session,
-        Math.max(0, replies - sum.calls - cutReplies),
-        figures,
-      ),
-    );
+    // A cut reply is not counted either, and its own gap already allows for it.
+    const others = replies - sum.calls - cutReplies;
+    const gap = requestsGap('replies_uncounted', session, others, figures);
+    gaps.push(others > 0 ? gap : { ...gap, hides: 'nothing', clues: undefined });
   }
   return gaps;
 }
