@@ -21,6 +21,10 @@ export const codexGaps = defineGaps({
   turn_failed: losses.reword('attempt_lost', {
     detail: 'A turn failed, and its last request has no usage.',
   }),
+  first_count_unclear: losses.reword('attempt_lost', {
+    detail: "A resumed thread's first count may be a request, or only repeat an earlier one.",
+    remedy: ADD_ROLLOUTS,
+  }),
   compaction_without_usage: losses.reword('side_call_lost', {
     detail: 'The context was compacted, and the usage of that request was not logged.',
     remedy: 'Allow for it with --tolerate. Codex logs it from 0.153 on.',
@@ -36,8 +40,8 @@ export const codexGaps = defineGaps({
     remedy: WHOLE_COPY,
   }),
   no_own_turn: losses.reword('records_missing', {
-    detail: 'A rollout has no turn of its own, so it may have been copied too early.',
-    remedy: 'Copy the rollout again, or leave an unused thread out with --exclude.',
+    detail: 'A log has no turn of its own, so it may have been copied too early.',
+    remedy: 'Copy the file again, or leave an unused thread out with --exclude.',
   }),
   usage_unreadable: losses.reword('format_unsupported', {
     detail: 'A usage record has a shape that fabric-usage does not know.',
@@ -110,7 +114,7 @@ export const codexGaps = defineGaps({
     kind: 'blind_spot',
     hides: 'occasional_calls',
     summary: "Before 0.177, nothing shows whether the automatic reviewer's log is absent.",
-    remedy: "If you audit all of Codex's sessions/, none is: pass --assume codex_auto_review.",
+    remedy: "Audit all of Codex's sessions/, then use --tolerate or --assume codex_auto_review.",
   },
   codex_old_version: {
     reason: 'scope_unverified',

@@ -9,7 +9,7 @@
  *      "cached_input_tokens":4907,"cache_write_input_tokens":1173,"output_tokens":1683}}}
  *
  * Older rollouts have only a running total (running-total.ts). What Codex prints as it works is
- * read too (scan-stream.ts), but counts only for a thread whose rollout is absent.
+ * read too (scan-stream.ts, scan-app-server.ts), but counts only for a thread whose rollout is absent.
  */
 import { join } from 'node:path';
 import type { Gap } from '../../accounting/gaps.js';

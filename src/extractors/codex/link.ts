@@ -8,6 +8,7 @@ import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { inheritsTotal } from './records.js';
+import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
 import type { Stream } from './scan-stream.js';
 import type { CodexFacts } from './scan.js';
@@ -45,6 +46,9 @@ function parentsOf(threads: Threads): Map<string, string> {
     return rival ? undefined : timely?.root.id;
   };
   const parents = new Map<string, string>();
+  for (const { id, streams } of threads.values()) {
+    for (const { parentId } of streams) if (parentId !== undefined) parents.set(id, parentId);
+  }
   for (const child of rollouts) {
     const { id, role, parentId } = child.header;
     const parent = parentId ?? (role === 'review' ? reviewRootOf(child) : undefined);
@@ -59,7 +63,7 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
   const rollouts = family.flatMap((thread) => thread.rollouts);
   const streamsAlone = family.filter((thread) => thread.rollouts.length === 0);
   const { outcome = 'unknown', failure } = (root && endOf(root)) ?? {};
-  const project = (root?.rollouts[0] ?? rollouts[0])?.header.project;
+  const project = (root?.rollouts[0] ?? rollouts[0])?.header.project ?? root?.streams[0]?.project;
   return {
     id: rootId,
     harness: 'codex',
@@ -67,7 +71,8 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
       .flatMap((it) => (it === root ? it.madeUpIds : [it.id, ...it.madeUpIds]))
       .map((id) => `session:${id}`),
     outcome,
-    startedAt: earliest(rollouts.map(({ header }) => header.startedAt)),
+    startedAt:
+      earliest(rollouts.map(({ header }) => header.startedAt)) ?? root?.streams[0]?.startedAt,
     files: unique(family.flatMap((thread) => thread.files)),
     copies: family.flatMap((thread) => thread.copies),
     labels: statedLabels({ project, note: failure && `the last turn failed: ${failure}` }),
@@ -78,6 +83,9 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
       ...absentChildren(family, threads),
       ...absentParents(rootId, rollouts, threads),
       ...absentReviewers(rollouts),
+      ...(root || rollouts[0]
+        ? []
+        : [missing(family[0]?.streams[0] as Stream, `the parent ${rootId}`)]),
     ],
   };
 }
@@ -100,19 +108,34 @@ function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] 
 
 // A thread that has only streams
 
-/** Each invocation states the thread's running total, so the largest holds the others. */
+/**
+ * Each `exec` states the thread's running total, so the largest holds the others. To that come the
+ * later calls that the app server printed, once each, since two connections can see the same ones.
+ */
 function entriesOfStreams({ streams }: Thread): Entry[] {
-  const { total, calls = [] } = streams.reduce((a, b) => (reachOf(b) > reachOf(a) ? b : a));
-  if (!total) return calls;
-  const searches = streams.reduce((sum, it) => sum + (it.total?.webSearches ?? 0), 0);
-  return [{ ...total, webSearches: searches || undefined }];
+  let largest: Entry | undefined;
+  let searches = 0;
+  for (const { total } of streams) {
+    if (total && (!largest || reachOf(total.counts) > reachOf(largest.counts))) largest = total;
+    searches += total?.webSearches ?? 0;
+  }
+  const later = new Map<unknown, Entry>();
+  for (const { calls = [], totalsAfter } of streams) {
+    for (const [at, call] of calls.entries()) {
+      const total = totalsAfter?.[at];
+      const isHeld = largest && (!total || reachOf(total) <= reachOf(largest.counts));
+      if (!isHeld) later.set(total ? keyOf(total) : at, call);
+    }
+  }
+  return [
+    ...(largest ? [{ ...largest, webSearches: searches || undefined }] : []),
+    ...later.values(),
+  ];
 }
 
 /** A total that cannot be read may be the largest. */
-function reachOf({ total }: Stream): number {
-  if (!total) return -1;
-  const input = total.counts.input_tokens ?? NaN;
-  return Number.isNaN(input) ? Infinity : input;
+function reachOf({ input_tokens: input }: Counts): number {
+  return input === null || Number.isNaN(input) ? Infinity : input;
 }
 
 function gapsOfStreams({ streams }: Thread): Gap[] {
@@ -193,8 +216,9 @@ function rolloutsOutOfDate({ rollouts, streams, diverged }: Thread): Gap[] {
   if (diverged) return [...gaps, stale(first, `the copy in ${diverged.file} differs`)];
   const reach = Math.max(...rollouts.map((rollout) => rollout.peakInput));
   const ahead =
-    streams.find(({ total }) => (total?.counts.input_tokens ?? 0) > reach) ??
-    streams[turnsOf(rollouts)];
+    streams.find(
+      (it) => ((it.total?.counts ?? it.totalsAfter?.at(-1))?.input_tokens ?? 0) > reach,
+    ) ?? streams[turnsOf(rollouts)];
   return ahead ? [...gaps, stale(first, `${ahead.file} goes further`)] : gaps;
 }
 
@@ -254,7 +278,8 @@ function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
   for (const { file, mentions } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
     for (const { threadId, line, completedTurn } of mentions) {
       if (gaps.has(threadId)) continue;
-      const rollouts = threads.get(threadId)?.rollouts ?? [];
+      const { rollouts = [], streams = [] } = threads.get(threadId) ?? {};
+      if (!rollouts[0] && streams.some((it) => it.parentId !== undefined)) continue;
       if (!rollouts[0]) gaps.set(threadId, missing({ file, line }, `thread ${threadId}`));
       else if (completedTurn && !rollouts.some((it) => it.closedTurns.includes(completedTurn))) {
         gaps.set(threadId, stale(rollouts[0], `turn ${completedTurn} is not closed`));

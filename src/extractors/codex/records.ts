@@ -55,6 +55,11 @@ export function countsOf(stated: Read<typeof usage>): Counts | undefined {
   };
 }
 
+/** Codex's settings call the priority tier `fast`. */
+export function tierOf(setting: string | undefined): string | undefined {
+  return setting === 'fast' ? 'priority' : setting === 'default' ? undefined : setting;
+}
+
 /** The `info` of a `token_count` event: the thread's running total, and the last step in it. */
 export const countInfo = { total_token_usage: usage, last_token_usage: usage };
 
@@ -119,6 +124,10 @@ export const line = fields({
   },
   message: prefix(400),
   error: { message: prefix(400) },
+  // The output of `codex app-server`
+  method: word,
+  params: unread,
+  result: { userAgent: kind, codexHome: kind, thread: { cliVersion: kind } },
   // Forms from before 0.45, whose records have no `type`
   id: text,
   msg: { type: word },
@@ -150,12 +159,24 @@ const STREAM_TYPES = new Set<unknown>([
   'item.completed',
 ]);
 
+const APP_SERVER_METHOD = /^(?:thread|turn|item|codex\/event)\//;
+
 export function isCodexRecord(record: Line): boolean {
   const { type } = record;
   if (type !== undefined)
     return ROLLOUT_TYPES.has(type) ? isObjectAt(record.payload) : STREAM_TYPES.has(type);
   const isOldEvent = record.msg.type !== undefined && record.id !== undefined;
-  return isOldEvent || isOldRolloutHeader(record) || isOldStreamHeader(record);
+  return (
+    isOldEvent ||
+    isAppServerMessage(record) ||
+    isOldRolloutHeader(record) ||
+    isOldStreamHeader(record)
+  );
+}
+
+export function isAppServerMessage({ method, params, result }: Line): boolean {
+  if (method !== undefined) return APP_SERVER_METHOD.test(method) && params.kind === 'object';
+  return result.codexHome !== 'absent' || result.thread.cliVersion !== 'absent';
 }
 
 export function isOldRolloutHeader(record: Line): boolean {

@@ -9,6 +9,7 @@ import {
   countsOf,
   inheritsTotal,
   SINCE,
+  tierOf,
   usage,
   type Header,
   type Line,
@@ -237,7 +238,7 @@ export class RolloutReader {
     if (type === 'task_started' || type === 'turn_started') return this.#startTurn(record, event);
     if (type === 'thread_settings_applied') {
       const { model, service_tier: tier } = event.thread_settings;
-      this.#tier = tier === 'fast' ? 'priority' : tier === 'default' ? undefined : tier;
+      this.#tier = tierOf(tier);
       this.#model = model ?? this.#model;
     } else if (this.isReplaying) return;
     else if (this.#isImporting) this.#isImporting = type !== 'task_complete';

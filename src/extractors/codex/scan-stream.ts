@@ -23,8 +23,13 @@ export interface Stream extends Place {
   marks: (string | number)[];
   /** The thread's running total at the last completed turn. */
   total?: Entry;
-  /** Only a stream from before 0.45 has a count for each request. */
+  /** The app server, and `exec` before 0.45, print a count for each request. */
   calls?: Entry[];
+  /** From the app server: the running total after each call, and what it says of the thread. */
+  totalsAfter?: Counts[];
+  parentId?: string;
+  project?: string;
+  startedAt?: number;
   /** Losses that hold even if the rollout is here too. */
   gaps: Gap[];
   gapsIfAlone: Gap[];

@@ -1,8 +1,9 @@
 /** Splits a file into its rollouts and streams. There can be several, since files get joined. */
-import { kindOf } from '../../input/fields.js';
+import { isObjectAt, kindOf } from '../../input/fields.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import {
+  isAppServerMessage,
   isCodexRecord,
   isOldRolloutHeader,
   isOldStreamHeader,
@@ -10,6 +11,7 @@ import {
   type Header,
   type Line,
 } from './records.js';
+import { AppServerReader } from './scan-app-server.js';
 import { RolloutReader, type Rollout } from './scan-rollout.js';
 import { StreamReader, type Stream } from './scan-stream.js';
 
@@ -23,6 +25,7 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
   readonly #facts: CodexFacts = { rollouts: [], streams: [] };
   #rollout: RolloutReader | undefined;
   #stream: StreamReader | undefined;
+  #appServer: AppServerReader | undefined;
   #headerTime: string | undefined;
   /** The threads whose headers the current fork replays. */
   #ancestors = new Set<string | undefined>();
@@ -36,6 +39,8 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
     if (type === 'session_meta') this.#readHeader(record, line);
     else if (this.#rollout && (type === 'event_msg' || type === 'response_item')) {
       return this.#rollout.read(record, line);
+    } else if (type === undefined && this.#isOfAppServer(record)) {
+      return (this.#appServer ??= new AppServerReader(this.#file)).read(record, line);
     } else if (kindOf(record.payload) !== 'absent') {
       if (!this.#rollout)
         this.#startRollout({ ...madeUpHeader(record), isMissing: true }, record, line);
@@ -50,7 +55,14 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
 
   finish(): CodexFacts {
     this.#endPart();
-    return this.#facts;
+    const { rollouts, streams } = this.#facts;
+    return { rollouts, streams: streams.concat(this.#appServer?.finish() ?? []) };
+  }
+
+  /** Its other messages, such as `error`, have names that any JSON-RPC server might use. */
+  #isOfAppServer(record: Line): boolean {
+    const isRpc = record.method !== undefined || isObjectAt(record.result);
+    return isRpc && (this.#appServer !== undefined || isAppServerMessage(record));
   }
 
   /**
