@@ -123,3 +123,10 @@ describe('a gap', () => {
     expect((await rangeOf([opening, spawn, spawned()]))?.input_tokens?.allowance).toBeNull();
   });
 });
+
+test('a run goes by any other session id that its replies name', async () => {
+  const { runs } = await auditFiles({
+    's.jsonl': jsonl([opening, reply('m', {}, { session_id: 'other' })]),
+  });
+  expect(JSON.stringify(runs[0]!.identity)).toContain('session:other');
+});
