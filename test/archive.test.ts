@@ -56,17 +56,12 @@ describe.each(cases.filter(({ name }) => !/^(?:saved-report|archive)\//.test(nam
         seed: SEED,
         numRuns: 1,
       });
-      for (const [index, path] of order!.entries()) {
-        if (index < 3 || index === all.length - 1) {
-          expect(content(await audit({ paths: [folder, traces], by: 'day' })), path).toEqual(
-            expected,
-          );
-          expect(await archive({ folder, paths: [traces] })).toMatchObject({
-            added: 0,
-            updated: 0,
-          });
-        }
-        rmSync(path);
+      // A job's many files go several at a time.
+      for (const step = Math.ceil(all.length / 4); order!.length > 0;) {
+        const both = await audit({ paths: [folder, traces], by: 'day' });
+        expect(content(both), order!.join()).toEqual(expected);
+        expect(await archive({ folder, paths: [traces] })).toMatchObject({ added: 0, updated: 0 });
+        for (const path of order!.splice(0, step)) rmSync(path);
       }
       expect(stateOf(folder)).toEqual(before);
       expect(content(await audit({ paths: [folder], by: 'day' }))).toEqual(expected);

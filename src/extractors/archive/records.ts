@@ -11,6 +11,7 @@ export const row = fields({
   time,
   interval: { from: number, until: number },
   model: word,
+  likely_model: word,
   provider: word,
   id: text,
   input: count,

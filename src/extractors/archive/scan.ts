@@ -39,6 +39,7 @@ function entryOf(row: Row): Entry {
     },
     convention: undefined,
     model: row.model,
+    likelyModel: row.likely_model,
     provider: row.provider,
     responseId: row.id,
     time: row.time,

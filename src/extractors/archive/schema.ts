@@ -78,6 +78,7 @@ const callRow = z.object({
   time: moment,
   interval,
   model: name,
+  likely_model: name.describe('For a sum with no `model`: the one that its source names.'),
   provider: name,
   id: name.describe("The provider's id of the response."),
   input: count.describe('With cache reads and writes. An absent count is unknown, never zero.'),
