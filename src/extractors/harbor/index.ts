@@ -1,15 +1,23 @@
+/**
+ * The job folders of Harbor, https://github.com/harbor-framework/harbor. Each trial is a folder and
+ * one run, whatever its agent left in it. A trial's `result.json` looks like this:
+ *
+ *     {"trial_name":"sort__a1B2","task_name":"sort","agent_info":{"name":"codex"},
+ *      "agent_result":{"n_input_tokens":900,"n_output_tokens":50},"verifier_result":{"rewards":{"reward":1}}}
+ */
 import { dirname } from 'node:path';
 import type { Extractor } from '../extractor.js';
 import { harborGaps } from './gaps.js';
 import { linkHarborFiles } from './link.js';
-import { harborScanner, isHarborRecord, type HarborFacts } from './scanner.js';
+import { document, type Document } from './records.js';
+import { kindOfDocument, scanner, type HarborFacts } from './scan.js';
 
-/** Harbor's job folders. Each trial is one run, whatever its agent left in it. */
-export const harbor: Extractor<HarborFacts> = {
+export const harbor: Extractor<HarborFacts, Document> = {
   name: 'harbor',
   gaps: harborGaps,
-  recognises: isHarborRecord,
-  scanner: harborScanner,
+  fields: document,
+  recognises: (record) => kindOfDocument(record) !== undefined,
+  scanner,
   link: linkHarborFiles,
   // Under Harbor's own names, these files stand for their folder.
   companions: (files) =>

@@ -5,7 +5,7 @@ import { groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
 import { harborGaps } from './gaps.js';
-import type { HarborFacts, Job, Trial } from './scanner.js';
+import type { HarborFacts, Job, Trial } from './scan.js';
 
 const CANCELLED = 'CancelledError';
 const AGENT_STOPPED = ['AgentTimeoutError', CANCELLED];
