@@ -2,7 +2,7 @@
 import { sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { groupBy } from '../../collections.js';
+import { concatAll, groupBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
@@ -19,6 +19,7 @@ import {
 import type { Child, CostState, Log } from './scan-log.js';
 import {
   excessOver,
+  isExplainedBy,
   isShort,
   remaindersOf,
   sideCallBlindSpots,
@@ -49,10 +50,10 @@ export function indexLogs(sessions: readonly Session[]): LogIndex {
 
 export function accountForLogs(session: Session, index: LogIndex): Account {
   const { logs, replies, main } = session;
-  const children = logs.flatMap((log) => log.children).filter((it) => isOwn(it, session));
-  const sideCalls = logs
-    .flatMap((log) => log.sideCalls)
-    .filter((it) => it.purpose === 'title' || isOwn(it, session));
+  const children = concatAll(logs, (log) => log.children).filter((it) => isOwn(it, session));
+  const sideCalls = concatAll(logs, (log) => log.sideCalls).filter(
+    (it) => it.purpose === 'title' || isOwn(it, session),
+  );
   nameSubagents(replies, children);
 
   const calls = callsOf(replies);
@@ -61,9 +62,9 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
   const summary = stated && ownSummary(stated, session, listed, index);
   const isCustomEndpoint = main?.route === 'customEndpoint';
   const absentLogs = absentLogsOf(session, children, index);
-  const shown = logs
-    .flatMap((log) => log.gaps)
-    .filter((gap) => claudeGaps.is('records_missing', gap) || isOwn(gap, session));
+  const shown = concatAll(logs, (log) => log.gaps).filter(
+    (gap) => claudeGaps.is('records_missing', gap) || isOwn(gap, session),
+  );
   const gaps = shown.concat(
     checkReplies(replies, { isCustomEndpoint, writesZeros: true }),
     checkFinal(replies),
@@ -81,15 +82,16 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
         )
       : [],
   );
-  const remainders = summary
-    ? remaindersOf(summary, calls, {
-        interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
-        sideCalls,
-        unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
-        lacksReplies:
-          absentLogs.length > 0 || shown.some(({ reason }) => reason !== 'unfinished_work'),
-      })
-    : [];
+  const remainders =
+    summary && !isExplainedBy(summary, listed)
+      ? remaindersOf(summary, calls, {
+          interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
+          sideCalls,
+          unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
+          lacksReplies:
+            absentLogs.length > 0 || shown.some(({ reason }) => reason !== 'unfinished_work'),
+        })
+      : [];
   const entries = remainders.length > 0 ? calls.concat(remainders) : calls;
   if (isCustomEndpoint || main?.route === undefined) doubtZeroThinking(entries);
   return { entries, gaps, summary };
@@ -134,6 +136,7 @@ function absentLogsOf(
   children: readonly Child[],
   { agentIds }: LogIndex,
 ): Gap[] {
+  if (main && children.length === 0) return [];
   const hasFolder = (name: string): boolean =>
     logs.some(({ file }) => file.split(/[\\/]/).includes(name));
   const absent = children.filter((it) =>

@@ -2,6 +2,7 @@
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
+import { concatAll } from '../../collections.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
@@ -40,9 +41,9 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const printed = distinctReplies(streams);
   const results = resultsOf(streams);
   const isCustomEndpoint = streams.some((it) => it.servedByAnthropic === false);
-  const gaps = streams
-    .flatMap((it) => it.gaps)
-    .concat(checkReplies(printed, { isCustomEndpoint, writesZeros: false }));
+  const gaps = concatAll(streams, (it) => it.gaps).concat(
+    checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
+  );
   const gains = results.flatMap(({ gained }) => gained ?? []);
   const summary = addSummaries(gains.concat(summariesWithoutGains(streams, gaps)));
   const lostAttempt = gaps.some(({ code }) => code === 'attempt_lost');
@@ -81,7 +82,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     for (const reply of replies) if (isMain(reply)) unfinished.delete(reply);
   const remainders = remaindersOf(summary, listed, {
     interval,
-    sideCalls: streams.flatMap((it) => it.sideCalls),
+    sideCalls: concatAll(streams, (it) => it.sideCalls),
     unfinished,
     lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
   });
@@ -182,25 +183,23 @@ function blindSpots(
   return lone.concat(
     // A summary counts the input of a dropped attempt, which explains an excess just as well.
     sideCallBlindSpots(
-      streams.flatMap((it) => it.sideCalls),
+      concatAll(streams, (it) => it.sideCalls),
       lostAttempt ? undefined : excess,
     ),
-    streams
-      .flatMap((it) => it.unprinted)
-      .map((it) =>
-        claudeGaps.at('subagent_unprinted', it, {
-          thread: it.thread,
-          interval: instant(it.time),
-          clues: { inputTokens: wholeInput(it.counts) },
-        }),
-      ),
+    concatAll(streams, (it) => it.unprinted).map((it) =>
+      claudeGaps.at('subagent_unprinted', it, {
+        thread: it.thread,
+        interval: instant(it.time),
+        clues: { inputTokens: wholeInput(it.counts) },
+      }),
+    ),
     titling.map((it) => claudeGaps.at('claude_title_in_flight', it, { purpose: 'title' })),
   );
 }
 
 /** The counts of every reply that the streams show, on a line or in a tool's result. */
 function shownBy(streams: readonly Stream[], printed: readonly Reply[]): Counts {
-  return addCounts(totalOf(callsOf(printed)), totalOf(streams.flatMap((it) => it.unprinted)));
+  return addCounts(totalOf(callsOf(printed)), totalOf(concatAll(streams, (it) => it.unprinted)));
 }
 
 /** Older results state only a running total, which some versions carry over into a resumed process. */
@@ -285,7 +284,7 @@ function summaryOfTurn({ file, line, turnUsage: counts }: Result): Summary {
 
 function resultsOf(streams: readonly Stream[]): Result[] {
   if (streams.length === 1) return streams[0]?.results.slice() ?? [];
-  const results = streams.flatMap((stream) => stream.results);
+  const results = concatAll(streams, (stream) => stream.results);
   return [...new Map(results.map((result) => [result.key, result])).values()];
 }
 

@@ -70,6 +70,15 @@ export function readReply(
     requested: false,
     characters: 0,
     key: undefined,
+    // `copySignals` fills these. Adding them later would give each reply a second allocation.
+    cacheWrite1hTokens: undefined,
+    tier: undefined,
+    region: undefined,
+    webSearches: undefined,
+    fileSearches: undefined,
+    audioInputTokens: undefined,
+    earlyRefusal: undefined,
+    reportedCost: undefined,
   };
   if (parts.length > 1) {
     reply.passes = parts

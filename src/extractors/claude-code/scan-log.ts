@@ -71,6 +71,7 @@ export interface Child extends Place {
 
 /** An `api-request`, which is written before each attempt is sent. */
 interface Request {
+  id: string | undefined;
   line: number;
   /** How many replies the log has by then. */
   replies: number;
@@ -89,7 +90,8 @@ export class LogScanner {
   hasConversation = false;
   readonly #conversation: Conversation;
   readonly #children = new Map<string, Child>();
-  readonly #requests = new Map<string | undefined, Request>();
+  /** The requests before the last that have no answer. */
+  readonly #unanswered = new Map<string | undefined, Request>();
   #lastRequest: Request | undefined;
   /** The line of a `compact_boundary` with which the conversation opens. */
   #opensCompacted: number | undefined;
@@ -156,13 +158,15 @@ export class LogScanner {
     const closedUnused = log.costStates.some(({ models }) => models.length === 0);
     if (!this.hasConversation && !closedUnused)
       this.#conversation.flag('records_missing', log.line);
-    log.hasRequests = this.#requests.size > 0;
+    log.hasRequests = this.#lastRequest !== undefined;
     log.children = [...this.#children.values()];
-    this.#requests.forEach((request, id) => request.answered || this.#flagUnanswered(request, id));
+    for (const request of [...this.#unanswered.values(), this.#lastRequest]) {
+      if (request && !request.answered) this.#flagUnanswered(request);
+    }
     return log;
   }
 
-  #flagUnanswered({ line, replies, followedBy }: Request, id = ''): void {
+  #flagUnanswered({ id = '', line, replies, followedBy }: Request): void {
     const { log } = this;
     // A later copy of the log can have the answer to an open or interrupted request, so those are no marks.
     if (followedBy === 'error' || followedBy === 'request') log.marks.push(id);
@@ -213,9 +217,10 @@ export class LogScanner {
     if (!reply) return;
 
     const requestId = record.requestRef;
-    const request = requestId === undefined ? undefined : this.#requests.get(requestId);
+    const last = this.#lastRequest;
+    const request = requestId && (last?.id === requestId ? last : this.#unanswered.get(requestId));
     if (request) reply.requested = request.answered = true;
-    else if (requestId && this.#lastRequest) this.#conversation.flag('records_missing', line);
+    else if (requestId && last) this.#conversation.flag('records_missing', line);
     // An aborted reply can be written after the summary that counts it, so its request decides.
     log.activeSinceSummary ||= !request;
     this.#lastReplyId = reply.responseId;
@@ -310,14 +315,19 @@ export class LogScanner {
     const { log } = this;
     if (log.agentId === undefined && this.#expectsBase && !record.base)
       this.#conversation.flag('process_killed', line);
-    if (this.#lastRequest) this.#lastRequest.followedBy ??= 'request';
+    const last = this.#lastRequest;
+    if (last && !last.answered) {
+      last.followedBy ??= 'request';
+      this.#unanswered.set(last.id, last);
+    }
     this.#lastRequest = {
+      id: record.id,
       line,
       replies: log.replies.length,
       answered: false,
       followedBy: undefined,
     };
-    this.#requests.set(record.id, this.#lastRequest);
+
     this.#expectsBase = log.activeSinceSummary = true;
     this.#lastReplyId = undefined;
   }

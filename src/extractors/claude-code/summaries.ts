@@ -8,7 +8,8 @@ import {
   countsBeyond,
   fallsShort,
   NO_COUNTS,
-  sumCounts,
+  plus,
+  ZERO_COUNTS,
   type CountField,
   type Counts,
 } from '../../accounting/counts.js';
@@ -78,7 +79,19 @@ function plusKnown(a: number | undefined, b: number | undefined): number | undef
 }
 
 export function totalOf(items: readonly { counts: Counts }[]): Counts {
-  return sumCounts(items.map(({ counts }) => counts));
+  // Unlike `sumCounts`, this makes no object for each item.
+  const total = { ...ZERO_COUNTS };
+  for (const { counts } of items) {
+    total.input_tokens = plus(total.input_tokens, counts.input_tokens);
+    total.cached_input_tokens = plus(total.cached_input_tokens, counts.cached_input_tokens);
+    total.cache_write_input_tokens = plus(
+      total.cache_write_input_tokens,
+      counts.cache_write_input_tokens,
+    );
+    total.output_tokens = plus(total.output_tokens, counts.output_tokens);
+    total.reasoning_tokens = plus(total.reasoning_tokens, counts.reasoning_tokens);
+  }
+  return total;
 }
 
 /** Whether `whole` is below `part` in any count that is billed. */
@@ -187,6 +200,15 @@ export function remaindersOf(
     });
   }
   return remainders;
+}
+
+/** Whether a summary counts just these calls, as it does in most logs. It then leaves no remainder. */
+export function isExplainedBy(summary: Summary, listed: Counts): boolean {
+  const total = totalOf(summary.models);
+  return (
+    searchesOf(summary.models) === 0 &&
+    BILLED_FIELDS.every((field) => total[field] === listed[field])
+  );
 }
 
 /** Whether a summary holds these calls under each model's own name. */
