@@ -161,6 +161,10 @@ const STREAM_TYPES = new Set<unknown>([
 
 const APP_SERVER_METHOD = /^(?:thread|turn|item|codex\/event)\//;
 
+export function isRolloutType(type: string | undefined): boolean {
+  return ROLLOUT_TYPES.has(type);
+}
+
 export function isCodexRecord(record: Line): boolean {
   const { type } = record;
   if (type !== undefined)

@@ -2,7 +2,7 @@
  * Before 0.153, Codex states usage only in `token_count` events, called counts here. A count has no
  * id, and most counts are not requests, so each is judged by what it does to the running total.
  */
-import { countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { addCounts, countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { kindOf, type Read } from '../../input/fields.js';
 import { countsOf, type countInfo } from './records.js';
 
@@ -48,6 +48,15 @@ export class RunningTotal {
       return UNCHANGED;
     }
     const { total_token_usage: total, last_token_usage: last } = info;
+    // An echo whose total rose by just what its record stated needs no more reading.
+    const echoed = this.#awaitedEcho;
+    const expected = echoed && this.#total && addCounts(this.#total, echoed);
+    if (
+      expected?.input_tokens === total.input_tokens &&
+      expected.output_tokens === total.output_tokens
+    ) {
+      return this.advance(expected, echoed, undefined, last.total_tokens);
+    }
     return this.advance(countsOf(total), countsOf(last), total.total_tokens, last.total_tokens);
   }
 

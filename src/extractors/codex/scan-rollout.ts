@@ -52,6 +52,19 @@ const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;
 const SPAWN_RESULT = /^\s*\{\s*"agent_id"\s*:\s*"([\w-]+)"/;
 /** Versions up to 0.142 name the reviewer only in a developer message. */
 const REVIEWER_NOTICE = /`approvals_reviewer` is `(?:auto_review|guardian_subagent)`/;
+/** The commonest events and items. Any other kind, even a new one, is searched for thread ids. */
+const NAMES_NO_THREAD = new Set<unknown>([
+  'CommandExecution',
+  'Reasoning',
+  'AgentMessage',
+  'UserMessage',
+  'FileChange',
+  'agent_message',
+  'agent_reasoning',
+  'user_message',
+  'exec_command_end',
+  'patch_apply_end',
+]);
 /** The app can import another agent's session. Its turns are text, for which no request was made. */
 const IMPORTED_TURN = 'external-import-turn-';
 /** A UUIDv7 begins with the time of its making. */
@@ -252,6 +265,7 @@ export class RolloutReader {
     else {
       const item = type === 'item_completed' ? event.item : event;
       const kind = item.type;
+      if (NAMES_NO_THREAD.has(kind)) return;
       if (kind === 'EnteredReviewMode' || kind === 'entered_review_mode') {
         this.#turns.enterReview({ line: this.#line, time: this.#readTime(record) });
       } else addMentions(item, this.#line, this.#rollout.mentions);
@@ -342,7 +356,8 @@ export class RolloutReader {
   }
 
   #readToolResult(result: Payload): void {
-    const output = result.output.text ?? result.output.wrapped.content ?? '';
+    const { output: stated } = result;
+    const output = stated.text ?? stated.wrapped.content ?? '';
     this.#turns.current.toolResult(output.includes('aborted') && ABORTED_TOOL.test(output));
     if (this.#spawnCalls.size === 0 || !this.#spawnCalls.delete(result.call_id)) return;
     const threadId = SPAWN_RESULT.exec(output)?.[1];

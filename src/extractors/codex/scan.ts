@@ -7,6 +7,7 @@ import {
   isCodexRecord,
   isOldRolloutHeader,
   isOldStreamHeader,
+  isRolloutType,
   readHeader,
   type Header,
   type Line,
@@ -37,9 +38,8 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
   read(record: Line, line: number): void {
     const { type } = record;
     if (type === 'session_meta') this.#readHeader(record, line);
-    else if (this.#rollout && (type === 'event_msg' || type === 'response_item')) {
-      return this.#rollout.read(record, line);
-    } else if (type === undefined && this.#isOfAppServer(record)) {
+    else if (this.#rollout && isRolloutType(type)) return this.#rollout.read(record, line);
+    else if (type === undefined && this.#isOfAppServer(record)) {
       return (this.#appServer ??= new AppServerReader(this.#file)).read(record, line);
     } else if (kindOf(record.payload) !== 'absent') {
       if (!this.#rollout)
