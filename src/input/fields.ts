@@ -120,6 +120,17 @@ export const length = single(
   (parsed) => asString(parsed)?.length,
 );
 
+/** A string of at most `limit` characters. A longer one reads as undefined, and costs little. */
+export function short(limit: number): Field<string | undefined> {
+  const within = (value: string | undefined): string | undefined =>
+    value && value.length <= limit ? value : undefined;
+  // JSON takes at most six bytes for a character.
+  return single(
+    (cell) => (cells.sizeIn(cell) <= 6 * limit ? within(cells.textIn(cell, limit + 1)) : undefined),
+    (parsed) => within(asString(parsed)),
+  );
+}
+
 /** A token count: null if it is absent or null, and NaN if it is anything but a whole number from 0 up. */
 export const count = single(
   (cell) => (cells.isPresentIn(cell) ? asCount(cells.numberIn(cell)) : null),

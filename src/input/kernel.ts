@@ -145,6 +145,10 @@ export function textIn(cell: number, limit?: number): string | undefined {
   return hasText(cell) ? decode(startOf(cell) + 1, integerAt(cell + END) - 1, limit) : undefined;
 }
 
+export function sizeIn(cell: number): number {
+  return hasText(cell) ? integerAt(cell + END) - startOf(cell) - 2 : 0;
+}
+
 export function timeIn(cell: number): number | undefined {
   if (!hasText(cell)) return undefined;
   const time = kernel.usualTime(startOf(cell) + 1, integerAt(cell + END) - 1);

@@ -53,6 +53,9 @@ const SINGLES = [
   single(f.word, string),
   single(f.text, string),
   ...[1, 3, 17].map((size) => single(f.prefix(size), (it) => string(it)?.slice(0, size))),
+  ...[1, 3, 17].map((size) =>
+    single(f.short(size), (it) => ((string(it)?.length ?? Infinity) <= size ? it : undefined)),
+  ),
   single(f.length, (it) => string(it)?.length),
   single(f.count, (it) => (it == null ? null : Number.isSafeInteger(it) && it >= 0 ? it : NaN)),
   single(f.number, (it) => (Number.isFinite(it) ? it : undefined)),

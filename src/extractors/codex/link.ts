@@ -2,9 +2,8 @@
 import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { earliest, groupBy, topFinder, unique } from '../../collections.js';
+import { concatAll, earliest, groupBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { inheritsTotal } from './records.js';
@@ -27,8 +26,8 @@ export function link(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
 }
 
 function parentsOf(threads: Threads): Map<string, string> {
-  const rollouts = [...threads.values()].flatMap((thread) => thread.rollouts);
-  const reviews = rollouts.flatMap(({ header, reviews }) =>
+  const rollouts = concatAll(threads.values(), (thread) => thread.rollouts);
+  const reviews = concatAll(rollouts, ({ header, reviews }) =>
     reviews.map((it) => ({ ...it, root: header })),
   );
   const reviewsByTurn = groupBy(reviews, (review) => review.turnId);
@@ -60,33 +59,43 @@ function parentsOf(threads: Threads): Map<string, string> {
 /** The root itself may have no file. */
 function runOf(rootId: string, family: readonly Thread[], threads: Threads): RunEvidence {
   const root = threads.get(rootId);
-  const rollouts = family.flatMap((thread) => thread.rollouts);
-  const streamsAlone = family.filter((thread) => thread.rollouts.length === 0);
-  const { outcome = 'unknown', failure } = (root && endOf(root)) ?? {};
+  const rollouts = concatAll(family, (thread) => thread.rollouts);
+  const end = root && endOf(root);
+  const entries = distinctCalls(rollouts, threads);
+  const aliases: string[] = [];
+  const gaps: Gap[][] = [];
+  for (const thread of family) {
+    if (thread !== root) aliases.push(`session:${thread.id}`);
+    for (const id of thread.madeUpIds) aliases.push(`session:${id}`);
+    const hasRollout = thread.rollouts.length > 0;
+    if (!hasRollout) for (const entry of entriesOfStreams(thread)) entries.push(entry);
+    gaps.push(hasRollout ? gapsOfRollouts(thread) : gapsOfStreams(thread));
+  }
+  for (const rollout of rollouts) gaps.push(doubtfulFirstCount(rollout, threads));
+  gaps.push(
+    absentChildren(family, threads),
+    absentParents(rootId, rollouts, threads),
+    absentReviewers(rollouts),
+  );
+  if (!root && !rollouts[0])
+    gaps.push([missing(family[0]?.streams[0] as Stream, `the parent ${rootId}`)]);
+
+  const labels: RunEvidence['labels'] = {};
   const project = (root?.rollouts[0] ?? rollouts[0])?.header.project ?? root?.streams[0]?.project;
+  if (project !== undefined) labels.project = project;
+  if (end?.failure) labels.note = `the last turn failed: ${end.failure}`;
   return {
     id: rootId,
     harness: 'codex',
-    aliases: family
-      .flatMap((it) => (it === root ? it.madeUpIds : [it.id, ...it.madeUpIds]))
-      .map((id) => `session:${id}`),
-    outcome,
+    aliases,
+    outcome: end?.outcome ?? 'unknown',
     startedAt:
       earliest(rollouts.map(({ header }) => header.startedAt)) ?? root?.streams[0]?.startedAt,
-    files: unique(family.flatMap((thread) => thread.files)),
-    copies: family.flatMap((thread) => thread.copies),
-    labels: statedLabels({ project, note: failure && `the last turn failed: ${failure}` }),
-    entries: distinctCalls(rollouts, threads).concat(streamsAlone.flatMap(entriesOfStreams)),
-    gaps: [
-      ...family.flatMap((it) => (it.rollouts.length > 0 ? gapsOfRollouts(it) : gapsOfStreams(it))),
-      ...rollouts.flatMap((rollout) => doubtfulFirstCount(rollout, threads)),
-      ...absentChildren(family, threads),
-      ...absentParents(rootId, rollouts, threads),
-      ...absentReviewers(rollouts),
-      ...(root || rollouts[0]
-        ? []
-        : [missing(family[0]?.streams[0] as Stream, `the parent ${rootId}`)]),
-    ],
+    files: unique(concatAll(family, (thread) => thread.files)),
+    copies: concatAll(family, (thread) => thread.copies),
+    labels,
+    entries,
+    gaps: concatAll(gaps, (some) => some),
   };
 }
 
@@ -139,7 +148,7 @@ function reachOf({ input_tokens: input }: Counts): number {
 }
 
 function gapsOfStreams({ streams }: Thread): Gap[] {
-  const gaps = streams.flatMap(({ gaps, gapsIfAlone, calls }) => [
+  const gaps = concatAll(streams, ({ gaps, gapsIfAlone, calls }) => [
     // Usage comes only at the end of a turn, so a stream that stops early lacks all of it.
     ...gaps.map((gap): Gap =>
       calls || !codexGaps.is('turn_unfinished', gap) ? gap : { ...gap, hides: 'anything' },
@@ -166,14 +175,14 @@ function endOf(thread: Thread): Pick<Stream, 'outcome' | 'failure'> | undefined 
 function failedStreamOf({ rollouts, streams }: Thread): Stream | undefined {
   const failed = streams.filter(({ outcome }) => outcome === 'failed');
   if (failed.length === 0 || streams.length < turnsOf(rollouts)) return undefined;
-  const open = rollouts.flatMap(({ gaps }) => gaps.filter(isNamed('turn_unfinished')));
+  const open = concatAll(rollouts, ({ gaps }) => gaps.filter(isNamed('turn_unfinished')));
   return failed.length >= open.length ? failed[0] : undefined;
 }
 
 function gapsOfRollouts(thread: Thread): Gap[] {
   const { rollouts, streams } = thread;
   const detail = failedStreamOf(thread)?.failure;
-  const own = rollouts.flatMap(({ gaps, calls }) =>
+  const own = concatAll(rollouts, ({ gaps, calls }) =>
     gaps.map((gap) => {
       if (!detail || !codexGaps.is('turn_unfinished', gap)) return gap;
       const { thread: id, interval } = gap;
@@ -185,15 +194,14 @@ function gapsOfRollouts(thread: Thread): Gap[] {
     }),
   );
   const hasEveryStream = streams.length >= turnsOf(rollouts);
-  return [
-    ...own,
-    ...notShownBy(
+  return own.concat(
+    notShownBy(
       own,
-      streams.flatMap(({ gaps }) => gaps),
+      concatAll(streams, ({ gaps }) => gaps),
     ),
-    ...(hasEveryStream ? [] : rollouts.flatMap((it) => it.gapsWithoutStreams)),
-    ...rolloutsOutOfDate(thread),
-  ];
+    hasEveryStream ? [] : concatAll(rollouts, (it) => it.gapsWithoutStreams),
+    rolloutsOutOfDate(thread),
+  );
 }
 
 /** A lost request that both a rollout and its stream show must be allowed for only once. */
@@ -275,7 +283,10 @@ function sourcesOf(fork: Rollout, threads: Threads): Rollout[] {
 
 function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
   const gaps = new Map<string, Gap>();
-  for (const { file, mentions } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
+  for (const { file, mentions } of concatAll<Thread, Rollout | Stream>(family, (it) => [
+    ...it.rollouts,
+    ...it.streams,
+  ])) {
     for (const { threadId, line, completedTurn } of mentions) {
       if (gaps.has(threadId)) continue;
       const { rollouts = [], streams = [] } = threads.get(threadId) ?? {};
@@ -291,8 +302,10 @@ function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
 
 /** A parent must be there, and must name each child that it spawned. */
 function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Threads): Gap[] {
-  const named = new Set(rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)));
-  return rollouts.flatMap((child) => {
+  const children = rollouts.filter(({ header }) => header.role !== 'root' || header.parentId);
+  if (children.length === 0) return [];
+  const named = new Set(concatAll(rollouts, ({ mentions }) => mentions.map((it) => it.threadId)));
+  return children.flatMap((child) => {
     const { role, parentId, id } = child.header;
     if (parentId === undefined)
       return role !== 'root' && id === rootId ? missing(child, 'the parent thread') : [];
@@ -305,14 +318,16 @@ function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Th
 }
 
 function absentReviewers(rollouts: readonly Rollout[]): Gap[] {
-  const reviews = rollouts.flatMap(({ file, reviews }) =>
+  const reviews = concatAll(rollouts, ({ file, reviews }) =>
     reviews.map(({ line }) => ({ file, line })),
   );
   const found = rollouts.filter(({ header }) => header.role === 'review').length;
   const gaps = reviews.slice(found).map((place) => missing(place, 'the thread of a review'));
-  const copies = rollouts.flatMap((rollout) => rollout.reviewerCalls);
+  const copies = concatAll(rollouts, (rollout) => rollout.reviewerCalls);
   if (copies.length === 0) return gaps;
-  const recorded = new Set(rollouts.flatMap(({ calls }) => calls.map((call) => call.responseId)));
+  const recorded = new Set(
+    concatAll(rollouts, ({ calls }) => calls.map((call) => call.responseId)),
+  );
   const copy = copies.find(({ responseId }) => !recorded.has(responseId));
   // The parent's copies are counted, so only an attempt that was lost can be missing.
   return copy

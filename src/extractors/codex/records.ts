@@ -11,6 +11,7 @@ import {
   prefix,
   present,
   reread,
+  short,
   text,
   time,
   unread,
@@ -74,8 +75,8 @@ export const activity = {
 };
 
 const settings = { model: word, service_tier: word };
-/** Long enough to hold a spawned child's id, or the whole notice of an interrupted tool. */
-const toolResult = prefix(140);
+/** Long enough for all that Codex writes as the result of an interrupted tool. */
+const notice = short(140);
 
 /** One shape serves every type of rollout line. Keys that only rare lines have are read apart. */
 const payload = {
@@ -88,7 +89,7 @@ const payload = {
   call_id: text,
   action: { type: word },
   content: unread,
-  output: either({ text: toolResult, wrapped: { content: toolResult } }),
+  output: either({ notice, start: prefix(140), wrapped: { content: notice } }),
   // token_usage_record
   response_id: text,
   model: word,

@@ -356,11 +356,11 @@ export class RolloutReader {
   }
 
   #readToolResult(result: Payload): void {
-    const { output: stated } = result;
-    const output = stated.text ?? stated.wrapped.content ?? '';
-    this.#turns.current.toolResult(output.includes('aborted') && ABORTED_TOOL.test(output));
+    const { output } = result;
+    const notice = output.notice ?? output.wrapped.content;
+    this.#turns.current.toolResult(notice !== undefined && ABORTED_TOOL.test(notice));
     if (this.#spawnCalls.size === 0 || !this.#spawnCalls.delete(result.call_id)) return;
-    const threadId = SPAWN_RESULT.exec(output)?.[1];
+    const threadId = SPAWN_RESULT.exec(output.start ?? notice ?? '')?.[1];
     if (threadId !== undefined) this.#rollout.mentions.push({ threadId, line: this.#line });
   }
 
