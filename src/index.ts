@@ -11,7 +11,7 @@ export type { State } from './accounting/tally.js';
 export type { ArmSummary, Metric, Rewards } from './analysis/arm.js';
 export type { Basis } from './analysis/basis.js';
 export type { Blame, RunFinding, RunStanding } from './analysis/blame.js';
-export type { Call } from './analysis/calls.js';
+export type { Call, RunCalls } from './analysis/calls.js';
 export {
   check,
   exitStatus,

@@ -1,10 +1,13 @@
 import { plus } from '../accounting/counts.js';
-import { placeOfRun, type Entry, type Purpose } from '../accounting/evidence.js';
+import { placeOfRun, type Entry, type Outcome, type Purpose } from '../accounting/evidence.js';
+import { nullsTotal } from '../accounting/gaps.js';
 import type { Observed } from '../accounting/measures.js';
 import { measureEntry } from '../accounting/account.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
+import { sortedUnique } from '../collections.js';
 import { isoTime } from './identity.js';
+import { projectName } from './projects.js';
 import type { Run } from './run.js';
 
 /** One model call, or what a summary holds beyond its calls. A run's rows add up to `observed`. */
@@ -41,6 +44,38 @@ export interface Call {
   estimated_cost_nano_usd: number | null;
   file: string;
   line: number;
+}
+
+/** A run with its calls. It may have none, if it died before its first. */
+export interface RunCalls {
+  id: string;
+  harness: string;
+  state: State;
+  outcome: Outcome;
+  started_at: string | null;
+  /** The last folder of its repository. */
+  project: string | null;
+  /** The codes of the gaps that leave its total unknown, and of those that were lifted. */
+  gaps: string[];
+  assumed: string[];
+  calls: Call[];
+}
+
+export function* runsWithCalls(runs: readonly Run[]): Generator<RunCalls> {
+  for (const run of runs) {
+    const { evidence, usage, assumed, project } = run;
+    yield {
+      id: evidence.id,
+      harness: evidence.harness,
+      state: stateOf(usage.causes),
+      outcome: evidence.outcome,
+      started_at: isoTime(evidence.startedAt) ?? null,
+      project: project === undefined ? null : projectName(project),
+      gaps: sortedUnique(usage.causes.filter(nullsTotal).map(({ code }) => code)),
+      assumed,
+      calls: [...callsOf([run])],
+    };
+  }
 }
 
 type Source = Omit<Entry, 'counts'>;

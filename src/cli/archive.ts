@@ -39,7 +39,7 @@ function linesOf(folder: string, result: ArchiveResult): string[] {
   return [
     `Runs: ${n(added)} added, ${n(updated)} updated, ${n(kept)} kept. Calls in ${folder}: ${n(calls)}.`,
     ...(left_out > 0
-      ? [`Left out, as a saved report has no calls: ${n(left_out)} of its runs.`]
+      ? [`Runs left out, as they come from reports or exports of this tool: ${n(left_out)}.`]
       : []),
     ...damaged.map((path) => `Damaged, and left as it is: ${path}`),
   ];

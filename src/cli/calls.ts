@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { listCalls, type CallList } from '../index.js';
 import { callsCsv, callsJsonl, callsView } from '../render/calls.js';
 import { printable } from '../render/escape.js';
+import { callsOtlp } from '../render/otlp.js';
 import { sourceCaveats } from '../render/source-words.js';
 import { text } from '../render/text.js';
 import {
@@ -19,6 +20,7 @@ export const renderers = {
   text: (list, style) => text(callsView(list), style),
   csv: callsCsv,
   jsonl: callsJsonl,
+  otlp: callsOtlp,
 } satisfies Renderers<CallList>;
 
 type Flags = InputFlags & OutputFlags<keyof typeof renderers>;
@@ -35,6 +37,7 @@ export function addCallsCommand(program: Command): void {
     command,
     'fabric-usage calls traces/session.jsonl',
     'fabric-usage calls traces --format csv --output calls.csv',
+    'fabric-usage calls traces --format otlp --output spans.jsonl',
   );
 }
 

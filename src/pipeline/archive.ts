@@ -33,7 +33,7 @@ export interface ArchiveResult {
   kept: number;
   /** How many calls the archive now has. */
   calls: number;
-  /** Runs of saved reports, which have no calls to keep. */
+  /** Runs of saved reports and exported spans, which lack the evidence that an archive keeps. */
   left_out: number;
   /** Files of the archive that are damaged. They are left as they are. */
   damaged: string[];

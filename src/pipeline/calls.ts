@@ -1,5 +1,5 @@
 import { stateOf } from '../accounting/tally.js';
-import { callsOf, type Call } from '../analysis/calls.js';
+import { callsOf, runsWithCalls, type Call, type RunCalls } from '../analysis/calls.js';
 import { buildOverview } from '../analysis/overview.js';
 import { provenanceOf, type Provenance } from '../analysis/provenance.js';
 import { auditWith, type AuditOptions } from './audit.js';
@@ -7,6 +7,8 @@ import { auditWith, type AuditOptions } from './audit.js';
 export interface CallList extends Provenance {
   /** Run by run. The rows are made as they are read, and can be read more than once. */
   calls: Iterable<Call>;
+  /** The same calls under their runs, with the runs that have none. */
+  runs: Iterable<RunCalls>;
   /** How many runs are not exact. Such a run may have calls that no row shows. */
   inexactRuns: number;
 }
@@ -17,6 +19,7 @@ export function listCalls(options: Omit<AuditOptions, 'by'> = {}): Promise<CallL
     (runs, context) => ({
       ...provenanceOf(buildOverview(runs, context)),
       calls: { [Symbol.iterator]: () => callsOf(runs) },
+      runs: { [Symbol.iterator]: () => runsWithCalls(runs) },
       inexactRuns: runs.filter((run) => stateOf(run.usage.causes) !== 'exact').length,
     }),
     options,

@@ -10,7 +10,15 @@ import { compareText, concatAll, earliest, groupBy } from '../collections.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
-import { aliasLister, families, fileNameOf, fitsIn, sizeOfRuns, supersede } from './work.js';
+import {
+  aliasLister,
+  families,
+  fileNameOf,
+  fitsIn,
+  rankOf,
+  sizeOfRuns,
+  supersede,
+} from './work.js';
 import type { Runs, Size } from './work.js';
 
 /** What the raw traces, or one saved document, hold of some work. */
@@ -33,7 +41,7 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
   const printOf = (run: RunEvidence): Fingerprint => prints.get(run) as Fingerprint;
   const accountOf = (runs: Runs): Account => ({
     runs,
-    size: sizeOfRuns(runs),
+    size: sizeOfRuns(runs, 'observed'),
     hashes: new Set(concatAll(runs.map(printOf), ({ ids, others }) => hashesIn(ids + others))),
     hasSums: runs.some((run) => printOf(run).has_sums),
     aliases: new Set(concatAll(runs, aliasesOf)),
@@ -93,6 +101,7 @@ function bestFirst(a: Account, b: Account): number {
     b.size.input + b.size.output - (a.size.input + a.size.output) ||
     b.hashes.size - a.hashes.size ||
     Number(one !== undefined) - Number(other !== undefined) ||
+    rankOf(a.runs[0]) - rankOf(b.runs[0]) ||
     STATES.indexOf(stateOfRuns(b.runs)) - STATES.indexOf(stateOfRuns(a.runs)) ||
     (one?.assumed.length ?? 0) - (other?.assumed.length ?? 0) ||
     compareText(tieBreaker(a), tieBreaker(b))
@@ -121,9 +130,9 @@ function covers(whole: Account, part: Account): boolean {
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
 function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
   if (hasFilesOf(winner, loser)) return [];
-  const hasGrown = !fitsIn(winner.size, loser.size);
+  const showsMore = !fitsIn(winner.size, loser.size) || stateOfRuns(winner.runs) === 'incomplete';
   return concatAll(loser.runs, gapsOfRun).filter((gap) =>
-    hasGrown ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap),
+    showsMore ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap),
   );
 }
 

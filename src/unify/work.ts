@@ -1,5 +1,6 @@
 /** What every step of the stage asks of a run: its names, its form and its size. */
 import { basename } from 'node:path';
+import { NO_COUNTS } from '../accounting/counts.js';
 import {
   namesOf,
   pathsOf,
@@ -44,18 +45,25 @@ export function describe({ harness, id }: RunEvidence): string {
   return `${harness} run ${id}`;
 }
 
-export function sizeOf(entries: readonly Entry[]): Size {
+/** A count that cannot be converted is taken as it is `stated`, or left out as in `observed`. */
+type Terms = 'stated' | 'observed';
+
+export function sizeOf(entries: readonly Entry[], terms: Terms = 'stated'): Size {
   const size = { input: 0, output: 0 };
   for (const { counts, convention } of entries) {
     const { input_tokens, output_tokens } = normalize(counts, convention).counts;
-    size.input += (input_tokens ?? counts.input_tokens) || 0;
-    size.output += (output_tokens ?? counts.output_tokens) || 0;
+    const fallback = terms === 'stated' ? counts : NO_COUNTS;
+    size.input += (input_tokens ?? fallback.input_tokens) || 0;
+    size.output += (output_tokens ?? fallback.output_tokens) || 0;
   }
   return size;
 }
 
-export function sizeOfRuns(runs: readonly Pick<RunEvidence, 'entries' | 'reduced'>[]): Size {
-  const size = sizeOf(entriesOf(runs));
+export function sizeOfRuns(
+  runs: readonly Pick<RunEvidence, 'entries' | 'reduced'>[],
+  terms?: Terms,
+): Size {
+  const size = sizeOf(entriesOf(runs), terms);
   for (const { usage } of concatAll(runs, (run) => run.reduced ?? [])) {
     size.input += usage.observed.input_tokens ?? 0;
     size.output += usage.observed.output_tokens ?? 0;

@@ -1,10 +1,17 @@
 /** Reads a call span in any of the conventions: OpenInference, GenAI, the AI SDK's and Relay's. */
 import { readCount, type Counts } from '../../accounting/counts.js';
+import { PURPOSES } from '../../accounting/evidence.js';
 import { mergeSignals, type PriceSignals } from '../../accounting/price-signals.js';
 import { getOrCreate } from '../../collections.js';
 import { asArray, asNumber, asObject, asString, isObject, parseJson } from '../../json.js';
 import { isGemini } from '../../providers/openai.js';
-import { CONTRADICTORY, NO_USAGE, tierOf, type Reply } from '../../providers/reply.js';
+import {
+  CONTRADICTORY,
+  NO_USAGE,
+  tierOf,
+  type Reply,
+  type UsagePart,
+} from '../../providers/reply.js';
 import { readResponse } from '../../providers/response.js';
 import { checkedPart, copiedSignals } from '../../providers/stated.js';
 import type { Attributes } from './records.js';
@@ -82,6 +89,7 @@ const SIGNAL_PATTERNS = {
 const SIGNALS = Object.keys(SIGNAL_PATTERNS);
 const PATTERNS = Object.entries({
   rawMember: /^nemo_relay\.end\.(?:data|output)\./,
+  audited: /^fabric_usage\.kind$/,
   relay: /^nemo_(?:relay|flow)\./,
   tool: /^(?:llm\.output_messages|gen_ai\.completion)\.\d+\.(?:message\.)?tool_calls\.\d+\.(?:tool_call\.function\.)?name$/,
   ...SIGNAL_PATTERNS,
@@ -112,6 +120,7 @@ export function readCall(
   hasFailed: boolean,
 ): SpanCall {
   const matches = matchesIn(attributes);
+  if (matches('audited').length > 0) return readAudited(attributes, matches);
   const raw = relaysResponse(attributes, matches('rawMember'));
   const estimate = raw.parts[0]?.reportedCost ? undefined : costOf(attributes);
   const id = raw.id ?? asString(attributes.get('gen_ai.response.id'));
@@ -150,12 +159,29 @@ export function readCall(
   };
 }
 
-function countsOf(attributes: Attributes, isEmbedding: boolean): Counts {
+/** A span that `calls --format otlp` wrote. Its counts are already in the contract's terms. */
+function readAudited(attributes: Attributes, matches: Matches): SpanCall {
+  const outputInRemainder = attributes.get('fabric_usage.output_in_remainder') === true;
+  const counts = countsOf(attributes, outputInRemainder);
+  const part: UsagePart = {
+    kind: attributes.get('fabric_usage.kind') === 'remainder' ? 'remainder' : 'call',
+    counts,
+    outputInRemainder,
+    provider: asString(attributes.first(NAMES.provider)),
+    purpose: PURPOSES.find((it) => it === attributes.get('fabric_usage.purpose')),
+    ...signalsOf(attributes, matches, counts),
+  };
+  const id = asString(attributes.get('gen_ai.response.id'));
+  const model = asString(attributes.first(NAMES.model));
+  return { reply: { id, model, status: 'final', parts: [part] }, isRaw: true };
+}
+
+function countsOf(attributes: Attributes, hasNoOutput: boolean): Counts {
   return {
     input_tokens: readCount(attributes.first(NAMES.input)),
     cached_input_tokens: readCount(attributes.first(NAMES.cacheRead)),
     cache_write_input_tokens: readCount(attributes.first(NAMES.cacheWrite)),
-    output_tokens: readCount(attributes.first(NAMES.output)) ?? (isEmbedding ? 0 : null),
+    output_tokens: readCount(attributes.first(NAMES.output)) ?? (hasNoOutput ? 0 : null),
     reasoning_tokens: readCount(attributes.first(NAMES.reasoning)),
   };
 }

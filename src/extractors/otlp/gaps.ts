@@ -26,6 +26,10 @@ export const otlpGaps = defineGaps({
     detail: 'A call span has no finish reason, so its output count may be a placeholder.',
     remedy: 'Use an instrumentation that records finish reasons, or `fabric-usage meter`.',
   }),
+  exported_incomplete: losses.reword('records_missing', {
+    detail: 'The run was already incomplete when fabric-usage exported it.',
+    remedy: "Audit the run's own traces, which say what is missing.",
+  }),
   no_calls: losses.reword('run_without_usage', {
     detail: 'A trace has spans of an agent or a tool, but of no model call.',
     remedy: "Instrument the model's client too, or record with `fabric-usage meter`.",

@@ -43,7 +43,8 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
   const mayBeCut = cutTest(files);
   return traces.map(({ id, trace, spans, startedAt }) => {
     const calls = innermostCalls(trace);
-    const billed = calls.filter(({ call }) => isFirstSight(call.reply));
+    const root = spans.find(({ audited }) => audited);
+    const billed = calls.filter(({ call }) => root || isFirstSight(call.reply));
     const paths = [...trace.files].map((file) => file.path);
     const run: RunEvidence = {
       id,
@@ -66,8 +67,16 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
       run.entries.push(...entries.map((entry) => Object.assign(entry, thread)));
       run.gaps.push(...callGaps(span, thread, mayBeCut(span)));
     }
-    return run;
+    return root ? asAudited(run, root, paths) : run;
   });
+}
+
+/** Our own export is the result of an earlier audit, so it yields to its traces as a report does. */
+function asAudited(run: RunEvidence, root: Span, files: string[]): RunEvidence {
+  const gaps = run.gaps.filter((gap) => !otlpGaps.is('no_calls', gap));
+  if (root.audited?.isIncomplete) gaps.push(otlpGaps.at('exported_incomplete', root));
+  const saved = { document: 'spans', files, assumed: [] };
+  return { ...run, id: root.audited?.id ?? run.id, gaps, saved };
 }
 
 function markOf(span: Span): string {

@@ -143,8 +143,10 @@ export function spansIn(record: Line): SpanRecord[] {
   return found;
 }
 
-export function millisecondsOf(nanoseconds: Read<typeof int64>): number | undefined {
-  const milliseconds = Math.floor((nanoseconds.number ?? Number(nanoseconds.text)) / 1e6);
+export function millisecondsOf(nanos: Read<typeof int64>): number | undefined {
+  // A double cannot hold today's nanoseconds, so dividing one can land a millisecond early.
+  const digits = nanos.text ?? nanos.number?.toFixed(0);
+  const milliseconds = Number(digits?.slice(0, -6));
   return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : undefined;
 }
 

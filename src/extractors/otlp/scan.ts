@@ -20,6 +20,8 @@ export interface Span extends Place {
   /** The name of the agent, if it is an agent's own span. */
   agent: string | undefined;
   call: SpanCall | undefined;
+  /** On the root of a trace that `calls --format otlp` wrote: the run that it was made from. */
+  audited: { id: string; isIncomplete: boolean } | undefined;
 }
 
 export interface OtlpFacts {
@@ -53,7 +55,9 @@ export function spanScanner(file: string): Scanner<OtlpFacts, Line> {
 }
 
 function readSpan(span: SpanRecord, file: string, line: number): Span {
-  const { attributes, name, parent, time } = span;
+  const { attributes, name, parent } = span;
+  const time = attributes.get('fabric_usage.time_unknown') ? undefined : span.time || undefined;
+  const id = asString(attributes.get('fabric_usage.run.id'));
   const kinds = KIND_NAMES.map((key) => asString(attributes.get(key))).filter(
     (it) => it !== undefined,
   );
@@ -70,6 +74,10 @@ function readSpan(span: SpanRecord, file: string, line: number): Span {
     isAgentWork: call !== undefined || kinds.length > 0,
     agent: isAgent ? agentNameOf(span) : undefined,
     call,
+    audited:
+      id === undefined
+        ? undefined
+        : { id, isIncomplete: attributes.get('fabric_usage.run.state') === 'incomplete' },
     file,
     line,
   };
