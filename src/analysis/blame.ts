@@ -7,7 +7,7 @@ import { sumGaps } from '../accounting/tally.js';
 import { compareText, getOrCreate, groupBy, unique } from '../collections.js';
 import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
 import { exampleOf } from './findings.js';
-import type { Finding, GapSummary, RunReport } from './report-schema.js';
+import type { Finding, GapSize, GapSummary, RunReport } from './report-schema.js';
 
 export interface RunFinding extends Finding, Pick<UsageGap, 'reason' | 'kind'> {}
 
@@ -56,7 +56,7 @@ export function standingOf(run: RunReport, fields: readonly Field[]): RunStandin
   return { id, harness, state, unknown, findings };
 }
 
-/** `gaps` are those that null the sum of these runs. */
+/** Says, for each of the `gaps` that leave a sum unknown, which of these runs have it. */
 export function blameFor(
   standings: readonly RunStanding[],
   gaps: readonly Omit<UsageGap, 'dimensions'>[],
@@ -77,11 +77,28 @@ export function blameFor(
         summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
       const seen = sightings.get(code);
       const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
-      return seen ? { ...cause, example: exampleOf(seen.first) } : cause;
+      if (!seen) return cause;
+      const allowance = allowanceOf([...seen.runs], code);
+      return { ...cause, ...(allowance && { allowance }), example: exampleOf(seen.first) };
     },
   );
   const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
   return { runs, gaps: causes, assume: isAssumable ? causes.map(({ code }) => code) : [] };
+}
+
+/** What one code adds to the allowance of these runs. */
+function allowanceOf(runs: readonly RunStanding[], code: string): GapSize | undefined {
+  const sizes = runs.flatMap(
+    ({ findings }) => findings.find((it) => it.code === code)?.allowance ?? [],
+  );
+  if (sizes.length === 0) return undefined;
+  const sum = (key: keyof GapSize): number => sizes.reduce((all, it) => all + (it[key] ?? 0), 0);
+  return {
+    total_tokens: sum('total_tokens'),
+    estimated_cost_nano_usd: sum('estimated_cost_nano_usd'),
+    unsized_runs: sum('unsized_runs') || undefined,
+    unpriced_runs: sum('unpriced_runs') || undefined,
+  };
 }
 
 /** A view shows only the first few runs, and those should not all fail for the same reason. */

@@ -41,6 +41,8 @@ export interface Limit extends Measured {
   status: 'within' | 'over' | 'unknown';
   /** For a limit on each run: the runs that are proved to be over it, largest first. */
   runs_over?: (Measured & Pick<RunReport, 'id' | 'harness' | 'started_at'>)[];
+  /** And how many more could be over it, with what may be missing. */
+  runs_in_doubt?: number;
 }
 
 export interface WayToPass {
@@ -191,6 +193,7 @@ function judge(rule: Rule, report: Report, isAccepted: boolean): Limit {
     runs_over: largestFirst
       .filter(({ figure }) => figure.at_least > max)
       .map(({ run, figure }) => ({ ...run, ...figure })),
+    runs_in_doubt: ends.filter(({ low, high }) => low <= max && high > max).length,
   };
 }
 

@@ -14,6 +14,7 @@ import {
 } from './arm.js';
 import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
+import { Calendar } from './calendar.js';
 import {
   compareSides,
   decisionOn,
@@ -24,7 +25,7 @@ import {
 } from './comparison.js';
 import { incompleteTasks, requireTasks, withoutTasks, type DroppedTask } from './complete-pairs.js';
 import { gapsOn } from './figure.js';
-import { groupKey, UNKNOWN_KEY, type Grouping } from './group.js';
+import { groupingsFrom, groupKey, UNKNOWN_KEY, type Groupings } from './group.js';
 import { mainModelOf } from './models.js';
 import type { Report, RunReport } from './report-schema.js';
 import { leastTolerance, requireAmounts } from './tolerance.js';
@@ -58,7 +59,7 @@ export interface CompareResult extends Basis {
   max_increase_percent: number | null;
   tolerate_percent: number | null;
   /** Set if the arms are the groups of one report. */
-  arms_by?: Grouping;
+  arms_by?: Groupings;
   /** False if the arms' estimates cannot be set side by side. */
   same_price_list: boolean;
   comparisons: Comparison[];
@@ -99,12 +100,17 @@ export function compare(arms: readonly Arm[], options: CompareOptions = {}): Com
 /** Compares the groups of one report. Each run counts whole, so by `model` under its main one. */
 export function compareGroups(
   report: Report,
-  by: Grouping,
+  by: Groupings,
   options: CompareOptions = {},
 ): CompareResult {
-  const keyOf = (run: RunReport): string =>
-    by === 'model' ? mainModelOf(run.model_usage) : groupKey(run, by);
-  const isLast = (key: string): number => Number(key === UNKNOWN_KEY);
+  const calendar = new Calendar(report.time_zone);
+  const keys = groupingsFrom(by);
+  const valuesOf = (run: RunReport): string[] =>
+    keys.map((key) =>
+      key === 'model' ? mainModelOf(run.model_usage) : groupKey(run, key, calendar),
+    );
+  const keyOf = (run: RunReport): string => valuesOf(run).join(',');
+  const isLast = (key: string): number => Number(key.includes(UNKNOWN_KEY));
   const sides = [...groupBy(report.runs, keyOf)]
     .sort(([a], [b]) => isLast(a) - isLast(b) || compareText(a, b))
     .map(([name, runs]) => sideOf(name, runs));
@@ -116,7 +122,7 @@ export function compareGroups(
   const rules = { metric: options.metric ?? 'cost', toleratePercent: options.toleratePercent };
   const isStray: StrayTest = (run) =>
     run.state === 'incomplete' &&
-    (keyOf(run) === UNKNOWN_KEY || (by === 'model' && !isAccepted([run], rules)));
+    (valuesOf(run).includes(UNKNOWN_KEY) || (keys.includes('model') && !isAccepted([run], rules)));
   return { ...compareAll(sides, isStray, [report], options), grouped_by: by, arms_by: by };
 }
 

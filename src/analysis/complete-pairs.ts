@@ -58,7 +58,7 @@ function causeIn(
 ): DroppedTask['causes'][number] | undefined {
   // The runs that do not state their group are no arm that was meant to run every task.
   if (!runs)
-    return arm === UNKNOWN_KEY ? undefined : { arm, reason: 'not_run', runs: [], codes: [] };
+    return arm.includes(UNKNOWN_KEY) ? undefined : { arm, reason: 'not_run', runs: [], codes: [] };
   if (isAccepted(runs, rules)) return undefined;
   const blamed = runs.filter((run) => !isAccepted([run], rules));
   const gaps = blamed.flatMap((run) => gapsOn(run.model_usage, [METRIC_FIELDS[rules.metric]]));

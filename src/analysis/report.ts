@@ -1,4 +1,4 @@
-import { pathsOf, sourceOf } from '../accounting/evidence.js';
+import { pathsOf, sourceOf, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import { sharedGaps, toModelUsage, type GapMaker } from '../accounting/model-usage.js';
 import { stateOf } from '../accounting/tally.js';
@@ -18,6 +18,7 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
   const { evidence, usage, assumed, project } = run;
   const { cutTo } = evidence;
   const { id, harness, started_at, labels } = identityOf(evidence);
+  const model_usage = toModelUsage(usage, gapOf);
   return {
     id,
     harness,
@@ -29,7 +30,8 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
     files: sortedUnique(evidence.saved?.files ?? pathsOf(evidence)),
     labels,
     assumed,
-    model_usage: toModelUsage(usage, gapOf),
+    model_usage,
+    itemised_calls: model_usage.observed.requests === null ? itemisedCalls(evidence) : undefined,
     findings: findingsOf(run),
     claimed: evidence.claimed,
     identity: {
@@ -39,4 +41,8 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
       fingerprint: fingerprintOf(evidence),
     },
   };
+}
+
+function itemisedCalls({ entries, saved }: RunEvidence): number | undefined {
+  return entries.filter(({ kind }) => kind === 'call').length || saved?.itemisedCalls;
 }

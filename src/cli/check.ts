@@ -1,6 +1,5 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { FIELD_NAMES } from '../analysis/check.js';
-import { GROUPINGS } from '../analysis/group.js';
 import { check, exitStatus, type CheckResult, type Field } from '../index.js';
 import { checkAnnotations, checkJunit } from '../render/check-ci.js';
 import { checkView } from '../render/check-view.js';
@@ -8,6 +7,7 @@ import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import { text } from '../render/text.js';
 import {
+  addByOption,
   addExamples,
   addInputOptions,
   addOutputOptions,
@@ -63,8 +63,8 @@ export function addCheckCommand(program: Command): void {
       'accept a total that is not exact, if at most this share may be missing',
       percentFor('--tolerate'),
     )
-    .addOption(new Option('--by <key>', 'show a subtotal for each').choices(GROUPINGS))
     .action(run);
+  addByOption(command, 'show a subtotal for each');
   addInputOptions(command);
   addOutputOptions(command, Object.keys(renderers));
   addExamples(

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
 import { METRIC_FIELDS } from '../analysis/arm.js';
-import { GROUPINGS } from '../analysis/group.js';
 import { groupBy } from '../collections.js';
 import { NothingFoundError } from '../errors.js';
 import {
@@ -19,7 +18,13 @@ import { compareView } from '../render/compare-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import { text } from '../render/text.js';
-import { addExamples, addInputOptions, addOutputOptions, type OutputFlags } from './options.js';
+import {
+  addByOption,
+  addExamples,
+  addInputOptions,
+  addOutputOptions,
+  type OutputFlags,
+} from './options.js';
 import { emit, html, type Renderers } from './output.js';
 import { readReport, type ReportFlags } from './read-report.js';
 import { percentFor, percentLimit } from './values.js';
@@ -46,12 +51,10 @@ interface Source {
 }
 
 export function addCompareCommand(program: Command): void {
-  const byHelp = 'make an arm of each group; with named arms, set their groups side by side';
   const command = program
     .command('compare')
     .description('set the tokens and cost of runs side by side, and say which are lower')
     .argument('[arm...]', 'NAME=PATH or PATH; a repeated name adds paths to its arm')
-    .addOption(new Option('--by <key>', byHelp).choices(GROUPINGS))
     .addOption(
       new Option('--metric <name>', 'what a verdict compares, as a mean per run')
         .choices(Object.keys(METRIC_FIELDS))
@@ -70,6 +73,7 @@ export function addCompareCommand(program: Command): void {
     )
     .option('--complete-pairs', 'drop each task that is unknown in any arm')
     .action(run);
+  addByOption(command, 'make an arm of each group, or set the groups of named arms side by side');
   addInputOptions(command);
   addOutputOptions(command, Object.keys(renderers));
   addExamples(
@@ -82,15 +86,9 @@ export function addCompareCommand(program: Command): void {
 }
 
 async function run(args: string[], flags: Flags): Promise<void> {
-  const {
-    by,
-    metric,
-    baseline,
-    maxIncrease: maxIncreasePercent,
-    tolerate: toleratePercent,
-    completePairs,
-  } = flags;
-  const options = { metric, baseline, maxIncreasePercent, toleratePercent, completePairs };
+  const { by, metric, baseline, completePairs } = flags;
+  const percents = { maxIncreasePercent: flags.maxIncrease, toleratePercent: flags.tolerate };
+  const options = { metric, baseline, completePairs, ...percents };
   const sources = args.map(sourceOf);
   const result =
     by && sources.every(({ name }) => name === undefined)

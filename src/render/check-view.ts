@@ -1,7 +1,7 @@
 import type { RunFinding } from '../analysis/blame.js';
 import type { CheckResult, Limit } from '../analysis/check.js';
 import { measured, type Measured } from '../analysis/tolerance.js';
-import { FEW_ITEMS, legendLines, notes, viewOf, type Block, type View } from './blocks.js';
+import { FEW_ITEMS, legendLines, notes, present, viewOf, type Block, type View } from './blocks.js';
 import {
   blameBlocks,
   causeTable,
@@ -12,6 +12,7 @@ import {
   noteLines,
   showCost,
   showTokens,
+  toleratedLine,
   wayLine,
   type Detail,
 } from './decision-words.js';
@@ -69,13 +70,19 @@ export function checkHeadline(result: CheckResult): string {
 
 /** The figures and all that they rest on. Every format has these lines, whether it passed or not. */
 export function summaryLines(result: CheckResult): string[] {
-  const { limits, totals } = result;
+  const { limits, totals, tolerated, tolerate_percent: percent } = result;
   const figures = (['estimated_cost', 'total_tokens'] as const).flatMap((field) => {
     const own = limits.filter((it) => it.field === field);
     const sum = `${FIELDS[field].sum}: ${figureText(measured(totals, field), field)}`;
     return [...(own.some(({ scope }) => scope === 'sum') ? [] : [sum]), ...own.map(limitLine)];
   });
-  return [...figures, statesLine(result), ...noteLines(result.notes), ...caveatsOf(result)];
+  return present(
+    ...figures,
+    statesLine(result),
+    result.passed && tolerated.length > 0 && toleratedLine(totals, tolerated, `up to ${percent}%`),
+    ...noteLines(result.notes),
+    ...caveatsOf(result),
+  );
 }
 
 export function limitLine(limit: Limit): string {
@@ -84,9 +91,10 @@ export function limitLine(limit: Limit): string {
   const standing = {
     within: `within ${max}`,
     over: `over ${max}${limit.known === null ? '' : ` by ${show(limit.known - limit.max)}`}`,
-    unknown: `not shown to keep ${max}`,
+    unknown: `limit: ${show(limit.max)}`,
   };
-  return `${name}: ${figureText(limit, limit.field)} (${standing[limit.status]})`;
+  const figure = limit.scope === 'run' ? { ...limit, unsized_runs: undefined } : limit;
+  return `${name}: ${figureText(figure, limit.field)} (${standing[limit.status]})`;
 }
 
 function figureText(figure: Measured, field: Limit['field']): string {
@@ -123,7 +131,7 @@ export function skippedTitle({ skipped }: CheckResult): string {
 }
 
 function runsOverTable(limit: Limit, detail: Detail): Block {
-  const { runs_over: runs = [], field, max } = limit;
+  const { runs_over: runs = [], runs_in_doubt: doubtful = 0, field, max } = limit;
   const { noun } = FIELDS[field];
   const show = noun === 'cost' ? moneyUpTo(limit.at_least) : showTokens;
   const rows = runs.slice(0, MAX_RUNS_OVER[detail]).map((run) => ({
@@ -139,7 +147,17 @@ function runsOverTable(limit: Limit, detail: Detail): Block {
     isExact ? '' : 'May be missing',
   ];
   const title = `${counted(runs.length, 'run')} over ${optionOf(limit)} ${show(max)}`;
-  return { kind: 'table', title, head: { label: 'Run', cells }, left: [0], rows, whole: true };
+  return {
+    kind: 'table',
+    title,
+    head: { label: 'Run', cells },
+    left: [0],
+    rows,
+    whole: true,
+    notes: present(
+      doubtful > 0 && `With what may be missing, ${digits(doubtful)} more could be over it.`,
+    ),
+  };
 }
 
 /** A few runs are named with their files and lines. Many are better told by their causes. */
@@ -182,7 +200,7 @@ export function nextSteps(result: CheckResult): string[] {
   if (gaps.some(({ kind }) => kind === 'loss')) {
     return [
       `No --tolerate or --assume would pass: ${counted(unsized, 'run')} cannot be sized.`,
-      'Next: add the missing files, repeat the work, or leave it out with --exclude.',
+      'Next: add the missing files, repeat the work, or drop it with --exclude.',
     ];
   }
   if (gaps.some(({ code }) => code === 'price_lists_differ')) return [];

@@ -26,8 +26,9 @@ import {
   type Detail,
   type Show,
 } from './decision-words.js';
-import { capitalised, counted, digits, moneyUpTo, percent } from './words.js';
+import { capitalised, counted, digits, moneyUpTo, percent, type Cell } from './words.js';
 
+const MAX_HEAD_WIDTH = 20;
 const MAX_TASKS = { brief: 3, full: 10 };
 /** With more candidates than this, each gets its largest factor and no tables of its own. */
 const MAX_EXPLAINED = { brief: 2, full: 10 };
@@ -76,6 +77,7 @@ function tableOf(
     kind: 'table',
     title,
     head: { label: 'Arm', cells: used.map(([name]) => name) },
+    optional: used.flatMap(([name], at) => (name === 'Cost/solved' ? at : [])),
     rows: arms.map((arm) => ({
       label: arm.name,
       cells: used.map(([, cellOf]) => cellOf(arm) || ''),
@@ -116,8 +118,12 @@ function perRun(arm: ArmSummary, metric: Metric): string {
 }
 
 /** Calls, tokens per call and price per token, whose product is the cost; and the cost by class. */
-function factorTable(comparison: Comparison, { same_price_list }: CompareResult): Block {
-  const { baseline, candidate, observed, observed_means: means } = comparison;
+function factorTable(
+  comparison: Comparison,
+  { same_price_list, comparisons }: CompareResult,
+): Block {
+  const whose = comparisons.length > 1 ? ` of ${comparison.candidate}` : '';
+  const { observed, observed_means: means } = comparison;
   const row = (
     label: string,
     valueOf: (arm: Means) => number | null | undefined,
@@ -139,8 +145,8 @@ function factorTable(comparison: Comparison, { same_price_list }: CompareResult)
   ];
   return {
     kind: 'table',
-    title: `Where the difference comes from${observed ? ', in what was seen' : ''}`,
-    head: { label: '', cells: [baseline, candidate, 'Ratio'] },
+    title: `Where the difference${whose} comes from${observed ? ', in what was seen' : ''}`,
+    head: { label: '', cells: [...armHeads(comparison), 'Ratio'] },
     rows: [
       ...row(
         'Calls per run',
@@ -156,12 +162,22 @@ function factorTable(comparison: Comparison, { same_price_list }: CompareResult)
   };
 }
 
+/** An arm that is named by its path is too wide for a narrow terminal's column. */
+function armHeads({ baseline, candidate }: Comparison): Cell[] {
+  const isLong = Math.max(baseline.length, candidate.length) > MAX_HEAD_WIDTH;
+  if (!isLong) return [baseline, candidate];
+  return [
+    { full: baseline, short: 'Baseline' },
+    { full: candidate, short: 'Candidate' },
+  ];
+}
+
 function over(dividend: number | null, divisor: number | null, scale = 1): number | null {
   return dividend === null || !divisor ? null : (dividend / divisor) * scale;
 }
 
 function taskTable(comparison: Comparison, max: number): Block {
-  const { baseline, candidate, metric, observed, observed_task_changes: changes } = comparison;
+  const { metric, observed, observed_task_changes: changes } = comparison;
   const show = metric === 'cost' ? moneyUpTo(changes[0]?.baseline ?? 0) : showTokens;
   const rows = changes.slice(0, changes.length > 1 ? max : 0).map((it) => {
     const change = it.candidate - it.baseline;
@@ -171,7 +187,7 @@ function taskTable(comparison: Comparison, max: number): Block {
   return {
     kind: 'table',
     title: `Tasks that moved most${observed ? ', in what was seen' : ''}`,
-    head: { label: 'Task', cells: [baseline, candidate, 'Change'] },
+    head: { label: 'Task', cells: [...armHeads(comparison), 'Change'] },
     rows,
   };
 }

@@ -1,11 +1,12 @@
 /** The sentences of `compare`. */
-import type { Metric } from '../analysis/arm.js';
+import { METRIC_FIELDS, type Metric } from '../analysis/arm.js';
 import type { CompareResult } from '../analysis/compare.js';
 import type { Comparison } from '../analysis/comparison.js';
 import type { DroppedTask } from '../analysis/complete-pairs.js';
 import type { Interval } from '../analysis/bootstrap.js';
+import { groupingsFrom, isPeriod } from '../analysis/group.js';
 import { present, type Item } from './blocks.js';
-import { joined, SHOW_METRIC, wayLine } from './decision-words.js';
+import { SHOW_METRIC, toleratedLine, wayLine } from './decision-words.js';
 import { caveatsOf, counted, digits, firstNames, percent, priceListNames } from './words.js';
 
 const MAX_TASKS = 5;
@@ -57,13 +58,20 @@ function ratioWords({ verdict, ratio, ratio_range: range, left_out }: Comparison
 /** Why there is no exact ratio, and what was seen instead. */
 function doubtLines(comparison: Comparison, result: CompareResult): (string | false)[] {
   const { baseline, candidate, metric, verdict, tolerated, observed, left_out } = comparison;
-  const lacking = result.arms
+  const arms = result.arms
     .filter(({ name }) => name === baseline || name === candidate)
-    .flatMap(({ name, runs }) => {
-      const blamed = result.blamed_runs.filter(({ arm }) => arm === name).length;
-      return blamed > 0 ? `${digits(blamed)} of ${counted(runs, 'run')} of ${name}` : [];
-    });
-  const holds = verdict === 'unknown' ? 'No verdict holds' : 'It holds';
+    .map((arm) => ({
+      ...arm,
+      blamed: result.blamed_runs.filter((it) => it.arm === arm.name).length,
+    }));
+  const lacking = arms.every(({ blamed, runs }) => blamed === runs)
+    ? [`No run in either arm has ${metric === 'cost' ? 'a known cost' : 'known tokens'}.`]
+    : arms.map(
+        ({ name, runs, blamed }) =>
+          blamed > 0 &&
+          `No known ${metric} in ${digits(blamed)} of ${counted(runs, 'run')} of ${name}.`,
+      );
+  const holds = verdict === 'unknown' ? 'No verdict holds' : 'The verdict holds';
   const [seen, range] = [observed?.ratio, comparison.ratio_range];
   const out =
     left_out.tasks.length > 0
@@ -71,10 +79,9 @@ function doubtLines(comparison: Comparison, result: CompareResult): (string | fa
       : counted(left_out.runs.length, 'run');
   const isWhole = left_out.runs.length === 0;
   return [
-    lacking.length > 0 && `No known ${metric} in ${joined(lacking)}.`,
-    tolerated &&
-      `${holds} at both ends of what may be missing (--tolerate ${result.tolerate_percent}%).`,
-    !isWhole && seen != null && `For lack of usage, what follows leaves out ${out}.`,
+    ...lacking,
+    tolerated && `${holds} at both ends of what may be missing.`,
+    !isWhole && seen != null && `For lack of usage, the ratios leave out ${out}.`,
     !isWhole && isBounded(range) && `With what may be missing, the ratio is ${rangeText(range)}.`,
     seen != null &&
       `The ratio of what was seen is ${times(seen)}${verdict === 'unknown' ? ', and decides nothing' : ''}.`,
@@ -142,17 +149,31 @@ export function droppedItem(dropped: DroppedTask, metric: Metric): Item {
 /** What a reader must know before quoting the result, beyond the caveats of any report. */
 export function armCaveats(result: CompareResult): string[] {
   const { arms_by: by, stray_runs: strays, price_lists: lists } = result;
+  const keys = by ? groupingsFrom(by) : [];
+  const period = keys.find(isPeriod);
   return present(
-    by === 'model' && 'Each run counts whole, under the model that used most of its tokens.',
-    (by === 'day' || by === 'week' || by === 'month') &&
-      `Each run counts whole, in the ${by} of its start.`,
+    keys.includes('model') &&
+      'Each run counts whole, under the model that used most of its tokens.',
+    period && `Each run counts whole, in the ${period} of its start.`,
     strays > 0 &&
       `No verdict is known, as ${counted(strays, 'incomplete run')} could belong to any ${by}.`,
+    ...toleratedLines(result),
     ...caveatsOf(by ? { ...result, grouped_by: undefined } : result),
     result.same_price_list
       ? `Costs are estimates (${priceListNames(lists)}).`
       : `These costs cannot be compared, as they come from different price lists: ${priceListNames(lists)}.`,
   );
+}
+
+function toleratedLines({ arms, comparisons, metric, tolerate_percent }: CompareResult): string[] {
+  const names = new Set(
+    comparisons.flatMap((it) => (it.tolerated ? [it.baseline, it.candidate] : [])),
+  );
+  return arms
+    .filter((arm) => names.has(arm.name) && arm[metric].known === null)
+    .map(({ name, model_usage }) =>
+      toleratedLine(model_usage, [METRIC_FIELDS[metric]], `up to ${tolerate_percent}% in ${name}`),
+    );
 }
 
 /** The options that would give a verdict, or what to do if none would. */

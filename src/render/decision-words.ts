@@ -1,10 +1,11 @@
 /** What `check` and `compare` both say: figures that are not exact, and the runs to blame. */
+import type { Figures } from '../accounting/model-usage-schema.js';
 import type { RunNote } from '../analysis/basis.js';
 import type { BlamedGap, RunFinding, RunStanding } from '../analysis/blame.js';
 import { FIELD_NAMES, type WayToPass } from '../analysis/check.js';
-import type { Field } from '../analysis/figure.js';
+import { gapsOn, type Field } from '../analysis/figure.js';
 import type { Measured } from '../analysis/tolerance.js';
-import { groupBy } from '../collections.js';
+import { groupBy, sortedUnique } from '../collections.js';
 import { FEW_ITEMS, type Block, type Item } from './blocks.js';
 import { counted, digits, KIND_NAMES, moneyUpTo, placeOf, shareMissing } from './words.js';
 
@@ -39,8 +40,13 @@ export function wayLine({ assume, tolerate_percent: percent }: WayToPass): strin
   if (!assume) return `To accept what may be missing, pass --tolerate ${percent}%`;
   const codes = `--assume ${assume.join(',')}`;
   return percent === undefined
-    ? `To be exact, record with \`fabric-usage meter\`, or vouch for the blind spots: ${codes}`
+    ? `Record new runs with \`fabric-usage meter\`, or vouch for the blind spots: ${codes}`
     : `To vouch for what has no size and accept the rest, pass --tolerate ${percent}% ${codes}`;
+}
+
+export function toleratedLine(figures: Figures, fields: readonly Field[], where: string): string {
+  const codes = sortedUnique(gapsOn(figures, fields).map(({ code }) => code));
+  return `Tolerated, ${where}: ${codes.join(', ')}.`;
 }
 
 export function joined(words: readonly string[], conjunction = 'and'): string {
@@ -97,21 +103,31 @@ export function blameBlocks(
 
 const MAX_CAUSES = 6;
 
-/** One line for each of the commonest causes, for when the runs are too many to name. */
+/** One line for each of the main causes, for when the runs are too many to name. */
 export function causeTable(title: string, gaps: readonly BlamedGap[]): Block {
-  const ordered = gaps.toSorted((a, b) => b.runs - a.runs);
+  const costOf = ({ allowance }: BlamedGap): number => allowance?.estimated_cost_nano_usd ?? 0;
+  const unsizedOf = ({ allowance }: BlamedGap): number => allowance?.unsized_runs ?? 0;
+  const ordered = gaps.toSorted(
+    (a, b) => unsizedOf(b) - unsizedOf(a) || costOf(b) - costOf(a) || b.runs - a.runs,
+  );
   const shown = ordered.slice(0, gaps.length > MAX_CAUSES ? MAX_CAUSES - 1 : MAX_CAUSES);
-  const rows = shown.map(({ code, kind, runs }) => ({
-    label: code,
-    cells: [KIND_NAMES[kind], digits(runs)],
+  const money = moneyUpTo(Math.max(0, ...shown.map(costOf)));
+  const rows = shown.map((gap) => ({
+    label: gap.code,
+    cells: [
+      KIND_NAMES[gap.kind],
+      digits(gap.runs),
+      costOf(gap) > 0 ? `+${money(costOf(gap))}` : '',
+      unsizedOf(gap) > 0 ? counted(unsizedOf(gap), 'run') : '',
+    ],
   }));
   const hidden = gaps.length - shown.length;
   if (hidden > 0) rows.push({ label: `${counted(hidden, 'more cause')}: --json`, cells: [] });
-  return {
-    kind: 'table',
-    title,
-    head: { label: 'Cause', cells: ['Kind', 'Runs'] },
-    left: [0],
-    rows,
-  };
+  const cells = [
+    'Kind',
+    'Runs',
+    gaps.some(costOf) ? 'Up to' : '',
+    gaps.some(unsizedOf) ? 'Unsized in' : '',
+  ];
+  return { kind: 'table', title, head: { label: 'Cause', cells }, left: [0], rows };
 }

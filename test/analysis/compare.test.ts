@@ -4,7 +4,7 @@ import type { RunEvidence } from '../../src/accounting/evidence.js';
 import { pairedInterval, unpairedInterval, type Interval } from '../../src/analysis/bootstrap.js';
 import { compare, compareGroups, exitStatus, type CompareOptions } from '../../src/index.js';
 import { call, evidence } from '../support/evidence.js';
-import { auditFixture } from '../support/fixtures.js';
+import { auditFiles, auditFixture } from '../support/fixtures.js';
 import { KILLED, onOldPrices, PREWARM, reportOf, run } from '../support/reports.js';
 
 type Runs = (number | RunEvidence)[];
@@ -194,6 +194,12 @@ describe('groups as arms', () => {
     },
   );
 
+  test('two keys make an arm of each pair of values', () => {
+    const mini = run(1, { model: 'gpt-5-mini', labels: { agent: 'x' } });
+    const { arms } = compareGroups(reportOf([by('x', 2), by('y', 1), mini]), 'agent,model');
+    expect(arms.map(({ name }) => name)).toEqual(['x,gpt-5', 'x,gpt-5-mini', 'y,gpt-5']);
+  });
+
   test('a run that died before it named its agent could belong to any', () => {
     const report = reportOf([by('x', 2), by('y', 1), evidence([], { gaps: [KILLED] })]);
     expect(compareGroups(report, 'agent')).toMatchObject({
@@ -296,6 +302,14 @@ describe('where a difference comes from', () => {
       factors: { calls: 3, tokens_per_call: 2, price_per_token: expect.closeTo(price, 9) },
     });
     expect(found?.observed_means.candidate.cost_by_class_nano_usd?.fresh_input).toBe(300_000);
+  });
+
+  test('beside a summary, the calls are those that are shown, also once saved', async () => {
+    const summed = calls(4, 'gpt-5', 100);
+    summed.entries.push(call('gpt-5', { input_tokens: 400 }, { kind: 'remainder' }));
+    const report = await auditFiles({ 'saved.json': JSON.stringify(reportOf([summed])) });
+    const { comparisons } = compare([arm('a', [100]), { name: 'b', report }]);
+    expect(comparisons[0].factors).toEqual({ calls: 4, tokens_per_call: 2, price_per_token: 1 });
   });
 
   test('tasks are ranked by how far they moved, up or down', () => {

@@ -103,7 +103,8 @@ describe('check', () => {
   });
 
   test('names the runs that are over a limit on each, largest first', () => {
-    const result = check(ranged([300, 0], [100, 0], [500, 0]), { maxRunTokens: 100 });
+    const result = check(ranged([300, 0], [100, 0], [500, 0], [99, 2]), { maxRunTokens: 100 });
+    expect(result.limits[0].runs_in_doubt).toBe(1);
     expect(result.limits[0]).toMatchObject({ known: 500, runs_over: [{ id: 'r2' }, { id: 'r0' }] });
     expect(result.passed_runs).toMatchObject([{ id: 'r1' }]);
   });
