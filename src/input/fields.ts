@@ -114,11 +114,8 @@ export function prefix(characters: number): Field<string | undefined> {
   );
 }
 
-/** A string's `length`. It costs as much as `text`. */
-export const length = single(
-  (cell) => cells.textIn(cell)?.length,
-  (parsed) => asString(parsed)?.length,
-);
+/** A string's `length`. It is counted without making the string. */
+export const length = single(cells.lengthIn, (parsed) => asString(parsed)?.length);
 
 /** A string of at most `limit` characters. A longer one reads as undefined, and costs little. */
 export function short(limit: number): Field<string | undefined> {

@@ -520,12 +520,21 @@ export function isPlain(start: usize, end: usize): bool {
 }
 
 /**
- * Writes the string's first `limit` UTF-16 units at `out`, where there must be room for one more.
+ * Writes the string's first `limit` UTF-16 units at `out`, where there must be room for 16 more.
  * Returns how many it wrote, or -1 for a bad escape or bad UTF-8.
  */
 export function decode(at: usize, end: usize, limit: i32, out: usize): i32 {
   let units = 0;
   while (at < end && units < limit) {
+    const bytes = v128.load(at);
+    const plain = ctz(i8x16.bitmask(v128.or(bytes, equal(bytes, BACKSLASH))) | 0x10000);
+    if (plain > 0) {
+      v128.store(out + units * 2, i16x8.extend_low_i8x16_u(bytes));
+      v128.store(out + units * 2, i16x8.extend_high_i8x16_u(bytes), 16);
+      units += min(plain, <i32>(end - at));
+      at += plain;
+      continue;
+    }
     let code: u32 = load<u8>(at++);
     if (code == BACKSLASH) {
       code = escapedUnit(at);
@@ -549,6 +558,27 @@ export function decode(at: usize, end: usize, limit: i32, out: usize): i32 {
     store<u16>(out + units++ * 2, code);
   }
   return min(units, limit);
+}
+
+/** How many UTF-16 units it has. It makes no string, and so checks neither escapes nor UTF-8. */
+export function countUnits(start: usize, end: usize): i32 {
+  let units = <i32>(end - start);
+  // A backslash before this place is part of an escape that began earlier.
+  let escapeEnd = start;
+  for (let at = start; at < end; at += 16) {
+    const bytes = v128.load(at);
+    const inside = end - at < 16 ? (1 << <i32>(end - at)) - 1 : 0xffff;
+    const continuations = i8x16.bitmask(i8x16.lt_s(bytes, i8x16.splat(<i8>0xc0)));
+    const pairs = i8x16.bitmask(i8x16.ge_u(bytes, i8x16.splat(<i8>0xf0)));
+    units += popcnt(pairs & inside) - popcnt(continuations & inside);
+    for (let marks = i8x16.bitmask(equal(bytes, BACKSLASH)) & inside; marks; marks &= marks - 1) {
+      const place = at + ctz(marks);
+      if (place < escapeEnd) continue;
+      units -= load<u8>(place + 1) == LOWER_U ? 5 : 1;
+      escapeEnd = place + 2;
+    }
+  }
+  return units;
 }
 
 /** What the escape means whose backslash lies before `at`. Past 0xffff if it is no escape. */

@@ -23,6 +23,7 @@ interface Exports {
   placeOfFailure(): number;
   isPlain(start: number, end: number): number;
   decode(start: number, end: number, limit: number, out: number): number;
+  countUnits(start: number, end: number): number;
   usualTime(start: number, end: number): number;
   findWord(start: number, end: number): number;
 }
@@ -147,6 +148,12 @@ export function textIn(cell: number, limit?: number): string | undefined {
 
 export function sizeIn(cell: number): number {
   return hasText(cell) ? integerAt(cell + END) - startOf(cell) - 2 : 0;
+}
+
+export function lengthIn(cell: number): number | undefined {
+  if (!hasText(cell)) return undefined;
+  // Bad escapes could take the count to nothing.
+  return Math.max(1, kernel.countUnits(startOf(cell) + 1, integerAt(cell + END) - 1));
 }
 
 export function timeIn(cell: number): number | undefined {
