@@ -67,11 +67,23 @@ describe('a call', () => {
     ]);
   });
 
-  test('keeps the signals of its price', async () => {
+  const model = 'claude-opus-4-6';
+  const dated = { session_id: 's', written_at: '2026-03-01T10:00:00Z' };
+  const resultWith = (usage: object) => ({
+    ...dated,
+    type: 'result',
+    subtype: 'success',
+    usage,
+    modelUsage: { [model]: sum(1) },
+  });
+  const shortLived = { ...USAGE, cache_creation: { ephemeral_1h_input_tokens: 0 } };
+  test.each<[string, (usage: object) => object[]]>([
+    ['a log', (usage) => [opening, reply('m', { model, usage })]],
+    ['a lone result', (usage) => [resultWith(usage)]],
+  ])('in %s keeps the signals of its price', async (_name, recordsWith) => {
     const priceOf = async (usage: object) => {
-      const line = reply('m', { model: 'claude-opus-4-6', usage: { ...USAGE, ...usage } });
       const { totals } = await auditFiles(
-        { 's.jsonl': jsonl([opening, line]) },
+        { 's.jsonl': jsonl(recordsWith({ ...shortLived, ...usage })) },
         { assume: ['all'] },
       );
       return totals.cost.estimated.amount_nano_usd;

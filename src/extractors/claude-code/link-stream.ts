@@ -1,6 +1,6 @@
 /** Counts a session from its streams. The total is in the results; the lines itemise and check it. */
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
-import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
+import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
 import { concatAll } from '../../collections.js';
 import { release } from '../versions.js';
@@ -22,12 +22,14 @@ import { turnUsageOf, type Result, type Stream } from './scan-stream.js';
 import {
   addSummaries,
   excessOver,
-  holdsByModel,
   isShort,
+  remainder,
   remaindersOf,
   sideCallBlindSpots,
   totalOf,
+  unlistedOutput,
   type Account,
+  type Excess,
   type Summary,
 } from './summaries.js';
 
@@ -41,56 +43,63 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const printed = distinctReplies(streams);
   const results = resultsOf(streams);
   const isCustomEndpoint = streams.some((it) => it.servedByAnthropic === false);
-  const gaps = concatAll(streams, (it) => it.gaps).concat(
-    checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
+  const shown = [
+    ...concatAll(streams, (it) => it.gaps),
+    ...checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
+  ];
+  const gains = results.map(({ gained }) => gained).filter((it) => it !== undefined);
+  const summary = addSummaries(
+    gains.length < results.length ? gains.concat(summariesWithoutGains(streams, shown)) : gains,
   );
-  const gains = results.flatMap(({ gained }) => gained ?? []);
-  const summary = addSummaries(gains.concat(summariesWithoutGains(streams, gaps)));
-  const lostAttempt = gaps.some(({ code }) => code === 'attempt_lost');
-  const total = summary && totalOf(summary.models);
-  const holds = (replies: readonly Reply[]): boolean =>
-    !total || !isShort(total, totalOf(callsOf(replies)));
 
-  const holdsLines = total !== undefined && holds(printed) && !isShort(total, turnUsageOf(results));
-  if (summary && !holdsLines && !gaps.some(({ kind }) => kind === 'loss'))
-    gaps.push(claudeGaps.at('summary_short', summary));
+  const total = summary && totalOf(summary.models);
+  const printedCalls = callsOf(printed);
+  const listed = totalOf(printedCalls);
+  const turnUsage = turnUsageOf(results);
+  const holdsLines = total !== undefined && !isShort(total, listed) && !isShort(total, turnUsage);
+  if (summary && !holdsLines && !shown.some(({ kind }) => kind === 'loss'))
+    shown.push(claudeGaps.at('summary_short', summary));
+
   const withLog = withLogged(printed, logged);
-  const replies = withLog !== printed && holds(withLog) ? withLog : printed;
+  const usesLog = withLog !== printed && !(total && isShort(total, totalOf(callsOf(withLog))));
+  const replies = usesLog ? withLog : printed;
+  const calls = usesLog ? callsOf(withLog) : printedCalls;
   addSignalsOf(results, replies.filter(isMain));
-  const account = {
-    entries: callsOf(replies),
-    gaps: gaps.concat(
-      blindSpots(streams, printed, summary, lostAttempt),
-      checkFinal(uncounted(streams, replies)),
-    ),
-    summary,
-  };
-  if (!summary) return account;
+  const lostAttempt = shown.some(({ code }) => code === 'attempt_lost');
+  const gaps = [
+    ...shown,
+    ...blindSpots(streams, excessOver(summary, plusUnprinted(listed, streams)), lostAttempt),
+    ...checkFinal(uncounted(streams, replies)),
+  ];
+  if (!summary) return { entries: calls, gaps, summary };
 
   // A stream prints each reply as it opens, so its output is only in the summary.
-  const unfinished = new Set<Entry>(holdsLines ? replies.filter(({ stopped }) => !stopped) : []);
+  const unfinished = holdsLines ? replies.filter(({ stopped }) => !stopped) : [];
   for (const reply of unfinished) {
     reply.counts = { ...reply.counts, output_tokens: 0, reasoning_tokens: 0 };
     reply.outputInRemainder = true;
   }
   const interval =
-    spanOf(streams.flatMap((it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
+    spanOf(concatAll(streams, (it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
     spanOf(replies);
-  const mainOutput = holdsLines ? mainThreadOutput(replies, results, summary, interval) : [];
-  const listed = account.entries.concat(mainOutput);
-  if (mainOutput.length > 0)
-    for (const reply of replies) if (isMain(reply)) unfinished.delete(reply);
-  const remainders = remaindersOf(summary, listed, {
+  const mainOutput = holdsLines
+    ? mainThreadOutput(replies, turnUsage, summary, interval)
+    : undefined;
+  if (mainOutput) calls.push(mainOutput);
+  const remainders = remaindersOf(summary, calls, {
     interval,
     sideCalls: concatAll(streams, (it) => it.sideCalls),
-    unfinished,
+    unfinished: new Set(mainOutput ? unfinished.filter((it) => !isMain(it)) : unfinished),
     lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
   });
   if (!streams.every((it) => it.servedByAnthropic))
-    doubtZeroThinking([...mainOutput, ...remainders]);
-  if (replies.length === 0) addSignalsOf(results, remainders);
-  account.entries = listed.concat(remainders);
-  return account;
+    doubtZeroThinking(mainOutput ? [mainOutput, ...remainders] : remainders);
+  if (replies.length === 0) {
+    addSignalsOf(results, remainders);
+    addLifetimes(results, remainders);
+  }
+  calls.push(...remainders);
+  return { entries: calls, gaps, summary };
 }
 
 /**
@@ -105,6 +114,20 @@ function addSignalsOf(results: readonly Result[], entries: readonly Entry[]): vo
       results.every((it) => it[signal] === stated) &&
       entries.every(({ model }) => model === entries[0]?.model);
     for (const entry of entries) entry[signal] = isCertain ? stated : 'mixed';
+  }
+}
+
+/**
+ * An older summary does not divide cache writes by lifetime, but `result.usage` does for the main
+ * thread. That settles a remainder which has just those writes, and any if none was for an hour.
+ */
+function addLifetimes(results: readonly Result[], remainders: readonly Entry[]): void {
+  if (results.some(({ cacheWrite1hTokens }) => cacheWrite1hTokens === undefined)) return;
+  const forAnHour = results.reduce((sum, it) => sum + (it.cacheWrite1hTokens ?? 0), 0);
+  const writes = turnUsageOf(results).cache_write_input_tokens;
+  for (const entry of remainders) {
+    if (forAnHour === 0 || entry.counts.cache_write_input_tokens === writes)
+      entry.cacheWrite1hTokens ??= forAnHour;
   }
 }
 
@@ -135,71 +158,68 @@ function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply
 /** `result.usage` states the main thread's output, which can so be told from that of everything else. */
 function mainThreadOutput(
   replies: readonly Reply[],
-  results: readonly Result[],
+  stated: Counts,
   summary: Summary,
   interval: Interval | undefined,
-): Entry[] {
+): Entry | undefined {
   const main = replies.filter(isMain);
   const [first] = main;
   const isLikeFirst = ({ model, tier, region, passes }: Reply): boolean =>
     model === first?.model && tier === first?.tier && region === first?.region && !passes;
-  if (!first || !main.every(isLikeFirst)) return [];
-  const [stated, listed] = [turnUsageOf(results), totalOf(main)];
+  if (!first || !main.every(isLikeFirst)) return undefined;
+  const listed = totalOf(main);
   const output = beyond(stated.output_tokens, listed.output_tokens);
   const reasoning = beyond(stated.reasoning_tokens, listed.reasoning_tokens);
-  if (!output || (reasoning === null) !== (totalOf(summary.models).reasoning_tokens === null))
-    return [];
-  const entry: Entry = {
-    kind: 'remainder',
-    counts: { ...ZERO_COUNTS, output_tokens: output, reasoning_tokens: reasoning },
-    convention: CACHE_APART,
-    model: first.model,
-    tier: first.tier,
-    region: first.region,
-    time: interval?.until,
-    interval,
-    thread: MAIN_THREAD,
-    purpose: 'conversation',
-    file: summary.file,
-    line: summary.line,
-  };
-  return holdsByModel(summary, [...callsOf(replies), entry]) ? [entry] : [];
+  const statesReasoning = summary.models.every(({ counts }) => counts.reasoning_tokens !== null);
+  if (
+    !output ||
+    output > unlistedOutput(summary, callsOf(replies), first) ||
+    statesReasoning !== (reasoning !== null)
+  )
+    return undefined;
+  const counts = { ...ZERO_COUNTS, output_tokens: output, reasoning_tokens: reasoning };
+  const { model, thread, purpose, tier, region } = first;
+  return Object.assign(remainder(counts, model, summary, interval), {
+    thread,
+    purpose,
+    tier,
+    region,
+  });
 }
 
 function blindSpots(
   streams: readonly Stream[],
-  printed: readonly Reply[],
-  summary: Summary | undefined,
+  excess: Excess | undefined,
   lostAttempt: boolean,
 ): Gap[] {
-  const lone = streams
-    .filter((it) => !it.hasInit)
-    .map((it) => claudeGaps.at('claude_result_only', it));
-  if (lone.length === streams.length) return lone;
-  const excess = excessOver(summary, shownBy(streams, printed));
-  const titling = excess
-    ? []
-    : streams.filter(({ version = 0 }) => version >= TITLING.from && version <= TITLING.until);
-  return lone.concat(
-    // A summary counts the input of a dropped attempt, which explains an excess just as well.
-    sideCallBlindSpots(
-      concatAll(streams, (it) => it.sideCalls),
-      lostAttempt ? undefined : excess,
-    ),
-    concatAll(streams, (it) => it.unprinted).map((it) =>
-      claudeGaps.at('subagent_unprinted', it, {
-        thread: it.thread,
-        interval: instant(it.time),
-        clues: { inputTokens: wholeInput(it.counts) },
-      }),
-    ),
-    titling.map((it) => claudeGaps.at('claude_title_in_flight', it, { purpose: 'title' })),
+  // A summary counts the input of a dropped attempt, and a lone result has no lines to exceed.
+  const showsSideCalls = !lostAttempt && streams.some(({ hasInit }) => hasInit);
+  const gaps = sideCallBlindSpots(
+    concatAll(streams, (it) => it.sideCalls),
+    showsSideCalls ? excess : undefined,
   );
+  for (const stream of streams) {
+    const { hasInit, version = 0, unprinted } = stream;
+    if (!hasInit) gaps.push(claudeGaps.at('claude_result_only', stream));
+    if (!excess && version >= TITLING.from && version <= TITLING.until)
+      gaps.push(claudeGaps.at('claude_title_in_flight', stream, { purpose: 'title' }));
+    for (const reply of unprinted) {
+      const clues = { inputTokens: wholeInput(reply.counts) };
+      gaps.push(
+        claudeGaps.at('subagent_unprinted', reply, {
+          thread: reply.thread,
+          interval: instant(reply.time),
+          clues,
+        }),
+      );
+    }
+  }
+  return gaps;
 }
 
-/** The counts of every reply that the streams show, on a line or in a tool's result. */
-function shownBy(streams: readonly Stream[], printed: readonly Reply[]): Counts {
-  return addCounts(totalOf(callsOf(printed)), totalOf(concatAll(streams, (it) => it.unprinted)));
+/** Adds to the lines' counts those of the replies that only a tool's result shows. */
+function plusUnprinted(listed: Counts, streams: readonly Stream[]): Counts {
+  return addCounts(listed, totalOf(concatAll(streams, (it) => it.unprinted)));
 }
 
 /** Older results state only a running total, which some versions carry over into a resumed process. */
@@ -207,7 +227,7 @@ function summariesWithoutGains(streams: readonly Stream[], gaps: Gap[]): Summary
   const older = streams
     .filter(({ results }) => results.some(({ gained }) => !gained))
     .map((it) => ({ ...it, results: it.results.filter(({ gained }) => !gained) }));
-  if (older.length === 0) return [];
+
   const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
   const plain = older.filter(({ version = 0 }) => version < RESUME_RESTORES_USAGE);
   const lone = resultsOf(plain.filter(({ hasInit }) => !hasInit)).sort(smallestFirst);
@@ -227,7 +247,7 @@ function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   const results = resultsOf(streams);
   const total = results.toSorted(smallestFirst).at(-1)?.soFar;
   if (!total) return results.map(summaryOfTurn);
-  const shown = shownBy(streams, distinctReplies(streams));
+  const shown = plusUnprinted(totalOf(callsOf(distinctReplies(streams))), streams);
   const excess = excessOver(total, shown);
   if (!excess || startsFromZero(streams)) return [total];
   if (cacheOf(excess.counts) === 0 && cacheOf(shown) > 0) {
@@ -277,8 +297,8 @@ function lastOfEachProcess(results: readonly Result[], trustsIndex: boolean): Su
   });
 }
 
-function summaryOfTurn({ file, line, turnUsage: counts }: Result): Summary {
-  const models = [{ model: undefined, counts, cacheWrite1hTokens: undefined, webSearches: 0 }];
+function summaryOfTurn({ file, line, turnUsage: counts, cacheWrite1hTokens }: Result): Summary {
+  const models = [{ model: undefined, counts, cacheWrite1hTokens, webSearches: 0 }];
   return { file, line, models, costUsd: undefined };
 }
 

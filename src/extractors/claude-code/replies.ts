@@ -49,10 +49,10 @@ export function readReply(
 ): Reply {
   const parts = readAnthropicUsage(message.usage, message.model, refusalCategory(message));
   const [answer] = parts;
-  const omitted = omittedFrom(answer.counts);
+
   const reply: Reply = {
     kind: 'call',
-    counts: omitted & INPUT_SIDE ? withZeros(answer.counts) : answer.counts,
+    counts: withZeros(answer.counts),
     convention: undefined,
     model: answer.model,
     responseId: id,
@@ -66,10 +66,11 @@ export function readReply(
     passes: undefined,
     stopped: message.stop_reason !== undefined,
     usedServerTool: false,
-    omitted,
+    omitted: omittedFrom(answer.counts),
     requested: false,
     characters: 0,
     key: undefined,
+    outputInRemainder: undefined,
     // `copySignals` fills these. Adding them later would give each reply a second allocation.
     cacheWrite1hTokens: undefined,
     tier: undefined,
@@ -102,7 +103,8 @@ function omittedFrom(counts: Counts): MeasureSet {
 }
 
 /** A summary has 0 for what a provider omits. Lines must match it, and the omission is a gap. */
-function withZeros(counts: Counts): Counts {
+export function withZeros(counts: Counts): Counts {
+  if ((omittedFrom(counts) & INPUT_SIDE) === 0) return counts;
   return { ...largerCounts(counts, ZERO_COUNTS), reasoning_tokens: counts.reasoning_tokens };
 }
 

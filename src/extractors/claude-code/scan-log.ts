@@ -101,7 +101,7 @@ export class LogScanner {
   #titled = false;
 
   constructor(sessionId: string, agentId: string | undefined, place: Place) {
-    this.log = {
+    this.log = Object.assign(newSegment(sessionId, place), {
       agentId,
       hasRequests: false,
       endsUnanswered: undefined,
@@ -114,8 +114,7 @@ export class LogScanner {
       route: undefined,
       onLogin: false,
       entrypoints: [],
-      ...newSegment(sessionId, place),
-    };
+    });
     this.#conversation = new Conversation(this.log);
   }
 

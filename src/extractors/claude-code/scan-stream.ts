@@ -1,15 +1,15 @@
 /** Reads one session's part of what `claude -p` prints: a stream of records, or a lone result. */
 import { MAIN_THREAD, type Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { largerCounts, sumCounts, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
-import { isObjectAt, wholeOf, type Read } from '../../input/fields.js';
-import { readAnthropicUsage, regionOf, speedOrTier } from '../../providers/anthropic.js';
+import { sumCounts, type Counts } from '../../accounting/counts.js';
+import { isObjectAt, wholeOf } from '../../input/fields.js';
+import { readAnthropicUsage } from '../../providers/anthropic.js';
 import { digest } from '../runs.js';
 import { release, versionRank } from '../versions.js';
 import { Conversation, newSegment, type Segment } from './conversation.js';
 import type { ClaudeGap } from './gaps.js';
 import { firstText, NOTICES, subagentUsage, SYNTHETIC, wasRefused, type Line } from './records.js';
-import { inputKey, isMain, sameInput, wholeInput, type Reply } from './replies.js';
+import { inputKey, isMain, sameInput, wholeInput, withZeros, type Reply } from './replies.js';
 import { readSummary, totalOf, type Summary } from './summaries.js';
 
 export interface Stream extends Segment {
@@ -32,6 +32,7 @@ export interface Result extends Place {
   /** How the main thread's calls were priced. */
   tier: string | undefined;
   region: string | undefined;
+  cacheWrite1hTokens: number | undefined;
   /** All that the process used since its last result. Only recent versions state it. */
   gained: Summary | undefined;
   /** The running total. It is read only where the gain is not stated. */
@@ -63,16 +64,15 @@ export class StreamScanner {
   #aborted: Reply | undefined;
 
   constructor(sessionId: string, place: Place) {
-    this.stream = {
+    this.stream = Object.assign(newSegment(sessionId, place), {
       version: undefined,
       hasInit: false,
       servedByAnthropic: undefined,
       results: [],
       unprinted: [],
-      outcome: 'unknown',
+      outcome: 'unknown' as const,
       endedAt: undefined,
-      ...newSegment(sessionId, place),
-    };
+    });
     this.#conversation = new Conversation(this.stream);
   }
 
@@ -248,7 +248,9 @@ export class StreamScanner {
     this.#aborted = undefined;
 
     if (result.usage.kind !== 'object' || !this.#conversation.answersSpawn(message)) return;
-    const counts = countsOf(result.usage.read(subagentUsage));
+    const counts = withZeros(
+      readAnthropicUsage(result.usage.read(subagentUsage), undefined)[0].counts,
+    );
     if (wholeInput(counts) === 0) this.#flag('reply_without_usage', line, result.agentId);
     else unprinted.push({ file, line, counts, thread: result.agentId, time });
   }
@@ -269,16 +271,19 @@ export class StreamScanner {
     const gained = readSummary(statedGain, place);
     const soFar = gained ? undefined : readSummary(record.modelUsage, place);
     if (!(statesGain ? gained : soFar)) this.#conversation.flag('summary_unreadable', line);
+    const [turn] = readAnthropicUsage(record.usage, undefined);
     stream.marks.push(key);
     stream.results.push({
+      file: stream.file,
+      line,
       key,
-      turnUsage: countsOf(record.usage),
-      tier: speedOrTier(record.usage),
-      region: regionOf(record.usage.inference_geo),
+      turnUsage: withZeros(turn.counts),
+      tier: turn.tier,
+      region: turn.region,
+      cacheWrite1hTokens: turn.cacheWrite1hTokens,
       gained,
       soFar,
       startsProcess: index === 0,
-      ...place,
     });
     stream.outcome = record.is_error || record.subtype !== 'success' ? 'failed' : 'succeeded';
   }
@@ -296,11 +301,6 @@ export class StreamScanner {
 
 export function turnUsageOf(results: readonly Result[]): Counts {
   return sumCounts(results.map(({ turnUsage }) => turnUsage));
-}
-
-function countsOf(usage: Read<typeof subagentUsage>): Counts {
-  const [{ counts }] = readAnthropicUsage(usage, undefined);
-  return { ...largerCounts(counts, ZERO_COUNTS), reasoning_tokens: counts.reasoning_tokens };
 }
 
 function keyOf(record: Line): string {

@@ -13,9 +13,15 @@ import {
   type CountField,
   type Counts,
 } from '../../accounting/counts.js';
-import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
+import {
+  CACHE_APART,
+  INCLUSIVE,
+  MAIN_THREAD,
+  type Entry,
+  type Purpose,
+} from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { getOrCreate, groupBy } from '../../collections.js';
+import { concatAll, getOrCreate, groupBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { StatedSummary } from './records.js';
@@ -101,10 +107,11 @@ export function isShort(whole: Counts, part: Counts): boolean {
 
 /** One summary for parts that do not overlap, placed at the last. */
 export function addSummaries(summaries: readonly Summary[]): Summary | undefined {
-  const last = summaries.at(-1);
-  if (!last || summaries.length === 1) return last;
+  const counting = summaries.filter(({ models }) => models.length > 0);
+  const last = counting.at(-1) ?? summaries.at(-1);
+  if (!last || counting.length < 2) return last;
   const byModel = groupBy(
-    summaries.flatMap(({ models }) => models),
+    concatAll(counting, ({ models }) => models),
     ({ model }) => model,
   );
   const models = Array.from(byModel, ([model, sums]) => ({
@@ -181,25 +188,42 @@ export function remaindersOf(
 ): Entry[] {
   let pools = poolByModel(calls, summary.models);
   if (pools.some(isPoolShort)) pools = [poolOf(calls, summary.models)];
-  const { file, line } = summary;
-  const { interval } = known;
+
   const remainders: Entry[] = [];
   for (const pool of pools) {
     const rest = isPoolShort(pool) ? restOfShortSummary(pool) : restOf(pool);
     if (!rest) continue;
     const origin = originOf(pool, rest.counts, known, pools.length === 1);
-    remainders.push({
-      kind: 'remainder',
-      model: modelOf(pool),
-      time: interval?.until,
-      interval,
-      file,
-      line,
-      ...origin,
-      ...rest,
-    });
+    const entry = remainder(rest.counts, modelOf(pool), summary, known.interval);
+    remainders.push(Object.assign(entry, origin, rest));
   }
   return remainders;
+}
+
+/** It counts where its interval ends. */
+export function remainder(
+  counts: Counts,
+  model: string | undefined,
+  { file, line }: Place,
+  interval: Interval | undefined,
+): Entry {
+  return {
+    kind: 'remainder',
+    counts,
+    convention: CACHE_APART,
+    model,
+    time: interval?.until,
+    interval,
+    thread: undefined,
+    subagent: undefined,
+    purpose: undefined,
+    tier: undefined,
+    region: undefined,
+    cacheWrite1hTokens: undefined,
+    webSearches: undefined,
+    file,
+    line,
+  };
 }
 
 /** Whether a summary counts just these calls, as it does in most logs. It then leaves no remainder. */
@@ -211,9 +235,15 @@ export function isExplainedBy(summary: Summary, listed: Counts): boolean {
   );
 }
 
-/** Whether a summary holds these calls under each model's own name. */
-export function holdsByModel(summary: Summary, calls: readonly Entry[]): boolean {
-  return !poolByModel(calls, summary.models).some(isPoolShort);
+/** The output that a summary counts for this call's model, beyond that of all the calls. */
+export function unlistedOutput(summary: Summary, calls: readonly Entry[], like: Entry): number {
+  const family = familyOf(like);
+  const outputOf = (items: readonly (Entry | ModelSum)[]): number =>
+    items.reduce(
+      (sum, it) => sum + (familyOf(it) === family ? (it.counts.output_tokens ?? 0) : 0),
+      0,
+    );
+  return outputOf(summary.models) - outputOf(calls);
 }
 
 /** Lines name the model that served a request, and a summary the one that was asked for. */
@@ -221,7 +251,7 @@ function poolByModel(calls: Pool['calls'], sums: Pool['sums']): Pool[] {
   const served = groupBy(calls, familyOf);
   const asked = groupBy(sums, familyOf);
   const pools = Array.from(asked, ([family, own]) => poolOf(served.get(family) ?? [], own));
-  const unasked = [...served].flatMap(([family, own]) => (asked.has(family) ? [] : own));
+  const unasked = concatAll(served, ([family, own]) => (asked.has(family) ? [] : own));
   if (unasked.length === 0) return pools;
   // Those were requested by an alias, so they go with the names that served no call.
   const unserved = pools.flatMap((pool) => (pool.calls.length === 0 ? pool.sums : []));
@@ -246,7 +276,6 @@ function restOf({ calls, sums, listed, summed }: Pool): Rest | undefined {
     areAllSame(calls.map((call) => call[signal])) ? calls[0]?.[signal] : 'mixed';
   return {
     counts,
-    convention: CACHE_APART,
     tier: shared('tier'),
     region: shared('region'),
     cacheWrite1hTokens: hourWritesBeyond(sums, calls),
@@ -259,7 +288,10 @@ function restOfShortSummary({ summed, listed }: Pool): Rest | undefined {
   const input = beyond(wholeInput(summed), wholeInput(listed));
   const output = beyond(summed.output_tokens, listed.output_tokens);
   if (input === 0 && output === 0) return undefined;
-  return { counts: { ...NO_COUNTS, input_tokens: input, output_tokens: output } };
+  return {
+    counts: { ...NO_COUNTS, input_tokens: input, output_tokens: output },
+    convention: INCLUSIVE,
+  };
 }
 
 /** Whose tokens a remainder holds. It says nothing where they may be of several kinds. */
