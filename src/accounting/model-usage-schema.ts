@@ -89,6 +89,11 @@ const cost = { reported: amount, estimated: amount, by_class_nano_usd: costByCla
 const figures = {
   ...counts,
   observed: z.object(counts).describe('What was seen. It is not a bound.'),
+  itemised_calls: z
+    .int()
+    .min(1)
+    .optional()
+    .describe('Where a summary stands for an unknown number of calls: how many others were seen.'),
   range: range.optional(),
   gaps: z.array(gap),
   extra_gaps: z.array(gap).optional().describe('The gaps that name extras and no dimension.'),

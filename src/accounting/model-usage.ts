@@ -169,6 +169,7 @@ function fromRange(figures: Figures): Range | undefined {
 function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf: GapMaker): Target {
   const known = knownValues(tally);
   const seen = withKnownZeros(tally);
+  const calls = seen.requests;
   const gaps: UsageGap[] = [];
   const extraGaps: UsageGap[] = [];
   for (const cause of tally.causes) {
@@ -179,6 +180,7 @@ function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf:
   }
   addCounts(target, known);
   target.observed = addCounts({} as Figures['observed'], seen);
+  if (calls && seen.requests === null) target.itemised_calls = calls;
   const range = tally.range && toRange(tally.range, known);
   if (range) target.range = range;
   target.gaps = gaps;
@@ -227,6 +229,7 @@ function fromFigures(figures: Figures): Tally {
   const { total_tokens: _derived, ...counts } = figures.observed;
   const observed = {
     ...counts,
+    requests: counts.requests ?? figures.itemised_calls ?? null,
     reported_cost: figures.cost.reported.observed_nano_usd,
     estimated_cost: figures.cost.estimated.observed_nano_usd,
   };

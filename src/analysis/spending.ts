@@ -50,8 +50,8 @@ export function spendingOf(figures: Figures): Spending {
   };
   return {
     state: readingOf(figures, 'total_tokens').state,
-    calls: observed.requests,
-    areCallsCounted: readingOf(figures, 'requests').state !== 'incomplete',
+    calls: observed.requests ?? figures.itemised_calls ?? null,
+    areCallsCounted: observed.requests !== null,
     seenInput: observed.input_tokens,
     cacheReads: observed.cached_input_tokens,
     cacheWrites: observed.cache_write_input_tokens,

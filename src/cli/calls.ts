@@ -44,7 +44,7 @@ export function addCallsCommand(program: Command): void {
 async function run(paths: string[], flags: Flags): Promise<void> {
   const list = await readWith(listCalls, paths, flags);
   await emit(list, renderers, flags);
-  if (flags.format !== 'jsonl') return;
+  if (flags.format === 'text' || flags.format === 'csv') return;
   // These rows have no place for what was left out, and whoever sums them must know it.
   const caveats = sourceCaveats({ ...list, assumed: [], config: flags.config || undefined });
   for (const caveat of caveats) console.error(printable(caveat));

@@ -22,7 +22,6 @@ import {
   groupTitle,
   modelLines,
   spendingTable,
-  UNSIZED_MARK,
   unsizedNote,
   type Line,
 } from './tables.js';
@@ -32,17 +31,18 @@ import {
   caveatsOf,
   counted,
   digits,
+  dollars,
   firstNames,
   KIND_NAMES,
   listed,
-  markedFigure,
   MARKS,
   moneyUpTo,
   roughly,
+  UNSIZED_MARK,
 } from './words.js';
 
 /** How many of each thing a view has room for. */
-export interface Room {
+interface Room {
   models: number;
   causes: number;
   remarks: number;
@@ -56,24 +56,19 @@ const ROOMS: readonly Room[] = [
   ...[7, 6, 5].map((models) => ({ models, causes: 4, remarks: 1 })),
   ...[5, 4, 3].map((models) => ({ models, causes: 3, remarks: 1 })),
   { models: 2, causes: 2, remarks: 1 },
-  { models: 1, causes: 1, remarks: 1 },
 ];
+const TIGHTEST: Room = { models: 1, causes: 1, remarks: 1 };
 const ALL: Room = { models: 40, causes: Infinity, remarks: Infinity };
 const MAX_NAMES = 3;
 
 export function auditText(digest: Digest, style: Style, why = false): string {
   if (why) return text(auditView(digest, style.width), style);
+  const screenOf = (shown: Digest, room: Room): string =>
+    text(viewOf('', [...summaryBlocks(shown, room, style.width), nextSteps(shown)]), style);
   // The groups were asked for, so they are shown whole, and the rest is what must fit.
-  const groupRows = digest.groups.length + digest.outerGroups.length;
-  let screen = '';
-  for (const room of ROOMS) {
-    screen = text(
-      viewOf('', [...summaryBlocks(digest, room, style.width), nextSteps(digest)]),
-      style,
-    );
-    if (screen.split('\n').length - 1 <= SCREEN_LINES + groupRows) break;
-  }
-  return screen;
+  const rest = { ...digest, groups: [], outerGroups: [] };
+  const room = ROOMS.find((it) => screenOf(rest, it).trimEnd().split('\n').length <= SCREEN_LINES);
+  return screenOf(digest, room ?? TIGHTEST);
 }
 
 /** Everything: each cause with its file, its line and a next step. */
@@ -111,18 +106,23 @@ function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
   const lastTable = tables.at(-1);
   if (lastTable) lastTable.notes = [...nullLines(digest), ...costLines(digest)];
   return [
-    { kind: 'lead', text: headline(digest, width), notes: caveatsOf(provenanceOf(digest)) },
+    headline(digest, width),
     ...tables,
     causesTable(digest.gaps, room.causes),
     { kind: 'notes', lines: remarks(digest, room.remarks) },
   ];
 }
 
-function headline(digest: Digest, width: number): string {
+/** On a narrow screen the harnesses' names go first, and then the states get a line of their own. */
+function headline(digest: Digest, width: number): Block {
   const states = statesOf(digest);
-  const whole = `${subject(digest)}: ${states}`;
-  // On a narrow screen, the names of the harnesses are the first thing to go.
-  return whole.length <= width ? whole : `${subject({ ...digest, harnesses: [] })}: ${states}`;
+  const caveats = caveatsOf(provenanceOf(digest));
+  const oneLine = [digest, { ...digest, harnesses: [] }]
+    .map((it) => `${subject(it)}: ${states}`)
+    .find(({ length }) => length <= width);
+  return oneLine
+    ? { kind: 'lead', text: oneLine, notes: caveats }
+    : { kind: 'lead', text: subject(digest), notes: [states, ...caveats] };
 }
 
 export function subject({ runs, harnesses, span, time_zone }: Digest): string {
@@ -172,6 +172,8 @@ function nullLines({ totals }: Digest): string[] {
 
 export function costLines(digest: Digest): string[] {
   const { totals } = digest;
+  const { known, observed } = valuesOf(totals, 'reported_cost');
+  const reported = observed ?? 0;
   const unlisted = modelRows(totals)
     .filter((row) =>
       gapsOn(row, ['estimated_cost']).some(({ code }) => code === 'model_not_in_catalog'),
@@ -180,8 +182,8 @@ export function costLines(digest: Digest): string[] {
   return present(
     ...priceLines(provenanceOf(digest)),
     unlisted.length > 0 && `No price for: ${firstNames(unlisted, MAX_NAMES)}`,
-    (valuesOf(totals, 'reported_cost').observed ?? 0) > 0 &&
-      `Cost reported by providers: ${markedFigure(totals, 'reported_cost')}`,
+    reported > 0 &&
+      `Providers reported a cost of ${dollars(reported)}${known === null ? ', for some of the calls' : ''}.`,
   );
 }
 

@@ -3,7 +3,7 @@ import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
 import type { Figure } from '../analysis/figure.js';
 import type { GapSummary } from '../analysis/report-schema.js';
-import { digits, inFull, LEGEND, MARKS, type Cell } from './words.js';
+import { digits, type Cell } from './words.js';
 
 export interface Row {
   label: Cell;
@@ -118,15 +118,6 @@ export function notes(...lines: readonly (string | false | undefined)[]): Block 
 /** The sentences that apply, from a list written as `condition && sentence`. */
 export function present(...lines: readonly (string | false | undefined)[]): string[] {
   return lines.flatMap((line) => line || []);
-}
-
-/** Explains the marks that these rows use. */
-export function legendLines(rows: readonly Pick<Row, 'cells'>[]): string[] {
-  const isUsed = (mark: string): boolean =>
-    rows.some(({ cells }) => cells.some((it) => inFull(it).startsWith(mark)));
-  return (['unverified', 'incomplete'] as const).flatMap((state) =>
-    isUsed(MARKS[state]) ? LEGEND[state] : [],
-  );
 }
 
 export function firstRows(rows: readonly Row[], max: number): readonly Row[] {

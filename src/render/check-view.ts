@@ -1,7 +1,7 @@
 import type { RunFinding } from '../analysis/blame.js';
 import type { CheckResult, Limit } from '../analysis/check.js';
 import { measured, type Measured } from '../analysis/tolerance.js';
-import { FEW_ITEMS, legendLines, notes, present, viewOf, type Block, type View } from './blocks.js';
+import { FEW_ITEMS, notes, present, viewOf, type Block, type View } from './blocks.js';
 import {
   blameBlocks,
   causeTable,
@@ -32,7 +32,6 @@ export function checkView(result: CheckResult, detail: Detail): View {
     { kind: 'lead', text: checkHeadline(result), passed: result.passed },
     notes(...summaryLines(result)),
     { kind: 'table', title: `By ${result.grouped_by}`, ...groups },
-    notes(...legendLines(groups.rows)),
     ...result.limits.map((limit) => runsOverTable(limit, detail)),
     ...whyBlocks(result, detail),
     { kind: 'list', title: skippedTitle(result), items: result.skipped.map((text) => ({ text })) },

@@ -45,6 +45,7 @@ import {
   moneyUpTo,
   roughly,
   tokens,
+  UNSIZED_MARK,
   type Cell,
   type Money,
 } from './words.js';
@@ -121,6 +122,7 @@ function facts({ run, spending, clock }: Story): string[] {
     `${harnessName(run.harness)}${where}${span && `, ${span} ${run.time_zone ?? 'UTC'}`}`,
     capitalised(amounts.join(', ')),
     `Id: ${run.id}`,
+    `File: ${fileName(mainFileOf(run))}${run.files.length > 1 ? ` and ${digits(run.files.length - 1)} more` : ''}`,
     labels.note !== undefined && capitalised(String(labels.note)),
   );
 }
@@ -150,6 +152,10 @@ function tilesOf({ run, spending, money }: Story): Tile[] {
 /** The same dollars, divided in up to four ways. */
 function costTable({ run, spending, money }: Story): Block {
   const { cost, observed } = run.model_usage;
+  const [subagents, purposes] = [
+    run.by_subagent.filter(isTelling),
+    run.by_purpose.filter(isTelling),
+  ];
   const whole = spending.seenCost ?? 0;
   const row = (label: Cell, calls: string, count: Cell, amount: string, nanoUsd: number): Row => ({
     label,
@@ -162,8 +168,8 @@ function costTable({ run, spending, money }: Story): Block {
   const partRows = (parts: { label: Cell; spending: Spending }[]): Row[] =>
     dearestLines(parts.length > 1 ? parts : [], MAX_PARTS).map(({ label, spending: it }) =>
       // Work that left no counts, such as a compaction in an old log, has only an allowance.
-      it.seenInput === null && it.cost.allowance > 0
-        ? { label, cells: ['', 'not logged', `+${money(it.cost.allowance)}`, ''], nested: true }
+      it.seenInput === null && it.output.least === 0
+        ? { label, cells: ['', 'not logged', missingWords(it, money), ''], nested: true }
         : row(label, callsCell(it), tokensCell(it.total), costCell(it, money), it.seenCost ?? 0),
     );
   const linesOf = (parts: readonly Part[]): { label: Cell; spending: Spending }[] =>
@@ -198,16 +204,21 @@ function costTable({ run, spending, money }: Story): Block {
     rows: [
       ...section('By token class', classRows),
       ...section('By model', partRows(modelLines(modelRows(run.model_usage)))),
-      ...section('By subagent', partRows(linesOf(run.by_subagent))),
-      ...section('By purpose', partRows(linesOf(run.by_purpose))),
+      ...section('By subagent', partRows(linesOf(subagents))),
+      ...section('By purpose', partRows(linesOf(purposes))),
     ],
     whole: true,
-    notes: present(undivided(run)),
+    notes: present(undivided(run, subagents, purposes)),
   };
 }
 
+/** A gap that could lie anywhere makes a part of its own, which has nothing to show. */
+function isTelling({ key, model_usage }: Part): boolean {
+  return key !== UNKNOWN_KEY || model_usage.observed.input_tokens !== null;
+}
+
 /** A division with one part gets a few words, and no rows. */
-function undivided({ model_usage, by_subagent, by_purpose }: RunDetail): string {
+function undivided({ model_usage }: RunDetail, subagents: Part[], purposes: Part[]): string {
   const only = (noun: string, keys: readonly string[]): string | false =>
     keys.length === 1 &&
     `${noun}: ${keys[0]?.replace('(main)', 'none').replace(UNKNOWN_KEY, 'not stated')}.`;
@@ -218,11 +229,11 @@ function undivided({ model_usage, by_subagent, by_purpose }: RunDetail): string 
     ),
     only(
       'Subagents',
-      by_subagent.map(({ key }) => key),
+      subagents.map(({ key }) => key),
     ),
     only(
       'Purpose',
-      by_purpose.map(({ key }) => key),
+      purposes.map(({ key }) => key),
     ),
   ).join(' ');
 }
@@ -358,18 +369,20 @@ function gapItems({ run, spending }: Story): Item[] {
   const sizeOf = causeSizer(spending.cost.least);
   const where = ({ places, example }: RunGap): string => {
     const calls = [...new Set(places.flatMap(({ call }) => call ?? []))].sort((a, b) => a - b);
-    const [first = example] = places;
-    const at = `${fileName(first.file)}:${first.line}`;
-    if (places.length > MAX_PLACES) return `in ${digits(places.length)} places from ${at}`;
+    const [{ file, line } = example] = places;
+    const at = file === mainFileOf(run) ? `line ${line}` : `${fileName(file)}:${line}`;
+    if (places.length > MAX_PLACES) return `in ${digits(places.length)} places, from ${at}`;
     const near = `near call${calls.length > 1 ? 's' : ''} ${listed(calls.map(digits))}, `;
-    return `${calls.length > 0 ? near : ''}at ${at}`;
+    return `${calls.length > 0 ? near : ''}${places.length > 1 ? 'from' : 'at'} ${at}`;
   };
   return largestCausesFirst(run.gaps).map((gap) => ({
-    text: present(sizeOf(gap), gap.summary)
-      .join(': ')
-      .replace(/^unsized/, 'Unsized'),
-    details: [`${gap.code} (${KIND_NAMES[gap.kind]}), ${where(gap)}`],
+    text: `${gap.code} (${present(KIND_NAMES[gap.kind], sizeOf(gap).replace(UNSIZED_MARK, ' or more')).join(', ')}) ${where(gap)}`,
+    details: [gap.summary],
   }));
+}
+
+function mainFileOf({ context, files }: RunDetail): string {
+  return context?.points[0]?.file ?? files[0] ?? '';
 }
 
 function extraCostOf({ cache_misses: misses }: RunDetail): number {

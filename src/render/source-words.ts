@@ -4,7 +4,7 @@ import type { Disagreement, Provenance } from '../analysis/provenance.js';
 import { present } from './blocks.js';
 import { caveatsOf, counted, digits, dollars, firstNames, priceListNames } from './words.js';
 
-const MAX_SKIPPED = 50;
+const MAX_SKIPPED = 10;
 
 const HARNESS_NAMES = new Map([
   ['claude-code', 'Claude Code'],
@@ -50,12 +50,12 @@ export function sourceCaveats(provenance: Provenance): string[] {
   );
 }
 
-/** A screen names one file, and without its folder, unless it is to list them all. */
-export function skippedLine(skipped: readonly string[], listsAll = false): string | false {
+/** A screen names one file, and without its folder, unless it has room for a list. */
+export function skippedLine(skipped: readonly string[], hasRoom = false): string | false {
   const [first] = skipped;
   if (first === undefined) return false;
   const count = `Skipped ${counted(skipped.length, 'other file')}`;
-  if (listsAll) return `${count}: ${firstNames(skipped, MAX_SKIPPED)}`;
+  if (hasRoom) return `${count}: ${firstNames(skipped, MAX_SKIPPED)}`;
   return `${count}${skipped.length > 1 ? ', such as' : ':'} ${fileName(first)}`;
 }
 

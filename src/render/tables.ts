@@ -1,6 +1,6 @@
 /** The tables of spending that several views share: floors, and one column for what may be missing. */
 import type { Figures } from '../accounting/model-usage-schema.js';
-import type { State } from '../accounting/tally.js';
+import { STATES, type State } from '../accounting/tally.js';
 import { PERIODS } from '../analysis/calendar.js';
 import { projectName } from '../analysis/projects.js';
 import type { Group } from '../analysis/report-schema.js';
@@ -23,6 +23,7 @@ import {
   moneyUpTo,
   shareMissing,
   tokens,
+  UNSIZED_MARK,
   type Cell,
   type Money,
 } from './words.js';
@@ -35,8 +36,8 @@ export interface Line {
   nested?: boolean;
 }
 
-/** Follows an allowance that leaves out a gap which cannot be sized. */
-export const UNSIZED_MARK = '*';
+/** Nobody reads more rows than this, and laying out thousands is slow. CSV and JSON have all. */
+const MAX_GROUPS = 500;
 
 export const MISSING_TITLE: Cell = { full: 'May be missing', short: 'Missing' };
 
@@ -139,7 +140,10 @@ export function groupLines(
     return isPeriod ? lines : lines.sort((a, b) => dearestFirst(a.spending, b.spending));
   };
   const labelAt = (at: number) => (group: Group) => labellers[at]?.(keysOf(group)[at] ?? '') ?? '';
-  if (keys.length === 1) return linesOf(groups, 0, labelAt(0));
+  if (keys.length === 1) {
+    const lines = linesOf(groups, 0, labelAt(0));
+    return PERIODS.some((period) => period === by) ? lines : dearestLines(lines, MAX_GROUPS);
+  }
   if (outer.length === 0) return linesOf(groups, 0, (group) => keysOf(group).join(', '));
   const inner = groupBy(groups, (group) => keysOf(group)[0]);
   return linesOf(outer, 0, labelAt(0)).flatMap((line) => [
@@ -155,7 +159,14 @@ export function groupTitle(by: string): string {
 export function groupTable(by = '', groups: readonly Group[]): Table & { notes: string[] } {
   const lines = groupLines(by, groups);
   const isUnsized = lines.some(({ spending }) => doubtOf(spending).unsizedRuns > 0);
-  const notes = present(isUnsized && unsizedNote());
+  const states = STATES.filter(
+    (it) => it !== 'exact' && lines.some(({ spending }) => spending.state === it),
+  );
+  const notes = present(
+    states.length > 0 &&
+      `${states.map((it) => `${MARKS[it]} ${it}`).join(', ')}: shown is the least that the figures can be.`,
+    isUnsized && unsizedNote(),
+  );
   return { ...spendingTable(groupTitle(by), lines), whole: false, notes };
 }
 
@@ -185,9 +196,9 @@ const SHORT_FORMS: Record<string, (value: string) => string> = {
   project: (path) => projectName(withoutHome(path)),
 };
 
-export function callsCell({ calls, areCallsCounted, state }: Spending): string {
+export function callsCell({ calls, areCallsCounted }: Spending): string {
   if (calls === null) return 'n/a';
-  return (areCallsCounted || state !== 'exact' ? '' : '≥') + digits(calls);
+  return (areCallsCounted ? '' : '≥') + digits(calls);
 }
 
 /** A floor of nothing is not written as 0, which would pass for a count. */

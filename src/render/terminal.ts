@@ -4,7 +4,7 @@ import Grid from 'cli-table3';
 import widthOf from 'string-width';
 import type { Row, Table } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
-import { inFull, inShort, MARKS, type Cell } from './words.js';
+import { inFull, inShort, MARKS, UNSIZED_MARK, type Cell } from './words.js';
 
 export type Style = ChalkInstance & { readonly width: number };
 
@@ -66,7 +66,7 @@ function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: 
   const labels = newColumn(rows.map(labelOf), true);
   const others = head.cells.map((_, at) =>
     newColumn(
-      rows.map(({ cells }) => cells[at] ?? ''),
+      withHangingMarks(rows.map(({ cells }) => cells[at] ?? '')),
       left?.includes(at) ?? false,
     ),
   );
@@ -100,6 +100,13 @@ function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: 
 function newColumn(cells: Cell[], isLeft: boolean, form = inShort): Column {
   const width = cells.reduce((most, cell) => Math.max(most, widthOf(printable(form(cell)))), 0);
   return { cells, isLeft, width, form };
+}
+
+/** A footnote's mark hangs beside its figure, so that the digits of a column stay in line. */
+function withHangingMarks(cells: Cell[]): Cell[] {
+  const isMarked = (cell: Cell): boolean => inFull(cell).endsWith(UNSIZED_MARK);
+  if (!cells.some(isMarked)) return cells;
+  return cells.map((cell, row) => (row === 0 || isMarked(cell) ? cell : `${inFull(cell)} `));
 }
 
 function labelOf({ label, nested }: Row): Cell {

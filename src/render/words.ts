@@ -1,10 +1,8 @@
 /** The wording of numbers and states that all views share. */
-import type { Dimension, Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import type { Basis } from '../analysis/basis.js';
 import { Calendar } from '../analysis/calendar.js';
-import { figureOf, isNeverStated, type Figure } from '../analysis/figure.js';
-import type { Exclusion, GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
+import type { Exclusion, GapSize, GapSummary } from '../analysis/report-schema.js';
 
 /** A table's text. With two forms, a narrow terminal gets the short one. */
 export type Cell = string | { full: string; short: string };
@@ -20,10 +18,8 @@ export function inShort(cell: Cell): string {
 /** Tells the states apart without colour. */
 export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomplete: '?' };
 
-export const LEGEND: Record<Exclude<State, 'exact'>, string> = {
-  unverified: '~ unverified: all that the files show, but such files can leave work out',
-  incomplete: '? incomplete: only what was seen; part of the figure is missing',
-};
+/** Follows an allowance that leaves out a gap which cannot be sized. */
+export const UNSIZED_MARK = '*';
 
 export const KIND_NAMES: Record<GapSummary['kind'], string> = {
   loss: 'loss',
@@ -119,34 +115,15 @@ export function gapTag(gap: Pick<GapSummary, 'kind' | 'runs' | 'allowance'>): st
   return tag.filter(Boolean).join(', ');
 }
 
-export function gapSize(size: GapSize): string {
+function gapSize(size: GapSize): string {
   const { total_tokens: count, estimated_cost_nano_usd: cost, unsized_runs: unsized } = size;
-  const amounts = [cost > 0 && dollars(cost), count > 0 && `${roughly(count)} tokens`];
+  const amounts = [cost > 0 && moneyUpTo(cost)(cost), count > 0 && `${roughly(count)} tokens`];
   return [
     cost + count > 0 && `up to ${amounts.filter(Boolean).join(' and ')}`,
     unsized && (cost + count > 0 ? `unsized in ${digits(unsized)}` : 'unsized'),
   ]
     .filter(Boolean)
     .join(', ');
-}
-
-export function marked({ value, state }: Figure, show: (value: number) => string = digits): string {
-  return MARKS[state] + (value === null ? '' : show(value));
-}
-
-export function markedFigure(figures: Figures, dimension: Dimension): string {
-  if (isNeverStated(figures, dimension)) return 'n/a';
-  return marked(figureOf(figures, dimension), dimension.endsWith('_cost') ? dollars : digits);
-}
-
-export function runsByState(subtotals: readonly Subtotal[]): string {
-  const all = counted(
-    subtotals.reduce((sum, { runs }) => sum + runs, 0),
-    'run',
-  );
-  const [only, second] = subtotals;
-  if (only && !second) return `${all}, ${only.runs === 1 ? '' : 'all '}${only.state}`;
-  return `${all}: ${subtotals.map(({ runs, state }) => `${digits(runs)} ${state}`).join(', ')}`;
 }
 
 /** What a reader must know before trusting a report's figures. One sentence each. */
@@ -171,7 +148,7 @@ export function caveatsOf(basis: Basis & { config?: string; time_zone?: string }
   return caveats;
 }
 
-export function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion): string {
+function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion): string {
   const parts = [
     paths.length > 0 && counted(files, 'file'),
     runs > 0 &&
@@ -182,7 +159,7 @@ export function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion)
   return `--exclude ${pattern} ${parts.length > 0 ? `left out ${parts.join(' and ')}` : 'matched nothing'}.`;
 }
 
-export function assumption(codes: readonly string[]): string {
+function assumption(codes: readonly string[]): string {
   return `Assumed to hide no usage: ${codes.join(', ')}.`;
 }
 
