@@ -39,19 +39,15 @@ export interface Surroundings {
 }
 
 /** All that the pipeline knows of a family of formats. */
-export interface Extractor<
-  Facts = unknown,
-  Line = unknown extends Facts ? unknown : JsonObject,
-  List = unknown extends Facts ? unknown : readonly unknown[],
-> {
+export interface Extractor<Facts = unknown, Line = unknown, List = unknown> {
   /** The value for `--harness`. */
   name: string;
   gaps: GapTable;
   /** True if a command writes this format and can write it again, so `--output` may replace it. */
   isOwnOutput?: boolean;
 
-  /** The parts of a record that this format reads. See input/fields.ts. */
-  fields?: Field<Line>;
+  /** The parts of a record that this format reads, as input/fields.ts explains. */
+  fields: Field<Line>;
   /**
    * Whether a record is surely this format's. It then gets each record that follows, until another
    * extractor recognises one that this one does not. This runs on every record, and each one that it

@@ -81,7 +81,7 @@ export class RecordRouter implements RecordSink {
     let read = record.read(this.expected);
     if (!before?.recognises(read, lead)) {
       const claimant = this.#extractors.find(
-        (it) => it !== before && it.recognises(record.read(it.fields ?? whole), lead),
+        (it) => it !== before && it.recognises(record.read(it.fields), lead),
       );
       if (claimant) {
         this.#switchTo(claimant);
@@ -120,7 +120,7 @@ export class RecordRouter implements RecordSink {
     const scanner = this.scanners.get(extractor) ?? extractor.scanner(this.#path);
     this.scanners.set(extractor, scanner);
     this.#current = { extractor, scanner };
-    this.expected = extractor.fields ?? whole;
+    this.expected = extractor.fields;
     for (const { parsed, line } of this.unclaimed.splice(0)) {
       scanner.read(this.expected.from(parsed), line);
     }

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { wholeRecord } from '../../input/fields.js';
+import type { JsonObject } from '../../json.js';
 import type { Extractor, Scanner } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { isCheckpointStore, readCheckpoints } from './checkpoints.js';
@@ -12,9 +14,10 @@ import type { Span } from './span.js';
 import { linkTraces } from './link-traces.js';
 
 /** The library writes no log of its own, so this reads the records of any LangGraph agent. */
-export const deepAgents: Extractor<Facts> = {
+export const deepAgents: Extractor<Facts, JsonObject, readonly unknown[]> = {
   name: HARNESS,
   gaps,
+  fields: wholeRecord,
   recognises: (record) => isEvent(record) || isRow(record) || isGraphRecord(record),
   recognisesList: isGraphList,
   scanner,

@@ -1,12 +1,15 @@
+import { wholeRecord } from '../../input/fields.js';
+import type { JsonObject } from '../../json.js';
 import type { Extractor } from '../extractor.js';
 import { judgeDamage } from './damage.js';
 import { fabricGaps } from './gaps.js';
 import { HARNESS, link } from './link.js';
 import { FabricScanner, isFabricRecord, type FabricFacts } from './scanner.js';
 
-export const fabric: Extractor<FabricFacts> = {
+export const fabric: Extractor<FabricFacts, JsonObject> = {
   name: HARNESS,
   gaps: fabricGaps,
+  fields: wholeRecord,
   recognises: isFabricRecord,
   scanner: () => new FabricScanner(),
   link,

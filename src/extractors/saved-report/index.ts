@@ -3,20 +3,21 @@
  *
  *     {"schema_version":1,"totals":{…},"runs":[{"id":"…","harness":"…","model_usage":{…}}]}
  */
-import { wholeRecord } from '../../input/fields.js';
 import { isObject } from '../../json.js';
 import type { Extractor } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { savedReportGaps } from './gaps.js';
-import { scanner, type SavedDocument } from './scan.js';
+import { report, scanner, type Report, type SavedDocument } from './scan.js';
 
-export const savedReport: Extractor<SavedDocument[]> = {
+export const savedReport: Extractor<SavedDocument[], Report> = {
   name: 'saved-report',
   gaps: savedReportGaps,
   isOwnOutput: true,
-  fields: wholeRecord,
+  fields: report,
   recognises: (record) =>
-    typeof record.schema_version === 'number' && isObject(record.totals) && 'runs' in record,
+    record.schema_version !== undefined &&
+    record.totals.kind === 'object' &&
+    record.runs !== 'absent',
   longLists: {
     keys: ['runs', 'groups'],
     recognises: (item) => isObject(item.model_usage) && ('findings' in item || 'by_state' in item),

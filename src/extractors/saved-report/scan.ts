@@ -1,6 +1,10 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { fields, kind, number, unread, whole, type Read } from '../../input/fields.js';
 import type { JsonObject } from '../../json.js';
 import type { Scanner } from '../extractor.js';
+
+export const report = fields({ schema_version: number, totals: unread, gaps: whole, runs: kind });
+export type Report = Read<typeof report>;
 
 export interface SavedDocument {
   /** All but the runs. */
@@ -15,7 +19,7 @@ export interface SavedDocument {
 
 const RUNS_PER_BATCH = 500;
 
-export function scanner(): Scanner<SavedDocument[]> {
+export function scanner(): Scanner<SavedDocument[], Report> {
   const documents: SavedDocument[] = [];
   const runs: JsonObject[] = [];
   const batches: Uint8Array[] = [];
@@ -29,7 +33,7 @@ export function scanner(): Scanner<SavedDocument[]> {
     read({ schema_version, totals, gaps }, line) {
       pack();
       documents.push({
-        record: { schema_version, totals, gaps },
+        record: { schema_version, totals: totals.whole(), gaps },
         line,
         batches: batches.splice(0),
       });
