@@ -1,6 +1,7 @@
 /**
- * Tests allowances against real runs: `node bench/knock-out.mjs FOLDER... [--trials FILE]`, after a
- * build. Each trial takes from a copy of a run's logs what a gap would hide, audits the copy, and
+ * Tests allowances against real runs: `node bench/knock-out.mjs FOLDER...`, after a build.
+ * `--half tuning` keeps to half of the runs, and `--trials FILE` saves each trial as JSON.
+ * Each trial takes from a copy of a run's logs what a gap would hide, audits the copy, and
  * compares the allowance with what was taken. The method is in docs/reference/floor-and-allowance.md.
  */
 import { createHash } from 'node:crypto';
@@ -14,7 +15,7 @@ const CALLS_PER_RUN = 3;
 const GOALS = { covered: 0.95, ratio: 2.5, sized: 0.9 };
 
 const hashOf = (text) => createHash('sha256').update(text).digest().readUInt32LE();
-/** The figures in `allowance.ts` were chosen on the first half alone. */
+/** Choose the figures in `allowance.ts` on the tuning half alone. */
 const halfOf = (run) => (hashOf(run.id) % 2 === 0 ? 'tuning' : 'held out');
 const sample = (calls) =>
   calls.toSorted((a, b) => hashOf(a.time) - hashOf(b.time)).slice(0, CALLS_PER_RUN);
@@ -45,7 +46,13 @@ const KNOCK_OUTS = {
       const lines = logs.get(call.file);
       const first = call.response_id ? lines.findIndex((it) => it.includes(call.response_id)) : -1;
       const kept = lines.slice(0, first === -1 ? call.line - 1 : first);
-      yield { code: 'run_unfinished', call, changed: [[call.file, kept]] };
+      // Older Claude Code logs cannot prove a kill, so their blind spot has to allow for it.
+      yield {
+        code: 'run_unfinished',
+        orElse: 'claude_no_request_records',
+        call,
+        changed: [[call.file, kept]],
+      };
     }
   },
   *"One reply's usage lost"({ run, logs, calls }) {
@@ -76,7 +83,7 @@ const KNOCK_OUTS = {
   },
 };
 
-/** Audits a changed copy of a run's logs, in the same layout. Blind spots are not on trial. */
+/** Audits a changed copy of a run's logs, in the same layout. */
 async function auditCopy(logs, { changed = [], without }) {
   const folder = mkdtempSync(join(tmpdir(), 'knock-out-'));
   try {
@@ -88,7 +95,7 @@ async function auditCopy(logs, { changed = [], without }) {
       writeFileSync(path, `${lines.join('\n')}\n`);
       paths.push(path);
     }
-    return await audit({ paths, assume: ['all'] });
+    return await audit({ paths });
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -117,7 +124,7 @@ async function* trialsOf(run, allCalls) {
   if (calls.length === 0) return;
   const intact = await auditCopy(logs, {});
   for (const [kind, knockOut] of Object.entries(KNOCK_OUTS)) {
-    for (const { code, call, ...damage } of knockOut({ run, logs, calls })) {
+    for (const { code, orElse, call, ...damage } of knockOut({ run, logs, calls })) {
       const before = allowanceOf(intact, code);
       // A gap that the run had before would be mistaken for the one on trial.
       if (before && (call || !before.isSized)) continue;
@@ -126,7 +133,7 @@ async function* trialsOf(run, allCalls) {
         ? { tokens: call.total_tokens, cost: call.estimated_cost_nano_usd ?? 0 }
         : less(floorOf(intact), floorOf(damaged));
       if (!(removed.tokens > 0)) continue;
-      const after = allowanceOf(damaged, code);
+      const after = allowanceOf(damaged, code) ?? allowanceOf(damaged, orElse);
       const outcome = !after ? 'unnoticed' : after.isSized ? 'sized' : 'unsized';
       const allowance = after && less(after, before);
       const about = { kind, half: halfOf(run), run: run.id, harness: run.harness };

@@ -22,7 +22,7 @@ const REPLY_OVERHEAD = 80;
 /** The output of a reply whose text is not known. */
 const REPLY_OUTPUT = 1500;
 /** How much a context grows from one request to the next, when the next was not seen. */
-const GROWTH = { share: 0.1, tokens: 6000 };
+const GROWTH = { share: 0.05, tokens: 4000 };
 const SMALL_CALL = { input: 2000, output: 200 };
 const SUMMARY_OUTPUT = 8000;
 const SUBAGENT_OUTPUT_PER_CALL = 500;

@@ -29,7 +29,7 @@ test('an exact run has no range, and a null figure has one', () => {
 describe('the allowance', () => {
   test.each<[string, Gap, number]>([
     ['a lost request is no larger than the next', losses.at('attempt_lost', at(2)), 2000],
-    ['a last request has grown', losses.at('run_unfinished', at(6)), 3300 + 100 + 6000],
+    ['a last request has grown', losses.at('run_unfinished', at(6)), 3150 + 100 + 4000],
     ['a clue wins', losses.at('attempt_lost', at(2), { clues: { inputTokens: 7, count: 3 } }), 21],
     [
       'a warm-up is like the first call',

@@ -76,6 +76,7 @@ export const codexGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     hides: 'occasional_calls',
+    doubts: 'everything',
     summary: "Codex's printed events leave out side calls, and can include earlier invocations.",
     remedy: 'Add the rollouts from ~/.codex/sessions, or pass --assume codex_stream_only.',
   },

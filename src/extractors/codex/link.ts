@@ -156,7 +156,7 @@ function gapsOfStreams({ streams }: Thread): Gap[] {
     ...gapsIfAlone,
   ]);
   // A running total can hold the work of earlier invocations, or of the thread that this one forks.
-  const doubts = streams.some(({ total }) => total) ? 'everything' : undefined;
+  const doubts = streams.some(({ total }) => total) ? 'everything' : 'nothing';
   return [...gaps, codexGaps.at('codex_stream_only', streams[0] as Stream, { doubts })];
 }
 
