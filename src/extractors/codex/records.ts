@@ -128,7 +128,8 @@ export const line = fields({
   // The output of `codex app-server`
   method: word,
   params: unread,
-  result: { userAgent: kind, codexHome: kind, thread: { cliVersion: kind } },
+  emittedAtMs: number,
+  result: { userAgent: text, codexHome: kind, thread: { cliVersion: kind } },
   // Forms from before 0.45, whose records have no `type`
   id: text,
   msg: { type: word },

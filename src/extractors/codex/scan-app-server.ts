@@ -5,7 +5,7 @@
  *     {"method":"thread/tokenUsage/updated","params":{"threadId":"01a09f5c-…","turnId":"01a09f5d-…",
  *      "tokenUsage":{"total":{"inputTokens":14200,…},"last":{"inputTokens":14200,…}}}}
  */
-import type { Counts } from '../../accounting/counts.js';
+import { sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { getOrCreate } from '../../collections.js';
@@ -21,10 +21,12 @@ import {
   word,
   type Read,
 } from '../../input/fields.js';
+import { versionRank } from '../versions.js';
 import { codexGaps, failureOf, isDisconnect, type CodexCode } from './gaps.js';
-import { tierOf, type Line } from './records.js';
+import { SINCE, tierOf, type Line } from './records.js';
 import { keyOf, RunningTotal } from './running-total.js';
 import { emptyStream, type Stream } from './scan-stream.js';
+import { Turn, type Moment } from './turns.js';
 
 const usage = {
   inputTokens: count,
@@ -54,8 +56,16 @@ const body = fields({
   serviceTier: word,
   toModel: word,
   threadSettings: { model: word, serviceTier: word },
-  turn: { id: text, status: word, startedAt: number, error },
-  item: { type: word, action: { type: word }, receiverThreadIds: [text], agentThreadId: text },
+  turn: { id: text, status: word, error },
+  item: {
+    type: word,
+    action: { type: word },
+    receiverThreadIds: [text],
+    agentThreadId: text,
+    kind: word,
+    tool: word,
+    model: word,
+  },
   completedAtMs: number,
   tokenUsage: { total: usage, last: usage },
   error,
@@ -89,6 +99,7 @@ export class AppServerReader {
   readonly #file: string;
   readonly #threads = new Map<string, ThreadReader>();
   readonly #streams: Stream[] = [];
+  #version: number | undefined;
 
   constructor(file: string) {
     this.#file = file;
@@ -96,14 +107,33 @@ export class AppServerReader {
 
   read(record: Line, line: number): void {
     const { method, result } = record;
-    // The answer to `initialize` opens each connection, so here another log was joined on.
-    if (result.userAgent !== 'absent') this.#endConnection();
+    const { userAgent } = result;
+    // The answer to `initialize` opens each connection, so here another log may have been joined on.
+    if (userAgent !== undefined) {
+      this.#endConnection();
+      this.#version = versionRank(userAgent.slice(userAgent.indexOf('/') + 1));
+    }
     if (method === undefined ? !isObjectAt(result.thread) : !METHODS.has(method)) return;
     const message = method === undefined ? reread(result, body) : record.params.read(body);
     const id = message.threadId ?? message.thread.id;
     if (id === undefined) return;
-    const place = { file: this.#file, line };
-    getOrCreate(this.#threads, id, () => new ThreadReader(id, place)).read(method, message, line);
+    const thread = this.#threadOf(id, line);
+    thread.read(method, message, { line, time: record.emittedAtMs ?? message.completedAtMs });
+
+    // A child's events come with no `thread/started`: only its parent's item says whose it is.
+    const { kind: activity, tool, agentThreadId, receiverThreadIds, model } = message.item;
+    if (activity !== 'started' && tool !== 'spawnAgent') return;
+    for (const child of [agentThreadId, ...receiverThreadIds]) {
+      if (child !== undefined) this.#threadOf(child, line).setParent(thread, model);
+    }
+  }
+
+  #threadOf(id: string, line: number): ThreadReader {
+    return getOrCreate(
+      this.#threads,
+      id,
+      () => new ThreadReader(id, { file: this.#file, line }, this.#version),
+    );
   }
 
   finish(): Stream[] {
@@ -142,14 +172,17 @@ class ThreadReader {
   #isInTurn = false;
   #hasStartedTurn = false;
   #hasWorked = false;
-  /** The line of model output for which no usage has come yet. */
-  #uncountedLine: number | undefined;
-  #hasLostAttempt = false;
+  readonly #countsOpenResponses: boolean;
+  #turn = new Turn();
+  /** How many responses of this turn were reported as broken off. */
+  #disconnects = 0;
+  #turnHasItems = false;
   /** During a compaction: how many calls there were before it. */
   #callsBeforeCompaction: number | undefined;
   #webSearches = 0;
 
-  constructor(id: string, place: Place) {
+  constructor(id: string, place: Place, version = Infinity) {
+    this.#countsOpenResponses = version < SINCE.countEndsAttempt;
     this.#stream = {
       ...emptyStream(id, place),
       marks: [CONNECTED],
@@ -159,9 +192,16 @@ class ThreadReader {
     this.#line = place.line;
   }
 
-  read(method: string | undefined, message: Body, line: number): void {
+  setParent(parent: ThreadReader, model: string | undefined): void {
+    this.#stream.parentId ??= parent.#stream.threadId;
+    this.#subagent ??= 'default';
+    this.#provider ??= parent.#provider;
+    this.#model ??= model;
+  }
+
+  read(method: string | undefined, message: Body, { line, time }: Moment): void {
     this.#line = line;
-    this.#time = message.completedAtMs ?? this.#time;
+    this.#time = time ?? this.#time;
     this.#model = message.toModel ?? message.threadSettings.model ?? message.model ?? this.#model;
     const tier = message.threadSettings.serviceTier ?? message.serviceTier;
     if (tier !== undefined || method === 'thread/settings/updated') this.#tier = tierOf(tier);
@@ -176,7 +216,7 @@ class ThreadReader {
       method === 'error' &&
       isDisconnect(`${message.error.message} ${message.error.additionalDetails}`)
     ) {
-      this.#hasLostAttempt = true;
+      this.#disconnects++;
       this.#stream.gaps.push(this.#gap('attempt_without_usage'));
     }
   }
@@ -188,6 +228,9 @@ class ThreadReader {
     if (this.#isInTurn) stream.gaps.push(this.#gap('turn_unfinished'));
     if (this.#provider === 'openai')
       stream.gapsIfAlone.push(this.#gap('codex_prewarm', stream.line));
+    // A child can begin to work before its parent's item names it.
+    for (const call of this.#calls)
+      Object.assign(call, { thread: this.#thread, subagent: this.#subagent });
     return [stream];
   }
 
@@ -195,20 +238,22 @@ class ThreadReader {
     const stream = this.#stream;
     const isEmpty = thread.forkedFromId === undefined && thread.turns.length === 0;
     if (isStart && isEmpty && !this.#hasWorked) this.#total = new RunningTotal(false);
-    stream.parentId = thread.parentThreadId ?? thread.source.subAgent.thread_spawn.parent_thread_id;
+    stream.parentId ??=
+      thread.parentThreadId ?? thread.source.subAgent.thread_spawn.parent_thread_id;
     stream.project = thread.cwd;
     stream.startedAt = thread.createdAt && thread.createdAt * 1000;
     this.#subagent = stream.parentId && (thread.agentRole ?? 'default');
     this.#provider = thread.modelProvider;
   }
 
-  #startTurn({ id, startedAt }: Body['turn']): void {
+  #startTurn({ id }: Body['turn']): void {
     const stream = this.#stream;
     if (this.#isInTurn) stream.gaps.push(this.#gap('turn_unfinished'));
     this.#isInTurn = this.#hasStartedTurn = this.#hasWorked = true;
-    this.#hasLostAttempt = false;
-    this.#uncountedLine = stream.failure = undefined;
-    this.#time = startedAt === undefined ? this.#time : startedAt * 1000;
+    this.#turn = new Turn();
+    this.#turnHasItems = false;
+    this.#disconnects = 0;
+    stream.failure = undefined;
     stream.outcome = 'unknown';
     stream.marks.push(`started ${id}`);
   }
@@ -221,9 +266,11 @@ class ThreadReader {
     stream.marks.push(`completed ${id}`);
     if (status === 'failed')
       stream.failure = failureOf(`${failure.codexErrorInfo} ${failure.message}`);
-    if (status === 'interrupted') stream.gapsIfAlone.push(this.#gap('turn_aborted'));
-    else if (this.#uncountedLine !== undefined && !this.#hasLostAttempt) {
-      stream.gapsIfAlone.push(this.#gap('attempt_without_usage', this.#uncountedLine));
+    if (status === 'interrupted') return void stream.gapsIfAlone.push(this.#gap('turn_aborted'));
+    if (failure.codexErrorInfo === 'usageLimitExceeded') this.#turn.refused();
+    const lost = this.#turn.attemptsWithoutUsage(this.#countsOpenResponses, true);
+    for (const { line } of lost.slice(this.#disconnects)) {
+      stream.gapsIfAlone.push(this.#gap('attempt_without_usage', line));
     }
   }
 
@@ -240,11 +287,14 @@ class ThreadReader {
     const { type } = item;
     const { mentions, gapsIfAlone } = this.#stream;
     this.#noteWork();
-    if (MODEL_OUTPUT.has(type)) this.#uncountedLine ??= this.#line;
+    this.#turnHasItems ||= type !== 'userMessage';
+    if (MODEL_OUTPUT.has(type)) this.#turn.output(this.#line, this.#time, undefined, true);
     else if (type === 'webSearch' && (item.action.type ?? 'search') === 'search')
       this.#webSearches++;
     else if (type === 'contextCompaction') {
-      if (this.#calls.length === (this.#callsBeforeCompaction ?? this.#calls.length)) {
+      const isCounted = this.#calls.length > (this.#callsBeforeCompaction ?? Infinity);
+      this.#turn.compacted(isCounted);
+      if (!isCounted) {
         gapsIfAlone.push({ ...this.#gap('compaction_without_usage'), purpose: 'compaction' });
       }
       this.#callsBeforeCompaction = undefined;
@@ -265,8 +315,15 @@ class ThreadReader {
     // On resuming a thread the server sends its last count again, outside any turn.
     if (!this.#isInTurn && meaning.is !== 'request') return;
     if (meaning.fault) stream.gapsIfAlone.push(this.#gap(meaning.fault));
-    // Up to 0.130 a response opens with a repeat of the count before it, ahead of any output.
-    if (meaning.is === 'first' && this.#uncountedLine === undefined) {
+    if (meaning.is === 'overflow') this.#turn.refused();
+    else if (meaning.is === 'unchanged' || meaning.is === 'estimate') {
+      this.#turn.idleCount({ line: this.#line, time: this.#time }, meaning.is === 'estimate');
+    } else if (
+      meaning.is === 'first' &&
+      !this.#turnHasItems &&
+      (this.#countsOpenResponses || !sameCounts(meaning.counts, meaning.total))
+    ) {
+      // Ahead of any output, it may only repeat the count that the thread inherited.
       stream.gapsIfAlone.push(this.#gap('first_count_unclear'));
     } else if (meaning.is === 'request' || meaning.is === 'first') {
       this.#noteWork();
@@ -282,8 +339,6 @@ class ThreadReader {
       model: this.#model,
       provider: this.#provider,
       time: this.#time,
-      thread: this.#thread,
-      subagent: this.#subagent,
       purpose: this.#callsBeforeCompaction === undefined ? 'conversation' : 'compaction',
       tier: this.#tier,
       webSearches: this.#webSearches || undefined,
@@ -292,7 +347,7 @@ class ThreadReader {
     });
     marks.push(keyOf(total));
     totalsAfter?.push(total);
-    this.#uncountedLine = undefined;
+    this.#turn.counted();
     this.#webSearches = 0;
   }
 

@@ -110,6 +110,13 @@ export class Turn {
     );
   }
 
+  /** One attempt often shows both as an idle count and as output, so the longer list stands for both. */
+  attemptsWithoutUsage(countsOpenResponses: boolean, checksOutput: boolean): Moment[] {
+    const idle = this.lostAttempts(countsOpenResponses);
+    const output = checksOutput ? this.outputWithoutUsage : [];
+    return output.length > idle.length ? output : idle;
+  }
+
   get outputWithoutUsage(): Moment[] {
     return this.#uncounted ? [...this.#abandoned, this.#uncounted] : this.#abandoned;
   }
@@ -199,7 +206,7 @@ export class Turns {
 
   /** The gap for the break itself stands for the last attempt. */
   #breakOff(name: CodexCode, at: Moment): void {
-    const lost = this.#lostAttempts();
+    const lost = this.current.lostAttempts(this.#countsOpenResponses);
     if (lost.at(-1)?.requestsBefore === this.current.requests) lost.pop();
     for (const attempt of lost) this.#report('attempt_without_usage', attempt);
     this.#report(name, at);
@@ -211,19 +218,19 @@ export class Turns {
       this.#hasTurnEvents || (this.#version ?? 0) >= SINCE.outputBeforeCount;
     // A review's root ends with a message that no model wrote.
     const checksOutput = !this.#review && (usageFollowsOutput || turn.requests === 0);
-    // One lost attempt often shows in both ways, so the longer list stands for both.
-    const [idle, output] = [this.#lostAttempts(), checksOutput ? turn.outputWithoutUsage : []];
-    for (const attempt of output.length > idle.length ? output : idle) {
+    for (const attempt of turn.attemptsWithoutUsage(this.#countsOpenResponses, checksOutput)) {
       this.#report('attempt_without_usage', attempt);
     }
     this.#reset(turnId);
   }
 
-  #lostAttempts(): IdleCount[] {
+  get #countsOpenResponses(): boolean {
     const version = this.#version ?? SINCE.countOpensResponse;
-    const countsOpenResponses =
-      version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt;
-    return this.current.lostAttempts(countsOpenResponses && !this.current.hasRecords);
+    return (
+      version >= SINCE.countOpensResponse &&
+      version < SINCE.countEndsAttempt &&
+      !this.current.hasRecords
+    );
   }
 
   #reset(closedId: string | undefined): void {
