@@ -7,7 +7,7 @@ import {
 } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, groupBy, topFinder } from '../../collections.js';
+import { concatAll, earliest, groupBy, topFinder } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, totalOf } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
@@ -45,12 +45,12 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
     const { root, uuid, role } = topOf(scope).first;
     return role === 'turn' ? uuid : (root ?? uuid);
   };
+  const threadOf = threadFinder();
   const byPath = new Map(files.map((file) => [file.path, file]));
   return [...groupBy(scopes.values(), runIdOf)].map(([id, own]) => {
     const root = scopes.get(id);
     const { agent, runtime } = root?.start ?? {};
-    const events = own.flatMap((scope) => scope.events);
-    const threadOf = threadFinder();
+    const events = concatAll(own, (scope) => scope.events);
     const billed = own.filter((scope) => scope.end?.call && !scope.isCached);
     const { entries, gaps } = readCalls(billed, threadOf);
     const { files: sources, copies } = filesOf(events, byPath);
@@ -73,7 +73,9 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
         langChainGaps(own),
         fromHooks ? atofGaps.at('atof_hermes_hooks', fromHooks) : [],
       ),
-      harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
+      harnessEstimates: sumByCurrency(
+        billed.map(({ end }) => end?.call?.estimate).filter((it) => it !== undefined),
+      ),
     };
   });
 }
@@ -118,9 +120,9 @@ function filesOf(
   events: readonly Event[],
   byPath: ReadonlyMap<string, EventFile>,
 ): Pick<RunEvidence, 'files' | 'copies'> {
-  const byFile = groupBy(events, ({ file }) => file);
-  if (byFile.size === 1) return { files: [...byFile.keys()], copies: [] };
-  return settleCopies([...byFile], ([path, own]) => ({
+  const only = events[0]?.file ?? '';
+  if (events.every(({ file }) => file === only)) return { files: [only], copies: [] };
+  return settleCopies([...groupBy(events, ({ file }) => file)], ([path, own]) => ({
     file: byPath.get(path) as EventFile,
     marks: [...new Set(own.map(({ kind, uuid }) => `${kind} ${uuid}`))],
   }));
