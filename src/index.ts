@@ -48,7 +48,7 @@ export type {
 export type { RunDetail, RunGap } from './analysis/run-detail.js';
 export type { RunList, RunListOptions, RunOrder, RunRow } from './analysis/run-list.js';
 export { InputError } from './errors.js';
-export { archive, type ArchiveOptions, type ArchiveResult } from './pipeline/archive.js';
+export { archive, type ArchiveOptions, type ArchiveResult } from './collect/archive.js';
 export { audit, type AuditOptions } from './pipeline/audit.js';
 export { listCalls, type CallList } from './pipeline/calls.js';
 export { explainCode, gapCodes, type GapCode } from './pipeline/gap-codes.js';

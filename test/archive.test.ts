@@ -14,7 +14,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { archiveSchema } from '../src/extractors/archive/schema.js';
 import { audit, InputError, listCalls, type Report } from '../src/index.js';
-import { archive } from '../src/pipeline/archive.js';
+import { archive } from '../src/collect/archive.js';
 import { ROOT } from './support/cli.js';
 import { cases, codesOf, filesOf, fixture } from './support/fixtures.js';
 import { joinLines, linesOf } from './support/mutations.js';

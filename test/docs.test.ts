@@ -9,7 +9,9 @@ import { scratch } from './support/scratch.js';
 const pages = [
   'README.md',
   'CONTRIBUTING.md',
-  ...readdirSync(join(ROOT, 'docs')).map((it) => `docs/${it}`),
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' })
+    .filter((it) => it.endsWith('.md'))
+    .map((it) => `docs/${it}`),
 ].map((path) => ({ path, text: readFileSync(join(ROOT, path), 'utf8') }));
 
 const examples = pages.flatMap(({ path, text }) =>

@@ -8,8 +8,8 @@ import { createProgram } from '../src/cli/main.js';
 import { groupBy } from '../src/collections.js';
 import { archiveSchema } from '../src/extractors/archive/schema.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
+import { extractors } from '../src/extractors/index.js';
 import { audit, gapCodes } from '../src/index.js';
-import { replyGaps } from '../src/providers/gaps.js';
 import { KIND_MEANINGS, KIND_NAMES } from '../src/render/words.js';
 import { fixture } from './support/fixtures.js';
 
@@ -64,7 +64,7 @@ test('each gap code is defined once, in snake_case', () => {
   ).toEqual([]);
 });
 
-test('docs/gap-codes.md is in step with the codes', async () => {
+test('docs/reference/gap-codes.md is in step with the codes', async () => {
   const cell = (text: string) => text.replaceAll(/[|<*$]/g, '\\$&');
   const sections = [...groupBy(gapCodes, ({ source }) => source)].flatMap(([source, codes]) => [
     `\n## ${source}\n`,
@@ -84,11 +84,12 @@ test('docs/gap-codes.md is in step with the codes', async () => {
     ),
     ...sections,
   ];
-  await expect(`${page.join('\n')}\n`).toMatchFileSnapshot('../docs/gap-codes.md');
+  await expect(`${page.join('\n')}\n`).toMatchFileSnapshot('../docs/reference/gap-codes.md');
 });
 
-test('codes that several formats share are listed under no one format', () => {
-  const sourceOf = (code: string) => gapCodes.find((it) => it.code === code)?.source;
-  expect(sourceOf('calls_may_overlap')).toBe('overlap');
-  expect(new Set(Object.keys(replyGaps.definitions).map(sourceOf))).toEqual(new Set(['replies']));
+test('a loss has one code for all formats', () => {
+  const formats = new Set(extractors.map(({ name }) => name));
+  const own = gapCodes.filter(({ source, kind }) => formats.has(source) && kind === 'loss');
+  // NeMo Fabric's contract names this one.
+  expect(own.map(({ code }) => code)).toEqual(['model_usage_invalid']);
 });

@@ -33,11 +33,14 @@ const PICKED = [
   'provider/openrouter-cost',
 ];
 
+/** These hold the runs of other formats, under those formats' names. */
+const STORED = ['saved-report', 'archive'];
+
 const formatOf = (name: string) => name.split('/')[0]!;
 
 /** A format that has no pick above, such as a new one, joins with its first fixture. */
 const NAMES = extractors.flatMap(({ name: format }) => {
-  if (format === 'saved-report') return [];
+  if (STORED.includes(format)) return [];
   const isOwn = (name: string) => formatOf(name) === format;
   const picked = PICKED.filter(isOwn);
   return picked.length > 0 ? picked : (cases.map(({ name }) => name).find(isOwn) ?? []);
@@ -49,7 +52,7 @@ const harnessOf = (name: string) => formatOf(name).replace('attempt-log', 'codex
 test('every format is there', () => {
   const formats = new Set(NAMES.map(formatOf));
   const absent = extractors.map(({ name }) => name).filter((name) => !formats.has(name));
-  expect(absent).toEqual(['saved-report']);
+  expect(absent).toEqual(STORED);
 });
 
 test('each run keeps its harness and its figures in company', async () => {

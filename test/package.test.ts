@@ -10,7 +10,9 @@ import { scratch } from './support/scratch.js';
 const read = (...path: string[]) => readFileSync(join(ROOT, ...path), 'utf8');
 
 test("the library's examples compile in a strict project that has no types of Node", () => {
-  const examples = [...read('docs/reference/library.md').matchAll(/```ts\n(.*?)```/gs)].map(([, it]) => it);
+  const examples = [...read('docs/reference/library.md').matchAll(/```ts\n(.*?)```/gs)].map(
+    ([, it]) => it,
+  );
   const sources = [...examples, "export * from 'fabric-usage/deepagents';"];
   const compilerOptions = { strict: true, module: 'nodenext', types: [], noEmit: true };
   const folder = scratch({

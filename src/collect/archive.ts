@@ -17,9 +17,9 @@ import { archiveText } from '../extractors/archive/write.js';
 import { digest } from '../extractors/runs.js';
 import { STDIN } from '../input/bytes.js';
 import { settleOverlaps } from '../unify/unify.js';
-import { linkFormats, recordCounter } from './link.js';
-import { writeAtomically } from './output-file.js';
-import { scanPaths, type ScanOptions } from './scan-paths.js';
+import { linkFormats, recordCounter } from '../pipeline/link.js';
+import { writeAtomically } from '../pipeline/output-file.js';
+import { scanPaths, type ScanOptions } from '../pipeline/scan-paths.js';
 
 export interface ArchiveOptions extends ScanOptions {
   /** It is made if it does not exist. */
