@@ -40,32 +40,17 @@ export function isWithin(set: MeasureSet, whole: MeasureSet): boolean {
   return (set & ~whole) === 0;
 }
 
-/** The measures whose values pass the test. Written out: a loop over the names is far slower. */
+/** The measures whose values pass the test. */
 export function measuresWhere(values: Observed, test: (value: Count) => boolean): MeasureSet {
-  return (
-    (test(values.input_tokens) ? ONLY.input_tokens : 0) |
-    (test(values.cached_input_tokens) ? ONLY.cached_input_tokens : 0) |
-    (test(values.cache_write_input_tokens) ? ONLY.cache_write_input_tokens : 0) |
-    (test(values.output_tokens) ? ONLY.output_tokens : 0) |
-    (test(values.reasoning_tokens) ? ONLY.reasoning_tokens : 0) |
-    (test(values.requests) ? ONLY.requests : 0) |
-    (test(values.reported_cost) ? ONLY.reported_cost : 0) |
-    (test(values.estimated_cost) ? ONLY.estimated_cost : 0)
-  );
+  return MEASURES.reduce((set, it) => (test(values[it]) ? set | ONLY[it] : set), 0);
 }
 
 /** These values, with null for each measure in `nulls`, and with 0 for each absent one in `zeros`. */
 export function masked(values: Observed, nulls: MeasureSet, zeros: MeasureSet): Observed {
-  const mask = (value: Count, measure: MeasureSet): Count =>
-    nulls & measure ? null : (value ?? (zeros & measure ? 0 : null));
-  return {
-    input_tokens: mask(values.input_tokens, ONLY.input_tokens),
-    cached_input_tokens: mask(values.cached_input_tokens, ONLY.cached_input_tokens),
-    cache_write_input_tokens: mask(values.cache_write_input_tokens, ONLY.cache_write_input_tokens),
-    output_tokens: mask(values.output_tokens, ONLY.output_tokens),
-    reasoning_tokens: mask(values.reasoning_tokens, ONLY.reasoning_tokens),
-    requests: mask(values.requests, ONLY.requests),
-    reported_cost: mask(values.reported_cost, ONLY.reported_cost),
-    estimated_cost: mask(values.estimated_cost, ONLY.estimated_cost),
-  };
+  const result = { ...values };
+  for (const measure of MEASURES) {
+    if (has(nulls, measure)) result[measure] = null;
+    else if (has(zeros, measure)) result[measure] ??= 0;
+  }
+  return result;
 }

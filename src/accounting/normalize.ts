@@ -55,15 +55,8 @@ export function toInclusive(
 }
 
 function withoutInvalid(counts: Counts, faults: Cause[]): Counts {
-  // Written out, because this runs for every call.
-  const hasInvalid =
-    isInvalid(counts.input_tokens) ||
-    isInvalid(counts.cached_input_tokens) ||
-    isInvalid(counts.cache_write_input_tokens) ||
-    isInvalid(counts.output_tokens) ||
-    isInvalid(counts.reasoning_tokens);
-  if (!hasInvalid) return counts;
   const invalid = COUNT_FIELDS.filter((field) => isInvalid(counts[field]));
+  if (invalid.length === 0) return counts;
   faults.push(countGaps.cause('count_invalid', setOf(invalid) | ONLY.estimated_cost));
   return mapCounts((field) => (invalid.includes(field) ? null : counts[field]));
 }

@@ -1,5 +1,5 @@
 /** The one reducer. It sums a run, or any part of one, for each model, and applies its gaps. */
-import { compareText, getOrCreate, groupBy, sorted } from '../collections.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
 import type { Account, Fault, Item } from './account.js';
 import { OCCASIONAL_SHARE } from './allowance.js';
 import { countGaps } from './count-gaps.js';
@@ -116,7 +116,7 @@ export function reduce({ items, gaps: sized, sums }: Account, priceList: string)
     range: total.range,
     classCosts: total.classCosts,
     priceList,
-    models: sorted(models, (a, b) => compareText(a.model, b.model)),
+    models: models.sort((a, b) => compareText(a.model, b.model)),
     strayCauses,
     harnessEstimates: {},
     otherCurrencies: sumByCurrency(notInUsd),

@@ -1,4 +1,4 @@
-import { compareText, sorted } from '../collections.js';
+import { compareText } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
 import { defineGaps, isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
@@ -6,6 +6,7 @@ import {
   EVERYTHING,
   isWithin,
   masked,
+  MEASURES,
   measuresWhere,
   ONLY,
   TOTAL,
@@ -53,19 +54,8 @@ export function nothingObserved(): Observed {
   };
 }
 
-/** Written out, because this runs for every call and a loop over the names is far slower. */
 export function addObserved(into: Observed, more: Observed): void {
-  into.input_tokens = plusStated(into.input_tokens, more.input_tokens);
-  into.cached_input_tokens = plusStated(into.cached_input_tokens, more.cached_input_tokens);
-  into.cache_write_input_tokens = plusStated(
-    into.cache_write_input_tokens,
-    more.cache_write_input_tokens,
-  );
-  into.output_tokens = plusStated(into.output_tokens, more.output_tokens);
-  into.reasoning_tokens = plusStated(into.reasoning_tokens, more.reasoning_tokens);
-  into.requests = plusStated(into.requests, more.requests);
-  into.reported_cost = plusStated(into.reported_cost, more.reported_cost);
-  into.estimated_cost = plusStated(into.estimated_cost, more.estimated_cost);
+  for (const measure of MEASURES) into[measure] = plusStated(into[measure], more[measure]);
 }
 
 export function stateOf(causes: readonly Cause[]): State {
@@ -75,7 +65,7 @@ export function stateOf(causes: readonly Cause[]): State {
 
 /** One cause for each code, reason and kind, in a fixed order. */
 export function mergeCauses(causes: readonly Cause[]): Cause[] {
-  return sorted(addCauses([], causes), byCode);
+  return addCauses([], causes).sort(byCode);
 }
 
 /** Merges causes into a list that has one of each kind. It stays short, however many go in. */

@@ -1,4 +1,4 @@
-import { compareText, concatAll, groupBy, unique } from '../collections.js';
+import { compareText, groupBy, unique } from '../collections.js';
 import { beyond } from './counts.js';
 import { isSameKind, measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
 import { MEASURES, type MeasureSet } from './measures.js';
@@ -41,7 +41,7 @@ export function sumUsage(parts: readonly Usage[]): Usage {
     parts.reduce<Cause[]>((all, it) => addCauses(all, it.strayCauses), []),
   );
   const byModel = groupBy(
-    concatAll(parts, (part) => part.models),
+    parts.flatMap((part) => part.models),
     (tally) => tally.model,
   );
   const models = [...byModel].map(([model, tallies]): ModelTally => {

@@ -5,7 +5,7 @@ import type { Cause, Extent, Gap } from '../accounting/gaps.js';
 import { addClassCosts, noClassCosts, noSize, RANGED, type Size } from '../accounting/range.js';
 import { reduce } from '../accounting/reduce.js';
 import { withoutCauses, withRange, type Reduction, type Usage } from '../accounting/usage.js';
-import { compareText, concatAll, getOrCreate, sorted, sortedUnique } from '../collections.js';
+import { compareText, getOrCreate, sortedUnique } from '../collections.js';
 import type { PriceList } from '../pricing/price-list.js';
 import { pricerFor } from '../pricing/pricer.js';
 import { estimateReduced } from '../pricing/reduced.js';
@@ -52,12 +52,13 @@ export function settleRun(
   );
   const account = (): Account =>
     Object.assign(accountOf(evidence.entries, ownGaps, price), { sums });
-  const lifted = concatAll(reduced, ({ usage }) => usage.causes)
+  const lifted = reduced
+    .flatMap(({ usage }) => usage.causes)
     .concat(evidence.gaps)
     .filter(isLifted)
     .map(({ code }) => code);
   const assumed = sortedUnique(lifted.concat(evidence.saved?.assumed ?? []));
-  const gapsOfSums = kept(concatAll(reduced, ({ gaps }) => gaps));
+  const gapsOfSums = kept(reduced.flatMap(({ gaps }) => gaps));
   const priceList = (evidence.saved && sums[0]?.priceList) ?? list.name;
   return runOf({ evidence, assumed, price, account, gapsOfSums }, priceList);
 }
@@ -74,7 +75,7 @@ export function runOf(run: Omit<Run, 'usage' | 'gaps' | 'sizes'>, priceList: str
       getOrCreate(sizes, gap.code, () => saved ?? noSize(gap.measures));
     }
   }
-  sorted(gaps, byPlace);
+  gaps.sort(byPlace);
   return { evidence, usage, gaps, gapsOfSums, sizes, assumed, project, price, account };
 }
 

@@ -1,6 +1,6 @@
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap, GapName } from '../accounting/gaps.js';
-import { compareText, concatAll } from '../collections.js';
+import { compareText } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
 import { unreadableRun } from '../extractors/runs.js';
@@ -53,7 +53,7 @@ export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
     }
   }
 
-  const claimed = new Set(concatAll(runs, pathsOf));
+  const claimed = new Set(runs.flatMap(pathsOf));
   const skipped = [...passedBy];
   for (const file of files) {
     if (claimed.has(file.path) || isSideFile(file)) continue;

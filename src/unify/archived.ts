@@ -8,7 +8,7 @@ import { countsBeyond, isBlank, sumCounts, type Counts } from '../accounting/cou
 import { namesOf, pathsOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { callKey, spanOf } from '../accounting/fingerprint.js';
 import { normalize } from '../accounting/normalize.js';
-import { compareText, concatAll, earliest, unique } from '../collections.js';
+import { compareText, earliest, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import {
@@ -39,22 +39,19 @@ export function settleArchived(
 ): RunEvidence[] {
   const stored = archived.map(withItsTraces).sort(fullestFirst);
   const all = withoutOutdatedPlaceholders(stored, raw);
-  const states = concatAll(
-    families(
-      all,
-      (run) => run.archived,
-      (run) => [...namesOf(run), ...responseIdsOf([run])],
-    ),
-    (family) => {
-      const held: State[] = [];
-      for (const run of family) {
-        const records =
-          run.archived?.records ?? new Map(pathsOf(run).map((path) => [path, recordsIn(path)]));
-        take({ run, records, isRaw: !run.archived }, held);
-      }
-      return held;
-    },
-  );
+  const states = families(
+    all,
+    (run) => run.archived,
+    (run) => [...namesOf(run), ...responseIdsOf([run])],
+  ).flatMap((family) => {
+    const held: State[] = [];
+    for (const run of family) {
+      const records =
+        run.archived?.records ?? new Map(pathsOf(run).map((path) => [path, recordsIn(path)]));
+      take({ run, records, isRaw: !run.archived }, held);
+    }
+    return held;
+  });
   return states.map(({ run, records }) => ({ ...run, archived: { files: run.files, records } }));
 }
 
@@ -77,9 +74,9 @@ function fullestFirst(a: RunEvidence, b: RunEvidence): number {
 function withoutOutdatedPlaceholders(stored: RunEvidence[], raw: RunEvidence[]): RunEvidence[] {
   const all = stored.concat(raw);
   const read = new Set(
-    concatAll(all, (run) => (run.isUnreadable ? [] : pathsOf(run))).map((it) => resolve(it)),
+    all.flatMap((run) => (run.isUnreadable ? [] : pathsOf(run))).map((it) => resolve(it)),
   );
-  const rawPaths = new Set(concatAll(raw, pathsOf).map((it) => resolve(it)));
+  const rawPaths = new Set(raw.flatMap(pathsOf).map((it) => resolve(it)));
   return all.filter(
     ({ id, isUnreadable, archived }) =>
       !isUnreadable || !(read.has(resolve(id)) || (archived && rawPaths.has(resolve(id)))),
@@ -98,7 +95,7 @@ function take(next: State, held: State[]): void {
   if (!first) return void held.push(own);
   const earlier = {
     run: joinRuns(same.map(({ run }) => run)),
-    records: new Map(concatAll(same, ({ records }) => [...records])),
+    records: new Map(same.flatMap(({ records }) => [...records])),
     isRaw: false,
   };
   const later = laterOf(earlier, own, own !== next);
@@ -121,7 +118,7 @@ function isSameRun(a: State, b: State): boolean {
 
 /** Once its parent's log is deleted, a fork looks as if it had made the calls that it copied. */
 function withoutCallsOf(owners: readonly State[], state: State): State {
-  const taken = new Set(concatAll(owners, ({ run }) => run.entries.filter(isNamed).map(callKey)));
+  const taken = new Set(owners.flatMap(({ run }) => run.entries.filter(isNamed).map(callKey)));
   const { entries } = state.run;
   const own = taken.size > 0 ? entries.filter((entry) => !taken.has(callKey(entry))) : entries;
   return own.length === entries.length ? state : { ...state, run: { ...state.run, entries: own } };

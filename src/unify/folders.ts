@@ -2,7 +2,7 @@
 import { dirname, relative, resolve, sep } from 'node:path';
 import { pathsOf, placeOfRun, sourceOf } from '../accounting/evidence.js';
 import type { Folder, RunEvidence } from '../accounting/evidence.js';
-import { concatAll, getOrCreate, unique } from '../collections.js';
+import { getOrCreate, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
 import { decide, stateOfRuns } from './same-run.js';
@@ -31,7 +31,7 @@ interface Placement {
 export function decideInFolders(runs: RunEvidence[], folders: RunEvidence[]): RunEvidence[] {
   const { members, outside } = place(runs, folders);
   const keyOf = (run: RunEvidence): string => (sourceOf(run) === 'native' ? '' : formOf(run));
-  const inside = concatAll(members, ([{ id }, own]) => {
+  const inside = [...members].flatMap(([{ id }, own]) => {
     const named = own.map(({ run }) => ({
       ...run,
       aliases: [...(run.aliases ?? []), `folder:${id}`],
@@ -60,7 +60,7 @@ function join(head: FolderRun, members: readonly Member[]): RunEvidence {
     members,
     (it) => !it.run.isUnreadable || mayHideCalls(it, head.folder, traces),
   );
-  const paths = concatAll(counted, (it) => (it.run.isUnreadable ? [] : it.paths));
+  const paths = counted.flatMap((it) => (it.run.isUnreadable ? [] : it.paths));
   const absent = head.folder.expected
     .filter(({ subfolder }) => !paths.some((path) => path.startsWith(subfolder)))
     .map(({ gap }) => gap);
@@ -105,9 +105,9 @@ function place(runs: RunEvidence[], folders: readonly RunEvidence[]): Placement 
   if (folders.length === 0) return placement;
   const locate = locator(folders as FolderRun[]);
   placement.outside = runs.filter((run) => {
-    const places = concatAll(pathsOf(run), locate).filter(
-      ({ head, path }) => run.isUnreadable || head.folder.roleOf(path) !== 'bystander',
-    );
+    const places = pathsOf(run)
+      .flatMap(locate)
+      .filter(({ head, path }) => run.isUnreadable || head.folder.roleOf(path) !== 'bystander');
     const [head, ...others] = unique(places.map((it) => it.head));
     if (!head) return true;
     getOrCreate(placement.members, head, () => []).push({

@@ -2,7 +2,7 @@
 import { placeOfRun, sourceOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import type { Interval } from '../accounting/gaps.js';
-import { concatAll, getOrCreate, groupBy } from '../collections.js';
+import { getOrCreate, groupBy } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import { documentOf } from './saved.js';
 import {
@@ -138,7 +138,7 @@ function sameCallFinder(others: Runs): Finder {
 function callDuringSumFinder(others: Runs): Finder {
   let during: ReturnType<typeof overlapFinder> | undefined;
   const moments = (): Parameters<typeof overlapFinder>[0] =>
-    concatAll(others, (run) =>
+    others.flatMap((run) =>
       run.entries.map(({ time = run.startedAt }) => ({
         run,
         span: time === undefined ? undefined : { from: time, until: time },
@@ -185,7 +185,7 @@ function unrecordedFinder(others: Runs): Finder {
 function undatedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
   if (!runs.some(({ saved }) => saved)) return [];
   const alike = groupBy(runs, (run) => `${run.harness} ${sumsOf(run)}`);
-  return concatAll(alike.values(), (same) => {
+  return [...alike.values()].flatMap((same) => {
     const run = same.find(
       (it) => it.startedAt === undefined && !hasIds(it) && sumsOf(it) !== '0,0',
     );
@@ -218,7 +218,7 @@ function nestedRecordings(logs: RunEvidence[]): Map<RunEvidence, RunEvidence> {
 function overlapFinder(
   items: readonly { run: RunEvidence; span: Interval | undefined }[],
 ): (span: Interval | undefined) => RunEvidence | undefined {
-  const dated = concatAll(items, ({ run, span }) => (span ? [{ run, ...span }] : []));
+  const dated = items.flatMap(({ run, span }) => (span ? [{ run, ...span }] : []));
   dated.sort((a, b) => a.from - b.from || 0);
   // For each start, the item that ends last among those that have begun by then.
   const lasting: typeof dated = [];

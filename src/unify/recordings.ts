@@ -6,7 +6,7 @@ import { plus } from '../accounting/counts.js';
 import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { sumByCurrency } from '../accounting/usage.js';
-import { compareText, concatAll, earliest, groupBy, unique } from '../collections.js';
+import { compareText, earliest, groupBy, unique } from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
 import { shareCalls, type Share } from './shares.js';
@@ -35,11 +35,13 @@ export function applyRecordings(given: RunEvidence[]): RunEvidence[] {
     const isLog = (run: RunEvidence): boolean => run.source === source;
     const [outer, inScope] = partition(runs, (run) => run.source === 'wire' && !isLog(run));
     const keysOf = (run: RunEvidence): string[] => [...namesOf(run), ...responseIdsOf([run])];
-    runs = concatAll(families(inScope, isLog, keysOf), (family) => {
-      if (family.length === 1) return family;
-      const [logs, traces] = partition(family, isLog);
-      return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs);
-    }).concat(outer);
+    runs = families(inScope, isLog, keysOf)
+      .flatMap((family) => {
+        if (family.length === 1) return family;
+        const [logs, traces] = partition(family, isLog);
+        return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs);
+      })
+      .concat(outer);
   }
   return runs;
 }
@@ -78,9 +80,9 @@ function withTraces(
   const shortfalls = missed
     ? [unifyGaps.at('missed_by_recorder', missed, { detail: missed.responseId ?? missed.model })]
     : traces.filter(isShort).map((it) => unifyGaps.at('missed_by_recorder', placeOfRun(it)));
-  const losses = concatAll(traces, gapsOfRun).filter(
-    (gap) => gap.kind === 'loss' && !(shortfalls.length === 0 && isSettled(gap)),
-  );
+  const losses = traces
+    .flatMap(gapsOfRun)
+    .filter((gap) => gap.kind === 'loss' && !(shortfalls.length === 0 && isSettled(gap)));
   const doubts = guessed ? [unifyGaps.at('side_call_owner_unknown', guessed)] : [];
   return {
     ...supersede(recording, traces),
@@ -114,7 +116,7 @@ function withContext(recorded: Entry[], traces: Runs): Entry[] {
 function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
   if (logs.some(({ gaps }) => gaps.some(nullsTotal))) return () => false;
   const attempts = logs.reduce((sum, log) => sum + (log.recording?.attempts ?? 0), 0);
-  const lost = concatAll(traces, gapsOfRun).filter(isLossOfTheWork).length;
+  const lost = traces.flatMap(gapsOfRun).filter(isLossOfTheWork).length;
   const answered = responseIdsOf(traces).size;
   const hasEach = answered > 0 && attempts >= answered + lost;
   const lastEnd = logs.reduce((last, { span }) => Math.max(last, span?.until ?? 0), 0);
@@ -125,7 +127,7 @@ function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
 }
 
 function begunBeforeAll(logs: Runs): Set<string> {
-  const begun = new Set(concatAll(logs, (log) => log.recording?.resumed ?? []));
+  const begun = new Set(logs.flatMap((log) => log.recording?.resumed ?? []));
   for (const { aliases = [], recording } of logs) {
     for (const alias of aliases) if (!recording?.resumed.includes(alias)) begun.delete(alias);
   }

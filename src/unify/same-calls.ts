@@ -1,6 +1,6 @@
 /** Runs that are not the same run can still share calls, as a gateway's log does with each session. */
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
-import { concatAll, getOrCreate, groupBy, unique } from '../collections.js';
+import { getOrCreate, groupBy, unique } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import {
   formOf,
@@ -22,7 +22,7 @@ export function countCallsOnce(runs: readonly RunEvidence[]): RunEvidence[] {
   const holders = new Map<string | undefined, Holder>();
   const kept: Holder[] = [];
   for (const form of forms) {
-    const own = concatAll(form, (run) => withoutHeldCalls(run, holders));
+    const own = form.flatMap((run) => withoutHeldCalls(run, holders));
     for (const holder of own) {
       kept.push(holder);
       if (form === forms.at(-1)) continue;
@@ -45,7 +45,7 @@ function withEmptied({ run, emptied }: Holder): RunEvidence {
   const natives = emptied.filter(({ source = 'native' }) => source === 'native');
   return withGaps(
     supersede(run, emptied),
-    concatAll(natives, ({ gaps }) => gaps),
+    natives.flatMap(({ gaps }) => gaps),
   );
 }
 

@@ -3,7 +3,7 @@ import { sourceOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
 import { stateOf, STATES, type State } from '../accounting/tally.js';
-import { concatAll, groupBy } from '../collections.js';
+import { groupBy } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
@@ -26,9 +26,9 @@ import {
 
 export function decideByAlias(runs: readonly RunEvidence[]): RunEvidence[] {
   const [recordings, traces] = partition(runs, isRecording);
-  return concatAll(families(traces, formOf, aliasLister(traces)), (family) =>
-    decide(family, formOf),
-  ).concat(recordings);
+  return families(traces, formOf, aliasLister(traces))
+    .flatMap((family) => decide(family, formOf))
+    .concat(recordings);
 }
 
 /**
@@ -42,7 +42,7 @@ export function decide(family: Runs, keyOf: (run: RunEvidence) => string): RunEv
   const [first, ...rest] = winners;
   const losers = others.flat();
   const gaps = [
-    ...concatAll(losers, (loser) => gapsThatOutlive(loser, winners)),
+    ...losers.flatMap((loser) => gapsThatOutlive(loser, winners)),
     ...others.filter((it) => !covers(winners, it)).map(([it]) => gapBecauseOf('not_covered', it)),
   ];
   // The program around a harness knows best how the whole ended.
@@ -54,10 +54,10 @@ export function decide(family: Runs, keyOf: (run: RunEvidence) => string): RunEv
 /** The state of these runs' sum, before anything is assumed. */
 export function stateOfRuns(runs: readonly RunEvidence[]): State {
   return stateOf(
-    concatAll(runs, ({ entries, gaps, reduced = [] }) => [
+    runs.flatMap(({ entries, gaps, reduced = [] }) => [
       ...gaps,
-      ...concatAll(entries, ({ counts, convention }) => normalize(counts, convention).faults),
-      ...concatAll(reduced, ({ usage }) => usage.causes),
+      ...entries.flatMap(({ counts, convention }) => normalize(counts, convention).faults),
+      ...reduced.flatMap(({ usage }) => usage.causes),
     ]),
   );
 }

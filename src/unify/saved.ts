@@ -6,7 +6,7 @@ import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, hashesIn, type Fingerprint } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { STATES } from '../accounting/tally.js';
-import { compareText, concatAll, earliest, groupBy } from '../collections.js';
+import { compareText, earliest, groupBy } from '../collections.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
@@ -42,19 +42,19 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
   const accountOf = (runs: Runs): Account => ({
     runs,
     size: sizeOfRuns(runs, 'observed'),
-    hashes: new Set(concatAll(runs.map(printOf), ({ ids, others }) => hashesIn(ids + others))),
+    hashes: new Set(runs.map(printOf).flatMap(({ ids, others }) => hashesIn(ids + others))),
     hasSums: runs.some((run) => printOf(run).has_sums),
-    aliases: new Set(concatAll(runs, aliasesOf)),
-    names: new Set(concatAll(runs, (run) => run.saved?.files ?? pathsOf(run)).map(fileNameOf)),
+    aliases: new Set(runs.flatMap(aliasesOf)),
+    names: new Set(runs.flatMap((run) => run.saved?.files ?? pathsOf(run)).map(fileNameOf)),
     startedAt: earliest(runs.map((run) => run.startedAt)),
   });
   // Calls with no ids join nothing: two trials of one task can begin with just the same call.
-  return concatAll(
-    families(all, documentOf, (run) => aliasesOf(run).concat(hashesIn(printOf(run).ids))),
-    (family) =>
-      family.length === 1 || areSeparateParts(family)
-        ? family
-        : decide(([...groupBy(family, documentOf).values()] as Runs[]).map(accountOf)),
+  return families(all, documentOf, (run) =>
+    aliasesOf(run).concat(hashesIn(printOf(run).ids)),
+  ).flatMap((family) =>
+    family.length === 1 || areSeparateParts(family)
+      ? family
+      : decide(([...groupBy(family, documentOf).values()] as Runs[]).map(accountOf)),
   );
 }
 
@@ -75,14 +75,14 @@ function areSeparateParts(runs: readonly RunEvidence[]): boolean {
 
 function decide(accounts: Account[]): RunEvidence[] {
   const [best, ...others] = accounts.sort(bestFirst) as [Account, ...Account[]];
-  const gaps = concatAll(others, (other) =>
+  const gaps = others.flatMap((other) =>
     covers(best, other)
       ? lossesThatOutlive(other, best)
       : [gapBecauseOf('saved_not_covered', other.runs[0])],
   );
   const ids = new Set(best.runs.map(({ id }) => id));
   const losers = groupBy(
-    concatAll(others, ({ runs }) => runs),
+    others.flatMap(({ runs }) => runs),
     ({ id }) => (ids.has(id) ? id : best.runs[0].id),
   );
   return best.runs.map((run, index) =>
@@ -131,9 +131,9 @@ function covers(whole: Account, part: Account): boolean {
 function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
   if (hasFilesOf(winner, loser)) return [];
   const showsMore = !fitsIn(winner.size, loser.size) || stateOfRuns(winner.runs) === 'incomplete';
-  return concatAll(loser.runs, gapsOfRun).filter((gap) =>
-    showsMore ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap),
-  );
+  return loser.runs
+    .flatMap(gapsOfRun)
+    .filter((gap) => (showsMore ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap)));
 }
 
 function hasFilesOf(whole: Account, part: Account): boolean {

@@ -10,7 +10,7 @@ import {
   type RunEvidence,
 } from '../accounting/evidence.js';
 import { normalize } from '../accounting/normalize.js';
-import { concatAll, connected, earliest, unique } from '../collections.js';
+import { connected, earliest, unique } from '../collections.js';
 import { uuidsIn } from '../extractors/runs.js';
 
 export type Runs = [RunEvidence, ...RunEvidence[]];
@@ -64,7 +64,7 @@ export function sizeOfRuns(
   terms?: Terms,
 ): Size {
   const size = sizeOf(entriesOf(runs), terms);
-  for (const { usage } of concatAll(runs, (run) => run.reduced ?? [])) {
+  for (const { usage } of runs.flatMap((run) => run.reduced ?? [])) {
     size.input += usage.observed.input_tokens ?? 0;
     size.output += usage.observed.output_tokens ?? 0;
   }
@@ -81,7 +81,7 @@ export function fitsIn(part: Size, whole: Size): boolean {
 }
 
 export function entriesOf(runs: readonly Pick<RunEvidence, 'entries'>[]): Entry[] {
-  return concatAll(runs, (run) => run.entries);
+  return runs.flatMap((run) => run.entries);
 }
 
 export function responseIdsOf(runs: readonly RunEvidence[]): Set<string> {
@@ -101,7 +101,7 @@ export function hasUnnamedUsage({ entries, reduced = [] }: RunEvidence): boolean
  */
 export function aliasLister(runs: readonly RunEvidence[]): (run: RunEvidence) => string[] {
   const declared = new Set(
-    concatAll(runs, ({ aliases = [] }) => aliases.filter((it) => it.startsWith('path:'))),
+    runs.flatMap(({ aliases = [] }) => aliases.filter((it) => it.startsWith('path:'))),
   );
   if (declared.size === 0) return namesOf;
   return (run) => {
@@ -140,14 +140,14 @@ export function families(
 export function supersede(winner: RunEvidence, losers: readonly RunEvidence[]): RunEvidence {
   if (losers.length === 0) return winner;
   // `scope` says what a form's total takes in, so it goes when that form no longer decides.
-  const labels = concatAll(losers, (it) => Object.entries(it.labels)).filter(
-    ([name]) => name !== 'scope',
-  );
+  const labels = losers
+    .flatMap((it) => Object.entries(it.labels))
+    .filter(([name]) => name !== 'scope');
   return {
     ...winner,
     startedAt: winner.startedAt ?? earliest(losers.map((loser) => loser.startedAt)),
-    aliases: unique(concatAll([winner, ...losers], namesOf)).slice(1),
-    copies: unique((winner.copies ?? []).concat(concatAll(losers, pathsOf))),
+    aliases: unique([winner, ...losers].flatMap(namesOf)).slice(1),
+    copies: unique((winner.copies ?? []).concat(losers.flatMap(pathsOf))),
     labels: { ...Object.fromEntries(labels), ...winner.labels },
   };
 }

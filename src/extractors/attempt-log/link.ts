@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { concatAll, earliest, groupBy } from '../../collections.js';
+import { earliest, groupBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { attemptGaps } from './gaps.js';
@@ -14,7 +14,7 @@ export const HARNESS = 'attempt-log';
 type Log = Omit<Piece, 'packedSteps'>;
 
 export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] {
-  const all = concatAll(files, (file) => file.facts.map((piece) => ({ file, piece })));
+  const all = files.flatMap((file) => file.facts.map((piece) => ({ file, piece })));
   return Array.from(
     groupBy(all, ({ piece }) => piece.run),
     ([id, own]) => {
@@ -102,13 +102,13 @@ function merge(run: string, pieces: readonly Piece[]): [Log, Step[]] {
   const lines = [...bySeq.values()].sort((a, b) => a.step.seq - b.step.seq);
   const first = <Key extends keyof Piece>(key: Key): Piece[Key] | undefined =>
     pieces.find((piece) => piece[key])?.[key];
-  const gaps = concatAll(lines, ({ spent }) => spent.gaps);
+  const gaps = lines.flatMap(({ spent }) => spent.gaps);
   const log: Log = {
     run,
     file: (pieces.find((piece) => piece.unknownVersionLine) ?? pieces[0])?.file ?? run,
-    entries: concatAll(lines, ({ spent }) => spent.entries),
+    entries: lines.flatMap(({ spent }) => spent.entries),
     gaps: conflict ? [attemptGaps.at('damaged', conflict), ...gaps] : gaps,
-    traces: [...new Map(concatAll(pieces, (it) => it.traces).map((it) => [it.id, it])).values()],
+    traces: [...new Map(pieces.flatMap((it) => it.traces).map((it) => [it.id, it])).values()],
     sawModelCall: first('sawModelCall') ?? false,
     startedAt: earliest(pieces.map((piece) => piece.startedAt)),
     endedAt: first('endedAt'),

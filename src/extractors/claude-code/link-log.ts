@@ -2,7 +2,7 @@
 import { sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { concatAll, groupBy } from '../../collections.js';
+import { groupBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
@@ -50,10 +50,10 @@ export function indexLogs(sessions: readonly Session[]): LogIndex {
 
 export function accountForLogs(session: Session, index: LogIndex): Account {
   const { logs, replies, main } = session;
-  const children = concatAll(logs, (log) => log.children).filter((it) => isOwn(it, session));
-  const sideCalls = concatAll(logs, (log) => log.sideCalls).filter(
-    (it) => it.purpose === 'title' || isOwn(it, session),
-  );
+  const children = logs.flatMap((log) => log.children).filter((it) => isOwn(it, session));
+  const sideCalls = logs
+    .flatMap((log) => log.sideCalls)
+    .filter((it) => it.purpose === 'title' || isOwn(it, session));
   nameSubagents(replies, children);
 
   const calls = callsOf(replies);
@@ -62,9 +62,9 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
   const summary = stated && ownSummary(stated, session, listed, index);
   const isCustomEndpoint = main?.route === 'customEndpoint';
   const absentLogs = absentLogsOf(session, children, index);
-  const shown = concatAll(logs, (log) => log.gaps).filter(
-    (gap) => claudeGaps.is('records_missing', gap) || isOwn(gap, session),
-  );
+  const shown = logs
+    .flatMap((log) => log.gaps)
+    .filter((gap) => claudeGaps.is('records_missing', gap) || isOwn(gap, session));
   const gaps = shown.concat(
     checkReplies(replies, { isCustomEndpoint, writesZeros: true }),
     checkFinal(replies),

@@ -2,7 +2,6 @@
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { concatAll } from '../../collections.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
@@ -44,7 +43,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const results = resultsOf(streams);
   const isCustomEndpoint = streams.some((it) => it.servedByAnthropic === false);
   const shown = [
-    ...concatAll(streams, (it) => it.gaps),
+    ...streams.flatMap((it) => it.gaps),
     ...checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
   ];
   const gains = results.map(({ gained }) => gained).filter((it) => it !== undefined);
@@ -80,7 +79,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     reply.outputInRemainder = true;
   }
   const interval =
-    spanOf(concatAll(streams, (it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
+    spanOf(streams.flatMap((it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
     spanOf(replies);
   const mainOutput = holdsLines
     ? mainThreadOutput(replies, turnUsage, summary, interval)
@@ -88,7 +87,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   if (mainOutput) calls.push(mainOutput);
   const remainders = remaindersOf(summary, calls, {
     interval,
-    sideCalls: concatAll(streams, (it) => it.sideCalls),
+    sideCalls: streams.flatMap((it) => it.sideCalls),
     unfinished: new Set(mainOutput ? unfinished.filter((it) => !isMain(it)) : unfinished),
     lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
   });
@@ -195,7 +194,7 @@ function blindSpots(
   // A summary counts the input of a dropped attempt, and a lone result has no lines to exceed.
   const showsSideCalls = !lostAttempt && streams.some(({ hasInit }) => hasInit);
   const gaps = sideCallBlindSpots(
-    concatAll(streams, (it) => it.sideCalls),
+    streams.flatMap((it) => it.sideCalls),
     showsSideCalls ? excess : undefined,
   );
   for (const stream of streams) {
@@ -219,7 +218,7 @@ function blindSpots(
 
 /** Adds to the lines' counts those of the replies that only a tool's result shows. */
 function plusUnprinted(listed: Counts, streams: readonly Stream[]): Counts {
-  return addCounts(listed, totalOf(concatAll(streams, (it) => it.unprinted)));
+  return addCounts(listed, totalOf(streams.flatMap((it) => it.unprinted)));
 }
 
 /** Older results state only a running total, which some versions carry over into a resumed process. */
@@ -304,7 +303,7 @@ function summaryOfTurn({ file, line, turnUsage: counts, cacheWrite1hTokens }: Re
 
 function resultsOf(streams: readonly Stream[]): Result[] {
   if (streams.length === 1) return streams[0]?.results.slice() ?? [];
-  const results = concatAll(streams, (stream) => stream.results);
+  const results = streams.flatMap((stream) => stream.results);
   return [...new Map(results.map((result) => [result.key, result])).values()];
 }
 

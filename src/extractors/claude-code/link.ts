@@ -1,14 +1,7 @@
 /** Gathers the logs and streams of each session into a run, and gives each reply to one session. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import {
-  compareText,
-  concatAll,
-  earliest,
-  getOrCreate,
-  groupBy,
-  unique,
-} from '../../collections.js';
+import { compareText, earliest, getOrCreate, groupBy, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type { Segment } from './conversation.js';
@@ -48,7 +41,7 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
     const project = main?.project ?? segments.find((it) => it.project)?.project;
     // A fork copies the times of its history too, so it begins with its own first reply.
     const forkedAt = session.forkPoint && session.replies[0]?.time;
-    const otherIds = unique(concatAll(logs, (log) => log.otherIds)).filter((id) => !byId.has(id));
+    const otherIds = unique(logs.flatMap((log) => log.otherIds)).filter((id) => !byId.has(id));
     return {
       id: session.id,
       harness: 'claude-code',
@@ -201,7 +194,7 @@ function accountFor(session: Session, index: LogIndex): Account {
   const account = accountForLogs(session, index);
   const unlogged = firstAbsent(
     streamed,
-    concatAll(logs, (log) => log.replies),
+    logs.flatMap((log) => log.replies),
   );
   if (unlogged) account.gaps.push(claudeGaps.at('log_stale', unlogged));
   // A log hides a failed automatic compaction, and without request records any broken attempt.

@@ -21,7 +21,7 @@ import {
   type Purpose,
 } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { concatAll, getOrCreate, groupBy } from '../../collections.js';
+import { getOrCreate, groupBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { StatedSummary } from './records.js';
@@ -111,7 +111,7 @@ export function addSummaries(summaries: readonly Summary[]): Summary | undefined
   const last = counting.at(-1) ?? summaries.at(-1);
   if (!last || counting.length < 2) return last;
   const byModel = groupBy(
-    concatAll(counting, ({ models }) => models),
+    counting.flatMap(({ models }) => models),
     ({ model }) => model,
   );
   const models = Array.from(byModel, ([model, sums]) => ({
@@ -251,7 +251,7 @@ function poolByModel(calls: Pool['calls'], sums: Pool['sums']): Pool[] {
   const served = groupBy(calls, familyOf);
   const asked = groupBy(sums, familyOf);
   const pools = Array.from(asked, ([family, own]) => poolOf(served.get(family) ?? [], own));
-  const unasked = concatAll(served, ([family, own]) => (asked.has(family) ? [] : own));
+  const unasked = [...served].flatMap(([family, own]) => (asked.has(family) ? [] : own));
   if (unasked.length === 0) return pools;
   // Those were requested by an alias, so they go with the names that served no call.
   const unserved = pools.flatMap((pool) => (pool.calls.length === 0 ? pool.sums : []));

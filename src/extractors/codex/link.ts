@@ -2,7 +2,7 @@
 import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { concatAll, earliest, groupBy, topFinder, unique } from '../../collections.js';
+import { earliest, groupBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
@@ -26,8 +26,8 @@ export function link(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
 }
 
 function parentsOf(threads: Threads): Map<string, string> {
-  const rollouts = concatAll(threads.values(), (thread) => thread.rollouts);
-  const reviews = concatAll(rollouts, ({ header, reviews }) =>
+  const rollouts = [...threads.values()].flatMap((thread) => thread.rollouts);
+  const reviews = rollouts.flatMap(({ header, reviews }) =>
     reviews.map((it) => ({ ...it, root: header })),
   );
   const reviewsByTurn = groupBy(reviews, (review) => review.turnId);
@@ -59,7 +59,7 @@ function parentsOf(threads: Threads): Map<string, string> {
 /** The root itself may have no file. */
 function runOf(rootId: string, family: readonly Thread[], threads: Threads): RunEvidence {
   const root = threads.get(rootId);
-  const rollouts = concatAll(family, (thread) => thread.rollouts);
+  const rollouts = family.flatMap((thread) => thread.rollouts);
   const end = root && endOf(root);
   const entries = distinctCalls(rollouts, threads);
   const aliases: string[] = [];
@@ -91,11 +91,11 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
     outcome: end?.outcome ?? 'unknown',
     startedAt:
       earliest(rollouts.map(({ header }) => header.startedAt)) ?? root?.streams[0]?.startedAt,
-    files: unique(concatAll(family, (thread) => thread.files)),
-    copies: concatAll(family, (thread) => thread.copies),
+    files: unique(family.flatMap((thread) => thread.files)),
+    copies: family.flatMap((thread) => thread.copies),
     labels,
     entries,
-    gaps: concatAll(gaps, (some) => some),
+    gaps: gaps.flatMap((some) => some),
   };
 }
 
@@ -148,7 +148,7 @@ function reachOf({ input_tokens: input }: Counts): number {
 }
 
 function gapsOfStreams({ streams }: Thread): Gap[] {
-  const gaps = concatAll(streams, ({ gaps, gapsIfAlone, calls }) => [
+  const gaps = streams.flatMap(({ gaps, gapsIfAlone, calls }) => [
     // Usage comes only at the end of a turn, so a stream that stops early lacks all of it.
     ...gaps.map((gap): Gap =>
       calls || !codexGaps.is('turn_unfinished', gap) ? gap : { ...gap, hides: 'anything' },
@@ -175,14 +175,14 @@ function endOf(thread: Thread): Pick<Stream, 'outcome' | 'failure'> | undefined 
 function failedStreamOf({ rollouts, streams }: Thread): Stream | undefined {
   const failed = streams.filter(({ outcome }) => outcome === 'failed');
   if (failed.length === 0 || streams.length < turnsOf(rollouts)) return undefined;
-  const open = concatAll(rollouts, ({ gaps }) => gaps.filter(isNamed('turn_unfinished')));
+  const open = rollouts.flatMap(({ gaps }) => gaps.filter(isNamed('turn_unfinished')));
   return failed.length >= open.length ? failed[0] : undefined;
 }
 
 function gapsOfRollouts(thread: Thread): Gap[] {
   const { rollouts, streams } = thread;
   const detail = failedStreamOf(thread)?.failure;
-  const own = concatAll(rollouts, ({ gaps, calls }) =>
+  const own = rollouts.flatMap(({ gaps, calls }) =>
     gaps.map((gap) => {
       if (!detail || !codexGaps.is('turn_unfinished', gap)) return gap;
       const { thread: id, interval } = gap;
@@ -197,9 +197,9 @@ function gapsOfRollouts(thread: Thread): Gap[] {
   return own.concat(
     notShownBy(
       own,
-      concatAll(streams, ({ gaps }) => gaps),
+      streams.flatMap(({ gaps }) => gaps),
     ),
-    hasEveryStream ? [] : concatAll(rollouts, (it) => it.gapsWithoutStreams),
+    hasEveryStream ? [] : rollouts.flatMap((it) => it.gapsWithoutStreams),
     rolloutsOutOfDate(thread),
   );
 }
@@ -283,10 +283,7 @@ function sourcesOf(fork: Rollout, threads: Threads): Rollout[] {
 
 function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
   const gaps = new Map<string, Gap>();
-  for (const { file, mentions } of concatAll<Thread, Rollout | Stream>(family, (it) => [
-    ...it.rollouts,
-    ...it.streams,
-  ])) {
+  for (const { file, mentions } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
     for (const { threadId, line, completedTurn } of mentions) {
       if (gaps.has(threadId)) continue;
       const { rollouts = [], streams = [] } = threads.get(threadId) ?? {};
@@ -304,7 +301,7 @@ function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
 function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Threads): Gap[] {
   const children = rollouts.filter(({ header }) => header.role !== 'root' || header.parentId);
   if (children.length === 0) return [];
-  const named = new Set(concatAll(rollouts, ({ mentions }) => mentions.map((it) => it.threadId)));
+  const named = new Set(rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)));
   return children.flatMap((child) => {
     const { role, parentId, id } = child.header;
     if (parentId === undefined)
@@ -318,16 +315,14 @@ function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Th
 }
 
 function absentReviewers(rollouts: readonly Rollout[]): Gap[] {
-  const reviews = concatAll(rollouts, ({ file, reviews }) =>
+  const reviews = rollouts.flatMap(({ file, reviews }) =>
     reviews.map(({ line }) => ({ file, line })),
   );
   const found = rollouts.filter(({ header }) => header.role === 'review').length;
   const gaps = reviews.slice(found).map((place) => missing(place, 'the thread of a review'));
-  const copies = concatAll(rollouts, (rollout) => rollout.reviewerCalls);
+  const copies = rollouts.flatMap((rollout) => rollout.reviewerCalls);
   if (copies.length === 0) return gaps;
-  const recorded = new Set(
-    concatAll(rollouts, ({ calls }) => calls.map((call) => call.responseId)),
-  );
+  const recorded = new Set(rollouts.flatMap(({ calls }) => calls.map((call) => call.responseId)));
   const copy = copies.find(({ responseId }) => !recorded.has(responseId));
   // The parent's copies are counted, so only an attempt that was lost can be missing.
   return copy
