@@ -1,4 +1,5 @@
 /** Prepares a run for the reducer: converts and prices each entry, and sizes each gap. */
+import { sorted } from '../collections.js';
 import { countWhile, gapSizer, type SizedGap } from './allowance.js';
 import type { Counts } from './counts.js';
 import type { Estimate, Pricer } from './estimate.js';
@@ -40,7 +41,9 @@ export function accountOf(
   if (given.length === 0) return { items, gaps: [], sums: [] };
   const gaps = given.map(reachingEstimate);
   const itemsIn = scopeFinder(items);
-  for (const gap of gaps) {
+  // What two gaps share is put down to the first. Losses go first, since they cannot be assumed away.
+  const isBlindSpot = ({ kind }: Gap): number => Number(kind === 'blind_spot');
+  for (const gap of sorted(gaps.slice(), (a, b) => isBlindSpot(a) - isBlindSpot(b))) {
     const { hides, doubts = 'nothing' } = gap;
     if (hides === 'occasional_calls') for (const item of itemsIn(gap)) item.occasional ??= gap;
     if (doubts === 'nothing') continue;
@@ -48,7 +51,7 @@ export function accountOf(
       if (!item.doubt) item.doubt = { gaps: [gap], floor: provedPart(item, gap, price) };
       else if (item.doubt.gaps.every((it) => it.doubts !== doubts)) {
         // Two kinds of doubt about one call leave nothing of it proved.
-        item.doubt = { gaps: [gap, ...item.doubt.gaps], floor: noAmounts() };
+        item.doubt = { gaps: [...item.doubt.gaps, gap], floor: noAmounts() };
       }
     }
   }

@@ -123,7 +123,7 @@ export function gapSizer(items: readonly Item[], price: Pricer): (gap: Gap) => S
   return (gap) => {
     const { hides = 'anything', clues = {}, measures } = gap;
     const sizer = SIZERS[hides];
-    const neighbours = sizer && neighboursOf(gap);
+    const neighbours = neighboursOf(gap);
     const near = neighbours?.near.entry;
     const requests = sizer?.(clues, neighbours, gap);
     if (!requests || !isPlausible(requests)) {

@@ -18,7 +18,7 @@ export type Counts = Readonly<Record<CountField, Count>>;
 export const NO_COUNTS: Counts = mapCounts(() => null);
 export const ZERO_COUNTS: Counts = mapCounts(() => 0);
 
-/** The one way from a trace's value to a count. */
+/** Reads a count from a trace: null if it is absent, and NaN if it is not a whole number from 0 up. */
 export function readCount(value: unknown): Count {
   if (value === undefined || value === null) return null;
   return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : NaN;

@@ -17,7 +17,7 @@ import { emptyRange, type Amounts, type ClassCosts, type Range } from './range.j
 import { knownValues, mergeCauses, withKnownZeros, type Tally } from './tally.js';
 import type { ModelTally, Usage } from './usage.js';
 
-/** Fabric's schema lets no gap have these among its dimensions. */
+/** NeMo Fabric's schema has no dimension for these, so a gap lists them apart, under `extras`. */
 const EXTRA_NAMES = ['reasoning_tokens', 'requests'] as const;
 export const EXTRAS = setOf(EXTRA_NAMES);
 
@@ -175,6 +175,7 @@ function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf:
   for (const cause of tally.causes) {
     const gap = gapOf(cause);
     (gap.dimensions.length > 0 ? gaps : extraGaps).push(gap);
+    // A sum of reasoning or requests that only some calls state would mislead, even as observed.
     const isPartial = cause.kind === 'unreported' && !nullsTotal(cause);
     if (isPartial) for (const extra of gap.extras ?? []) seen[extra] = null;
   }

@@ -67,13 +67,6 @@ export function gapsOn({ gaps, extra_gaps = [] }: Figures, fields: readonly Fiel
   );
 }
 
-/** True for a cache count that no call states, as with OpenAI's cache writes. */
-export function isNeverStated(figures: Figures, dimension: Dimension): boolean {
-  const isUnstated = ({ code, dimensions }: UsageGap): boolean =>
-    code === 'not_reported' && dimensions.includes(dimension);
-  return valuesOf(figures, dimension).observed === null && figures.gaps.some(isUnstated);
-}
-
 export function valuesOf(figures: Figures, field: Field): Omit<Reading, 'state'> {
   if (field !== 'estimated_cost' && field !== 'reported_cost') {
     return { known: figures[field], observed: figures.observed[field] };

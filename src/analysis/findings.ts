@@ -108,7 +108,7 @@ export function exampleOf({ file, line, detail }: Finding): GapSummary['example'
   return { file, line, ...(detail !== undefined && { detail }) };
 }
 
-/** Hardly any source reports a cost or a count of calls; the null says enough. */
+/** Few sources state a cost, a reasoning count or a number of calls, so their lack is no finding. */
 function isWorthTelling({ code, measures }: Gap): boolean {
   return code !== 'cost_not_reported' && !(code === 'not_reported' && isWithin(measures, EXTRAS));
 }

@@ -1,5 +1,6 @@
 /** Sums runs by one or two keys. A key is a fact about a whole run, or about each of its calls. */
 import type { RunEvidence } from '../accounting/evidence.js';
+import type { Gap } from '../accounting/gaps.js';
 import { toModelUsage } from '../accounting/model-usage.js';
 import { reduce } from '../accounting/reduce.js';
 import { STATES, stateOf } from '../accounting/tally.js';
@@ -11,7 +12,7 @@ import type { Identity } from './identity.js';
 import type { Group } from './report-schema.js';
 import type { Run } from './run.js';
 import { purposeAxis, reaches, splitRun, subagentAxis, timeAxis, timeOfRun } from './split.js';
-import { UNKNOWN_KEY, type Axis, type Mark } from './split.js';
+import { splitGaps, UNKNOWN_KEY, type Axis, type Mark } from './split.js';
 
 export { UNKNOWN_KEY };
 
@@ -35,7 +36,7 @@ export type Grouping = RunKey | CallKey | 'model';
 /** What `--by` takes. */
 export type Groupings = Grouping | `${Grouping},${Grouping}`;
 
-export const RUN_GROUPINGS = [...Object.keys(RUN_KEYS), ...PERIODS] as readonly RunGrouping[];
+const RUN_GROUPINGS = [...Object.keys(RUN_KEYS), ...PERIODS] as readonly RunGrouping[];
 export const GROUPINGS: readonly Grouping[] = [...RUN_GROUPINGS, 'model', 'subagent', 'purpose'];
 
 const isRunKey = (key: Grouping): key is RunKey => key in RUN_KEYS;
@@ -68,11 +69,15 @@ interface Cell {
   marks: Mark['gap'][];
 }
 
-/** Divides by whole runs first, then by calls, and last by model, which every usage lists. */
+/**
+ * Divides by whole runs first, then by calls, and last by model, which every usage lists.
+ * `madeGaps` takes the gaps that only the dividing brings about, for each run.
+ */
 export function groupRuns(
   runs: readonly Run[],
   by: readonly Grouping[],
   calendar = new Calendar(),
+  madeGaps = new Map<Run, Gap[]>(),
 ): Group[] {
   const runKeys = by.filter(isRunKey);
   const callKeys = by.filter((key): key is CallKey => !isRunKey(key) && key !== 'model');
@@ -81,7 +86,7 @@ export function groupRuns(
 
   const cells = concatAll(groupBy(runs, (run) => valuesOf(run).join('\0')).values(), (alike) => {
     const shared = zip(runKeys, alike[0] ? valuesOf(alike[0]) : []);
-    const own = cellsOf(alike, callKeys, calendar);
+    const own = cellsOf(alike, callKeys, calendar, madeGaps);
     return own.map((cell) => ({ ...cell, values: { ...shared, ...cell.values } }));
   });
   const groups = concatAll(cells, ({ values, members, marks }) => {
@@ -100,7 +105,12 @@ function zip(keys: readonly Grouping[], values: readonly string[]): Cell['values
   return Object.fromEntries(keys.map((key, at) => [key, values[at]]));
 }
 
-function cellsOf(runs: readonly Run[], keys: readonly CallKey[], calendar: Calendar): Cell[] {
+function cellsOf(
+  runs: readonly Run[],
+  keys: readonly CallKey[],
+  calendar: Calendar,
+  madeGaps: Map<Run, Gap[]>,
+): Cell[] {
   if (keys.length === 0) return [{ values: {}, members: runs.map((it) => it.usage), marks: [] }];
   const cells = new Map<string, Cell & { keys: string[] }>();
   const cellAt = (values: string[]): Cell =>
@@ -112,7 +122,8 @@ function cellsOf(runs: readonly Run[], keys: readonly CallKey[], calendar: Calen
     }));
   const marks = new Map<string, Mark & { marked: Cell[] }>();
 
-  for (const [index, { evidence, usage, account }] of runs.entries()) {
+  for (const [index, run] of runs.entries()) {
+    const { evidence, usage, account } = run;
     const period = onlyPeriodOf(evidence, keys, calendar);
     if (period) {
       cellAt(period).members.push(usage);
@@ -121,6 +132,11 @@ function cellsOf(runs: readonly Run[], keys: readonly CallKey[], calendar: Calen
     const axes = keys.map((key) => axisOf(key, evidence, calendar));
     const whole = account();
     const { parts, marks: wide } = splitRun(evidence, whole, axes);
+    const gaps = concatAll(parts, (part) => part.gaps).map(({ gap }) => gap);
+    madeGaps.set(
+      run,
+      gaps.filter(({ code }) => code in splitGaps.definitions),
+    );
     const marked = parts.map((part) => {
       const cell = cellAt(part.keys);
       const isWhole = parts.length === 1 && part.gaps.length === whole.gaps.length;

@@ -1,3 +1,4 @@
+import type { Gap } from '../accounting/gaps.js';
 import { noSize } from '../accounting/range.js';
 import { sumGaps } from '../accounting/tally.js';
 import { concatAll, sortedUnique } from '../collections.js';
@@ -33,6 +34,14 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
   );
   const priceLists = runs.map((run) => run.usage.priceList).filter((it) => it !== undefined);
   const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
+  const gaps = summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain);
+  const madeGaps = new Map<Run, Gap[]>();
+  const groups = by ? groupRuns(runs, groupingsFrom(by), calendar, madeGaps) : [];
+  // These null only some groups, and add nothing to the allowance of the whole.
+  const divided = [...madeGaps].map(([run, own]) => ({ ...run, gaps: own }));
+  for (const { allowance: _, ...summary } of summarizeGaps(divided, explain)) {
+    if (!gaps.some(({ code }) => code === summary.code)) gaps.push(summary);
+  }
   return {
     schema_version: 1,
     assumed: sortedUnique(concatAll(runs, (run) => run.assumed)),
@@ -51,16 +60,16 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
     ...(context.excluded && { excluded: context.excluded }),
     totals,
     by_state,
-    gaps: summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain),
+    gaps,
     ...(by && { grouped_by: groupingsFrom(by).join(',') }),
     ...(calendar?.zone !== undefined && { time_zone: calendar.zone }),
-    groups: by ? groupRuns(runs, groupingsFrom(by), calendar) : [],
+    groups,
     runs: runs.map(({ evidence: { labels } }) => ({ labels })),
     skipped,
   };
 }
 
-/** Mixed price lists are a fault of the sum, which only saved runs can bring about. */
+/** Only a saved run can be on another price list, so the sum's gap is shown at each saved report. */
 function namingSavedList(run: Run): Run {
   const {
     saved,

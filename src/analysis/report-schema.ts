@@ -91,7 +91,7 @@ const gapSummary = z.object({
   kind: z.enum(GAP_KINDS),
   affects: z.enum(['total', 'detail', 'cost']).describe('The most that it nulls.'),
   runs: z.int(),
-  allowance: size.optional().describe('Absent if it nulls neither a total nor the estimate.'),
+  allowance: size.optional().describe('Absent if it nulls no total or estimate of the whole.'),
   summary: z.string(),
   remedy: z.string(),
   example: z.object(place),

@@ -81,6 +81,7 @@ export function cutRun(run: Run, window: Window): Run | undefined {
     reduced: hasSums ? run.evidence.reduced : undefined,
     // These are figures for the whole run, and nothing says how much of them lies within.
     harnessEstimates: undefined,
+    claimed: undefined,
     saved: saved && { ...saved, sizes: undefined },
     span: { from: Math.max(time.from, since), until: Math.min(time.until, before - 1) },
     cutTo: {

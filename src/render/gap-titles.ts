@@ -25,6 +25,8 @@ export const GAP_TITLES: Readonly<Record<string, string>> = {
   inconsistent_usage: 'Counts contradict each other',
   not_reported: 'A cache count is never stated',
   model_unknown: 'Some tokens name no model',
+  end_unknown: 'An old report has no end times',
+  sum_not_split: 'A sum spans dates or groups',
   start_unknown: 'A run states no start time',
   model_not_in_catalog: 'A model has no known price',
   rate_not_listed: "A call's rate is not listed",

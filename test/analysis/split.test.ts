@@ -117,12 +117,13 @@ describe('saved reports', () => {
   });
 
   test('of the first release state no end, so a day of theirs is exact only if assumed', async () => {
-    const codes = async (assume: string[]) => {
+    const isShown = async (assume: string[]) => {
       const report = await auditFixture('saved-report/version-1', { by: 'day', assume });
-      return report.groups.flatMap((it) => it.model_usage.gaps.map(({ code }) => code));
+      const gaps = [report.groups[0].model_usage.gaps, report.gaps];
+      return gaps.map((some) => some.some(({ code }) => code === 'end_unknown'));
     };
-    expect(await codes([])).toContain('end_unknown');
-    expect(await codes(['end_unknown'])).not.toContain('end_unknown');
+    expect(await isShown([])).toEqual([true, true]);
+    expect(await isShown(['end_unknown'])).toEqual([false, false]);
   });
 
   test("hold a run's user only if it was asked for", async () => {
