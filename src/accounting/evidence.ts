@@ -147,8 +147,6 @@ export interface Saved {
   assumed: string[];
   /** Stands in for the entries, where those were not stored. */
   fingerprint?: Fingerprint;
-  /** How many calls were shown one by one, where the number of requests is not known. */
-  itemisedCalls?: number;
   /** What each gap code was found to hide. */
   sizes?: ReadonlyMap<string, Size>;
   /** The report does not say when the run ended, so `span` is no ground for dating its calls. */

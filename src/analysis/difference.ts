@@ -70,7 +70,7 @@ export function meansOf(runs: readonly RunReport[]): Means {
   ]);
   return {
     runs: runs.length,
-    calls: mean((run) => run.model_usage.observed.requests ?? run.itemised_calls),
+    calls: mean(({ model_usage: usage }) => usage.observed.requests ?? usage.itemised_calls),
     tokens: mean((run) => seenIn(run, 'tokens')),
     cost_nano_usd: mean((run) => seenIn(run, 'cost')),
     cost_by_class_nano_usd: classes.some(([, amount]) => amount === null)

@@ -2,7 +2,7 @@
 import { stateOf } from '../accounting/tally.js';
 import { concatAll, groupBy } from '../collections.js';
 import { PERIODS, type Period } from './calendar.js';
-import { groupingsFrom, groupRuns } from './group.js';
+import { groupingsFrom, groupRuns, type Grouping } from './group.js';
 import { isoTime } from './identity.js';
 import { buildOverview, type Overview } from './overview.js';
 import { disagreementsOf, type Audit, type Disagreement } from './provenance.js';
@@ -28,8 +28,8 @@ export interface Digest extends Overview {
 /** What the page shows besides. */
 export interface PageDigest extends Digest {
   period: Period;
-  /** By period and model. */
-  timeline: Group[];
+  periods: Group[];
+  modelsByPeriod: Group[];
   projects: Group[];
 }
 
@@ -65,8 +65,15 @@ export function pageDigestOf(audit: Audit): PageDigest {
   const period =
     PERIODS.find((it) => by?.split(',').includes(it)) ??
     (days <= LONGEST.day ? 'day' : days <= LONGEST.week ? 'week' : 'month');
-  const timeline = groupRuns(audit.runs, [period, 'model'], audit.context.calendar);
-  return { ...digest, period, timeline, projects: groupRuns(audit.runs, ['project']) };
+  const groupsBy = (...keys: Grouping[]): Group[] =>
+    groupRuns(audit.runs, keys, audit.context.calendar);
+  return {
+    ...digest,
+    period,
+    periods: groupsBy(period),
+    modelsByPeriod: groupsBy(period, 'model'),
+    projects: groupsBy('project'),
+  };
 }
 
 /** Counts come before costs, since a count that is off is no matter of a price list. */

@@ -57,13 +57,6 @@ const run = z.object({
   labels: z.record(z.string(), z.union([z.string(), z.number()])),
   assumed: z.array(z.string()).describe('The codes that were lifted for this run.'),
   model_usage: modelUsageSchema,
-  itemised_calls: z
-    .int()
-    .min(1)
-    .optional()
-    .describe(
-      'Where no count of requests was seen: the calls that are shown one by one. A summary holds more.',
-    ),
   findings: z.array(finding),
   claimed: z
     .object({ input_tokens: z.number(), output_tokens: z.number() })

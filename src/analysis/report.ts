@@ -1,4 +1,4 @@
-import { pathsOf, sourceOf, type RunEvidence } from '../accounting/evidence.js';
+import { pathsOf, sourceOf } from '../accounting/evidence.js';
 import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import { sharedGaps, toModelUsage, type GapMaker } from '../accounting/model-usage.js';
 import { stateOf } from '../accounting/tally.js';
@@ -31,7 +31,6 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
     labels,
     assumed,
     model_usage,
-    itemised_calls: model_usage.observed.requests === null ? itemisedCalls(evidence) : undefined,
     findings: findingsOf(run),
     claimed: evidence.claimed,
     identity: {
@@ -41,8 +40,4 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
       fingerprint: fingerprintOf(evidence),
     },
   };
-}
-
-function itemisedCalls({ entries, saved }: RunEvidence): number | undefined {
-  return entries.filter(({ kind }) => kind === 'call').length || saved?.itemisedCalls;
 }

@@ -4,7 +4,7 @@ import type { Audit } from '../analysis/provenance.js';
 import { buildReport } from '../analysis/report.js';
 import { readAudit } from '../pipeline/runs.js';
 import { auditCsv } from '../render/csv.js';
-import { auditText, auditView } from '../render/audit-view.js';
+import { auditText, auditView, type Asked } from '../render/audit-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import {
@@ -20,7 +20,7 @@ import { readWith, type ReportFlags } from './read-report.js';
 
 /** Each format builds only what it shows: the figures of every single run are slow to make. */
 export const renderers = {
-  text: ({ why, config, ...audit }, style) => auditText({ ...digestOf(audit), config }, style, why),
+  text: ({ config, ...audit }, style) => auditText({ ...digestOf(audit), config }, style, audit),
   json: ({ runs, context, config }) => renderJson({ ...buildReport(runs, context), config }),
   csv: ({ config, ...audit }) => auditCsv({ ...digestOf(audit), config }),
   markdown: ({ config, ...audit }) => markdown(auditView({ ...digestOf(audit), config })),
@@ -28,7 +28,7 @@ export const renderers = {
     const { auditPage } = await import('../render/audit-page.js');
     return html(auditPage({ ...pageDigestOf(audit), config }, why));
   },
-} satisfies Renderers<Audit & { why?: boolean; config?: string }>;
+} satisfies Renderers<Audit & Asked & { config?: string }>;
 
 interface Flags extends ReportFlags, OutputFlags<keyof typeof renderers> {
   why?: boolean;
@@ -55,5 +55,9 @@ export function addAuditCommand(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  await emit({ ...(await readWith(readAudit, paths, flags)), why: flags.why }, renderers, flags);
+  await emit(
+    { ...(await readWith(readAudit, paths, flags)), why: flags.why, paths },
+    renderers,
+    flags,
+  );
 }

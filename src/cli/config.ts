@@ -22,10 +22,14 @@ const FLAGS_ONLY = ['output', 'config', 'no-config'];
 /** Gives each option of `command` that no flag has set its value from the file, if there is one. */
 export async function applyConfig(program: Command, command: Command): Promise<void> {
   if (!optionOf(command, 'config')) return;
-  const path: string | false | undefined = command.getOptionValue('config') ?? findConfig();
+  const named: string | false | undefined = command.getOptionValue('config');
+  const path = named ?? findConfig();
   if (path === undefined || path === false) return;
   try {
-    for (const [key, value] of Object.entries(await readConfig(path))) {
+    const settings = await readConfig(path);
+    // The name is also a natural one for a report, as in `audit --json > fabric-usage.json`.
+    if (!settings || (named === undefined && 'schema_version' in settings)) return;
+    for (const [key, value] of Object.entries(settings)) {
       if (key !== '$schema') applySetting(program, command, key, value, dirname(path));
     }
   } catch (error) {
@@ -68,11 +72,14 @@ function findConfig(): string | undefined {
   return places.find((path) => existsSync(path));
 }
 
-async function readConfig(path: string): Promise<JsonObject> {
+/** Undefined for an empty file, which is what a shell's `>` has made before the command starts. */
+async function readConfig(path: string): Promise<JsonObject | undefined> {
   if (!existsSync(path)) throw new InputError('no such file');
   let document: unknown;
   try {
-    document = JSON.parse(new TextDecoder().decode(await readAllBytes(path)));
+    const text = new TextDecoder().decode(await readAllBytes(path));
+    if (text === '') return undefined;
+    document = JSON.parse(text);
   } catch (error) {
     throw new InputError(`cannot be read as JSON (${messageOf(error).replaceAll(/\s+/g, ' ')})`);
   }

@@ -1,8 +1,9 @@
 /** Sends a result to stdout or to --output, in the format that was asked for. */
+import { existsSync, realpathSync } from 'node:fs';
 import { InputError } from '../errors.js';
 import type { View } from '../render/blocks.js';
 import { styleFor, type Style } from '../render/terminal.js';
-import type { OutputFlags } from './options.js';
+import type { InputFlags, OutputFlags } from './options.js';
 
 export type Renderers<Result, Format extends string = string> = Record<
   Format,
@@ -21,9 +22,12 @@ const WRITE_FAULTS: Record<string, string> = {
 export async function emit<Result, Format extends string>(
   result: Result,
   renderers: Renderers<Result, Format>,
-  { format, output, config }: OutputFlags<Format>,
+  { format, output, config, prices = [] }: OutputFlags<Format> & Pick<InputFlags, 'prices'>,
 ): Promise<void> {
   const file = output === undefined || STDOUT_NAMES.includes(output) ? undefined : output;
+  if (file !== undefined && [...prices, config].some((path) => path && isSameFile(path, file))) {
+    throw new InputError(`${file} holds this command's settings, and will not be overwritten`);
+  }
   // Every format names the configuration file, which can change the figures from out of sight.
   const whole = config ? { ...result, config } : result;
   await writeOutput(await renderers[format](whole, styleFor(file === undefined)), file);
@@ -44,6 +48,10 @@ export async function writeOutput(pieces: Iterable<string>, file?: string): Prom
     const why = WRITE_FAULTS[code] ?? code;
     throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${why}`) : error;
   }
+}
+
+function isSameFile(a: string, b: string): boolean {
+  return existsSync(a) && existsSync(b) && realpathSync(a) === realpathSync(b);
 }
 
 async function save(pieces: Iterable<string>, file: string): Promise<void> {

@@ -19,14 +19,18 @@ import { readWith } from './read-report.js';
 /** So many rows fit a screen of 24 lines. */
 const TOP_ON_SCREEN = 15;
 
-export const renderers = {
-  text: (list, style) => text(runsView(list), style),
-  json: renderJson,
-  csv: runsCsv,
-  markdown: (list) => markdown(runsView(list)),
-} satisfies Renderers<RunList>;
+export function renderersFor(paths: readonly string[]): Renderers<RunList, Format> {
+  return {
+    text: (list, style) => text(runsView(list, paths), style),
+    json: renderJson,
+    csv: runsCsv,
+    markdown: (list) => markdown(runsView(list, paths)),
+  };
+}
 
-interface Flags extends InputFlags, OutputFlags<keyof typeof renderers> {
+type Format = 'text' | 'json' | 'csv' | 'markdown';
+
+interface Flags extends InputFlags, OutputFlags<Format> {
   top?: number;
   sort: RunOrder;
 }
@@ -48,7 +52,7 @@ export function addRunsCommand(program: Command): void {
     )
     .action(run);
   addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addOutputOptions(command, Object.keys(renderersFor([])));
   addExamples(
     command,
     'fabric-usage runs --top 5',
@@ -65,7 +69,7 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   } = flags;
   await emit(
     await readWith((options) => listRuns({ ...options, sort, top }), paths, flags),
-    renderers,
+    renderersFor(paths),
     flags,
   );
 }

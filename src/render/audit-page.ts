@@ -4,7 +4,7 @@ import type { PageDigest } from '../analysis/digest.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
-import { dearestFirst, spendingOf } from '../analysis/spending.js';
+import { spendingOf } from '../analysis/spending.js';
 import { groupBy } from '../collections.js';
 import {
   causesTable,
@@ -41,15 +41,16 @@ import {
   unsizedNote,
   type Line,
 } from './tables.js';
-import { capitalised, caveatsOf, counted, inFull, inShort, moneyUpTo, roughly } from './words.js';
+import { caveatsOf, counted, inFull, inShort, moneyUpTo, roughly } from './words.js';
 
 const MAX_SERIES = 6;
 const MAX_ROWS = 8;
 const MAX_REMARKS = 3;
 /** Empty periods are drawn only up to this many, as one wrong date could make thousands. */
 const MAX_PERIODS = 400;
-/** What an expert wants in a terminal, and what would only crowd a page. */
-const LEFT_OUT = new Set(['Cache read', 'Cache write', 'Total', 'Reason']);
+/** Columns, by title, that an expert wants in a terminal and that would only crowd a page. */
+const NOT_ON_A_PAGE = ['Cache read', 'Cache write', 'Total', 'Tokens', 'Reason', ''];
+const NOT_ON_A_PHONE = ['Runs', 'Calls', 'Cached', 'Output', 'Harness', 'Task', 'Peak context'];
 
 export function auditPage(digest: PageDigest, why = false): View {
   const { grouped_by: by, groups, outerGroups, totals, costliest, runs } = digest;
@@ -65,7 +66,7 @@ export function auditPage(digest: PageDigest, why = false): View {
     {
       kind: 'lead',
       text: subject(digest),
-      notes: [`${capitalised(statesOf(digest))}.`, ...caveatsOf(provenanceOf(digest))],
+      notes: [`Runs: ${statesOf(digest)}`, ...caveatsOf(provenanceOf(digest))],
     },
     { kind: 'tiles', tiles: tilesOf(digest) },
     { kind: 'timeline', title: `Cost by ${digest.period} and model`, ...timelineOf(digest) },
@@ -83,11 +84,14 @@ export function auditPage(digest: PageDigest, why = false): View {
     {
       kind: 'table',
       title: 'Costliest runs',
-      ...runsTable(runs.length > 1 ? costliest : [], digest.time_zone, true),
+      ...forPage(runsTable(runs.length > 1 ? costliest : [], digest.time_zone), [
+        ...NOT_ON_A_PHONE,
+        'May be missing',
+      ]),
     },
     {
       ...causes,
-      ...forPage({ ...causes, head: { ...causes.head, label: 'Cause' }, optional: [2, 3] }),
+      ...forPage({ ...causes, head: { ...causes.head, label: 'Cause' } }, ['Code', 'Kind']),
       title: inFull(causes.head.label),
     },
     ...(why ? whyBlocks(digest) : []),
@@ -102,10 +106,9 @@ export function auditPage(digest: PageDigest, why = false): View {
   ]);
 }
 
-/** Drops the columns that a page does without, and lets a phone drop some more. */
-function forPage(table: Table): Table {
+function forPage(table: Table, notOnAPhone = NOT_ON_A_PHONE): Table {
   const titles = table.head.cells.map(inFull);
-  const kept = titles.flatMap((title, at) => (LEFT_OUT.has(title) ? [] : at));
+  const kept = titles.flatMap((title, at) => (NOT_ON_A_PAGE.includes(title) ? [] : at));
   const indexes = (test: (at: number) => boolean | undefined): number[] =>
     kept.flatMap((at, index) => (test(at) ? index : []));
   const [head = table.head, ...rows] = [table.head, ...table.rows].map((row) => ({
@@ -116,9 +119,7 @@ function forPage(table: Table): Table {
     head,
     rows,
     left: indexes((at) => table.left?.includes(at)),
-    optional: indexes(
-      (at) => table.optional?.includes(at) || ['Calls', 'Output'].includes(titles[at] ?? ''),
-    ),
+    optional: indexes((at) => notOnAPhone.includes(titles[at] ?? '')),
   };
 }
 
@@ -147,42 +148,32 @@ function tilesOf(digest: PageDigest): Tile[] {
   ];
 }
 
-function timelineOf({ timeline, totals, period }: PageDigest): Timeline {
-  const models = modelLines(modelRows(totals))
-    .filter(({ spending }) => spending.cost.least > 0)
-    .sort((a, b) => dearestFirst(a.spending, b.spending));
+function timelineOf({ periods, modelsByPeriod, totals, period }: PageDigest): Timeline {
+  const models = dearestLines(modelLines(modelRows(totals))).filter(
+    ({ spending }) => spending.cost.least > 0,
+  );
   const named = models.length > MAX_SERIES + 1 ? models.slice(0, MAX_SERIES) : models;
   const series = present(
     ...named.map(({ label }) => inShort(label)),
     named !== models && 'other models',
   );
-  const byPeriod = groupBy(timeline, ({ keys, key }) => keys?.[0] ?? key);
-  const dated = [...byPeriod.keys()].filter((key) => key !== UNKNOWN_KEY);
+  const sums = new Map(periods.map(({ key, model_usage }) => [key, spendingOf(model_usage).cost]));
+  const parts = groupBy(modelsByPeriod, ({ keys }) => keys?.[0]);
+  const dated = [...sums.keys()].filter((key) => key !== UNKNOWN_KEY);
   if (series.length === 0 || dated.length === 0) return { series, periods: [] };
-  const labels = present(
-    ...withEmptyPeriods(dated, period),
-    byPeriod.has(UNKNOWN_KEY) && UNKNOWN_KEY,
-  );
-  const periods = labels.map((label) => {
-    const column = {
-      label,
-      costs: series.map(() => 0),
-      isExact: true,
-      allowance: 0,
-      unsized: false,
-    };
-    for (const { keys, model_usage } of byPeriod.get(label) ?? []) {
-      const { least, isExact, allowance, unsizedRuns } = spendingOf(model_usage).cost;
+  const labels = present(...withEmptyPeriods(dated, period), sums.has(UNKNOWN_KEY) && UNKNOWN_KEY);
+  const columns = labels.map((label) => {
+    const costs = series.map(() => 0);
+    for (const { keys, model_usage } of parts.get(label) ?? []) {
       const at = named.findIndex((it) => inFull(it.label) === keys?.[1]);
       const slot = at === -1 ? series.length - 1 : at;
-      column.costs[slot] = (column.costs[slot] ?? 0) + least;
-      column.isExact &&= isExact;
-      column.allowance += allowance;
-      column.unsized ||= unsizedRuns > 0;
+      costs[slot] = (costs[slot] ?? 0) + spendingOf(model_usage).cost.least;
     }
-    return column;
+    // The band is the period's own, which also has the gaps that belong to no one model.
+    const { isExact = true, allowance = 0, unsizedRuns = 0 } = sums.get(label) ?? {};
+    return { label, costs, isExact, allowance, unsized: unsizedRuns > 0 };
   });
-  return { series, periods };
+  return { series, periods: columns };
 }
 
 /** A month with no work is a part of the picture too. */

@@ -1,18 +1,19 @@
 /** The screen of `audit`, and the same content for Markdown. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Digest } from '../analysis/digest.js';
 import { gapsOn, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
-import { present, viewOf, type Block, type Row, type View } from './blocks.js';
+import { notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
 import { gapTitle } from './gap-titles.js';
 import {
+  commandOn,
   dateIn,
   disagreementLine,
   harnessName,
   priceLines,
-  showCommand,
   skippedLine,
 } from './source-words.js';
 import {
@@ -41,6 +42,12 @@ import {
   UNSIZED_MARK,
 } from './words.js';
 
+/** What the command line said, beyond the options of the audit itself. */
+export interface Asked {
+  why?: boolean;
+  paths?: readonly string[];
+}
+
 /** How many of each thing a view has room for. */
 interface Room {
   models: number;
@@ -61,10 +68,14 @@ const TIGHTEST: Room = { models: 1, causes: 1, remarks: 1 };
 const ALL: Room = { models: 40, causes: Infinity, remarks: Infinity };
 const MAX_NAMES = 3;
 
-export function auditText(digest: Digest, style: Style, why = false): string {
+export function auditText(
+  digest: Digest,
+  style: Style,
+  { why = false, paths = [] }: Asked = {},
+): string {
   if (why) return text(auditView(digest, style.width), style);
   const screenOf = (shown: Digest, room: Room): string =>
-    text(viewOf('', [...summaryBlocks(shown, room, style.width), nextSteps(shown)]), style);
+    text(viewOf('', [...summaryBlocks(shown, room, style.width), nextSteps(shown, paths)]), style);
   // The groups were asked for, so they are shown whole, and the rest is what must fit.
   const rest = { ...digest, groups: [], outerGroups: [] };
   const room = ROOMS.find((it) => screenOf(rest, it).trimEnd().split('\n').length <= SCREEN_LINES);
@@ -90,7 +101,9 @@ function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
   const { grouped_by: by, groups, outerGroups, totals } = digest;
   const all: Line = { label: 'All', spending: spendingOf(totals), bold: true };
   const withSum = (lines: Line[], runs?: number): Line[] =>
-    lines.length === 1 ? lines : [...lines, { ...all, runs }];
+    lines.length === 1 && isDeepStrictEqual(lines[0]?.spending, all.spending)
+      ? lines
+      : [...lines, { ...all, runs }];
   const tableOf = (label: string, lines: Line[]): Block & { kind: 'table' } => ({
     kind: 'table',
     title: '',
@@ -250,9 +263,9 @@ export function causeSizer(largestNanoUsd: number): (gap: GapSummary) => string 
 }
 
 /** What others say of the runs, and the files that were passed over. */
-export function remarks({ notes, disagreements, skipped }: Digest, max: number): string[] {
+export function remarks({ notes: said, disagreements, skipped }: Digest, max: number): string[] {
   const lines = [
-    notes.map(({ run, note }) => `Run ${run}: ${note}`),
+    said.map(({ run, note }) => `Run ${run}: ${note}`),
     disagreements.map((it) => disagreementLine(it, it.run)),
   ];
   const hidden = lines.reduce((sum, { length }) => sum + Math.max(0, length - max), 0);
@@ -263,13 +276,14 @@ export function remarks({ notes, disagreements, skipped }: Digest, max: number):
   );
 }
 
-function nextSteps({ costliest: [first], runs, gaps }: Digest): Block {
-  const show = showCommand(first?.short_id);
-  const steps = present(
-    runs.length > 1
-      ? `Costliest runs: \`fabric-usage runs\`. The first: ${show}.`
-      : `Where its money went: ${show}.`,
-    runs.length === 1 && gaps.length > 0 && 'Next steps: --why.',
-  );
-  return { kind: 'next', text: steps.join(' ') };
+function nextSteps({ costliest: [first], runs, gaps }: Digest, paths: readonly string[]): Block {
+  const show = commandOn(paths, 'show', first?.short_id);
+  if (runs.length === 1) {
+    return notes(
+      `Where its money went: ${show}`,
+      gaps.length > 0 && 'What to do about its gaps: --why',
+    );
+  }
+  const steps = [`Costliest runs: ${commandOn(paths, 'runs')}.`, `The first: ${show}.`];
+  return paths.length === 0 ? notes(steps.join(' ')) : notes(...steps);
 }

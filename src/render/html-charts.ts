@@ -18,6 +18,7 @@ const LONGEST_BAR_PERCENT = 88;
 const MAX_PERIOD_LABELS = 12;
 const MAX_PERIODS_WITH_SUMS = 16;
 const MAX_CONTEXT_STEPS = 1000;
+const YEAR_OF_A_DAY = /^\d{4}-(?=\d\d-)/;
 const BAND_KEY = '<span><i class="band"></i>may be missing</span>';
 
 export function barsHtml(all: readonly Bar[]): string {
@@ -71,7 +72,7 @@ export function timelineHtml({ series, periods }: Timeline): string {
       ),
       piece('band', allowance, `${label}, may be missing: ${money(allowance)}`),
       above && `<b>${above}</b>`,
-      rank ? `<small class="${rank}">${pageText(label)}</small>` : '',
+      rank ? `<small class="${rank}">${pageText(label.replace(YEAR_OF_A_DAY, ''))}</small>` : '',
       '</div>',
     ].join('');
   });

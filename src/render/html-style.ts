@@ -10,7 +10,7 @@ export const STYLE = `
 }
 * { box-sizing: border-box; print-color-adjust: exact; }
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 Inter, system-ui, sans-serif; }
-main { max-width: 66rem; margin: 0 auto; padding: 2.5rem 1.5rem; overflow-wrap: anywhere; }
+main { max-width: 72rem; margin: 0 auto; padding: 2.5rem 1.5rem; overflow-wrap: anywhere; }
 h1 { margin: 0; color: var(--soft); font-size: .8rem; letter-spacing: .07em; text-transform: uppercase; }
 h2 { margin: 0 0 .8rem; font-size: 1.05rem; }
 section, .tiles div { border: 1px solid var(--line); border-radius: 10px; background: var(--card); }
@@ -36,7 +36,7 @@ th, td { padding: .4rem 0 .4rem 1.1rem; text-align: right; white-space: nowrap; 
 tbody tr { border-top: 1px solid var(--line); }
 th { font-weight: inherit; }
 th:first-child { padding-left: 0; text-align: left; white-space: normal; overflow-wrap: break-word; }
-.left { padding-left: 1.6rem; text-align: left; }
+.left { padding-left: 1.3rem; text-align: left; }
 td.left { color: var(--soft); }
 thead { color: var(--soft); font-size: .88em; }
 .sum { font-weight: 650; }
@@ -85,6 +85,10 @@ i.event.e1 { border-radius: 50%; background: var(--s2); }
 i.e2 { background: var(--s3); }
 i.event.e3 { width: 2px; background: var(--failed); }
 
+@media (max-width: 70rem) {
+  .share, .full { display: none; }
+  .short { display: inline; }
+}
 @media (max-width: 44rem) {
   main { padding: 1.5rem .7rem; }
   section, .tiles div { padding: .8rem; }
@@ -94,8 +98,7 @@ i.event.e3 { width: 2px; background: var(--failed); }
   .tiles .value { font-size: 1.35rem; }
   table { font-size: .84em; }
   th, td, .left { padding-left: .6rem; }
-  .optional, .share, .full, .wide, .column b span { display: none; }
-  .short { display: inline; }
+  .optional, .wide, .column b span { display: none; }
   .plot { height: 11rem; margin-left: 2.4rem; }
 }
 `;

@@ -3,7 +3,7 @@ import type { RunList, RunRow } from '../analysis/run-list.js';
 import { spendingOf } from '../analysis/spending.js';
 import { present, viewOf, type Table, type View } from './blocks.js';
 import { csvTable, figureColumns } from './csv.js';
-import { dateIn, priceLines, showCommand, skippedLine, sourceCaveats } from './source-words.js';
+import { commandOn, dateIn, priceLines, skippedLine, sourceCaveats } from './source-words.js';
 import {
   callsCell,
   costCell,
@@ -25,7 +25,7 @@ const ORDER_WORDS: Record<RunList['sorted_by'], string> = {
   date: 'the latest first',
 };
 
-export function runsView(list: RunList): View {
+export function runsView(list: RunList, paths: readonly string[] = []): View {
   const { runs, others, sorted_by: order } = list;
   const count = others
     ? `${digits(runs.length)} of ${counted(runs.length + others.runs, 'run')}`
@@ -44,13 +44,12 @@ export function runsView(list: RunList): View {
     { kind: 'table', title: '', ...runsTable(runs, list.time_zone), notes },
     {
       kind: 'next',
-      text: `Why a run cost what it did: ${showCommand(runs[0]?.short_id)}.`,
+      text: `More on a run: ${commandOn(paths, 'show', runs[0]?.short_id)}.`,
     },
   ]);
 }
 
-/** A phone, unlike a terminal of 80 columns, has room for only a few columns. */
-export function runsTable(runs: readonly RunRow[], timeZone?: string, isForPage = false): Table {
+export function runsTable(runs: readonly RunRow[], timeZone?: string): Table {
   const date = dateIn(timeZone);
   const projectOf = labeller(
     'project',
@@ -71,7 +70,7 @@ export function runsTable(runs: readonly RunRow[], timeZone?: string, isForPage 
         hasTasks ? 'Task' : '',
         'Calls',
         'Tokens',
-        isForPage ? 'Peak context' : 'Peak',
+        { full: 'Peak context', short: 'Peak' },
         { full: 'Est. cost', short: 'Cost' },
         MISSING_TITLE,
         'State',
@@ -94,7 +93,7 @@ export function runsTable(runs: readonly RunRow[], timeZone?: string, isForPage 
       bar: largest > 0 ? spending.cost.least / largest : undefined,
     })),
     left: [0, 1, 2, 3, 9],
-    optional: isForPage ? [1, 3, 4, 5, 6, 8] : hasTasks ? [3, 8, 5] : [8, 5],
+    optional: hasTasks ? [3, 8, 5] : [8, 5],
     whole: true,
   };
 }

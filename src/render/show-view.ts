@@ -197,16 +197,19 @@ function costTable({ run, spending, money }: Story): Block {
         amount ?? 0,
       ),
     );
+  const divisions = [
+    ...section('By model', partRows(modelLines(modelRows(run.model_usage)))),
+    ...section('By subagent', partRows(linesOf(subagents))),
+    ...section('By purpose', partRows(linesOf(purposes))),
+  ];
   return {
     kind: 'table',
     title: 'Where the money went',
-    head: { label: '', cells: ['Calls', 'Tokens', 'Est. cost', 'Share'] },
-    rows: [
-      ...section('By token class', classRows),
-      ...section('By model', partRows(modelLines(modelRows(run.model_usage)))),
-      ...section('By subagent', partRows(linesOf(subagents))),
-      ...section('By purpose', partRows(linesOf(purposes))),
-    ],
+    head: {
+      label: '',
+      cells: [divisions.length > 0 ? 'Calls' : '', 'Tokens', 'Est. cost', 'Share'],
+    },
+    rows: [...section('By token class', classRows), ...divisions],
     whole: true,
     notes: present(undivided(run, subagents, purposes)),
   };

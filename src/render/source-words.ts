@@ -4,6 +4,7 @@ import type { Disagreement, Provenance } from '../analysis/provenance.js';
 import { present } from './blocks.js';
 import { caveatsOf, counted, digits, dollars, firstNames, priceListNames } from './words.js';
 
+const LONGEST_PATHS = 30;
 const MAX_SKIPPED = 10;
 
 const HARNESS_NAMES = new Map([
@@ -59,9 +60,19 @@ export function skippedLine(skipped: readonly string[], hasRoom = false): string
   return `${count}${skipped.length > 1 ? ', such as' : ':'} ${fileName(first)}`;
 }
 
-/** An id that a shell would not take as one plain word is left for the reader to quote. */
-export function showCommand(shortId = ''): string {
-  return `\`fabric-usage show ${/^[a-z\d][\w./-]*$/i.test(shortId) ? shortId : 'ID'}\``;
+/** What a shell takes as one word, and no program as an option. */
+const PLAIN_WORD = /^(?:[a-z\d./][\w./-]*)$/i;
+
+/** A command to copy, which reads the same paths. Anything long or odd is left for the reader to fill in. */
+export function commandOn(paths: readonly string[], name: 'runs' | 'show', id?: string): string {
+  const isShown =
+    paths.join(' ').length <= LONGEST_PATHS && paths.every((it) => PLAIN_WORD.test(it));
+  const words = [
+    name,
+    ...present(id && (PLAIN_WORD.test(id) ? id : 'ID')),
+    ...(isShown ? paths : ['PATH']),
+  ];
+  return `\`fabric-usage ${words.join(' ')}\``;
 }
 
 export function fileName(path: string): string {

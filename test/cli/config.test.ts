@@ -74,3 +74,19 @@ test("the current folder's file wins over the user's, and the output names it", 
   expect(status).toBe(1);
   expect(stdout).toContain('Options were taken from fabric-usage.json.');
 });
+
+test.each(['', json({ schema_version: 1, runs: [] })])(
+  'a report under that name, %j, is no configuration',
+  async (content) => {
+    expect(await optionsOf(content, 'audit')).not.toHaveProperty('config');
+  },
+);
+
+test('--output spares the configuration file', () => {
+  const cwd = scratch({ 'fabric-usage.json': '{}' });
+  const { status, stderr } = cli(
+    ['audit', fixture('codex/plain-log'), '-o', './fabric-usage.json'],
+    { cwd },
+  );
+  expect([status, stderr]).toEqual([2, expect.stringContaining('will not be overwritten')]);
+});

@@ -10,7 +10,7 @@ import { renderers as callsFormats } from '../../src/cli/calls.js';
 import { renderers as checkFormats } from '../../src/cli/check.js';
 import { renderers as compareFormats } from '../../src/cli/compare.js';
 import type { Renderers } from '../../src/cli/output.js';
-import { renderers as runsFormats } from '../../src/cli/runs.js';
+import { renderersFor } from '../../src/cli/runs.js';
 import { renderers as showFormats } from '../../src/cli/show.js';
 import { check, compare, type CheckRules } from '../../src/index.js';
 import { styleFor } from '../../src/render/terminal.js';
@@ -43,7 +43,7 @@ async function viewsOf(audit: Audit, name = 'new', rules: CheckRules = {}, basel
       { text: auditFormats.text, html: auditFormats.html },
       { ...audit, why: true },
     )),
-    ...(await render('runs', runsFormats, buildRunList(audit, {}))),
+    ...(await render('runs', renderersFor([]), buildRunList(audit, {}))),
     ...(await render('show', showFormats, buildRunDetail(audit.runs[0]!, audit))),
     ...(await render('calls', { text, csv }, calls)),
     ...(await render('check', checkFormats, check(report, { maxCostNanoUsd: 1e9, ...rules }))),
@@ -137,7 +137,7 @@ describe('a killed run cannot look cheaper', async () => {
     expect((await viewsOf(audit))['audit text']).toMatch(/^\d+ more .* unsized +\?/m);
     const { 'runs text': list } = await render(
       'runs',
-      runsFormats,
+      renderersFor([]),
       buildRunList(audit, { top: 5 }),
     );
     expect(list).toMatch(/The other 16 runs .*, with 1 unsized/);

@@ -17,13 +17,14 @@ import { showView } from '../../src/render/show-view.js';
 import { styleFor } from '../../src/render/terminal.js';
 import { text } from '../../src/render/text.js';
 import { moneyUpTo, roughly, shareMissing } from '../../src/render/words.js';
+import { call, evidence } from '../support/evidence.js';
 import { fixture } from '../support/fixtures.js';
 import { auditOf, KILLED, run } from '../support/reports.js';
 
 const everything = await readAudit({ paths: [fixture('.')] });
 const linesOf = (screen: string) => screen.trimEnd().split('\n');
-const screenOf = (audit: typeof everything, width = 80, why = false) =>
-  auditText(digestOf(audit), styleFor(false, width), why);
+const screenOf = (audit: typeof everything, width = 80, paths: string[] = []) =>
+  auditText(digestOf(audit), styleFor(false, width), { paths });
 
 describe.each([80, 100, 160])('in %i columns', (width) => {
   const style = styleFor(false, width);
@@ -52,6 +53,22 @@ describe.each([80, 100, 160])('in %i columns', (width) => {
     expect(row).toMatch(/… +1 +123(?:k|,456) /);
     expect(widthOf(row)).toBeLessThanOrEqual(width);
   });
+});
+
+test('the command to run next reads the same paths', () => {
+  const audit = auditOf([run(5, { id: 'abc' })]);
+  expect(screenOf(audit, 80, ['jobs/a', 'b.jsonl'])).toContain(
+    '`fabric-usage show abc jobs/a b.jsonl`',
+  );
+  expect(screenOf(audit, 80, ['my traces'])).toContain('`fabric-usage show abc PATH`');
+});
+
+test('calls are counted as far as seen, beside a summary that stands for more', () => {
+  const calls = [
+    call('gpt-5', { input_tokens: 5 }),
+    call('gpt-5', { input_tokens: 7 }, { kind: 'remainder' }),
+  ];
+  expect(screenOf(auditOf([evidence(calls), run(5)]))).toMatch(/^gpt-5 +≥2 +17 /m);
 });
 
 test('counts have every digit where they fit', () => {

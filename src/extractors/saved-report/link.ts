@@ -121,7 +121,6 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
       files: report.files,
       assumed: report.assumed,
       fingerprint,
-      itemisedCalls: report.itemised_calls,
       sizes: sizesIn(report.findings),
       isEndUnknown: report.identity?.ended_at === undefined,
     },
