@@ -117,9 +117,16 @@ export function shortIdsOf(ids: readonly string[]): Map<string, string> {
       // An end that begins with a dash would be taken for an option.
       const isEndBetter =
         needed > SHORT_ID.longestStart && byEnd.get(end)?.length === 1 && /^\w/.test(end);
-      return [id, isEndBetter ? end : id.slice(0, Math.max(SHORT_ID.start, needed))];
+      return [id, isEndBetter ? end : startOf(id, Math.max(SHORT_ID.start, needed))];
     }),
   );
+}
+
+/** An id that is made of words, and not of hexadecimal digits, is not cut in the middle of one. */
+function startOf(id: string, length: number): string {
+  const start = id.slice(0, length);
+  const restOfWord = /^[a-z]{1,6}(?![a-z])/i.exec(id.slice(length))?.[0] ?? '';
+  return /[g-z]/i.test(start) ? start + restOfWord : start;
 }
 
 /** A whole id wins over the ids that it begins, and those win over the ids that it ends. */

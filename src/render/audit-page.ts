@@ -86,6 +86,7 @@ export function auditPage(digest: PageDigest, why = false): View {
       title: 'Costliest runs',
       ...forPage(runsTable(runs.length > 1 ? costliest : [], digest.time_zone), [
         ...NOT_ON_A_PHONE,
+        'Date',
         'May be missing',
       ]),
     },

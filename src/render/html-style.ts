@@ -55,7 +55,7 @@ thead { color: var(--soft); font-size: .88em; }
 .bar { min-width: 2px; background: var(--accent); }
 .bar.unverified { background: repeating-linear-gradient(135deg, var(--accent) 0 6px, var(--s5) 6px 8px); }
 .bar.incomplete { background: repeating-linear-gradient(90deg, var(--accent) 0 3px, var(--s5) 3px 5px); }
-.band { background: color-mix(in srgb, var(--accent) 22%, transparent); }
+.band { background: color-mix(in srgb, var(--accent) 30%, transparent); }
 .open { background: linear-gradient(90deg, color-mix(in srgb, var(--soft) 35%, transparent), transparent); }
 .track .open { flex: 1; }
 .key { display: flex; flex-wrap: wrap; gap: .2rem 1.2rem; margin: .8rem 0 0; }
@@ -89,6 +89,9 @@ i.event.e3 { width: 2px; background: var(--failed); }
   .share, .full { display: none; }
   .short { display: inline; }
 }
+@media (max-width: 56rem) {
+  .optional { display: none; }
+}
 @media (max-width: 44rem) {
   main { padding: 1.5rem .7rem; }
   section, .tiles div { padding: .8rem; }
@@ -98,7 +101,7 @@ i.event.e3 { width: 2px; background: var(--failed); }
   .tiles .value { font-size: 1.35rem; }
   table { font-size: .84em; }
   th, td, .left { padding-left: .6rem; }
-  .optional, .wide, .column b span { display: none; }
+  .wide, .column b span { display: none; }
   .plot { height: 11rem; margin-left: 2.4rem; }
 }
 `;
