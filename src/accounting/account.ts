@@ -1,5 +1,4 @@
 /** Prepares a run for the reducer: converts and prices each entry, and sizes each gap. */
-import { sorted } from '../collections.js';
 import { countWhile, gapSizer, type SizedGap } from './allowance.js';
 import type { Counts } from './counts.js';
 import type { Estimate, Pricer } from './estimate.js';
@@ -43,7 +42,7 @@ export function accountOf(
   const itemsIn = scopeFinder(items);
   // What two gaps share is put down to the first. Losses go first, since they cannot be assumed away.
   const isBlindSpot = ({ kind }: Gap): number => Number(kind === 'blind_spot');
-  for (const gap of sorted(gaps.slice(), (a, b) => isBlindSpot(a) - isBlindSpot(b))) {
+  for (const gap of gaps.slice().sort((a, b) => isBlindSpot(a) - isBlindSpot(b))) {
     const { hides, doubts = 'nothing' } = gap;
     if (hides === 'occasional_calls') for (const item of itemsIn(gap)) item.occasional ??= gap;
     if (doubts === 'nothing') continue;

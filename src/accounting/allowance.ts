@@ -2,7 +2,7 @@
  * Sizes a gap: turns the kind of work that it hides into tokens, and prices them. The figures here
  * come from `bench/knock-out.mjs`; docs/reference/floor-and-allowance.md has the method.
  */
-import { getOrCreate, groupBy, sorted } from '../collections.js';
+import { getOrCreate, groupBy } from '../collections.js';
 import type { Item } from './account.js';
 import type { Counts } from './counts.js';
 import type { Pricer } from './estimate.js';
@@ -193,7 +193,7 @@ function neighbourFinder(items: readonly Item[]): (gap: Gap) => Neighbours | und
   const threadOf = (members: readonly Item[]): Thread => {
     const calls = members.filter((it) => it.entry.kind === 'call' && inputOf(it) > 0);
     const byFile = groupBy(calls, (it) => it.entry.file);
-    for (const list of byFile.values()) sorted(list, (a, b) => a.entry.line - b.entry.line);
+    for (const list of byFile.values()) list.sort((a, b) => a.entry.line - b.entry.line);
     let largest: Item | undefined;
     for (const item of calls.length > 0 ? calls : members) {
       if (!largest || inputOf(item) > inputOf(largest)) largest = item;

@@ -2,7 +2,7 @@ import { GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounti
 import { COSTS, isWithin, TOTAL } from '../accounting/measures.js';
 import { exactInteger, EXTRAS } from '../accounting/model-usage.js';
 import { noSize, RANGED, type Size } from '../accounting/range.js';
-import { compareText, concatAll, getOrCreate, groupBy, sorted } from '../collections.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
 import type { Finding, GapSize, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
 
@@ -13,16 +13,13 @@ const REACH = ['total', 'detail', 'cost'] as const;
 
 /** The first few places for each code, worst code first. A code's first finding has its size. */
 export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Finding[] {
-  const worst = sorted(gaps.filter(isWorthTelling), worstFirst);
-  return concatAll(
-    groupBy(worst, (gap) => gap.code),
-    ([code, ofCode]) => {
-      const findings = firstPlaces(ofCode);
-      const size = sizes.get(code) ?? noSize();
-      if (findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
-      return findings;
-    },
-  );
+  const worst = gaps.filter(isWorthTelling).sort(worstFirst);
+  return [...groupBy(worst, (gap) => gap.code)].flatMap(([code, ofCode]) => {
+    const findings = firstPlaces(ofCode);
+    const size = sizes.get(code) ?? noSize();
+    if (findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
+    return findings;
+  });
 }
 
 function hasRange({ code, measures }: Gap): boolean {
@@ -66,7 +63,7 @@ function firstPlaces(gaps: readonly Gap[]): Finding[] {
     const finding = detail === undefined ? { code, file, line } : { code, file, line, detail };
     if (found.push(finding) === MAX_FINDINGS_PER_CODE) break;
   }
-  return sorted(found, (a, b) => compareText(a.file, b.file) || a.line - b.line);
+  return found.sort((a, b) => compareText(a.file, b.file) || a.line - b.line);
 }
 
 export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {

@@ -5,7 +5,7 @@ import { toModelUsage } from '../accounting/model-usage.js';
 import { reduce } from '../accounting/reduce.js';
 import { STATES, stateOf } from '../accounting/tally.js';
 import { sharesOf, sumUsage, withGaps, type Usage } from '../accounting/usage.js';
-import { compareText, concatAll, getOrCreate, groupBy } from '../collections.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
 import { InputError } from '../errors.js';
 import { Calendar, PERIODS, type Period } from './calendar.js';
 import type { Identity } from './identity.js';
@@ -84,12 +84,12 @@ export function groupRuns(
   const valuesOf = ({ evidence: { id, harness, labels }, project }: Run): string[] =>
     runKeys.map((key) => String(RUN_KEYS[key]({ id, harness, labels, project }) ?? UNKNOWN_KEY));
 
-  const cells = concatAll(groupBy(runs, (run) => valuesOf(run).join('\0')).values(), (alike) => {
+  const cells = [...groupBy(runs, (run) => valuesOf(run).join('\0')).values()].flatMap((alike) => {
     const shared = zip(runKeys, alike[0] ? valuesOf(alike[0]) : []);
     const own = cellsOf(alike, callKeys, calendar, madeGaps);
     return own.map((cell) => ({ ...cell, values: { ...shared, ...cell.values } }));
   });
-  const groups = concatAll(cells, ({ values, members, marks }) => {
+  const groups = cells.flatMap(({ values, members, marks }) => {
     const rows = by.includes('model') ? byModel(members, marks) : [summarize(members, marks)];
     return rows.map(({ model, ...summary }: Summary & { model?: string }) => {
       const keys = by.map((key) => (key === 'model' ? model : values[key]) ?? UNKNOWN_KEY);
@@ -132,7 +132,7 @@ function cellsOf(
     const axes = keys.map((key) => axisOf(key, evidence, calendar));
     const whole = account();
     const { parts, marks: wide } = splitRun(evidence, whole, axes);
-    const gaps = concatAll(parts, (part) => part.gaps).map(({ gap }) => gap);
+    const gaps = parts.flatMap((part) => part.gaps).map(({ gap }) => gap);
     madeGaps.set(
       run,
       gaps.filter(({ code }) => code in splitGaps.definitions),
@@ -200,7 +200,7 @@ export function summarize(parts: readonly Usage[], marks: Cell['marks'] = []): S
 }
 
 function byModel(parts: readonly Usage[], marks: Cell['marks']): (Summary & { model?: string })[] {
-  const shares = groupBy(concatAll(parts, sharesOf), ([model]) => model);
+  const shares = groupBy(parts.flatMap(sharesOf), ([model]) => model);
   return sharesOf(withGaps(sumUsage(parts), marks)).map(([model, share]) => {
     const summary = summarize((shares.get(model) ?? []).map(([, usage]) => usage));
     // The share of the whole also has the gaps of runs in which the model was not seen.

@@ -1,7 +1,7 @@
 import type { Gap } from '../accounting/gaps.js';
 import { noSize } from '../accounting/range.js';
 import { sumGaps } from '../accounting/tally.js';
-import { concatAll, sortedUnique } from '../collections.js';
+import { sortedUnique } from '../collections.js';
 import type { Calendar } from './calendar.js';
 import { summarizeGaps, type Explain } from './findings.js';
 import { groupingsFrom, groupRuns, summarize, type Groupings } from './group.js';
@@ -30,7 +30,7 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
   const { by, calendar, selection, runsLeftOut, skipped, explain } = context;
   const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
   const savedReports = sortedUnique(
-    concatAll(runs, ({ evidence }) => (evidence.saved ? evidence.files : [])),
+    runs.flatMap(({ evidence }) => (evidence.saved ? evidence.files : [])),
   );
   const priceLists = runs.map((run) => run.usage.priceList).filter((it) => it !== undefined);
   const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
@@ -44,7 +44,7 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
   }
   return {
     schema_version: 1,
-    assumed: sortedUnique(concatAll(runs, (run) => run.assumed)),
+    assumed: sortedUnique(runs.flatMap((run) => run.assumed)),
     price_lists: sortedUnique(priceLists),
     ...(context.catalog && { catalog: context.catalog }),
     ...(savedReports.length > 0 && { saved_reports: savedReports }),
