@@ -212,7 +212,9 @@ function whyNoPairs(dropped: readonly DroppedTask[]): string {
         .map(({ arm, reason, codes }) => `${task} in ${arm} (${codes.join(', ') || reason})`),
     );
   const more = dropped.length > examples.length ? ` and ${dropped.length - 3} more` : '';
-  return `--complete-pairs leaves no task, as each is unknown in some arm: ${examples.join(', ')}${more}`;
+  const [least] = dropped.flatMap((it) => it.tolerate_would_keep ?? []).sort((a, b) => a - b);
+  const hint = least === undefined ? '' : `; --tolerate ${least}% would keep one`;
+  return `--complete-pairs leaves no task, as each is unknown in some arm: ${examples.join(', ')}${more}${hint}`;
 }
 
 function blameAmong(sides: readonly Side[], terms: Terms, reports: readonly Report[]): Blame {

@@ -265,7 +265,7 @@ describe('compare', () => {
 
     test('are refused, with the cause, if there are none', () => {
       const options = { completePairs: true };
-      expect(() => versus([a[1]], [b[1]], options)).toThrow('q in a (killed)');
+      expect(() => versus([a[1]], [b[1]], options)).toThrow('q in a (killed); --tolerate 10%');
       expect(() => versus([[1, 0]], [[1, 0]], options)).toThrow('none of these states one');
     });
   });

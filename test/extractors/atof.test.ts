@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { listCalls } from '../../src/index.js';
+import { check, listCalls } from '../../src/index.js';
 import { auditRecords, llm, relayRun, resultOf, scope } from '../support/exports.js';
 import { auditFiles, auditFixture, filesOf, totalsOf } from '../support/fixtures.js';
 import { anthropic, chat } from '../support/responses.js';
@@ -8,7 +8,9 @@ import { jsonl, scratch } from '../support/scratch.js';
 const result = (events: object[]) => resultOf({ 'events.jsonl': events });
 
 test('a run says that it covers only the calls made through Relay', async () => {
-  const { runs } = await auditFixture('atof/two-roots');
+  const report = await auditFixture('atof/two-roots');
+  const { runs } = report;
+  expect(check(report).covers).toEqual(['calls made through Relay']);
   expect(runs.map((run) => [run.model_usage.total_tokens, run.labels.scope])).toEqual([
     [4798, 'relay'],
     [3224, 'relay'],

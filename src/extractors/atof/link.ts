@@ -65,7 +65,7 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
       files: sources,
       copies,
       // No event shows a call that was made around Relay, so the output says what the total takes in.
-      labels: statedLabels({ scope: 'relay', agent, runtime }),
+      labels: statedLabels({ scope: 'relay', covers: 'calls made through Relay', agent, runtime }),
       entries,
       gaps: gaps.concat(
         scopeGaps(own, threadOf),
