@@ -1,6 +1,6 @@
 /** What `audit` shows to people: the report's sums, and a few facts about its runs. */
 import { stateOf } from '../accounting/tally.js';
-import { concatAll, groupBy } from '../collections.js';
+import { groupBy } from '../collections.js';
 import { PERIODS, type Period } from './calendar.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
 import { isoTime } from './identity.js';
@@ -49,8 +49,8 @@ export function digestOf(audit: Audit): Digest {
     assumedRuns: runs.filter(
       ({ assumed, usage }) => assumed.length > 0 && stateOf(usage.causes) === 'exact',
     ).length,
-    disagreements: widestFirst(concatAll(runs, disagreementsOf), runs),
-    notes: concatAll(runs, ({ evidence: { id, labels } }) =>
+    disagreements: widestFirst(runs.flatMap(disagreementsOf), runs),
+    notes: runs.flatMap(({ evidence: { id, labels } }) =>
       labels.note === undefined ? [] : [{ run: id, note: String(labels.note) }],
     ),
     costliest: rowsOf(rankRuns(runs, 'cost').slice(0, COSTLIEST_RUNS), runs),

@@ -6,7 +6,7 @@
  * Its keys are read off the commands themselves, and each value goes through its option's own
  * parser. So a new option of `check` can be configured with no change here.
  */
-import { existsSync } from 'node:fs';
+import { existsSync, fstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { InvalidArgumentError, type Command, type Option } from 'commander';
@@ -25,10 +25,11 @@ export async function applyConfig(program: Command, command: Command): Promise<v
   const named: string | false | undefined = command.getOptionValue('config');
   const path = named ?? findConfig();
   if (path === undefined || path === false) return;
+  // The name is also a natural one for a report, as in `audit --json > fabric-usage.json`.
+  if (named === undefined && isStdout(path)) return;
   try {
     const settings = await readConfig(path);
-    // The name is also a natural one for a report, as in `audit --json > fabric-usage.json`.
-    if (!settings || (named === undefined && 'schema_version' in settings)) return;
+    if (named === undefined && 'schema_version' in settings) return;
     for (const [key, value] of Object.entries(settings)) {
       if (key !== '$schema') applySetting(program, command, key, value, dirname(path));
     }
@@ -72,14 +73,17 @@ function findConfig(): string | undefined {
   return places.find((path) => existsSync(path));
 }
 
-/** Undefined for an empty file, which is what a shell's `>` has made before the command starts. */
-async function readConfig(path: string): Promise<JsonObject | undefined> {
+/** A shell's `>` has made the file, still empty, before the command starts. */
+function isStdout(path: string): boolean {
+  const [file, stdout] = [statSync(path), fstatSync(1)];
+  return file.size === 0 && file.dev === stdout.dev && file.ino === stdout.ino;
+}
+
+async function readConfig(path: string): Promise<JsonObject> {
   if (!existsSync(path)) throw new InputError('no such file');
   let document: unknown;
   try {
-    const text = new TextDecoder().decode(await readAllBytes(path));
-    if (text === '') return undefined;
-    document = JSON.parse(text);
+    document = JSON.parse(new TextDecoder().decode(await readAllBytes(path)));
   } catch (error) {
     throw new InputError(`cannot be read as JSON (${messageOf(error).replaceAll(/\s+/g, ' ')})`);
   }

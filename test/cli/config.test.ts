@@ -1,9 +1,10 @@
+import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { configSchema } from '../../src/cli/config.js';
 import { createProgram } from '../../src/cli/main.js';
-import { cli } from '../support/cli.js';
+import { BIN, cli } from '../support/cli.js';
 import { fixture } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
@@ -75,12 +76,20 @@ test("the current folder's file wins over the user's, and the output names it", 
   expect(stdout).toContain('Options were taken from fabric-usage.json.');
 });
 
-test.each(['', json({ schema_version: 1, runs: [] })])(
-  'a report under that name, %j, is no configuration',
-  async (content) => {
-    expect(await optionsOf(content, 'audit')).not.toHaveProperty('config');
-  },
-);
+test('a report can be saved under that name, and is then no configuration', () => {
+  const [cwd, paths] = [scratch(), [process.execPath, BIN, fixture('codex/plain-log')]];
+  const script = '"$0" "$1" audit "$2" --json > fabric-usage.json && "$0" "$1" check "$2"';
+  const { stdout } = spawnSync('sh', ['-c', script, ...paths], {
+    cwd,
+    env: { HOME: cwd },
+    encoding: 'utf8',
+  });
+  expect(stdout).toMatch(/^Passed/);
+});
+
+test('an empty file is refused, as it may have held the limits', async () => {
+  await expect(optionsOf('', 'check')).rejects.toThrow('cannot be read as JSON');
+});
 
 test('--output spares the configuration file', () => {
   const cwd = scratch({ 'fabric-usage.json': '{}' });
