@@ -7,7 +7,7 @@ import {
 } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { concatAll, earliest, groupBy, topFinder } from '../../collections.js';
+import { earliest, groupBy, topFinder } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, totalOf } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
@@ -50,7 +50,7 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
   return [...groupBy(scopes.values(), runIdOf)].map(([id, own]) => {
     const root = scopes.get(id);
     const { agent, runtime } = root?.start ?? {};
-    const events = concatAll(own, (scope) => scope.events);
+    const events = own.flatMap((scope) => scope.events);
     const billed = own.filter((scope) => scope.end?.call && !scope.isCached);
     const { entries, gaps } = readCalls(billed, threadOf);
     const { files: sources, copies } = filesOf(events, byPath);
