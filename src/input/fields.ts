@@ -128,6 +128,20 @@ export function short(limit: number): Field<string | undefined> {
   );
 }
 
+/**
+ * A string that contains `marker`, which is printable ASCII with no quote or slash. Any other string
+ * reads as undefined, and is searched without being decoded.
+ */
+export function containing(marker: string): Field<string | undefined> {
+  const ascii = Buffer.from(marker);
+  const matching = (value: string | undefined): string | undefined =>
+    value?.includes(marker) ? value : undefined;
+  return single(
+    (cell) => (cells.mayContain(cell, ascii) ? matching(cells.textIn(cell)) : undefined),
+    (parsed) => matching(asString(parsed)),
+  );
+}
+
 /** A token count: null if it is absent or null, and NaN if it is anything but a whole number from 0 up. */
 export const count = single(
   (cell) => (cells.isPresentIn(cell) ? asCount(cells.numberIn(cell)) : null),

@@ -150,6 +150,15 @@ export function sizeIn(cell: number): number {
   return hasText(cell) ? integerAt(cell + END) - startOf(cell) - 2 : 0;
 }
 
+/** False only if the string cannot hold these characters, which JSON could escape only as `\u00XX`. */
+export function mayContain(cell: number, ascii: Buffer): boolean {
+  if (!hasText(cell)) return false;
+  const raw = bytes.subarray(startOf(cell), integerAt(cell + END));
+  return raw.includes(ascii) || raw.includes(ASCII_ESCAPE);
+}
+
+const ASCII_ESCAPE = Buffer.from('\\u00');
+
 export function lengthIn(cell: number): number | undefined {
   if (!hasText(cell)) return undefined;
   // Bad escapes could take the count to nothing.

@@ -35,7 +35,14 @@ describe('a session row', () => {
     ['nothing shows a switch', [session()], ['first']],
     [
       'a message notes a switch',
-      [session({ messages: [user('[Note: model was just switched'), answer()] })],
+      [
+        session({
+          messages: [
+            { ...user(), api_content: '[Note: model was just switched from a to b.]' },
+            answer(),
+          ],
+        }),
+      ],
       [],
     ],
     ['the usage file names another', [session(), usageFile()], []],

@@ -56,6 +56,7 @@ const SINGLES = [
   ...[1, 3, 17].map((size) =>
     single(f.short(size), (it) => ((string(it)?.length ?? Infinity) <= size ? it : undefined)),
   ),
+  single(f.containing('a'), (it) => (string(it)?.includes('a') ? it : undefined)),
   single(f.length, (it) => string(it)?.length),
   single(f.count, (it) => (it == null ? null : Number.isSafeInteger(it) && it >= 0 ? it : NaN)),
   single(f.number, (it) => (Number.isFinite(it) ? it : undefined)),

@@ -36,6 +36,7 @@ const MESSAGE_COLUMNS = [
   'tool_calls',
   'tool_call_id',
   'compacted',
+  'api_content',
 ];
 /** Content that is not a string is stored as JSON behind this. */
 const JSON_CONTENT = '\0json:';

@@ -1,5 +1,6 @@
 /** Boils a session's messages down to what its sums are checked against. */
 import {
+  containing,
   either,
   fields,
   flag,
@@ -28,7 +29,9 @@ const delegation = fields({ tasks: whole, goal: kind, action: kind });
 export const message = fields({
   role: word,
   timestamp: number,
-  content: either({ text, start: prefix(64), parts: [{ text }] }),
+  content: either({ text, start: prefix(64), marked: containing('[CONTEXT '), parts: [{ text }] }),
+  /** What was sent to the model, where Hermes added a note to what the user wrote. */
+  api_content: prefix(64),
   finish_reason: word,
   // The database keeps these as JSON in a string, and an export unpacks them.
   tool_calls: either({ json: text, list: toolCalls }),
@@ -88,15 +91,18 @@ export class TranscriptReader {
     transcript.lastTime = Math.max(transcript.lastTime, (next.timestamp ?? 0) * 1000);
     transcript.endsWithAnswer = false;
     if (role === 'tool') return this.#readToolResult(next);
-    const said = content.text ?? content.parts.map((part) => part.text ?? '').join('');
-    if (COMPACTION_MARKER.test(said))
-      transcript.compactions = this.#summaries.add(digest(said)).size;
-    if (role === 'assistant') return this.#readReply(next, said);
-    transcript.reachedTurnLimit ||= said.startsWith(TURN_LIMIT_PROMPT);
-    transcript.switchedModel ||= said.includes(MODEL_SWITCH_NOTE);
+    const inParts = content.parts.map((part) => part.text ?? '').join('');
+    const marked = content.marked ?? inParts;
+    if (COMPACTION_MARKER.test(marked)) {
+      transcript.compactions = this.#summaries.add(digest(marked)).size;
+    }
+    if (role === 'assistant') return this.#readReply(next, inParts);
+    const start = content.start ?? inParts;
+    transcript.reachedTurnLimit ||= start.startsWith(TURN_LIMIT_PROMPT);
+    transcript.switchedModel ||= (next.api_content ?? start).startsWith(MODEL_SWITCH_NOTE);
   }
 
-  #readReply(reply: Message, said: string): void {
+  #readReply(reply: Message, inParts: string): void {
     const { transcript } = this;
     const { json, list } = reply.tool_calls;
     const calls = json === undefined ? list : toolCalls.from(parseJson(json));
@@ -109,7 +115,7 @@ export class TranscriptReader {
     // Compaction archives all messages, and then inserts again those that it keeps.
     const isArchived = Boolean(reply.compacted.flag ?? reply.compacted.number);
     if (isArchived || this.#compactedReplies.size > 0) {
-      const key = digest(calls[0]?.id ?? said);
+      const key = digest(calls[0]?.id ?? reply.content.text ?? inParts);
       if (this.#compactedReplies.has(key)) return;
       if (isArchived) this.#compactedReplies.add(key);
     }
