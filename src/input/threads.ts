@@ -4,6 +4,7 @@ import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { InputError } from '../errors.js';
 import { addressSpaceCap } from './address-space.js';
 import { fromColumn, toColumn, type Column } from './columns.js';
+import { MIB } from './limits.js';
 
 type Work<Job, Result> = (job: Job) => Promise<Result>;
 
@@ -17,14 +18,23 @@ type Done<Result> = { index: number; result: Result };
 type Message = { done: Column } | { refusal: string };
 
 const MAX_THREADS = 8;
+const BYTES_PER_THREAD = 128 * MIB;
+const BYTES_FOR_LAST_CORE = 1536 * MIB;
 /** What a thread and its kernel may reserve, with room left for a database. */
-const ADDRESSES_PER_THREAD = 3 * 2 ** 30;
+const ADDRESSES_PER_THREAD = 3072 * MIB;
 /** How often a thread hands over its results and lets other events run. */
 const BREATHER_MS = 20;
 
-export function helperThreadsFor(jobs: number, wanted: number): number {
-  const fitting = Math.floor(addressSpaceCap() / ADDRESSES_PER_THREAD);
-  return Math.max(0, Math.min(jobs, wanted, availableParallelism(), fitting, MAX_THREADS) - 1);
+/**
+ * How many more threads pay, for work that is like reading so many bytes of plain text. Each thread
+ * loads the code again, and has it compiled again by V8's own background threads. These keep one
+ * core busy for the first second, so the last core is only worth taking for longer work.
+ */
+export function helperThreadsFor(jobs: number, bytes: number): number {
+  const cores = availableParallelism() - (bytes < BYTES_FOR_LAST_CORE ? 1 : 0);
+  const wanted = Math.min(jobs, Math.ceil(bytes / BYTES_PER_THREAD), cores, MAX_THREADS);
+  if (wanted <= 1) return 0;
+  return Math.max(0, Math.min(wanted, Math.floor(addressSpaceCap() / ADDRESSES_PER_THREAD)) - 1);
 }
 
 /** Does each job once, on this thread and on `helpers` more, each of which runs `serveJobs`. */

@@ -7,7 +7,6 @@ import { extractors } from '../extractors/index.js';
 import { askChildProcess, needsChildProcess } from '../input/address-space.js';
 import { STDIN } from '../input/bytes.js';
 import { exclusionsBy, FileFinder, type Excluded, type FoundFile } from '../input/discover.js';
-import { MIB } from '../input/limits.js';
 import { databaseOf } from '../input/sqlite.js';
 import { helperThreadsFor, shareJobs } from '../input/threads.js';
 import { scanDatabase, scanFile, type Scan } from './scan-file.js';
@@ -37,8 +36,10 @@ export interface Scans {
   excluded?: Excluded[];
 }
 
-/** A thread takes about as long to start as this much takes to read. */
-const BYTES_PER_THREAD = 24 * MIB;
+/** Reading a byte of an archive takes about as long as reading so many bytes of plain text. */
+const ARCHIVE_COST = 25;
+/** And opening a file, as long as this many. */
+const FILE_COST = 50_000;
 
 /** Whether a file that is named brings in the other files of its run. */
 type Company = 'with companions' | 'alone';
@@ -111,10 +112,9 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
     .sort((a, b) => b.size - a.size);
   const bytesFound = files.reduce((sum, file) => sum + file.size, 0);
   let bytesRead = 0;
-  // Only the main thread can read stdin.
-  const wanted = paths.has(STDIN) ? 1 : Math.ceil(bytesFound / BYTES_PER_THREAD);
   const helpers = {
-    count: helperThreadsFor(files.length, wanted),
+    // Only the main thread can read stdin.
+    count: paths.has(STDIN) ? 0 : helperThreadsFor(files.length, costOf(files)),
     script: new URL('./scan-worker.cjs', import.meta.url),
   };
   const scans: FileScan[] = [];
@@ -134,4 +134,12 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
       throw new InputError(`cannot read ${scan.path}: ${scan.why}`);
   }
   return scans;
+}
+
+function costOf(files: readonly FoundFile[]): number {
+  return files.reduce(
+    (sum, { path, size }) =>
+      sum + FILE_COST + size * (/\.(?:gz|zst)$/.test(path) ? ARCHIVE_COST : 1),
+    0,
+  );
 }

@@ -5,7 +5,7 @@ import { readdirSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { BIN, ROOT } from '../support/cli.js';
+import { BIN, cli, ROOT } from '../support/cli.js';
 import { filesOf } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
@@ -13,6 +13,30 @@ const [rollout] = Object.values(filesOf('codex/plain-log'));
 const ROLLOUT_TOTAL = 15_575 + 431;
 const database = filesOf('hermes/plain-both');
 const DATABASE_TOTAL = 22_669 + 1_547;
+
+/** It looks large enough for threads, and keeps the main one busy while they start. */
+function largeFolder(files = {}) {
+  const slow = Buffer.concat([rollout, Buffer.alloc(2 ** 26, '\n')]);
+  const folder = scratch({
+    ...database,
+    ...files,
+    'slow.jsonl': slow,
+    'b.jsonl': rollout,
+    hole: '',
+  });
+  truncateSync(join(folder, 'hole'), 2 ** 31);
+  return folder;
+}
+
+test('threads give the report that one thread gives', () => {
+  const folder = largeFolder({
+    ...filesOf('claude-code/subagents-log'),
+    ...filesOf('atof/subagents'),
+  });
+  const report = (...more: string[]) =>
+    JSON.parse(cli(['audit', '--json', folder, ...more]).stdout);
+  expect(report().runs).toEqual(report('--exclude', 'hole').runs);
+});
 
 describe.skipIf(process.platform !== 'linux')('under ulimit -v of 8 GB', () => {
   const capped = (args: string[], input?: Buffer) =>
@@ -29,8 +53,7 @@ describe.skipIf(process.platform !== 'linux')('under ulimit -v of 8 GB', () => {
     JSON.parse(stdout).totals.observed.total_tokens;
 
   test('logs and a database are read, on threads', () => {
-    const padded = Buffer.concat([rollout, Buffer.alloc(2 ** 25, '\n')]);
-    const folder = scratch({ ...database, 'a.jsonl': padded, 'b.jsonl': padded });
+    const folder = largeFolder();
     expect(totalIn(capped([BIN, 'audit', '--json', folder]))).toBe(ROLLOUT_TOTAL + DATABASE_TOTAL);
   });
 
