@@ -233,7 +233,8 @@ function asCount(value: unknown): number {
 
 function kindOfParsed(parsed: unknown): Kind {
   if (parsed === undefined) return 'absent';
-  if (parsed === null) return 'null';
+  // Bytes from a database hold no JSON, and must not be walked as an object.
+  if (parsed === null || ArrayBuffer.isView(parsed)) return 'null';
   return Array.isArray(parsed) ? 'list' : (typeof parsed as Kind);
 }
 

@@ -7,18 +7,85 @@
  * Input should include the cache and output the reasoning, but some integrations get that wrong.
  * So the provider's own usage wins where the message has kept it, and the rest is checked.
  */
-import { plusStated, readCount, ZERO_COUNTS } from '../accounting/counts.js';
-import type { Count, Counts } from '../accounting/counts.js';
+import { plusStated, ZERO_COUNTS, type Count, type Counts } from '../accounting/counts.js';
 import { normalize } from '../accounting/normalize.js';
 import { copySignals, mergeSignals, type PriceSignals } from '../accounting/price-signals.js';
-import { fields as declare } from '../input/fields.js';
-import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from '../json.js';
-import { readAnthropicUsage, hourWritesIn, lifetimes, refusalCategory } from './anthropic.js';
+import {
+  count,
+  either,
+  fields,
+  flag,
+  isObjectAt,
+  length,
+  number,
+  present,
+} from '../input/fields.js';
+import { text, unread, word, type Read } from '../input/fields.js';
+import { asArray, asObject, type JsonObject } from '../json.js';
+import { hourWritesIn, isServerBlock, lifetimes, readAnthropicUsage } from './anthropic.js';
+import { refusalCategory, stopDetails } from './anthropic.js';
 import { readBody, responseBody } from './body.js';
 import { trafficTier } from './gemini.js';
 import { isGemini } from './openai.js';
 import { CONTRADICTORY, NO_USAGE, tierOf, totalOf, type Reply, type UsagePart } from './reply.js';
 import { checkedPart } from './stated.js';
+
+/** On the priority and flex tiers, Python puts the tier before the name of each detail. */
+export const usageMetadata = {
+  input_tokens: count,
+  output_tokens: count,
+  total_tokens: count,
+  total_cost: number,
+  input_token_details: {
+    ...lifetimes,
+    cache_read: count,
+    priority_cache_read: count,
+    flex_cache_read: count,
+    cache_creation: count,
+    priority_cache_creation: count,
+    flex_cache_creation: count,
+    audio: count,
+    priority: present,
+    flex: present,
+  },
+  output_token_details: { reasoning: count, priority_reasoning: count, flex_reasoning: count },
+};
+
+const ending = { id: text, model: word, stop_reason: word, stop_details: stopDetails };
+
+export const responseMetadata = fields({
+  ...ending,
+  object: word,
+  model_name: word,
+  model_provider: word,
+  service_tier: word,
+  token_usage: unread,
+  usage: unread,
+  usage_metadata: { traffic_type: word, trafficType: word },
+  grounding_metadata: { web_search_queries: [length] },
+  groundingMetadata: { webSearchQueries: [length] },
+});
+
+/** A message's own members, without the wrapper that some serialisers put around them. */
+export const messageBody = fields({
+  id: text,
+  name: word,
+  content: [{ type: word, index: present, action: { type: word } }],
+  tool_calls: [{ id: text, name: word }],
+  usage_metadata: usageMetadata,
+  response_metadata: responseMetadata,
+  additional_kwargs: { ...ending, lc_source: word },
+});
+export type MessageBody = Read<typeof messageBody>;
+
+/** What some integrations state beside a message, in the generation that holds it. */
+export const generationInfo = fields({ model_name: word, service_tier: word });
+
+const providerUsage = either({
+  counts: responseBody.usage,
+  gateway: { cost: number, is_byok: flag },
+});
+type ProviderUsage = Read<typeof providerUsage>;
 
 /** The counts of `usage_metadata`, with the total to check them against. */
 export type StatedCounts = Counts & { total?: Count };
@@ -37,24 +104,18 @@ export interface MessageUsage extends PriceSignals {
   tools?: string[];
   /** It bears the marks that LangChain's local cache leaves on a reply. */
   cached?: 'python' | 'javascript';
+  usedServerTool?: true;
 }
 
 /** Relay's LangChain middleware logs this in place of the provider's response. */
 export const RELAYED_MESSAGES = '__nemo_relay_integrations_langchain_model_response';
 
 const PROVIDER_ID = /^(?:chatcmpl-|resp_|msg_|gen-)/;
-/** Python puts these before the names of the details. */
-const TIERS = ['priority', 'flex'];
-const CACHE_READ = spellingsOf('cache_read');
-const CACHE_WRITE = spellingsOf('cache_creation');
-const REASONING = spellingsOf('reasoning');
-
-const anyBody = declare(responseBody);
-const byLifetime = declare(lifetimes);
+const EMPTY_RESPONSE = fields(responseBody).from({});
 
 /** The reply comes first. Any further messages are tool results for a structured output. */
 export function relayedReply({ messages }: JsonObject): Reply {
-  const stated = readMessageUsage(asObject(asObject(asArray(messages)[0]).data));
+  const stated = readMessageUsage(messageBody.from(asObject(asArray(messages)[0]).data));
   const { counts, responseId: id, servedModel: model, tools } = stated;
   if (!counts) return { ...NO_USAGE, id, model };
   if (stated.cached) {
@@ -64,66 +125,73 @@ export function relayedReply({ messages }: JsonObject): Reply {
   return parts ? { id, model, status: 'final', parts, tools } : { ...CONTRADICTORY, id, model };
 }
 
-/** `info` is that of the generation that holds the message. */
-export function readMessageUsage(fields: JsonObject, info: JsonObject = {}): MessageUsage {
-  const response = asObject(fields.response_metadata);
-  const extra = asObject(fields.additional_kwargs);
-  const raw = rawUsageOf(fields);
-  const servedModel = asString(
-    response.model_name ?? response.model ?? extra.model ?? info.model_name,
-  );
-  const usage = readUsage(fields.usage_metadata, raw);
-  if (Object.keys(raw).length > 0) addRawUsage(usage, raw, servedModel, { ...extra, ...response });
-  const tools = asArray(fields.tool_calls).flatMap((it) => asString(asObject(it).name) ?? []);
+export function readMessageUsage(
+  message: MessageBody,
+  info?: Read<typeof generationInfo>,
+): MessageUsage {
+  const { response_metadata: response, additional_kwargs: extra, content } = message;
+  const kept = [response.token_usage, response.usage].find((it) => it.kind === 'object');
+  const raw = kept?.read(providerUsage);
+  const usage = readUsage(message.usage_metadata, raw?.counts);
+  const tools = message.tool_calls.map((it) => it.name).filter((name) => name !== undefined);
   usage.tools = tools.length > 0 ? tools : undefined;
-  usage.responseId =
-    asString(response.id ?? extra.id) ?? PROVIDER_ID.exec(asString(fields.id) ?? '')?.input;
-  usage.servedModel = servedModel;
-  usage.provider = asString(response.model_provider);
-  usage.serviceTier = asString(response.service_tier ?? info.service_tier ?? raw.service_tier);
-  mergeSignals(usage, signalsBesideUsage(response, asArray(fields.content), usage.serviceTier));
+  usage.responseId = response.id ?? extra.id ?? PROVIDER_ID.exec(message.id ?? '')?.input;
+  usage.servedModel = response.model_name ?? response.model ?? extra.model ?? info?.model_name;
+  usage.provider = response.model_provider;
+  usage.serviceTier = response.service_tier ?? info?.service_tier ?? raw?.counts.service_tier;
+  if (content.some(isServerBlock)) usage.usedServerTool = true;
+  if (raw) addProviderUsage(usage, raw, response.stop_reason ? response : extra);
+  mergeSignals(usage, signalsBesideUsage(response, content, usage.serviceTier));
   return usage;
 }
 
-/** The provider's own usage object, where the message has kept it. */
-export function rawUsageOf(fields: JsonObject): JsonObject {
-  const response = asObject(fields.response_metadata);
-  return asObject(response.token_usage ?? response.usage);
-}
-
 /** A streamed message keeps only a part of the provider's usage, which still has its price signals. */
-function addRawUsage(
+function addProviderUsage(
   usage: MessageUsage,
-  raw: JsonObject,
-  model: string | undefined,
-  { stop_reason, stop_details }: JsonObject,
+  { counts: raw, gateway: { cost, is_byok } }: ProviderUsage,
+  { stop_reason, stop_details }: Pick<Read<typeof ending>, 'stop_reason' | 'stop_details'>,
 ): void {
-  const body = anyBody.from({ model, usage: raw, stop_reason, stop_details });
+  const model = usage.servedModel;
+  const body = { ...EMPTY_RESPONSE, model, usage: raw, stop_reason, stop_details };
   const { parts } = readBody(body);
-  const [answer = readAnthropicUsage(body.usage, model, refusalCategory(body))[0]] = parts;
+  const [answer = readAnthropicUsage(raw, model, refusalCategory(body))[0]] = parts;
   mergeSignals(usage, answer);
-  const cost = asNumber(raw.cost);
-  if (cost !== undefined && !raw.is_byok) usage.reportedCost ??= { amount: cost, currency: 'USD' };
+  if (isObjectAt(raw.server_tool_use)) usage.usedServerTool = true;
+  if (cost !== undefined && !is_byok) usage.reportedCost ??= { amount: cost, currency: 'USD' };
   if (!totalOf(answer)) return;
   usage.ownParts = parts;
   usage.counts ??= normalize(answer.counts, answer.convention).counts;
 }
 
+/** JavaScript's cache overwrites the counts of a reply with zeros, and leaves the provider's own. */
+export function wasZeroed({
+  usage_metadata: usage,
+  response_metadata: response,
+}: MessageBody): boolean {
+  if (usage.input_tokens !== 0 || usage.output_tokens !== 0) return false;
+  const kept = [response.token_usage, response.usage];
+  return (
+    !isObjectAt(usage.input_token_details) &&
+    kept.some((it) => it.read(providerUsage).counts.prompt_tokens)
+  );
+}
+
 /** What the integrations for OpenAI and Gemini keep outside the usage. */
 function signalsBesideUsage(
-  response: JsonObject,
-  content: readonly unknown[],
+  response: MessageBody['response_metadata'],
+  blocks: MessageBody['content'],
   serviceTier: string | undefined,
 ): PriceSignals {
-  const vertex = asObject(response.usage_metadata);
-  const grounding = asObject(response.grounding_metadata ?? response.groundingMetadata);
-  const queries = asArray(grounding.web_search_queries ?? grounding.webSearchQueries);
-  const blocks = content.map(asObject);
-  const isSearch = ({ type, action }: JsonObject): boolean =>
-    type === 'web_search_call' && (asObject(action).type ?? 'search') === 'search';
+  const vertex = response.usage_metadata;
+  const queries = response.grounding_metadata.web_search_queries.concat(
+    response.groundingMetadata.webSearchQueries,
+  );
+  const searches = blocks.filter(
+    (it) => it.type === 'web_search_call' && (it.action.type ?? 'search') === 'search',
+  );
   return {
-    tier: tierOf(serviceTier) ?? trafficTier(asString(vertex.traffic_type ?? vertex.trafficType)),
-    webSearches: queries.filter(Boolean).length + blocks.filter(isSearch).length || undefined,
+    tier: tierOf(serviceTier) ?? trafficTier(vertex.traffic_type ?? vertex.trafficType),
+    webSearches: queries.filter(Boolean).length + searches.length || undefined,
     fileSearches: blocks.filter(({ type }) => type === 'file_search_call').length || undefined,
   };
 }
@@ -165,47 +233,40 @@ export function withEmptyReply(counts: StatedCounts, model: string | undefined):
   return isEmpty && isGemini(model) ? { ...counts, output_tokens: 0 } : counts;
 }
 
-export function readUsage(usage: unknown, raw: JsonObject = {}): MessageUsage {
-  if (!isObject(usage)) return {};
-  const counts = readCounts(usage);
-  const details = asObject(usage.input_token_details);
-  const input = unlessDefault(counts.input_tokens, raw.prompt_tokens ?? raw.input_tokens);
-  const output = unlessDefault(counts.output_tokens, raw.completion_tokens ?? raw.output_tokens);
+export function readUsage(
+  usage: Read<typeof usageMetadata>,
+  raw?: ProviderUsage['counts'],
+): MessageUsage {
+  if (!isObjectAt(usage)) return {};
+  const counts = { ...readCounts(usage) };
+  // LangChain writes 0 for a count that the provider left out.
+  if (counts.input_tokens === 0 && (raw?.prompt_tokens ?? raw?.input_tokens) !== 0) {
+    counts.input_tokens = null;
+  }
+  if (counts.output_tokens === 0 && (raw?.completion_tokens ?? raw?.output_tokens) !== 0) {
+    counts.output_tokens = null;
+  }
+  const details = usage.input_token_details;
   return {
-    counts: { ...counts, input_tokens: input, output_tokens: output },
-    tier: TIERS.find((tier) => tier in details),
-    cacheWrite1hTokens: hourWritesIn(byLifetime.from(details), counts.cache_write_input_tokens),
-    audioInputTokens: readCount(details.audio) || undefined,
+    counts,
+    tier: (['priority', 'flex'] as const).find((tier) => details[tier]),
+    cacheWrite1hTokens: hourWritesIn(details, counts.cache_write_input_tokens),
+    audioInputTokens: details.audio || undefined,
     cached: usage.total_cost === 0 ? 'python' : undefined,
   };
 }
 
-export function readCounts(usage: JsonObject): StatedCounts {
-  const input = asObject(usage.input_token_details);
-  const split = plusStated(
-    readCount(input.ephemeral_5m_input_tokens),
-    readCount(input.ephemeral_1h_input_tokens),
-  );
+export function readCounts(usage: Read<typeof usageMetadata>): StatedCounts {
+  const { input_token_details: input, output_token_details: output } = usage;
+  const split = plusStated(input.ephemeral_5m_input_tokens, input.ephemeral_1h_input_tokens);
+  const writes = input.cache_creation ?? input.priority_cache_creation ?? input.flex_cache_creation;
   return {
-    input_tokens: readCount(usage.input_tokens),
-    cached_input_tokens: readDetail(input, CACHE_READ),
+    input_tokens: usage.input_tokens,
+    cached_input_tokens: input.cache_read ?? input.priority_cache_read ?? input.flex_cache_read,
     // Beside the lifetimes, `cache_creation` is their sum in some releases and 0 in others.
-    cache_write_input_tokens: (split ?? 0) === 0 ? readDetail(input, CACHE_WRITE) : split,
-    output_tokens: readCount(usage.output_tokens),
-    reasoning_tokens: readDetail(asObject(usage.output_token_details), REASONING),
-    total: readCount(usage.total_tokens) || null,
+    cache_write_input_tokens: (split ?? 0) === 0 ? writes : split,
+    output_tokens: usage.output_tokens,
+    reasoning_tokens: output.reasoning ?? output.priority_reasoning ?? output.flex_reasoning,
+    total: usage.total_tokens || null,
   };
-}
-
-function spellingsOf(detail: string): string[] {
-  return [detail, ...TIERS.map((tier) => `${tier}_${detail}`)];
-}
-
-function readDetail(details: JsonObject, spellings: readonly string[]): Count {
-  return readCount(spellings.map((name) => details[name]).find((count) => count != null));
-}
-
-/** LangChain writes 0 for a count that the provider left out. */
-function unlessDefault(count: Count, raw: unknown): Count {
-  return count === 0 && raw !== 0 ? null : count;
 }

@@ -236,7 +236,7 @@ test.each([
   { type: 'system', content: 'Started.' },
   { event: 'on_click', data: {} },
 ])('%j is not claimed', (record) => {
-  expect(deepAgents.recognises(record)).toBe(false);
+  expect(deepAgents.recognises(deepAgents.fields.from(record), '')).toBe(false);
 });
 
 test('a value of any type, anywhere in a record, is survived', async () => {

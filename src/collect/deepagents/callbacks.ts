@@ -1,7 +1,11 @@
 /** LangChain's callbacks, known by shape alone, so that it need not be installed. */
-import { readReply } from '../../extractors/deepagents/call.js';
-import { delegationOf } from '../../extractors/deepagents/tools.js';
+import { delegationOf } from '../../extractors/deepagents/records.js';
 import { asArray, asNumber, asObject } from '../../json.js';
+import {
+  generationInfo as infoFields,
+  messageBody,
+  readMessageUsage,
+} from '../../providers/langchain.js';
 import type { Reply } from '../../providers/reply.js';
 import type { Calls } from './calls.js';
 
@@ -78,13 +82,14 @@ function replyOf(output: unknown): Reply {
   const { message, generationInfo } = asObject(
     asArray(asArray(asObject(output).generations)[0])[0],
   );
-  const { responseId, messageId, servedModel, counts } = readReply(
-    { fields: asObject(message), fromModel: true, isChunk: false, isJavaScript: true },
-    asObject(generationInfo),
+  const body = messageBody.from(message);
+  const { responseId, servedModel, counts } = readMessageUsage(
+    body,
+    infoFields.from(generationInfo),
   );
   return {
     // LangChain makes up an id where the provider gave none.
-    id: responseId ?? (messageId?.startsWith('run-') ? undefined : messageId),
+    id: responseId ?? (body.id?.startsWith('run-') ? undefined : body.id),
     model: servedModel,
     status: counts ? 'final' : 'absent',
     parts: counts ? [{ kind: 'call', counts }] : [],

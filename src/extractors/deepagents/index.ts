@@ -1,35 +1,37 @@
+/**
+ * LangChain Deep Agents: https://github.com/langchain-ai/deepagents
+ *
+ * The library writes no log of its own, so this reads what the user of any LangGraph agent can save.
+ * v2 events and LangSmith rows (scan-trace.ts) record each model call as a run:
+ *
+ *     {"event":"on_chat_model_end","run_id":"01a2…","metadata":{"langgraph_node":"model"},
+ *      "data":{"output":{"type":"ai","id":"lc_run--01a2…",
+ *      "usage_metadata":{"input_tokens":9124,"output_tokens":57,"total_tokens":9181}}}}
+ *
+ * States, streams and checkpoints (scan-graph.ts, scan-database.ts) hold only the messages.
+ */
 import { join } from 'node:path';
-import { wholeRecord } from '../../input/fields.js';
-import type { JsonObject } from '../../json.js';
-import type { Extractor, Scanner } from '../extractor.js';
+import type { Extractor } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
-import { isCheckpointStore, readCheckpoints } from './checkpoints.js';
-import { linkConversations } from './link-conversations.js';
-import { EventReader, isEvent } from './events.js';
-import { HARNESS, type DeepAgentsFile, type Facts } from './facts.js';
 import { gaps } from './gaps.js';
-import { GraphReader, isGraphList, isGraphRecord } from './graph.js';
-import { isRow, readRow } from './rows.js';
-import type { Span } from './span.js';
-import { linkTraces } from './link-traces.js';
+import { link } from './link.js';
+import { formOf, items, line, listFormOf, type Line, type Value } from './records.js';
+import { isCheckpointStore, readCheckpoints } from './scan-database.js';
+import { scanner, type Facts } from './scan.js';
 
-/** The library writes no log of its own, so this reads the records of any LangGraph agent. */
-export const deepAgents: Extractor<Facts, JsonObject, readonly unknown[]> = {
-  name: HARNESS,
+export const deepAgents: Extractor<Facts, Line, readonly Value[]> = {
+  name: 'deepagents',
   gaps,
-  fields: wholeRecord,
-  recognises: (record) => isEvent(record) || isRow(record) || isGraphRecord(record),
-  recognisesList: isGraphList,
+  fields: line,
+  recognises: (record) => formOf(record) !== undefined,
+  listFields: items,
+  recognisesList: (list) => listFormOf(list) !== undefined,
   scanner,
   scanDatabase: async (database) =>
     isCheckpointStore(database)
       ? { spans: [], conversations: await readCheckpoints(database) }
       : undefined,
-  link(files) {
-    const ranked = files.toSorted(byTrust);
-    const traces = linkTraces(ranked);
-    return [...traces.map((trace) => trace.run), ...linkConversations(ranked, traces)];
-  },
+  link,
   // These files are whatever a program printed, so its other output can lie between the records.
   judgeDamage: ignoreStrayText,
   defaultPaths: (env, home) => [join(profileFolder(env, home), '.state', 'sessions.db')],
@@ -38,28 +40,4 @@ export const deepAgents: Extractor<Facts, JsonObject, readonly unknown[]> = {
 
 function profileFolder({ DEEPAGENTS_HOME }: NodeJS.ProcessEnv, home: string): string {
   return DEEPAGENTS_HOME?.replace(/^~(?=$|[\\/])/, () => home) || join(home, '.deepagents');
-}
-
-function scanner(path: string): Scanner<Facts> {
-  const events = new EventReader(path);
-  const rows: Span[] = [];
-  const graph = new GraphReader();
-  return {
-    read(record, line) {
-      if (isEvent(record)) events.read(record, line);
-      else if (isRow(record)) rows.push(readRow(record, path, line));
-      else graph.read(record, line);
-    },
-    readList: (list, line) => graph.readList(list, line),
-    finish: () => ({ spans: events.finish().concat(rows), conversations: graph.finish() }),
-  };
-}
-
-/** Where copies say the same, a run rests on the intact one, and then on the longer one. */
-function byTrust(a: DeepAgentsFile, b: DeepAgentsFile): number {
-  return Math.sign(a.damage.length) - Math.sign(b.damage.length) || sizeOf(b) - sizeOf(a);
-}
-
-function sizeOf({ facts }: DeepAgentsFile): number {
-  return facts.conversations.reduce((sum, it) => sum + it.replies.length, facts.spans.length);
 }

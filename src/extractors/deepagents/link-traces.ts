@@ -1,68 +1,100 @@
-/** Joins the spans of all files into runs: one for each root, with all that lies beneath it. */
-import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
+/** Joins the spans of all files into runs, one for each root, and checks that each run is whole. */
+import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { compareText, concatAll, connected, earliest, groupBy, sorted } from '../../collections.js';
+import { settleCopies } from '../copies.js';
+import type { ScannedFile } from '../extractor.js';
 import {
-  compareText,
-  concatAll,
-  connected,
-  earliest,
-  groupBy,
-  sorted,
-  unique,
-} from '../../collections.js';
-import { fillIn, mergeCalls } from './merge.js';
-import { HARNESS, type DeepAgentsFile } from './facts.js';
+  addCall,
+  blindSpotsOf,
+  fillIn,
+  gapOfCall,
+  isReplay,
+  mergeCalls,
+  subagentOf,
+  type Context,
+} from './calls.js';
 import { gaps } from './gaps.js';
-import { blindSpotsOf, isReplay, settleCall } from './settle.js';
-import type { Span } from './span.js';
-import { isAnswered, traceGaps } from './trace-gaps.js';
+import { MODEL_STEPS, type Span } from './scan-trace.js';
+import type { Facts } from './scan.js';
 
-type Records = [Span, ...Span[]];
+type Spans = [Span, ...Span[]];
 
 export interface Trace {
   run: RunEvidence;
   modelRuns: Span[];
 }
 
-/** Give the most trusted file first. */
-export function linkTraces(files: readonly DeepAgentsFile[]): Trace[] {
+/** Where `langsmith trace export` stops, without saying so. */
+const EXPORT_LIMIT = 1000;
+
+export function linkTraces(files: readonly ScannedFile<Facts>[]): Trace[] {
+  const byPath = new Map(files.map((file) => [file.path, file]));
   const records = concatAll(files, (file) => file.facts.spans);
-  const linked = new Set(records.filter(hasPlace).map((span) => span.id));
+  const placed = new Set(
+    records.filter((it) => it.role === 'root' || it.linkedTo).map((it) => it.id),
+  );
   // Events with no root in any file are kept together by their file and thread.
   const keysOf = ({ id, linkedTo, file, thread }: Span): string[] => [
     id,
-    linkedTo ?? (linked.has(id) ? id : `${thread}\0${file}`),
+    linkedTo ?? (placed.has(id) ? id : `${thread}\0${file}`),
   ];
-  return connected(records, keysOf).map(traceOf);
+  return connected(records, keysOf).map((trace) => traceOf(trace, byPath));
 }
 
-function hasPlace({ role, linkedTo }: Span): boolean {
-  return role === 'root' || linkedTo !== undefined;
-}
-
-function traceOf(records: Records): Trace {
-  const spans = [...groupBy(records, (span) => span.id).values()]
-    .map((copies) => mergeSpans(copies as Records))
-    .sort((a, b) => compareText(a.id, b.id)) as Records;
+function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>): Trace {
+  const byFile = groupBy(records, (span) => span.file);
+  const { files, copies } = settleCopies([...byFile], ([path, own]) => ({
+    file: byPath.get(path) as ScannedFile<Facts>,
+    marks: byFile.size > 1 ? concatAll(own, marksOf) : [],
+  }));
+  // The copies are merged in too, so that one with other counts is noticed.
+  const ordered = concatAll([...files, ...copies], (path) => byFile.get(path) ?? []);
+  const merged = [...groupBy(ordered, (span) => span.id).values()].map((it) =>
+    mergeSpans(it as Spans),
+  );
+  const spans = sorted(merged, (a, b) => compareText(a.id, b.id)) as Spans;
   const roots = spans.filter((span) => span.role === 'root');
   const lead = roots[0] ?? spans[0];
-  const modelRuns = spans.filter((span) => span.role === 'model');
-  const files = new Set(spans.map((span) => span.file));
+  const isOver = roots.length > 0 && roots.every((root) => root.ended);
   const run: RunEvidence = {
     id: lead.role === 'root' ? lead.id : (lead.linkedTo ?? lead.id),
-    harness: HARNESS,
-    outcome: outcomeOf(roots),
+    harness: 'deepagents',
+    outcome: outcomeOf(roots, isOver),
     startedAt: earliest(spans.map((span) => span.time)),
-    files: [...files],
-    copies: unique(records.map((span) => span.file)).filter((file) => !files.has(file)),
+    aliases: roots.slice(1).map((root) => `session:${root.id}`),
+    files,
+    copies,
     labels: lead.thread === undefined ? {} : { thread: lead.thread },
     entries: [],
-    gaps: traceGaps(spans),
+    gaps: traceGaps(roots, spans, isOver),
   };
-  for (const span of modelRuns) addCall(run, span);
+  const modelRuns = spans.filter((span) => span.role === 'model');
+  const lastInStep = new Map(modelRuns.map((span) => [span.call?.step, span]));
+  for (const span of modelRuns) {
+    const { call = {} } = span;
+    const context = contextOf(span, lastInStep.get(call.step) === span);
+    if (!isAnswered(span)) {
+      run.gaps.push(
+        gapOfCall(isOver || span.ended ? 'call_broken' : 'call_open', call, span, context),
+      );
+    } else if (!isReplay(call)) {
+      addCall(run, call, span, context);
+      for (const code of blindSpotsOf(call)) run.gaps.push(gaps.at(code, span));
+    }
+  }
   return { run, modelRuns };
 }
 
-function mergeSpans(copies: Records): Span {
+/** Events and rows show different things, so neither is a copy of the other. */
+function marksOf({ id, row, started, ended, call }: Span): string[] {
+  const shown = ['seen', started && 'start', ended && 'end', call?.messageId && 'message'];
+  return [...shown.filter(Boolean), ...(call?.frames?.keys() ?? [])].map(
+    (what) => `${row ? 'row' : 'event'} ${id} ${what}`,
+  );
+}
+
+function mergeSpans(copies: Spans): Span {
   if (copies.length === 1) return copies[0];
   const [best, ...rest] = sorted(copies, (a, b) => worth(b) - worth(a));
   const span = fillIn({ ...best }, rest);
@@ -76,15 +108,129 @@ function worth({ ended, started, call }: Span): number {
   return (ended ? 4 : 0) + (call?.messageId ? 2 : 0) + (started ? 1 : 0);
 }
 
-function addCall(run: RunEvidence, span: Span): void {
-  const { call = {} } = span;
-  if (!isAnswered(span) || isReplay(call)) return;
-  const { entries, faults } = settleCall(call, span, span.time);
-  run.entries.push(...entries);
-  for (const code of [...faults, ...blindSpotsOf(call)]) run.gaps.push(gaps.at(code, span));
+/**
+ * JavaScript does not mark a summary call, and makes it in the step of the reply that follows. So
+ * only the last call of a model step is surely part of the conversation.
+ */
+function contextOf(
+  { call: { step, agent, isSummary } = {}, time }: Span,
+  isLastInStep: boolean,
+): Context {
+  if (step === undefined) return { time, purpose: isSummary && 'compaction' };
+  const lastBar = step.lastIndexOf('|');
+  const [node] = step.slice(lastBar + 1).split(':');
+  const thread = subagentOf(step.slice(0, Math.max(lastBar, 0)));
+  const context: Context = {
+    time,
+    thread: thread || MAIN_THREAD,
+    subagent: thread ? agent : undefined,
+  };
+  if (isSummary) context.purpose = 'compaction';
+  else if (node === 'tools') context.purpose = 'other';
+  else if (isLastInStep && MODEL_STEPS.includes(node)) context.purpose = 'conversation';
+  return context;
 }
 
-function outcomeOf(roots: readonly Span[]): Outcome {
+function outcomeOf(roots: readonly Span[], isOver: boolean): Outcome {
   if (roots.some((root) => root.failed)) return 'failed';
-  return roots.length > 0 && roots.every((root) => root.ended) ? 'succeeded' : 'unknown';
+  return isOver ? 'succeeded' : 'unknown';
+}
+
+function traceGaps(roots: Span[], spans: Spans, isOver: boolean): Gap[] {
+  const found = [...rootGaps(roots, spans), ...delegationGaps(spans)];
+  if (!isOver) return found;
+  // Events from a root's start to its end are whole. Rows may be any selection of a trace.
+  const isWatched = roots.every((root) => root.watched);
+  return [
+    ...found,
+    ...rollupDiffers(roots, spans),
+    ...(isWatched ? [] : [...rowsMissing(roots, spans), ...unexplainedError(roots, spans)]),
+    ...unprovenZero(roots, spans),
+  ];
+}
+
+function rootGaps(roots: Span[], spans: Spans): Gap[] {
+  const outside = roots.length === 0 ? spans[0] : spans.find(liesOutsideRoot);
+  const headless = spans.find(lacksStart);
+  return [
+    ...roots.filter((root) => !root.ended).map((root) => gaps.at('run_open', root)),
+    ...(outside ? [gaps.at('root_missing', outside)] : []),
+    ...(headless ? [gaps.at('start_missing', headless)] : []),
+  ];
+}
+
+function liesOutsideRoot({ role, inRoot, row }: Span): boolean {
+  return role === 'model' && !inRoot && !row;
+}
+
+/** A root's start in one file and its end in another say nothing of what lay between. */
+function lacksStart({ role, started, ended, watched, row }: Span): boolean {
+  return !started || Boolean(role === 'root' && ended && !watched && row !== 'ended');
+}
+
+function isAnswered({ ended, failed, call }: Span): boolean {
+  return Boolean(ended && (!failed || call?.counts));
+}
+
+function delegationGaps(spans: readonly Span[]): Gap[] {
+  const above = ancestorsOfModelRuns(spans);
+  return concatAll(spans, (span) => {
+    if (span.role === 'remote') return [gaps.at('remote_subagent', span)];
+    if (!span.ended || span.hasModelRun || above.has(span.id)) return [];
+    if (span.role === 'task') return [gaps.at('subagent_missing', span)];
+    const isEmptyStep = span.role === 'model_step' && !span.failed;
+    return isEmptyStep ? [gaps.at('model_run_missing', span)] : [];
+  });
+}
+
+function ancestorsOfModelRuns(spans: readonly Span[]): Set<string> {
+  const parents = new Map(spans.map((span) => [span.id, span.parent]));
+  const ancestors = new Set<string>();
+  for (const { role, parent } of spans) {
+    if (role !== 'model') continue;
+    for (let id = parent; id && !ancestors.has(id); id = parents.get(id)) ancestors.add(id);
+  }
+  return ancestors;
+}
+
+function rollupDiffers(roots: Span[], spans: readonly Span[]): Gap[] {
+  const tops = roots.filter((root) => root.parent === undefined);
+  if (!tops[0] || !tops.every((root) => root.rollup)) return [];
+  const sum = (all: readonly Span[], side: 'input' | 'output'): number =>
+    all.reduce((n, it) => n + (it.rollup?.[side] ?? it.call?.counts?.[`${side}_tokens`] ?? 0), 0);
+  const figures = (all: readonly Span[]): string =>
+    `${sum(all, 'input')} in, ${sum(all, 'output')} out`;
+  const [stated, found] = [figures(tops), figures(spans.filter((span) => span.role === 'model'))];
+  const detail = `the root says ${stated}; its rows ${found}`;
+  return stated === found ? [] : [gaps.at('rows_missing', tops[0], { detail })];
+}
+
+function rowsMissing(roots: Span[], spans: readonly Span[]): Gap[] {
+  const ids = new Set(spans.map((span) => span.id));
+  const orphan = spans.find(({ parent }) => parent !== undefined && !ids.has(parent));
+  if (orphan) return [gaps.at('rows_missing', orphan, { detail: 'a parent is absent' })];
+
+  // With no checksum, only the root's output and the number of rows can show a cut.
+  const rows = spans.filter((span) => span.row).length;
+  const replies = new Set(spans.map((span) => span.call?.messageId));
+  const isCut = ({ rollup, lastReply }: Span): boolean =>
+    !rollup && (rows === EXPORT_LIMIT || (lastReply !== undefined && !replies.has(lastReply)));
+  return roots.filter(isCut).map((root) => gaps.at('rows_missing', root));
+}
+
+/**
+ * An error rises from the call that failed to the root. Where only the root has one, that call's
+ * row may be gone, and no checksum would show it: a failed call has no usage.
+ */
+function unexplainedError(roots: Span[], spans: readonly Span[]): Gap[] {
+  const failed = roots.find((root) => root.row && root.failed);
+  const isExplained = spans.some((span) => span.failed && (span.role === 'model' || span.isTool));
+  return failed && !isExplained ? [gaps.at('failed_unexplained', failed)] : [];
+}
+
+/** A run with no model call costs zero only if it is whole. A root with no steps at all was filtered. */
+function unprovenZero(roots: Span[], spans: readonly Span[]): Gap[] {
+  if (spans.some((span) => span.role === 'model')) return [];
+  const isProven = spans.length > roots.length && roots.every((it) => it.watched ?? it.rollup);
+  return isProven ? [] : roots.map((root) => gaps.at('no_calls', root));
 }

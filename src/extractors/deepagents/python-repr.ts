@@ -1,44 +1,45 @@
-/** Reads a message that Python printed: `content='...' id='...' usage_metadata={...}`. */
+/**
+ * Reads a message that Python printed, as `json.dumps(default=str)` does:
+ *
+ *     content='Done.' response_metadata={} id='m1' usage_metadata={'input_tokens': 9, 'output_tokens': 1}
+ */
 import type { JsonObject } from '../../json.js';
-import { LiteralReader, PYTHON_STRING } from './python-literal.js';
 
-const OPENING = /^(?:\w+\()?content=['"[]/;
-const NEXT_FIELD = /,? *(?:\w+=|$)/y;
-/** String literals are tokens too, so that nothing quoted in one is taken for a field. */
-const STRUCTURE = new RegExp(String.raw`${PYTHON_STRING}|[[\]{}()]|\b\w+=`, 'gs');
+const STRING = String.raw`'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"`;
+/** Strings are tokens too, so that nothing quoted in one is taken for a bracket or a field. */
+const STRUCTURE = new RegExp(String.raw`${STRING}|[[\]{}()]|\b\w+=`, 'gs');
+const NOT_JSON = new RegExp(String.raw`${STRING}|\b(?:None|True|False)\b`, 'gs');
+const CONSTANTS: Record<string, string> = { None: 'null', True: 'true', False: 'false' };
 
-export function isMessageRepr(text: string): boolean {
-  return OPENING.test(text) && text.includes(' response_metadata=');
-}
-
-/** A field that is no plain literal is present, but undefined. Strings keep Python's escapes. */
+/** A field that is no plain literal, such as `Decimal('1')`, is present but undefined. */
 export function parseMessageRepr(text: string): JsonObject {
   const body = text.startsWith('content=') ? text : text.slice(text.indexOf('(') + 1, -1);
-  const fields: Record<string, unknown> = {};
-  const reader = new LiteralReader(body);
-  for (let at = 0; at < body.length;) {
-    const start = body.indexOf('=', at) + 1;
-    if (start === 0) break;
-    const name = body.slice(at, start - 1);
-    const value = reader.readAt(start);
-    NEXT_FIELD.lastIndex = reader.end;
-    const isPlain = value !== undefined && NEXT_FIELD.test(body);
-    if (name !== '__proto__') fields[name] = isPlain ? value : undefined;
-    at = isPlain ? reader.end : nextField(body, start);
-    while (body[at] === ',' || body[at] === ' ') at++;
-  }
-  return fields;
-}
-
-/** Passes over a value of any kind, such as `Decimal('1')`. */
-function nextField(body: string, start: number): number {
+  const names: RegExpExecArray[] = [];
   let depth = 0;
-  STRUCTURE.lastIndex = start;
-  for (let match; (match = STRUCTURE.exec(body));) {
+  for (const match of body.matchAll(STRUCTURE)) {
     const [token] = match;
     if ('[{('.includes(token)) depth++;
     else if (']})'.includes(token)) depth--;
-    else if (depth === 0 && token.endsWith('=')) return match.index;
+    else if (depth === 0 && token.endsWith('=')) names.push(match);
   }
-  return body.length;
+  return Object.fromEntries(
+    names.map(({ 0: name, index }, nth) => [
+      name.slice(0, -1),
+      parseLiteral(body.slice(index + name.length, names[nth + 1]?.index)),
+    ]),
+  );
+}
+
+/** Strings keep Python's escapes, since no rule reads their text. */
+function parseLiteral(literal: string): unknown {
+  const json = literal
+    .trimEnd()
+    .replace(/,$/, '')
+    .replace(NOT_JSON, (token) => CONSTANTS[token] ?? JSON.stringify(token.slice(1, -1)));
+  try {
+    // No rule reads a member of this name, and copying it would replace an object's prototype.
+    return JSON.parse(json, (key, member: unknown) => (key === '__proto__' ? undefined : member));
+  } catch {
+    return undefined;
+  }
 }

@@ -1,36 +1,52 @@
-/** Turns graph messages into runs, leaving out those that a traced run accounts for. */
-import type { Outcome, RunEvidence } from '../../accounting/evidence.js';
+/** Makes a run of each trace, and of each conversation whose replies no trace accounts for. */
+import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { compareText, concatAll, connected, earliest, sorted, unique } from '../../collections.js';
+import { settleCopies } from '../copies.js';
+import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
-import type { Call } from './call.js';
-import { subagentOf, type Conversation, type Reply } from './conversation.js';
-import { fillIn, mergeCalls } from './merge.js';
-import { HARNESS, type DeepAgentsFile } from './facts.js';
+import { addCall, fillIn, gapOfCall, hasUsage, isReplay, mergeCalls } from './calls.js';
+import { runIdIn, subagentOf, timeIn, type Call, type Context } from './calls.js';
 import { gaps } from './gaps.js';
-import { runIdIn, timeIn } from './ids.js';
-import { hasUsage, isReplay, settleCall } from './settle.js';
-import type { Trace } from './link-traces.js';
+import { linkTraces, type Trace } from './link-traces.js';
+import { delegationOf } from './records.js';
+import type { Conversation, Reply } from './scan-graph.js';
+import type { Facts } from './scan.js';
 
-type Part = Conversation & Place;
+/** One file's record of a conversation. */
+type Part = Conversation & Place & { source: ScannedFile<Facts> };
 type Parts = [Part, ...Part[]];
 type PlacedReply = Reply & Place;
 
-/** Give the most trusted file first. A file that adds nothing to a trace joins it as a copy. */
-export function linkConversations(
-  files: readonly DeepAgentsFile[],
-  traces: readonly Trace[],
-): RunEvidence[] {
-  const traced = tracedCalls(traces);
-  return groupParts(files).flatMap((parts) => {
+export function link(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
+  const traces = linkTraces(files);
+  const groups = groupParts(files);
+  const traced = tracedCalls(groups.length > 0 ? traces : []);
+  const runs = traces.map((trace) => trace.run);
+  for (const group of groups) {
+    const { kept, ...paths } = settleCopies(group, (part) => ({
+      file: part.source,
+      marks: group.length > 1 ? marksOf(part) : [],
+    }));
+    const parts = unique([...kept, ...group]) as Parts;
     const replies = mergeReplies(parts);
     const owners = replies.map((reply) => ownerOf(reply, traced));
-    const loose = replies.filter((_, index) => !owners[index]);
-    const isCovered = replies.length > 0 && loose.length === 0 && unreadable(parts).length === 0;
-    if (!isCovered) return [runOf(parts, loose)];
-    for (const run of unique(owners)) if (run) addCopies(run, parts);
-    return [];
+    const untraced = replies.filter((_, index) => !owners[index]);
+    const isCovered = replies.length > 0 && untraced.length === 0 && unreadable(parts).length === 0;
+    if (!isCovered) runs.push({ ...runOf(parts, untraced), ...paths });
+    else for (const run of unique(owners)) if (run) absorb(run, parts);
+  }
+  return runs;
+}
+
+function marksOf({ opening, replies, summaries, status = 'running' }: Part): string[] {
+  const marks = concatAll(replies, ({ id, inState, open, call, toolCalls }) => {
+    const shown = ['seen', inState && 'stored', !open && 'closed', call.counts && 'counts'];
+    const details = [...(call.frames?.keys() ?? []), ...toolCalls.map((it) => it.id)];
+    return [...shown.filter(Boolean), ...details].map((what) => `${id} ${what}`);
   });
+  const form = opening === undefined ? 'state' : 'stream';
+  return [form, ...marks, ...summaries.keys(), ...(status === 'running' ? [] : [status])];
 }
 
 /** Each traced call, under every name by which a message could repeat it. */
@@ -52,10 +68,11 @@ function ownerOf(reply: Reply, traced: Map<string, RunEvidence>): RunEvidence | 
   return names.map((name) => traced.get(name)).find(Boolean);
 }
 
-function addCopies(run: RunEvidence, parts: Parts): void {
-  const own = new Set(run.files);
-  const copies = [...(run.copies ?? []), ...parts.map((part) => part.file)];
-  run.copies = unique(copies).filter((file) => !own.has(file));
+/** The conversation's own ids become aliases, so that a saved copy of it is known again. */
+function absorb(run: RunEvidence, parts: Parts): void {
+  const paths = parts.map((part) => part.file).filter((path) => !run.files.includes(path));
+  run.copies = unique([...(run.copies ?? []), ...paths]);
+  run.aliases = unique([...(run.aliases ?? []), ...parts.map((it) => `session:${runIdOf(it)}`)]);
 }
 
 /** An export without outputs has no message ids, and can be matched only by its counts. */
@@ -67,10 +84,13 @@ function idsOf({ id, call }: Reply): string[] {
   return call.messageId === undefined || call.messageId === id ? [id] : [id, call.messageId];
 }
 
-/** Records that share a message are one thread. A stream cut before its first joins its whole copy. */
-function groupParts(files: readonly DeepAgentsFile[]): Parts[] {
-  const parts = concatAll(files, ({ path, facts }) =>
-    facts.conversations.map((conversation) => ({ file: path, ...conversation })),
+/**
+ * Records that share a message are one conversation. A stream that was cut before its first message
+ * joins the longer stream that opens with the same record.
+ */
+function groupParts(files: readonly ScannedFile<Facts>[]): Parts[] {
+  const parts = concatAll(files, (source) =>
+    source.facts.conversations.map((it) => ({ file: source.path, source, ...it })),
   );
   const wholes = new Map<string | undefined, Part>();
   for (const part of parts.toReversed()) {
@@ -98,11 +118,14 @@ function mergeReplies(parts: Parts): PlacedReply[] {
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
     call.counts ??= call.frames?.at(-1);
+    const toolsById = new Map(concatAll(copies, (it) => it.toolCalls).map((it) => [it.id, it]));
+    const toolCalls = [...toolsById.values()];
+    if (toolCalls.length > 0) call.tools = toolCalls.map((it) => it.name);
     const settled = {
       call,
       // A subagent can inherit its parent's messages.
-      namespace: copies.find((it) => !subagentOf(it))?.namespace ?? best.namespace,
-      tasks: unique(concatAll(copies, (it) => it.tasks ?? [])),
+      namespace: copies.find((it) => !subagentOf(it.namespace))?.namespace ?? best.namespace,
+      toolCalls,
       open: copies.every((it) => it.open),
     };
     return Object.assign(fillIn(best, rest), settled);
@@ -115,12 +138,14 @@ function worth({ call }: Reply): number {
 
 function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   const [lead] = parts;
+  const id = runIdOf(parts.find((part) => part.replies.length > 0) ?? lead);
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
   const run: RunEvidence = {
-    id: `messages-${runNameOf(parts)}`,
-    harness: HARNESS,
+    id,
+    harness: 'deepagents',
     outcome: outcomeOf(parts),
-    files: unique([lead.file, ...replies.map((reply) => reply.file)]),
+    aliases: unique(parts.map(runIdOf)).flatMap((it) => (it === id ? [] : `session:${it}`)),
+    files: [],
     labels: fillIn(
       {},
       parts.map((part) => part.labels),
@@ -136,8 +161,10 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     ],
     harnessEstimates: estimates[0] === undefined ? undefined : { USD: estimates[0] },
   };
-  addCopies(run, parts);
-  for (const reply of replies) addReply(run, reply);
+  for (const reply of replies) {
+    if (reply.open) run.gaps.push(gapOfCall('call_open', reply.call, reply, contextOf(reply)));
+    else if (!isReplay(reply.call)) addCall(run, reply.call, reply, contextOf(reply));
+  }
   run.startedAt = earliest([
     ...parts.map((it) => it.startedAt),
     ...run.entries.map((it) => it.time),
@@ -145,19 +172,19 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   return run;
 }
 
-/** The first reply stays the same as the run grows. */
-function runNameOf(parts: Parts): string {
-  const first = parts.find((part) => part.replies.length > 0)?.replies[0];
-  return first?.id ?? nameOf(parts[0]);
+/** A run is named after its first reply, which stays the same as the run grows. */
+function runIdOf(conversation: Conversation): string {
+  return `messages-${conversation.replies[0]?.id ?? nameOf(conversation)}`;
 }
 
-function addReply(run: RunEvidence, reply: PlacedReply): void {
-  if (reply.open) run.gaps.push(gaps.at('call_open', reply));
-  if (reply.open || isReplay(reply.call)) return;
-  const time = timeIn(reply.runId ?? runIdIn(reply.id)) ?? reply.time;
-  const { entries, faults } = settleCall(reply.call, reply, time);
-  run.entries.push(...entries);
-  for (const code of faults) run.gaps.push(gaps.at(code, reply));
+function contextOf({ id, runId, time, namespace, inState, call }: Reply): Context {
+  const thread = subagentOf(namespace);
+  return {
+    time: timeIn(runId ?? runIdIn(id)) ?? time,
+    thread: thread || MAIN_THREAD,
+    subagent: thread ? call.agent : undefined,
+    purpose: call.isSummary ? 'compaction' : inState && 'conversation',
+  };
 }
 
 function outcomeOf(parts: Parts): Outcome {
@@ -178,10 +205,13 @@ function unreadable(parts: Parts): Gap[] {
 }
 
 function delegationGaps(replies: PlacedReply[]): Gap[] {
-  const remote = replies.filter((reply) => reply.startsRemoteWork);
-  const found = remote.map((reply) => gaps.at('remote_subagent', reply));
-  const tasks = concatAll(replies, (reply) => reply.tasks?.map(() => reply) ?? []);
-  const subagents = unique(replies.map(subagentOf)).filter(Boolean);
+  const asking = (delegation: string): PlacedReply[] =>
+    concatAll(replies, (reply) =>
+      reply.toolCalls.filter((it) => delegationOf(it.name) === delegation).map(() => reply),
+    );
+  const found = unique(asking('remote')).map((reply) => gaps.at('remote_subagent', reply));
+  const tasks = asking('task');
+  const subagents = unique(replies.map((it) => subagentOf(it.namespace))).filter(Boolean);
   if (!tasks[0] || tasks.length <= subagents.length) return found;
   const detail = `${subagents.length} of ${tasks.length} subagents are on record`;
   return [...found, gaps.at('subagent_missing', tasks[0], { detail })];
@@ -193,8 +223,12 @@ function summaryMissing(parts: Parts, replies: PlacedReply[]): Gap[] {
   for (const { summaries, file } of parts.toReversed()) {
     for (const [key, line] of summaries) places.set(key, { file, line });
   }
-  const steps = new Set(replies.filter((it) => it.inState && it.step).map((it) => it.step));
-  const seen = replies.filter((it) => it.isSummary || (!it.inState && steps.has(it.step)));
+  const steps = new Set(
+    replies.filter((it) => it.inState && it.call.step).map((it) => it.call.step),
+  );
+  const seen = replies.filter(
+    (it) => it.call.isSummary || (!it.inState && steps.has(it.call.step)),
+  );
   const place = [...places.values()][seen.length];
-  return place ? [gaps.at('summary_missing', place)] : [];
+  return place ? [gaps.at('summary_missing', place, { purpose: 'compaction' })] : [];
 }

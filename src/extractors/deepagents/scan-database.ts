@@ -1,8 +1,9 @@
-/** Reads the database of LangGraph's `SqliteSaver`. A place's line is a row id. */
+/** Reads the database of LangGraph's `SqliteSaver`. The line of a gap or call is a row id here. */
 import { getOrCreate } from '../../collections.js';
 import type { Database } from '../../input/sqlite.js';
 import { asNumber, asObject, asString, asTime, parseJson, type JsonObject } from '../../json.js';
-import { ConversationReader, type Conversation } from './conversation.js';
+import { value as anyValue } from './records.js';
+import { ConversationReader, type Conversation } from './scan-graph.js';
 
 type Unpack = (bytes: Uint8Array) => unknown;
 
@@ -35,7 +36,11 @@ export async function readCheckpoints(database: Database): Promise<Conversation[
     );
     const namespace = asString(row.checkpoint_ns) ?? '';
     reader.label('thread', thread);
-    reader.readState(state, { line, namespace, time: times.get(row.checkpoint_id) });
+    reader.readState([anyValue.from(state)], {
+      line,
+      namespace,
+      time: times.get(row.checkpoint_id),
+    });
     if (value === undefined) reader.conversation.unreadableLine ??= line;
     return reader;
   };

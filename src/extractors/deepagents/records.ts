@@ -1,0 +1,268 @@
+/** The records of LangChain, LangGraph and LangSmith, and how each form is recognised. */
+import {
+  either,
+  entries,
+  fields,
+  isObjectAt,
+  kind,
+  kindOf,
+  number,
+  prefix,
+} from '../../input/fields.js';
+import { present, reread, text, unread, word, type Read } from '../../input/fields.js';
+import { messageBody, usageMetadata, type MessageBody } from '../../providers/langchain.js';
+import { parseMessageRepr } from './python-repr.js';
+
+/** A message has at least one of these keys, which sets it apart from other chat formats. */
+const messageKeys = { additional_kwargs: kind, response_metadata: kind, usage_metadata: kind };
+
+/** Any JSON value, with enough of it to tell whether it is a message. */
+export const value = either({
+  source: unread,
+  opening: prefix(48),
+  members: {
+    ...messageKeys,
+    type: word,
+    id: [word],
+    kwargs: unread,
+    data: either({ source: unread, members: messageKeys }),
+  },
+});
+export type Value = Read<typeof value>;
+export const items = fields([value]);
+export const members = entries(value);
+
+const threadId = either({ name: word, number });
+
+/** What LangGraph and the model's integration note about a run. */
+export const metadata = fields({
+  thread_id: threadId,
+  run_id: text,
+  langgraph_node: word,
+  /** The path of graph steps down to the run, such as `tools:ID|model:ID` inside a subagent. */
+  langgraph_checkpoint_ns: text,
+  lc_agent_name: word,
+  lc_source: word,
+  ls_provider: word,
+  ls_model_name: word,
+  versions: { '@langchain/core': present, '@langchain/anthropic': word },
+  usage_metadata: usageMetadata,
+});
+export type Metadata = Read<typeof metadata>;
+
+const traceEvent = { event: word, run_id: text, name: word, parent_ids: [text], metadata };
+
+const rollup = { prompt_tokens: number, completion_tokens: number };
+const rowTime = either({ text, milliseconds: number });
+const row = {
+  ...rollup,
+  id: text,
+  run_type: word,
+  operation: word,
+  trace_id: text,
+  parent_run_id: text,
+  dotted_order: kind,
+  start_time: rowTime,
+  end_time: rowTime,
+  status: word,
+  error: either({ message: prefix(1), kind }),
+  first_token_time: present,
+  events: unread,
+  outputs: unread,
+  token_usage: rollup,
+  custom_metadata: metadata,
+  extra: { metadata },
+};
+
+/** The stream mode is the `method`. */
+const v3Event = {
+  method: word,
+  seq: number,
+  params: {
+    namespace: either({ kind, steps: [word] }),
+    timestamp: number,
+    data: either({ value, members: { event: word, namespace: [word] } }),
+  },
+};
+
+export const state = fields({ messages: items });
+export const config = fields({ configurable: { thread_id: threadId } });
+
+export const line = fields({
+  ...traceEvent,
+  ...row,
+  ...v3Event,
+  type: word,
+  ns: either({ kind, steps: [word] }),
+  data: either({ value, members: { chunk: value, output: unread } }),
+  messages: items,
+  values: state,
+  config,
+  thread_id: threadId,
+});
+export type Line = Read<typeof line>;
+
+export function threadOf({
+  thread_id: id,
+}: {
+  thread_id: Read<typeof threadId>;
+}): string | undefined {
+  return id.name ?? id.number?.toString();
+}
+
+/** A LangChain message, whichever way it was serialised. It is lent, like its record. */
+export interface Message {
+  body: MessageBody;
+  fromModel: boolean;
+  /** JavaScript keeps the chunk class for a whole reply that was streamed. */
+  isChunk: boolean;
+  /** Only the constructor spelling shows this. */
+  isJavaScript: boolean;
+}
+
+const MESSAGE_TYPE = /^(?:ai|human|system|tool|\w+MessageChunk)$/;
+const PRINTED_MESSAGE = /^(?:\w+\()?content=['"[]/;
+
+/**
+ * - `constructor`: JavaScript's `JSON.stringify` and Python's `dumps`.
+ * - `dump`: `model_dump`, or `messages_to_dict`, which puts the same under `data`.
+ * - `printed`: `json.dumps(default=str)`.
+ */
+function spellingOf(it: Value): 'constructor' | 'dump' | 'printed' | undefined {
+  const { source, members: own } = it;
+  if (source.kind === 'string') {
+    const isPrinted =
+      PRINTED_MESSAGE.test(it.opening ?? '') && source.read(text)?.includes(' response_metadata=');
+    return isPrinted ? 'printed' : undefined;
+  }
+  const { type } = own;
+  if (type === 'constructor') {
+    return own.kwargs.kind === 'object' && own.id.includes('messages') ? type : undefined;
+  }
+  if (type === undefined || !MESSAGE_TYPE.test(type)) return undefined;
+  const keys = isObjectAt(own.data) ? own.data.members : own;
+  const kinds = [keys.additional_kwargs, keys.response_metadata, keys.usage_metadata];
+  return kinds.some((found) => found !== 'absent') ? 'dump' : undefined;
+}
+
+export function isMessage(it: Value | undefined): boolean {
+  return it !== undefined && spellingOf(it) !== undefined;
+}
+
+export function messageIn(it: Value | undefined): Message | undefined {
+  const spelling = it && spellingOf(it);
+  if (!it || !spelling) return undefined;
+  if (spelling === 'printed') {
+    // The class is not printed, so it is told by the fields that only it has.
+    const printed = parseMessageRepr(it.source.read(text) ?? '');
+    const fromModel = 'tool_calls' in printed || 'usage_metadata' in printed;
+    const isChunk = 'tool_call_chunks' in printed;
+    return { body: messageBody.from(printed), fromModel, isChunk, isJavaScript: false };
+  }
+  const { type, id: path, kwargs, data } = it.members;
+  const isDump = spelling === 'dump';
+  const name = isDump ? type : path.at(-1);
+  const holder = isDump ? (isObjectAt(data) ? data : it).source : kwargs;
+  return {
+    body: holder.read(messageBody),
+    fromModel: name === 'ai' || name === 'AIMessage' || name === 'AIMessageChunk',
+    isChunk: name === 'AIMessageChunk',
+    isJavaScript: !isDump && path[0] === 'langchain_core',
+  };
+}
+
+/** The tools with which Deep Agents starts model work elsewhere: in a subagent, or on a server. */
+export function delegationOf(toolName: unknown): 'task' | 'remote' | undefined {
+  if (toolName === 'task') return 'task';
+  return toolName === 'start_async_task' || toolName === 'update_async_task' ? 'remote' : undefined;
+}
+
+const MODES: readonly unknown[] =
+  'values updates messages custom tasks checkpoints debug tools'.split(' ');
+const TRACE_EVENT = /^on_(?:chain|chat_model|llm|tool|prompt|retriever|parser|custom)_[a-z]+$/;
+const MIDDLEWARE_NODE = /\.(?:before|after)_(?:agent|model)$/;
+const STEP = /^(?:[^\s|]+:[\w-]+|\d+)$/;
+const words = fields([word]);
+const nodes = entries(unread);
+
+/**
+ * - `event` and `v3`: an item of `astream_events` or `streamEvents`, by version.
+ * - `row`: one of LangSmith's.
+ * - `part`: an item of `stream(version="v2")`.
+ * - `state`: `{"messages":[...]}`. A `thread` from a server has the same under `values`.
+ * - `item`: a lone message, or an update: `{"<node>":{"messages":[...]}}`.
+ */
+export function formOf(
+  record: Line,
+): 'event' | 'v3' | 'row' | 'part' | 'state' | 'thread' | 'item' | undefined {
+  const { event, type } = record;
+  if (event && TRACE_EVENT.test(event) && (isObjectAt(record.data) || record.run_id))
+    return 'event';
+  if (isRow(record)) return 'row';
+  if (type === 'event' && record.method && record.params.namespace.kind === 'list') return 'v3';
+  if (record.ns.kind === 'list' && MODES.includes(type)) return 'part';
+  if (record.messages.some(isMessage)) return 'state';
+  if (record.values.messages.some(isMessage)) return 'thread';
+  if (type === undefined) return isUpdate(record) ? 'item' : undefined;
+  const mayBeMessage = type === 'constructor' || MESSAGE_TYPE.test(type);
+  return mayBeMessage && isMessage(reread(record, value)) ? 'item' : undefined;
+}
+
+function isRow(record: Line): boolean {
+  const hasRowKeys =
+    record.operation === 'patch'
+      ? kindOf(record.end_time) !== 'absent' || record.dotted_order !== 'absent'
+      : record.run_type !== undefined;
+  return hasRowKeys && (record.run_id ?? record.id) !== undefined;
+}
+
+/** Its keys are the graph's nodes, so a record with any plain value merely quotes messages. */
+function isUpdate(record: Line): boolean {
+  const updates = [...reread(record, nodes)];
+  return (
+    updates.every(([, update]) => isContainer(update)) &&
+    updates.some(
+      ([node, update]) => MIDDLEWARE_NODE.test(node) || update.read(state).messages.some(isMessage),
+    )
+  );
+}
+
+function isContainer({ kind: found }: Value['source']): boolean {
+  return found === 'object' || found === 'list' || found === 'null';
+}
+
+/**
+ * - `streamed`: `[chunk, metadata]`, from the `messages` stream mode.
+ * - `messages`: a bare list of them.
+ * - `snapshot`: Python's `StateSnapshot`, which is `[state, next nodes, config, ...]`.
+ * - `tuple`: `[mode, item]`, `[namespace, item]` or `[namespace, mode, item]`.
+ */
+export function listFormOf(
+  list: readonly Value[],
+): 'streamed' | 'messages' | 'snapshot' | 'tuple' | undefined {
+  const [first, second, third] = list;
+  if (!first) return undefined;
+  if (isMessage(first)) return isStreamedMessage(list) ? 'streamed' : 'messages';
+  if (isObjectAt(first)) {
+    const hasConfig = third && isObjectAt(reread(third, config).configurable);
+    return hasConfig && reread(first, state).messages.some(isMessage) ? 'snapshot' : undefined;
+  }
+  if (!second || list.length > 3) return undefined;
+  if (!third && MODES.includes(first.opening))
+    return isContainer(second.source) ? 'tuple' : undefined;
+  if (kindOf(first) !== 'list' || !stepsIn(first).every((it) => STEP.test(it ?? '')))
+    return undefined;
+  if (third) return MODES.includes(second.opening) ? 'tuple' : undefined;
+  const isItem = isObjectAt(second)
+    ? formOf(reread(second, line))
+    : isStreamedMessage(reread(second, items));
+  return isItem ? 'tuple' : undefined;
+}
+
+function isStreamedMessage([message, context, further]: readonly Value[]): boolean {
+  return !further && !!context && isObjectAt(context) && !isMessage(context) && isMessage(message);
+}
+
+export function stepsIn(namespace: Value): readonly (string | undefined)[] {
+  return kindOf(namespace) === 'list' ? reread(namespace, words) : [];
+}
