@@ -133,11 +133,10 @@ export function short(limit: number): Field<string | undefined> {
  * reads as undefined, and is searched without being decoded.
  */
 export function containing(marker: string): Field<string | undefined> {
-  const ascii = Buffer.from(marker);
   const matching = (value: string | undefined): string | undefined =>
     value?.includes(marker) ? value : undefined;
   return single(
-    (cell) => (cells.mayContain(cell, ascii) ? matching(cells.textIn(cell)) : undefined),
+    (cell) => (cells.mayContain(cell, marker) ? matching(cells.textIn(cell)) : undefined),
     (parsed) => matching(asString(parsed)),
   );
 }

@@ -112,7 +112,7 @@ const WORD_SLOTS: usize = 1024;
 const WORD_SLOT_BYTES: usize = 128;
 const MAX_KEY_BYTES: usize = 128;
 
-/** Where a key is put to be declared, or to have its escapes undone. */
+/** Where a key is put to be declared or to have its escapes undone, and a text to be searched for. */
 export const KEY_SPACE: usize = 2048;
 const WORD_CACHE: usize = 4096;
 const PLANS: usize = WORD_CACHE + WORD_SLOTS * WORD_SLOT_BYTES;
@@ -558,6 +558,20 @@ export function decode(at: usize, end: usize, limit: i32, out: usize): i32 {
     store<u16>(out + units++ * 2, code);
   }
   return min(units, limit);
+}
+
+/** Whether these bytes hold the `length` bytes in `KEY_SPACE`. */
+export function holds(start: usize, end: usize, length: usize): bool {
+  const first = v128.load8_splat(KEY_SPACE);
+  const last = v128.load8_splat(KEY_SPACE + length - 1);
+  for (let at = start; at + length <= end; at += 16) {
+    const fits = v128.and(i8x16.eq(v128.load(at), first), i8x16.eq(v128.load(at + length - 1), last));
+    for (let marks = i8x16.bitmask(fits); marks; marks &= marks - 1) {
+      const place = at + ctz(marks);
+      if (place + length <= end && sameBytes(place, KEY_SPACE, length)) return true;
+    }
+  }
+  return false;
 }
 
 /** How many UTF-16 units it has. It makes no string, and so checks neither escapes nor UTF-8. */

@@ -24,6 +24,7 @@ interface Exports {
   isPlain(start: number, end: number): number;
   decode(start: number, end: number, limit: number, out: number): number;
   countUnits(start: number, end: number): number;
+  holds(start: number, end: number, length: number): number;
   usualTime(start: number, end: number): number;
   findWord(start: number, end: number): number;
 }
@@ -91,7 +92,11 @@ export function endText(end: number): void {
 
 export function declareMember(parent: number, key: string): number {
   if (!DECLARABLE_KEY.test(key)) throw new TypeError(`cannot declare the key "${key}"`);
-  return kernel.declareMember(parent, bytes.write(key, kernel.KEY_SPACE.value, 'latin1'));
+  return kernel.declareMember(parent, putKey(key));
+}
+
+function putKey(key: string): number {
+  return bytes.write(key, kernel.KEY_SPACE.value, 'latin1');
 }
 
 /** The row that the next scan will fill. */
@@ -151,13 +156,11 @@ export function sizeIn(cell: number): number {
 }
 
 /** False only if the string cannot hold these characters, which JSON could escape only as `\u00XX`. */
-export function mayContain(cell: number, ascii: Buffer): boolean {
-  if (!hasText(cell)) return false;
-  const raw = bytes.subarray(startOf(cell), integerAt(cell + END));
-  return raw.includes(ascii) || raw.includes(ASCII_ESCAPE);
+export function mayContain(cell: number, ascii: string): boolean {
+  const holds = (text: string): boolean =>
+    kernel.holds(startOf(cell), integerAt(cell + END), putKey(text)) !== 0;
+  return hasText(cell) && (holds(ascii) || holds('\\u00'));
 }
-
-const ASCII_ESCAPE = Buffer.from('\\u00');
 
 export function lengthIn(cell: number): number | undefined {
   if (!hasText(cell)) return undefined;
