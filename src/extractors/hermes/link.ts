@@ -69,7 +69,7 @@ export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] 
     const run = sessions ? runOfSessions(family) : runWithoutSessions(family);
     const paths = unique((placesOf.get(id) ?? []).map(({ file }) => file));
     const own = new Set([...run.files, ...paths.filter((path) => harmful.has(path))]);
-    return { ...run, files: [...own], copies: paths.filter((path) => !own.has(path)) };
+    return Object.assign(run, { files: [...own], copies: paths.filter((path) => !own.has(path)) });
   });
 }
 
@@ -151,13 +151,13 @@ function partsOf(session: Session, processes: readonly ProcessReport[]): Part[] 
   const onlyModel = sum.calls === 1 ? likelyModel : undefined;
   const tools = main.length === 1 && transcript.tools.length > 0 ? transcript.tools : undefined;
   return [
-    ...main.map((part) => ({ ...part, model: part.model ?? onlyModel, likelyModel, tools })),
+    ...main.map((part) =>
+      Object.assign({}, part, { model: part.model ?? onlyModel, likelyModel, tools }),
+    ),
     ...(stored?.side ?? []),
-  ].map((part) => ({
-    ...part,
-    thread: threadOf(session),
-    interval: part.interval ?? sum.interval,
-  }));
+  ].map((part) =>
+    Object.assign({}, part, { thread: threadOf(session), interval: part.interval ?? sum.interval }),
+  );
 }
 
 function splitOf(session: Session): Sum[] {

@@ -234,7 +234,8 @@ export function readSession(row: Line, transcript: Transcript, place: Place): Se
   const config = row.model_config;
   const newerColumns = [row.cache_read_tokens, row.cache_write_tokens, row.api_call_count];
   return {
-    ...place,
+    file: place.file,
+    line: place.line,
     id: row.id.text ?? JSON.stringify(row.id.whole ?? null),
     parentId: row.parent_session_id,
     delegatedBy: modelConfig.from(typeof config === 'string' ? parseJson(config) : config)[
@@ -247,11 +248,10 @@ export function readSession(row: Line, transcript: Transcript, place: Place): Se
     ended: row.ended_at,
     endReason: row.end_reason,
     hasTitle: row.title !== undefined,
-    sum: {
-      ...readSum(row, place),
+    sum: Object.assign(readSum(row, place), {
       isWholePrompt: !newerColumns.some((column) => has(column.kind)),
       interval: intervalOf(startedAt, timeOf(transcript.lastTime || undefined)),
-    },
+    }),
     transcript,
   };
 }
