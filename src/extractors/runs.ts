@@ -3,8 +3,7 @@ import { createHash } from 'node:crypto';
 import { namesOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap, Interval } from '../accounting/gaps.js';
 import { sumByCurrency } from '../accounting/usage.js';
-import { compareText, earliest, unique } from '../collections.js';
-import type { ScannedFile } from './extractor.js';
+import { earliest, unique } from '../collections.js';
 
 /** One run made of disjoint parts, under the first part's identity. */
 export function joinRuns(parts: readonly RunEvidence[]): RunEvidence {
@@ -60,25 +59,6 @@ export function gapsOfRun({ gaps, reduced = [] }: RunEvidence): Gap[] {
 
 export function uuidsIn(text: string): string[] {
   return text.match(/[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g) ?? [];
-}
-
-/**
- * The order in which a file that adds nothing to the earlier ones is a stale copy. Of two that hold
- * as much, the damaged one comes first, since its damaged line may be the newer.
- */
-export function fullestFirst<Facts>(
-  files: readonly ScannedFile<Facts>[],
-  sizeOf: (facts: Facts) => number,
-): ScannedFile<Facts>[] {
-  return files
-    .map((file) => ({ file, size: sizeOf(file.facts) }))
-    .sort(
-      (a, b) =>
-        b.size - a.size ||
-        b.file.damage.length - a.file.damage.length ||
-        compareText(a.file.path, b.file.path),
-    )
-    .map(({ file }) => file);
 }
 
 /** An id for what has none: the same for every copy of it, wherever that lies. */

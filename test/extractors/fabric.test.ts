@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { auditRuns } from '../../src/pipeline/audit.js';
 import { auditFiles, auditFixture, codesOf, filesOf } from '../support/fixtures.js';
-import { jsonl } from '../support/scratch.js';
+import { jsonl, scratch } from '../support/scratch.js';
 import { auditRecords, IDS, result, RUNTIME, saved, START } from './fabric-support.js';
 
 function journal(...lines: [kind: string, data?: object][]) {
@@ -120,6 +121,19 @@ describe('torn files', () => {
     ['a result glued to a torn summary', { 'all.jsonl': tornSummary + jsonl([EXACT]) }, null],
     ['a torn line inside a journal', { 'run.jsonl': tornInside }, null],
     ['the same, beside its result', { 'run.jsonl': tornInside, 'r.json': jsonl([EXACT]) }, 100],
+    [
+      'a torn result, beside the journal of the one before it',
+      { 'a.jsonl': results.slice(0, -30), 'run.jsonl': jsonl(WHOLE) },
+      null,
+    ],
+    [
+      'a torn result, beside another list that ends with the one before it',
+      {
+        'a.jsonl': results.slice(0, -30),
+        'b.jsonl': jsonl([{ ...EXACT, invocation_id: 'earlier' }, EXACT]),
+      },
+      null,
+    ],
     ['a torn result', { 'a.jsonl': results.slice(0, -30) }, null],
     [
       'the same, beside a whole copy',
@@ -190,4 +204,15 @@ test('a cost too large for arithmetic is no estimate', async () => {
   const { runs } = await auditFiles({ 'result.json': JSON.stringify(record) });
   expect(runs[0].model_usage.observed.output_tokens).toBe(5);
   expect(runs[0].model_usage.cost.harness_estimates).toBeUndefined();
+});
+
+test("a result's flat usage spans its invocation", async () => {
+  const record = result({
+    usage: { output_tokens: 5 },
+    events: [{ timestamp_millis: START + 900 }],
+  });
+  const { runs } = await auditRuns({ paths: [scratch({ 'a.jsonl': jsonl([record]) })] });
+  expect(runs[0]?.evidence.entries).toMatchObject([
+    { interval: { from: START, until: START + 900 } },
+  ]);
 });

@@ -1,7 +1,7 @@
 /** Joins the spans of all files into runs, one for each root, and checks that each run is whole. */
 import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { compareText, concatAll, connected, earliest, groupBy, sorted } from '../../collections.js';
+import { compareText, connected, earliest, groupBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import {
@@ -30,7 +30,7 @@ const EXPORT_LIMIT = 1000;
 
 export function linkTraces(files: readonly ScannedFile<Facts>[]): Trace[] {
   const byPath = new Map(files.map((file) => [file.path, file]));
-  const records = concatAll(files, (file) => file.facts.spans);
+  const records = files.flatMap((file) => file.facts.spans);
   const placed = new Set(
     records.filter((it) => it.role === 'root' || it.linkedTo).map((it) => it.id),
   );
@@ -46,14 +46,14 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
   const byFile = groupBy(records, (span) => span.file);
   const { files, copies } = settleCopies([...byFile], ([path, own]) => ({
     file: byPath.get(path) as ScannedFile<Facts>,
-    marks: byFile.size > 1 ? concatAll(own, marksOf) : [],
+    marks: byFile.size > 1 ? own.flatMap(marksOf) : [],
   }));
   // The copies are merged in too, so that one with other counts is noticed.
-  const ordered = concatAll([...files, ...copies], (path) => byFile.get(path) ?? []);
+  const ordered = [...files, ...copies].flatMap((path) => byFile.get(path) ?? []);
   const merged = [...groupBy(ordered, (span) => span.id).values()].map((it) =>
     mergeSpans(it as Spans),
   );
-  const spans = sorted(merged, (a, b) => compareText(a.id, b.id)) as Spans;
+  const spans = merged.sort((a, b) => compareText(a.id, b.id)) as Spans;
   const roots = spans.filter((span) => span.role === 'root');
   const lead = roots[0] ?? spans[0];
   const isOver = roots.length > 0 && roots.every((root) => root.ended);
@@ -96,7 +96,7 @@ function marksOf({ id, row, started, ended, call }: Span): string[] {
 
 function mergeSpans(copies: Spans): Span {
   if (copies.length === 1) return copies[0];
-  const [best, ...rest] = sorted(copies, (a, b) => worth(b) - worth(a));
+  const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
   const span = fillIn({ ...best }, rest);
   if (copies.some((copy) => copy.row === 'ended')) span.row = 'ended';
   if (span.call) span.call = mergeCalls(copies.map((copy) => copy.call ?? {}));
@@ -174,7 +174,7 @@ function isAnswered({ ended, failed, call }: Span): boolean {
 
 function delegationGaps(spans: readonly Span[]): Gap[] {
   const above = ancestorsOfModelRuns(spans);
-  return concatAll(spans, (span) => {
+  return spans.flatMap((span) => {
     if (span.role === 'remote') return [gaps.at('remote_subagent', span)];
     if (!span.ended || span.hasModelRun || above.has(span.id)) return [];
     if (span.role === 'task') return [gaps.at('subagent_missing', span)];

@@ -1,7 +1,7 @@
 /** Makes a run of each trace, and of each conversation whose replies no trace accounts for. */
 import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { compareText, concatAll, connected, earliest, sorted, unique } from '../../collections.js';
+import { compareText, connected, earliest, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
@@ -40,7 +40,7 @@ export function link(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
 }
 
 function marksOf({ opening, replies, summaries, status = 'running' }: Part): string[] {
-  const marks = concatAll(replies, ({ id, inState, open, call, toolCalls }) => {
+  const marks = replies.flatMap(({ id, inState, open, call, toolCalls }) => {
     const shown = ['seen', inState && 'stored', !open && 'closed', call.counts && 'counts'];
     const details = [...(call.frames?.keys() ?? []), ...toolCalls.map((it) => it.id)];
     return [...shown.filter(Boolean), ...details].map((what) => `${id} ${what}`);
@@ -89,7 +89,7 @@ function idsOf({ id, call }: Reply): string[] {
  * joins the longer stream that opens with the same record.
  */
 function groupParts(files: readonly ScannedFile<Facts>[]): Parts[] {
-  const parts = concatAll(files, (source) =>
+  const parts = files.flatMap((source) =>
     source.facts.conversations.map((it) => ({ file: source.path, source, ...it })),
   );
   const wholes = new Map<string | undefined, Part>();
@@ -98,7 +98,7 @@ function groupParts(files: readonly ScannedFile<Facts>[]): Parts[] {
   }
   return connected(parts, (part) =>
     firstIdOf(part)
-      ? [nameOf(part), ...concatAll(part.replies, idsOf)]
+      ? [nameOf(part), ...part.replies.flatMap(idsOf)]
       : [nameOf(wholes.get(part.opening) ?? part)],
   );
 }
@@ -112,13 +112,13 @@ function nameOf(conversation: Conversation): string {
 }
 
 function mergeReplies(parts: Parts): PlacedReply[] {
-  const records = concatAll(parts, ({ replies, file }) => replies.map((it) => ({ file, ...it })));
+  const records = parts.flatMap(({ replies, file }) => replies.map((it) => ({ file, ...it })));
   return connected(records, idsOf).map((copies) => {
-    const [best, ...rest] = sorted(copies, (a, b) => worth(b) - worth(a));
+    const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
     call.counts ??= call.frames?.at(-1);
-    const toolsById = new Map(concatAll(copies, (it) => it.toolCalls).map((it) => [it.id, it]));
+    const toolsById = new Map(copies.flatMap((it) => it.toolCalls).map((it) => [it.id, it]));
     const toolCalls = [...toolsById.values()];
     if (toolCalls.length > 0) call.tools = toolCalls.map((it) => it.name);
     const settled = {
@@ -206,7 +206,7 @@ function unreadable(parts: Parts): Gap[] {
 
 function delegationGaps(replies: PlacedReply[]): Gap[] {
   const asking = (delegation: string): PlacedReply[] =>
-    concatAll(replies, (reply) =>
+    replies.flatMap((reply) =>
       reply.toolCalls.filter((it) => delegationOf(it.name) === delegation).map(() => reply),
     );
   const found = unique(asking('remote')).map((reply) => gaps.at('remote_subagent', reply));

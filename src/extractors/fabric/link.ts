@@ -1,15 +1,26 @@
+/** Makes one run of each invocation, however many results, journals and records show it. */
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
-import type { Place } from '../../accounting/gaps.js';
-import { compareText, unique } from '../../collections.js';
+import type { Interval, Place } from '../../accounting/gaps.js';
+import { compareText, earliest, groupBy, unique } from '../../collections.js';
+import { settleCopies } from '../copies.js';
+import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
-import { overruledJournals, staleCopies } from './damage.js';
 import { fabricGaps } from './gaps.js';
-import { invocationsIn, type FabricFile, type Invocation, type Placed } from './invocations.js';
 import { legacyUsage, type RunUsage } from './legacy-usage.js';
-import type { StatedUsage } from './sighting.js';
+import { STAGES, type Account, type FabricFacts, type StatedUsage } from './scan.js';
 
-export const HARNESS = 'fabric';
+type FabricFile = ScannedFile<FabricFacts>;
+type Placed = Account & Place & { source: FabricFile };
+
+interface Invocation {
+  id: string;
+  startedAt: number | undefined;
+  span: Interval | undefined;
+  accounts: Placed[];
+  /** The accounts that overrule all others. They should agree. */
+  decisive: [Placed, ...Placed[]];
+}
 
 /** The harnesses that Fabric has an adapter for. */
 const HARNESSES = ['claude-code', 'codex', 'deepagents', 'hermes'];
@@ -20,35 +31,83 @@ const MIN_ID_LENGTH = 16;
 let accounted: typeof import('./accounted-usage.js') | undefined;
 
 export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]> {
-  const stale = staleCopies(files);
+  const invocations = invocationsIn(files);
+  if (invocations.some(({ decisive }) => decisive.some((it) => isAccounted(it.stated)))) {
+    accounted ??= await import('./accounted-usage.js');
+  }
   const previous = new Map<string | undefined, StatedUsage>();
-  const runs: RunEvidence[] = [];
-  for (const invocation of invocationsIn(files)) {
-    const [{ runtimeId, stated }] = invocation.decisive;
-    const usage = await agreedUsage(invocation, previous.get(runtimeId));
+  return invocations.map((invocation) => {
+    const { id, startedAt, span, accounts, decisive } = invocation;
+    const [{ runtimeId, stated, outcome, sessionId, adapter = '' }] = decisive;
+    const usage = agreedUsage(invocation, previous.get(runtimeId));
     if (stated?.sessionOutput != null) previous.set(runtimeId, stated);
     const gap = usage.gaps.find((it) => fabricGaps.is('legacy_shortfall', it));
-    const counter = gap && { output: stated?.sessionOutput ?? 0, gap };
-    const files = filesOf(invocation, stale);
-    runs.push(
-      Object.assign(describe(invocation), files, usage, relationsOf(invocation), { counter }),
-    );
-  }
-  return runs;
+    return {
+      id,
+      harness: 'fabric',
+      outcome: decisive.every((it) => it.outcome === outcome) ? outcome : 'unknown',
+      startedAt,
+      span,
+      source: 'summary',
+      aliases: aliasesOf(accounts),
+      // A result that names its session can be no other session's work.
+      mayRepeat: sessionId
+        ? []
+        : HARNESSES.filter((it) => adapter.includes(it.replace('-code', ''))),
+      counter: gap && { output: stated?.sessionOutput ?? 0, gap },
+      labels: labelsOf(accounts),
+      ...filesOf(invocation),
+      ...usage,
+    };
+  });
 }
 
-function describe(
-  invocation: Invocation,
-): Pick<RunEvidence, 'id' | 'harness' | 'outcome' | 'startedAt' | 'labels'> {
-  const { id, startedAt, sightings, decisive } = invocation;
-  const outcomes = unique(decisive.map((it) => it.outcome));
+/** In the order of their start. */
+function invocationsIn(files: readonly FabricFile[]): Invocation[] {
+  const all = files.flatMap((source) =>
+    source.facts.accounts.map((account) => Object.assign(account, { file: source.path, source })),
+  );
+  // An early copy of a journal has no run ids yet; a later copy supplies them.
+  const named = all.filter((it) => it.recordingId && runIdOf(it));
+  const recordings = new Map(named.map((it) => [it.recordingId, runIdOf(it)]));
+  const idOf = (it: Placed): string =>
+    runIdOf(it) ?? recordings.get(it.recordingId) ?? it.recordingId ?? 'unnamed';
+  return [...groupBy(all, idOf)]
+    .map(([id, accounts]) => {
+      const best = accounts.reduce((most, it) => Math.max(most, standing(it)), 0);
+      const decisive = accounts.filter((it) => standing(it) === best) as Invocation['decisive'];
+      const from = timeInId(id) ?? earliest(accounts.map((it) => it.startedAt));
+      const until = decisive[0].endedAt;
+      const span = from === undefined || until === undefined ? undefined : { from, until };
+      return { id, startedAt: from, span, accounts, decisive };
+    })
+    .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
+}
+
+function runIdOf({ runtimeId, invocationId }: Account): string | undefined {
+  return runtimeId && invocationId && `${runtimeId}/${invocationId}`;
+}
+
+/** A result's events are all stamped when it is put together, but its id holds the start. */
+function timeInId(id: string): number | undefined {
+  const millis = /\/invocation-(\d{13})-/.exec(id)?.[1];
+  return millis === undefined ? undefined : Number(millis);
+}
+
+/** An unbroken account with usage ranks highest. Otherwise the later stage does, then the unbroken one. */
+function standing({ stage, stated, brokenAt }: Account): number {
+  const rank = 2 * STAGES.indexOf(stage);
+  if (brokenAt !== undefined) return rank;
+  return rank + (stated ? 2 * STAGES.length : 1);
+}
+
+function labelsOf(accounts: readonly Account[]): RunEvidence['labels'] {
   const labels: RunEvidence['labels'] = {};
   for (const label of ['agent', 'adapter'] as const) {
-    const [name] = sightings.flatMap((it) => it[label] ?? []).sort(compareText);
+    const [name] = accounts.map((it) => it[label]).sort();
     if (name !== undefined) labels[label] = name;
   }
-  const outcome = outcomes.length === 1 ? decisive[0].outcome : 'unknown';
-  return { id, harness: HARNESS, outcome, startedAt, labels };
+  return labels;
 }
 
 /**
@@ -56,68 +115,69 @@ function describe(
  * Hermes home are named after the runtime, the Deep Agents database after its hash, and the logs of
  * Claude Code and Codex after the session.
  */
-function relationsOf({
-  startedAt,
-  sightings,
-  decisive: [result],
-}: Invocation): Pick<RunEvidence, 'source' | 'aliases' | 'span' | 'mayRepeat'> {
-  const longEnough = (ids: (string | undefined)[]): string[] =>
-    unique(ids.flatMap((id) => (id !== undefined && id.length >= MIN_ID_LENGTH ? id : [])));
-  const runtimes = longEnough(sightings.map((it) => it.runtimeId));
-  const sessions = longEnough(sightings.map((it) => it.sessionId));
+function aliasesOf(accounts: readonly Account[]): string[] {
+  const idsUnder = (key: 'runtimeId' | 'sessionId'): string[] =>
+    unique(accounts.map((it) => it[key] ?? '').filter((id) => id.length >= MIN_ID_LENGTH));
+  const [runtimes, sessions] = [idsUnder('runtimeId'), idsUnder('sessionId')];
   const hashes = runtimes.map((id) => createHash('sha256').update(id).digest('hex'));
-  const { endedAt: until, adapter = '', sessionId } = result;
-  return {
-    source: 'summary',
-    aliases: [
-      ...runtimes.map((id) => `runtime:${id}`),
-      ...sessions.map((id) => `session:${id}`),
-      ...[...runtimes, ...hashes, ...sessions].map((word) => `path:${word}`),
-    ],
-    span: startedAt === undefined || until === undefined ? undefined : { from: startedAt, until },
-    // A result that names its session can be no other session's work.
-    mayRepeat: sessionId ? [] : HARNESSES.filter((it) => adapter.includes(it.replace('-code', ''))),
-  };
+  return [
+    ...runtimes.map((id) => `runtime:${id}`),
+    ...sessions.map((id) => `session:${id}`),
+    ...[...runtimes, ...hashes, ...sessions].map((word) => `path:${word}`),
+  ];
 }
 
-function filesOf(
-  invocation: Invocation,
-  stale: ReadonlySet<FabricFile>,
-): Pick<RunEvidence, 'files' | 'copies'> {
-  const sources = unique(invocation.sightings.map((it) => it.source));
-  const overruled = new Set(overruledJournals(invocation));
-  const isCopy = (file: FabricFile): boolean => stale.has(file) || overruled.has(file);
-  return {
-    files: sources.filter((file) => !isCopy(file)).map((file) => file.path),
-    copies: sources.filter(isCopy).map((file) => file.path),
-  };
+function filesOf({ accounts, decisive }: Invocation): Pick<RunEvidence, 'files' | 'copies'> {
+  // A torn line inside a journal was about this invocation, so an intact result makes up for it.
+  const hasResult = decisive.some((it) => it.stage === 'result' && it.source.damage.length === 0);
+  const isOverruled = ({ source: { facts, damage } }: Placed): boolean =>
+    hasResult &&
+    facts.isLoneRecording &&
+    damage.length > 0 &&
+    damage.every((it) => it.code === 'torn_line');
+  // A torn line in a list of results may be another invocation. So a file counts as a copy only of
+  // one in the same form, and a list only of one that has this result on the same line.
+  const { files, copies } = settleCopies(
+    accounts.filter((it) => !isOverruled(it)),
+    ({ source, form, stage, line }) => ({
+      file: source,
+      marks: STAGES.slice(0, STAGES.indexOf(stage) + 1).map(
+        (it) => `${form === 'result' ? line : form} ${it}`,
+      ),
+    }),
+  );
+  return { files, copies: copies.concat(accounts.filter(isOverruled).map((it) => it.file)) };
 }
 
-async function agreedUsage({ decisive }: Invocation, before?: StatedUsage): Promise<RunUsage> {
+function agreedUsage({ decisive, span }: Invocation, before?: StatedUsage): RunUsage {
   const [first, ...others] = decisive;
-  const usage = await usageOf(first, before);
-  for (const other of others) {
-    if (fingerprint(await usageOf(other, before)) === fingerprint(usage)) continue;
-    const gaps = [first, other].map((it) => fabricGaps.at('results_disagree', it));
-    return { entries: [], gaps };
+  const usage = usageOf(first, span, before);
+  const other = others.find((it) => fingerprint(usageOf(it, span, before)) !== fingerprint(usage));
+  if (other)
+    return { entries: [], gaps: [first, other].map((it) => fabricGaps.at('results_disagree', it)) };
+  if (first.brokenAt !== undefined) {
+    usage.gaps.push(fabricGaps.at('journal_broken', { file: first.file, line: first.brokenAt }));
   }
-  if (first.brokenAt === undefined) return usage;
-  const broken = fabricGaps.at('journal_broken', { file: first.file, line: first.brokenAt });
-  return { ...usage, gaps: [...usage.gaps, broken] };
+  return usage;
 }
 
-async function usageOf(sighting: Placed, before: StatedUsage | undefined): Promise<RunUsage> {
-  const { stage, stated, file, line } = sighting;
+function usageOf(
+  { stage, stated, file, line }: Placed,
+  span?: Interval,
+  before?: StatedUsage,
+): RunUsage {
   const place: Place = { file, line };
   if (!stated) {
     const code = stage === 'open' ? 'run_unfinished' : 'no_usage';
     return { entries: [], gaps: [fabricGaps.at(code, place)] };
   }
-  const isAccounted =
-    stated.markedInvalid || (stated.modelUsage ?? stated.accounting) !== undefined;
-  if (!isAccounted) return legacyUsage(stated, place, before);
-  accounted ??= await import('./accounted-usage.js');
-  return accounted.accountedUsage(stated, place);
+  return accounted && isAccounted(stated)
+    ? accounted.accountedUsage(stated, place)
+    : legacyUsage(stated, place, span, before);
+}
+
+function isAccounted(stated: StatedUsage | undefined): boolean {
+  return Boolean(stated?.markedInvalid) || (stated?.modelUsage ?? stated?.accounting) !== undefined;
 }
 
 /** What a usage says, apart from where it lies and how its keys were ordered. */
