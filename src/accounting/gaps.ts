@@ -28,6 +28,8 @@ interface Description extends Extent {
   reason: GapReason;
   /** What the gap nulls, unless its finder says otherwise. The default is everything. */
   measures?: MeasureSet;
+  /** For a narrow screen, in place of a long summary. At most 35 characters fit in 80 columns. */
+  title?: string;
   /** One plain sentence on what happened. */
   summary: string;
   /** The next step: the file to add, the code to assume, or how to record next time. */

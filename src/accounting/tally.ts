@@ -33,6 +33,7 @@ export const sumGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'unreported',
     measures: ONLY.estimated_cost,
+    title: 'Runs are on different price lists',
     summary: 'Runs were priced on different price lists, so their estimates are not added.',
     remedy: 'Audit the raw traces again, or use the release and --prices that made the report.',
   },

@@ -26,6 +26,7 @@ export const splitGaps = defineGaps({
     kind: 'blind_spot',
     hides: 'nothing',
     doubts: 'everything',
+    title: 'A run states no start time',
     summary: 'A run states no time, so it may lie outside the dates asked for.',
     remedy: 'Leave it out with --exclude, or count it in with --assume start_unknown.',
   },
@@ -34,6 +35,7 @@ export const splitGaps = defineGaps({
     kind: 'blind_spot',
     hides: 'nothing',
     doubts: 'everything',
+    title: 'An old report has no end times',
     summary:
       'A saved report does not say when a run ended, so its calls could be of any later date.',
     remedy: 'Audit the raw traces, or count each run at its start with --assume end_unknown.',
@@ -43,6 +45,7 @@ export const splitGaps = defineGaps({
     kind: 'loss',
     hides: 'nothing',
     doubts: 'everything',
+    title: 'A sum spans dates or groups',
     summary: 'Some calls are known only as a sum, which reaches across dates or groups.',
     remedy: 'Ask for a longer period, or record each call with `fabric-usage meter`.',
   },

@@ -42,6 +42,8 @@ export interface Surroundings {
 export interface Extractor<Facts = unknown, Line = unknown, List = unknown> {
   /** The value for `--harness`. */
   name: string;
+  /** What people call it, where that is not `name`. */
+  title?: string;
   gaps: GapTable;
   /** True if a command writes this format and can write it again, so `--output` may replace it. */
   isOwnOutput?: boolean;

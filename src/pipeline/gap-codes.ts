@@ -11,7 +11,7 @@ import { extractors } from '../extractors/index.js';
 import { pricingGaps } from '../pricing/gaps.js';
 import { unifyGaps } from '../unify/gaps.js';
 
-export interface GapCode extends Omit<GapDefinition, 'measures' | keyof Extent> {
+export interface GapCode extends Omit<GapDefinition, 'measures' | 'title' | keyof Extent> {
   code: string;
   /** What it can hide, in a sentence. Absent if it nulls no total. */
   hides?: string;
@@ -52,6 +52,10 @@ const definitions = new Map(tables.flatMap(([, table]) => Object.entries(table.d
 
 export function definitionOf(code: string): GapDefinition | undefined {
   return definitions.get(code);
+}
+
+export function harnessName(harness: string): string {
+  return extractors.find(({ name }) => name === harness)?.title ?? harness;
 }
 
 export function explainCode(code: string): GapCode {

@@ -6,8 +6,13 @@ import {
 } from '../accounting/gaps.js';
 import { ONLY } from '../accounting/measures.js';
 
-function unpriced(reason: GapReason, summary: string, remedy: string): GapDefinition {
-  return { reason, kind: 'unreported', measures: ONLY.estimated_cost, summary, remedy };
+function unpriced(
+  reason: GapReason,
+  title: string,
+  summary: string,
+  remedy: string,
+): GapDefinition {
+  return { reason, kind: 'unreported', measures: ONLY.estimated_cost, title, summary, remedy };
 }
 
 const FILL_IN =
@@ -17,26 +22,31 @@ const FILL_IN =
 export const pricingGaps = defineGaps({
   model_not_in_catalog: unpriced(
     'missing_usage',
+    'A model has no known price',
     'No price is known for a model.',
     `${FILL_IN} For a new model, --prices also takes the latest data.json of genai-prices.`,
   ),
   rate_not_listed: unpriced(
     'missing_usage',
+    "A call's rate is not listed",
     "A model's price has no rate for a call's tier, region or length, or for something that it used.",
     FILL_IN,
   ),
   price_ambiguous: unpriced(
     'scope_unverified',
+    'Several prices could apply',
     'Several prices could apply, and the trace does not show which one did.',
     'Record each call with `fabric-usage meter`, or give one flat rate with --prices.',
   ),
   pricing_cache_unreported: unpriced(
     'missing_usage',
+    'The price needs a cache count',
     'A cache count or the lifetime of cache writes is not stated, and the price depends on it.',
     'Record with `fabric-usage meter`, or give rates that do not depend on it with --prices.',
   ),
   pricing_usage_incomplete: unpriced(
     'missing_usage',
+    'The price needs a missing count',
     'A call cannot be priced, because its model or one of its counts is absent or impossible.',
     'See the other findings of its run, or look the call up with `fabric-usage calls`.',
   ),

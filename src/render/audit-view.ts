@@ -6,16 +6,9 @@ import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
+import { definitionOf, harnessName } from '../pipeline/gap-codes.js';
 import { notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
-import { gapTitle } from './gap-titles.js';
-import {
-  commandOn,
-  dateIn,
-  disagreementLine,
-  harnessName,
-  priceLines,
-  skippedLine,
-} from './source-words.js';
+import { commandOn, dateIn, disagreementLine, priceLines, skippedLine } from './source-words.js';
 import {
   dearestLines,
   doubtOf,
@@ -286,4 +279,9 @@ function nextSteps({ costliest: [first], runs, gaps }: Digest, paths: readonly s
   }
   const steps = [`Costliest runs: ${commandOn(paths, 'runs')}.`, `The first: ${show}.`];
   return paths.length === 0 ? notes(steps.join(' ')) : notes(...steps);
+}
+
+function gapTitle({ code, summary }: GapSummary): Row['label'] {
+  const full = summary.replace(/\.$/, '');
+  return { full, short: definitionOf(code)?.title ?? full };
 }

@@ -4,6 +4,7 @@ import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows } from '../analysis/models.js';
 import type { Part, RunDetail, RunGap } from '../analysis/run-detail.js';
 import { spendingOf, type Spending } from '../analysis/spending.js';
+import { harnessName } from '../pipeline/gap-codes.js';
 import { causeSizer, largestCausesFirst } from './audit-view.js';
 import {
   notes,
@@ -17,14 +18,7 @@ import {
   type View,
 } from './blocks.js';
 import { stateWord } from './runs-view.js';
-import {
-  clockIn,
-  disagreementLine,
-  fileName,
-  harnessName,
-  priceLines,
-  skippedLine,
-} from './source-words.js';
+import { clockIn, disagreementLine, fileName, priceLines, skippedLine } from './source-words.js';
 import {
   callsCell,
   costCell,

@@ -7,21 +7,6 @@ import { caveatsOf, counted, digits, dollars, firstNames, priceListNames } from 
 const LONGEST_PATHS = 30;
 const MAX_SKIPPED = 10;
 
-const HARNESS_NAMES = new Map([
-  ['claude-code', 'Claude Code'],
-  ['codex', 'Codex'],
-  ['hermes', 'Hermes'],
-  ['deepagents', 'Deep Agents'],
-  ['harbor', 'Harbor'],
-  ['gemini', 'Gemini CLI'],
-  ['copilot', 'Copilot CLI'],
-  ['opencode', 'OpenCode'],
-]);
-
-export function harnessName(harness: string): string {
-  return HARNESS_NAMES.get(harness) ?? harness;
-}
-
 /** Returns what writes an ISO time as `2027-01-31 14:05`, in the report's zone. */
 export function clockIn(timeZone: string | undefined): (time: string) => string {
   const calendar = new Calendar(timeZone);

@@ -5,12 +5,11 @@ import { describe, expect, test } from 'vitest';
 import { digestOf, pageDigestOf } from '../../src/analysis/digest.js';
 import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
-import { gapCodes } from '../../src/index.js';
+import { definitionOf, gapCodes } from '../../src/pipeline/gap-codes.js';
 import { readAudit } from '../../src/pipeline/runs.js';
 import { auditPage } from '../../src/render/audit-page.js';
 import { auditText } from '../../src/render/audit-view.js';
 import { auditCsv } from '../../src/render/csv.js';
-import { GAP_TITLES } from '../../src/render/gap-titles.js';
 import { htmlPage } from '../../src/render/html.js';
 import { runsView } from '../../src/render/runs-view.js';
 import { showView } from '../../src/render/show-view.js';
@@ -173,9 +172,8 @@ test('a floor is rounded down, and an allowance up', () => {
   ]);
 });
 
-test('each short title is that of a real code, and fits beside the commonest codes', () => {
-  const codes = new Set(gapCodes.map(({ code }) => code));
-  expect(
-    Object.entries(GAP_TITLES).filter(([code, title]) => !codes.has(code) || title.length > 35),
-  ).toEqual([]);
+test('each short title fits beside the commonest codes', () => {
+  const titles = gapCodes.flatMap(({ code }) => definitionOf(code)?.title ?? []);
+  expect(titles.length).toBeGreaterThan(50);
+  expect(titles.filter((title) => title.length > 35)).toEqual([]);
 });

@@ -7,6 +7,7 @@ export const atifGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     hides: 'anything',
+    title: 'A trajectory may lack calls',
     summary: 'A trajectory never says that its run ended or that every call is in it.',
     remedy: "Add the agent's own logs, or pass --assume atif_scope.",
   },

@@ -28,6 +28,7 @@ import { ClaudeScanner, type ClaudeFacts } from './scan.js';
 
 export const claudeCode: Extractor<ClaudeFacts, Line> = {
   name: 'claude-code',
+  title: 'Claude Code',
   gaps: claudeGaps,
   fields: line,
   recognises: (record) => isClaudeRecord(record) || streamTypeOf(record) !== undefined,

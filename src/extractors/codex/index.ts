@@ -23,6 +23,7 @@ import { CodexScanner, type CodexFacts } from './scan.js';
 
 export const codex: Extractor<CodexFacts, Line> = {
   name: 'codex',
+  title: 'Codex',
   gaps: codexGaps,
   fields: line,
   recognises: isCodexRecord,

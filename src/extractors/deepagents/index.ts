@@ -21,6 +21,7 @@ import { scanner, type Facts } from './scan.js';
 
 export const deepAgents: Extractor<Facts, Line, readonly Value[]> = {
   name: 'deepagents',
+  title: 'Deep Agents',
   gaps,
   fields: line,
   recognises: (record) => formOf(record) !== undefined,

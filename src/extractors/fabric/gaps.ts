@@ -31,6 +31,7 @@ export const fabricGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     hides: 'anything',
+    title: 'Counts can omit side calls',
     summary: "A Fabric result has the harness's own counts, which can leave out side calls.",
     remedy:
       "Add the run's artifacts folder, accept the counts with --assume fabric_legacy_usage, or record with `fabric-usage meter`.",

@@ -14,6 +14,7 @@ import { kindOfDocument, scanner, type HarborFacts } from './scan.js';
 
 export const harbor: Extractor<HarborFacts, Document> = {
   name: 'harbor',
+  title: 'Harbor',
   gaps: harborGaps,
   fields: document,
   recognises: (record) => kindOfDocument(record) !== undefined,

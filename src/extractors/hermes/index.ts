@@ -21,6 +21,7 @@ import { HermesScanner, type HermesFacts } from './scan.js';
 
 export const hermes: Extractor<HermesFacts, Line> = {
   name: 'hermes',
+  title: 'Hermes',
   gaps: hermesGaps,
   fields: line,
   recognises: (record) => formOf(record) !== undefined,

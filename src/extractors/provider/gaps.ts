@@ -6,6 +6,7 @@ export const providerGaps = defineGaps({
     reason: 'scope_unverified',
     kind: 'blind_spot',
     hides: 'occasional_calls',
+    title: 'A log of replies may lack some',
     summary: 'A log of responses has no start, no end and no trace of unanswered requests.',
     remedy: 'If it holds every response, pass --assume provider_log_scope.',
   },
