@@ -1,10 +1,12 @@
 /** Files that are made from the code. `npx vitest run generated --update` writes them anew. */
 import { Ajv2020 } from 'ajv/dist/2020.js';
+import { Command, type Option } from 'commander';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { reportSchema } from '../src/analysis/report-schema.js';
 import { configSchema } from '../src/cli/config.js';
 import { createProgram } from '../src/cli/main.js';
+import { addInputOptions } from '../src/cli/options.js';
 import { groupBy } from '../src/collections.js';
 import { archiveSchema } from '../src/extractors/archive/schema.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
@@ -12,6 +14,7 @@ import { extractors } from '../src/extractors/index.js';
 import { audit, gapCodes } from '../src/index.js';
 import { KIND_MEANINGS, KIND_NAMES } from '../src/render/words.js';
 import { fixture } from './support/fixtures.js';
+import { schemaTables } from './support/schema-tables.js';
 
 // As input, so that a schema allows the keys that a later release may add.
 const jsonSchemaOf = (schema: z.ZodType) => z.toJSONSchema(schema, { io: 'input' });
@@ -32,20 +35,48 @@ test('schemas/config.schema.json is in step with the options', async () => {
 
 test('docs/reference/commands.md is in step with the help', async () => {
   const program = createProgram();
-  const sections = [program, ...program.commands].map((command) => {
+  const shared = addInputOptions(new Command());
+  const isShared = ({ flags }: Option) =>
+    shared.options.some((it) => it.flags === flags) ||
+    /--(?:output|config|no-config)\b/.test(flags);
+  const helpOf = (command: Command, shows: (option: Option) => boolean) => {
     let help = '';
     const output = { writeOut: (text: string) => (help += text), getOutHelpWidth: () => 100 };
-    command.configureOutput(output).outputHelp();
-    return `## ${command.name()}\n\n\`\`\`text\n${help}\`\`\`\n`;
-  });
+    const visibleOptions = () => command.options.filter(shows);
+    command.configureOutput(output).configureHelp({ ...command.configureHelp(), visibleOptions });
+    command.outputHelp();
+    return help;
+  };
+  const block = (text: string) => `\`\`\`text\n${text}\`\`\`\n`;
+  const readers = program.commands.filter(({ options }) =>
+    options.some((it) => it.long === '--since'),
+  );
   const page = [
     "<!-- Written by test/generated.test.ts from the commands' help in src/cli/. -->\n",
     '# Commands\n',
-    '`fabric-usage COMMAND --help` prints the same text. [Output and configuration](json.md) describes',
-    'what each command writes, and `fabric-usage.json`.\n',
-    ...sections,
+    'This is what `--help` prints. [Options and configuration](options.md) explains the shared options.\n',
+    block(helpOf(program, () => true)),
+    '## Shared options\n',
+    `These belong to ${readers.map((it) => `\`${it.name()}\``).join(', ')}.\n`,
+    block(/Options:\n(.*?\n)\n/s.exec(helpOf(readers[0], isShared))![1]),
+    ...program.commands.flatMap((command) => [
+      `## ${command.name()}\n`,
+      block(helpOf(command, (option) => !readers.includes(command) || !isShared(option))),
+    ]),
   ];
   await expect(page.join('\n')).toMatchFileSnapshot('../docs/reference/commands.md');
+});
+
+test('docs/reference/report.md is in step with the schema', async () => {
+  const page = [
+    '<!-- Written by test/generated.test.ts from the descriptions in src/analysis/report-schema.ts. -->\n',
+    '# The report\n',
+    'These are the keys of `audit --json`, as in [`report.schema.json`](../../schemas/report.schema.json).',
+    "A key with `?` can be absent. Each `model_usage` also fits NeMo Fabric's schema.",
+    '[JSON and CSV](json.md) has the other commands, and says what is stable.\n',
+    schemaTables('Report', jsonSchemaOf(reportSchema)),
+  ];
+  await expect(page.join('\n')).toMatchFileSnapshot('../docs/reference/report.md');
 });
 
 test('a report of every format fits the JSON Schema', async () => {

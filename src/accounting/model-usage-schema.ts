@@ -25,16 +25,20 @@ export const dimension = z.enum([
   'estimated_cost',
 ]);
 
+export const gapKeys = {
+  reason: z.enum(GAP_REASONS).describe("Its cause, in NeMo Fabric's terms."),
+  code: z.string().max(64).describe('Its name, which `fabric-usage explain` takes.'),
+  kind: z.enum(GAP_KINDS).describe('Only a blind spot can be assumed.'),
+};
+
 const gap = z
   .object({
-    dimensions: z.array(dimension),
+    dimensions: z.array(dimension).describe('The figures that it nulls.'),
     extras: z
       .array(z.enum(['reasoning_tokens', 'requests']))
       .optional()
       .describe("The figures that it also nulls, and that NeMo Fabric's dimensions lack."),
-    reason: z.enum(GAP_REASONS),
-    code: z.string().max(64),
-    kind: z.enum(GAP_KINDS),
+    ...gapKeys,
   })
   .meta({ id: 'Gap', description: 'Why the named figures are null.' });
 
@@ -55,7 +59,7 @@ const bounds = z
       .optional()
       .describe('Where the allowance is null: how many runs have a gap that cannot be sized.'),
   })
-  .meta({ id: 'Bounds' });
+  .meta({ id: 'Bounds', description: 'How large a null figure is.' });
 
 const range = z
   .object({
@@ -83,19 +87,31 @@ const costByClass = z
       'What the observed estimate was spent on. A model that is all of it does not repeat it.',
   });
 
-const amount = z.object({ amount_nano_usd: count, observed_nano_usd: count });
-const cost = { reported: amount, estimated: amount, by_class_nano_usd: costByClass.optional() };
+const amount = z
+  .object({
+    amount_nano_usd: count.describe('Exact, or null.'),
+    observed_nano_usd: count.describe('What was seen.'),
+  })
+  .meta({ id: 'Amount', description: 'A cost, in billionths of a dollar.' });
+
+const cost = {
+  reported: amount.describe(
+    'What the provider said that it charged. Known only if every call states a cost in USD.',
+  ),
+  estimated: amount.describe('The calls at list prices.'),
+  by_class_nano_usd: costByClass.optional(),
+};
 
 const figures = {
   ...counts,
-  observed: z.object(counts).describe('What was seen. It is not a bound.'),
+  observed: z.object(counts).describe('What was seen of each count above. It is not a bound.'),
   itemised_calls: z
     .int()
     .min(1)
     .optional()
     .describe('Where a summary stands for an unknown number of calls: how many others were seen.'),
   range: range.optional(),
-  gaps: z.array(gap),
+  gaps: z.array(gap).describe('Why figures are null.'),
   extra_gaps: z.array(gap).optional().describe('The gaps that name extras and no dimension.'),
 };
 
@@ -109,29 +125,34 @@ const perModelUsage = z.object({
 export const modelUsageSchema = z
   .object({
     ...figures,
-    models: z.array(perModelUsage).optional(),
+    models: z
+      .array(perModelUsage)
+      .optional()
+      .describe("Each model's share: its `model` and `provider`, with the keys above and `cost`."),
     models_exhaustive: z.boolean().describe('False if some work could be that of any model.'),
     any_model_gaps: z
       .array(gap)
       .optional()
       .describe('The gaps that could belong to any model, listed or not.'),
-    cost: z.object({
-      ...cost,
-      price_list: z
-        .string()
-        .optional()
-        .describe('What the estimate was priced on. Estimates on different lists do not add up.'),
-      reported_other_currencies: z
-        .record(z.string(), z.number())
-        .optional()
-        .describe(
-          'The costs that providers stated in other currencies than USD, as far as seen. They are added to nothing else.',
-        ),
-      harness_estimates: z
-        .record(z.string(), z.number())
-        .optional()
-        .describe("The traces' own cost figures, by currency. They are added to nothing else."),
-    }),
+    cost: z
+      .object({
+        ...cost,
+        price_list: z
+          .string()
+          .optional()
+          .describe('What the estimate was priced on. Estimates on different lists do not add up.'),
+        reported_other_currencies: z
+          .record(z.string(), z.number())
+          .optional()
+          .describe(
+            'The costs that providers stated in other currencies than USD, as far as seen. They are added to nothing else.',
+          ),
+        harness_estimates: z
+          .record(z.string(), z.number())
+          .optional()
+          .describe("The traces' own cost figures, by currency. They are added to nothing else."),
+      })
+      .describe('The kinds of cost are never added to each other, and none fills in for another.'),
   })
   .meta({ id: 'ModelUsage', description: 'Each figure is exactly right, or null with a gap.' });
 
