@@ -14,9 +14,12 @@ const SEED = Number(process.env.BENCH_SEED ?? 1);
 const CCUSAGE = `@ccusage/ccusage-${process.platform}-${process.arch}`;
 const LIBRARY = new URL('../dist/index.js', import.meta.url).href;
 
+const CLAUDE = { session: claudeSession, command: 'claude', variable: 'CLAUDE_CONFIG_DIR' };
+const CODEX = { session: codexSession, command: 'codex', variable: 'CODEX_HOME' };
 const NATIVE = [
-  { name: 'Claude Code', session: claudeSession, command: 'claude', variable: 'CLAUDE_CONFIG_DIR' },
-  { name: 'Codex', session: codexSession, command: 'codex', variable: 'CODEX_HOME' },
+  { name: 'Claude Code, 1 GiB', tree: 'claude', bytes: GIB, ...CLAUDE },
+  { name: 'Codex, 1 GiB', tree: 'codex', bytes: GIB, ...CODEX },
+  { name: 'Claude Code, 100 MiB', tree: 'claude-small', bytes: 100 * 2 ** 20, ...CLAUDE },
 ];
 const OTHER_FORMATS = {
   'Claude Code streams': 'claude-code/background-stream',
@@ -44,8 +47,8 @@ for (const part of process.argv.length > 2
 
 function native() {
   const program = installCcusage();
-  for (const { name, session, command, variable } of NATIVE) {
-    const { folder, files, calls } = checkedTree(command, session, { bytes: GIB });
+  for (const { name, tree, bytes, session, command, variable } of NATIVE) {
+    const { folder, files, calls } = checkedTree(tree, session, { bytes });
     const theirs = {
       program,
       args: [command, 'daily', '--json', '--offline'],

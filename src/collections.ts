@@ -24,29 +24,8 @@ export function groupBy<Item, Key>(
   return groups;
 }
 
-/** As `flatMap`, which V8 runs ten times slower. */
-export function concatAll<Item, Part>(
-  items: Iterable<Item>,
-  partsOf: (item: Item) => readonly Part[],
-): Part[] {
-  const all: Part[] = [];
-  for (const item of items) for (const part of partsOf(item)) all.push(part);
-  return all;
-}
-
-/** Sorts in place. Most lists are short and in order, and V8's `sort` is slow to start. */
-export function sorted<List extends unknown[]>(
-  items: List,
-  compare: (a: List[number], b: List[number]) => number,
-): List {
-  for (let at = 1; at < items.length; at++) {
-    if (compare(items[at - 1], items[at]) > 0) return items.sort(compare);
-  }
-  return items;
-}
-
 export function unique<Item>(items: readonly Item[]): Item[] {
-  return items.length < 2 ? items.slice() : [...new Set(items)];
+  return [...new Set(items)];
 }
 
 /** Orders text the same way in every locale, so that the same input gives the same bytes. */
@@ -55,7 +34,7 @@ export function compareText(a: string, b: string): number {
 }
 
 export function sortedUnique(texts: readonly string[]): string[] {
-  return sorted(unique(texts), compareText);
+  return unique(texts).sort(compareText);
 }
 
 export function earliest(times: Iterable<number | undefined>): number | undefined {

@@ -34,15 +34,8 @@ export function mapCounts(countOf: (field: CountField) => Count): Counts {
   };
 }
 
-/** `mapCounts` for two, with the names written out because this runs for every call. */
 function zipCounts(a: Counts, b: Counts, join: (a: Count, b: Count) => Count): Counts {
-  return {
-    input_tokens: join(a.input_tokens, b.input_tokens),
-    cached_input_tokens: join(a.cached_input_tokens, b.cached_input_tokens),
-    cache_write_input_tokens: join(a.cache_write_input_tokens, b.cache_write_input_tokens),
-    output_tokens: join(a.output_tokens, b.output_tokens),
-    reasoning_tokens: join(a.reasoning_tokens, b.reasoning_tokens),
-  };
+  return mapCounts((field) => join(a[field], b[field]));
 }
 
 /** Unknown unless both are known. */

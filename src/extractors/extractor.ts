@@ -6,7 +6,7 @@ import type { JsonObject } from '../json.js';
 import type { MeterSetup } from './meter-setup.js';
 
 /** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
-export interface Scanner<Facts, Line = JsonObject, List = readonly unknown[]> {
+export interface Scanner<Facts, Line, List = unknown> {
   /** The record is only lent: keep its values, never the record or an object inside it. */
   read(record: Line, line: number): void;
   /** Takes the arrays that `recognisesList` claims. */

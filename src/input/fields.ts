@@ -30,7 +30,7 @@
  * long text in a constant, and do not spread a view or pass it to `JSON.stringify`.
  */
 import { getOrCreate } from '../collections.js';
-import { asArray, asNumber, asString, asTime, isObject, type JsonObject } from '../json.js';
+import { asArray, asNumber, asString, asTime, isObject } from '../json.js';
 import * as cells from './kernel.js';
 import { kernel, type Kind } from './kernel.js';
 
@@ -168,9 +168,6 @@ export const kind = single(cells.kindIn, kindOfParsed);
 
 /** What `JSON.parse` gives, on each use. It is for a small or rare subtree. */
 export const whole = single(cells.wholeIn, (parsed) => parsed);
-
-/** The `fields` of a format whose records are documents, with little text and much structure. */
-export const wholeRecord = whole as Field<JsonObject>;
 
 /** A value whose shape depends on the rest of its record, or that nests to any depth. */
 export const unread: Field<Unread> = single<Unread>(

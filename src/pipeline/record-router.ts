@@ -8,7 +8,7 @@ import { asObject } from '../json.js';
 const PATIENCE = 1000;
 const MAX_DAMAGED_LINES = 10;
 
-type AnyScanner = Scanner<unknown, unknown, unknown>;
+type AnyScanner = Scanner<unknown, unknown>;
 
 /**
  * Hands each record of a file to the scanner of its format.

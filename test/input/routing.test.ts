@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { fields, number, wholeRecord, word } from '../../src/input/fields.js';
+import { fields, number, whole, word } from '../../src/input/fields.js';
 import * as memory from '../../src/input/kernel.js';
 import { withRecordReader } from '../../src/input/records.js';
 import { RecordRouter } from '../../src/pipeline/record-router.js';
@@ -15,7 +15,7 @@ async function route(text: string) {
     scanner: () => ({ read: ({ n }: any, line: number) => got.push(`${name}${n}@${line}`) }),
   });
   const documents = {
-    fields: wholeRecord,
+    fields: whole,
     recognises: (record: any) => 'version' in record,
     longLists: { keys: ['runs', 'groups'], recognises: (item: any) => 'usage' in item },
     scanner: () => ({
