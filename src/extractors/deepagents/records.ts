@@ -1,5 +1,6 @@
 /** The records of LangChain, LangGraph and LangSmith, and how each form is recognised. */
 import {
+  containing,
   either,
   entries,
   fields,
@@ -9,7 +10,7 @@ import {
   number,
   prefix,
 } from '../../input/fields.js';
-import { present, reread, text, unread, word, type Read } from '../../input/fields.js';
+import { present, reread, text, unread, word, type Kind, type Read } from '../../input/fields.js';
 import { messageBody, usageMetadata, type MessageBody } from '../../providers/langchain.js';
 import { parseMessageRepr } from './python-repr.js';
 
@@ -18,14 +19,14 @@ const messageKeys = { additional_kwargs: kind, response_metadata: kind, usage_me
 
 /** Any JSON value, with enough of it to tell whether it is a message. */
 export const value = either({
-  source: unread,
   opening: prefix(48),
+  printed: containing(' response_metadata='),
   members: {
     ...messageKeys,
     type: word,
     id: [word],
     kwargs: unread,
-    data: either({ source: unread, members: messageKeys }),
+    data: messageKeys,
   },
 });
 export type Value = Read<typeof value>;
@@ -123,51 +124,54 @@ export interface Message {
 const MESSAGE_TYPE = /^(?:ai|human|system|tool|\w+MessageChunk)$/;
 const PRINTED_MESSAGE = /^(?:\w+\()?content=['"[]/;
 
-/**
- * - `constructor`: JavaScript's `JSON.stringify` and Python's `dumps`.
- * - `dump`: `model_dump`, or `messages_to_dict`, which puts the same under `data`.
- * - `printed`: `json.dumps(default=str)`.
- */
-function spellingOf(it: Value): 'constructor' | 'dump' | 'printed' | undefined {
-  const { source, members: own } = it;
-  if (source.kind === 'string') {
-    const isPrinted =
-      PRINTED_MESSAGE.test(it.opening ?? '') && source.read(text)?.includes(' response_metadata=');
-    return isPrinted ? 'printed' : undefined;
-  }
-  const { type } = own;
-  if (type === 'constructor') {
-    return own.kwargs.kind === 'object' && own.id.includes('messages') ? type : undefined;
-  }
-  if (type === undefined || !MESSAGE_TYPE.test(type)) return undefined;
-  const keys = isObjectAt(own.data) ? own.data.members : own;
+/** The text of a message that `json.dumps(default=str)` printed. */
+function printedIn(it: Value): string | undefined {
+  return PRINTED_MESSAGE.test(it.opening ?? '') ? it.printed : undefined;
+}
+
+/** What JavaScript's `JSON.stringify` and Python's `dumps` write. */
+function isConstructor({ members: { type, kwargs, id } }: Value): boolean {
+  return type === 'constructor' && kwargs.kind === 'object' && id.includes('messages');
+}
+
+/** What `model_dump` writes, or `messages_to_dict`, which puts the same under `data`. */
+function isDump({ members: own }: Value): boolean {
+  if (!MESSAGE_TYPE.test(own.type ?? '')) return false;
+  const keys = isObjectAt(own.data) ? own.data : own;
   const kinds = [keys.additional_kwargs, keys.response_metadata, keys.usage_metadata];
-  return kinds.some((found) => found !== 'absent') ? 'dump' : undefined;
+  return kinds.some((found) => found !== 'absent');
 }
 
 export function isMessage(it: Value | undefined): boolean {
-  return it !== undefined && spellingOf(it) !== undefined;
+  return it !== undefined && (isConstructor(it) || isDump(it) || printedIn(it) !== undefined);
 }
 
 export function messageIn(it: Value | undefined): Message | undefined {
-  const spelling = it && spellingOf(it);
-  if (!it || !spelling) return undefined;
-  if (spelling === 'printed') {
-    // The class is not printed, so it is told by the fields that only it has.
-    const printed = parseMessageRepr(it.source.read(text) ?? '');
-    const fromModel = 'tool_calls' in printed || 'usage_metadata' in printed;
-    const isChunk = 'tool_call_chunks' in printed;
-    return { body: messageBody.from(printed), fromModel, isChunk, isJavaScript: false };
+  if (!it) return undefined;
+  if (isConstructor(it)) {
+    const { id: path, kwargs } = it.members;
+    return messageOf(kwargs.read(messageBody), path.at(-1), path[0] === 'langchain_core');
   }
-  const { type, id: path, kwargs, data } = it.members;
-  const isDump = spelling === 'dump';
-  const name = isDump ? type : path.at(-1);
-  const holder = isDump ? (isObjectAt(data) ? data : it).source : kwargs;
+  if (isDump(it)) {
+    const { type, data } = it.members;
+    return messageOf(reread(isObjectAt(data) ? data : it, messageBody), type);
+  }
+  const printed = printedIn(it);
+  if (printed === undefined) return undefined;
+  // The class is not printed, so it is told by the fields that only it has.
+  const parsed = parseMessageRepr(printed);
+  const isReply = 'tool_calls' in parsed || 'usage_metadata' in parsed;
+  const name = 'tool_call_chunks' in parsed ? 'AIMessageChunk' : 'AIMessage';
+  return messageOf(messageBody.from(parsed), isReply ? name : undefined);
+}
+
+function messageOf(body: MessageBody, name: string | undefined, isJavaScript = false): Message {
+  const isChunk = name === 'AIMessageChunk';
   return {
-    body: holder.read(messageBody),
-    fromModel: name === 'ai' || name === 'AIMessage' || name === 'AIMessageChunk',
-    isChunk: name === 'AIMessageChunk',
-    isJavaScript: !isDump && path[0] === 'langchain_core',
+    body,
+    fromModel: isChunk || name === 'ai' || name === 'AIMessage',
+    isChunk,
+    isJavaScript,
   };
 }
 
@@ -220,14 +224,14 @@ function isRow(record: Line): boolean {
 function isUpdate(record: Line): boolean {
   const updates = [...reread(record, nodes)];
   return (
-    updates.every(([, update]) => isContainer(update)) &&
+    updates.every(([, update]) => isContainer(update.kind)) &&
     updates.some(
       ([node, update]) => MIDDLEWARE_NODE.test(node) || update.read(state).messages.some(isMessage),
     )
   );
 }
 
-function isContainer({ kind: found }: Value['source']): boolean {
+function isContainer(found: Kind): boolean {
   return found === 'object' || found === 'list' || found === 'null';
 }
 
@@ -249,7 +253,7 @@ export function listFormOf(
   }
   if (!second || list.length > 3) return undefined;
   if (!third && MODES.includes(first.opening))
-    return isContainer(second.source) ? 'tuple' : undefined;
+    return isContainer(kindOf(second)) ? 'tuple' : undefined;
   if (kindOf(first) !== 'list' || !stepsIn(first).every((it) => STEP.test(it ?? '')))
     return undefined;
   if (third) return MODES.includes(second.opening) ? 'tuple' : undefined;

@@ -8,6 +8,7 @@ import { getOrCreate } from '../../collections.js';
 import {
   fields,
   isObjectAt,
+  kind,
   kindOf,
   number,
   reread,
@@ -102,6 +103,7 @@ const v3Message = fields({
   responseMetadata: whole,
 });
 
+const kinds = fields([kind]);
 const NO_METADATA = metadata.from({});
 const EMPTY_BODY = messageBody.from({});
 
@@ -218,7 +220,7 @@ export class ConversationReader {
       for (const it of level) {
         const message = messageIn(it);
         if (message) this.#readStored(message, origin, repeats);
-        else if (kindOf(it) === 'list') for (const item of reread(it, items)) below.push(item);
+        else if (mayListMessages(it)) for (const item of reread(it, items)) below.push(item);
         else if (isObjectAt(it)) {
           for (const [key, member] of reread(it, members)) {
             if (SUMMARY_EVENTS.includes(key)) this.#readSummaryEvent(member, origin);
@@ -320,6 +322,11 @@ export class ConversationReader {
     const key = `${subagentOf(namespace)} ${cutoff_index ?? cutoffIndex}`;
     getOrCreate(this.conversation.summaries, key, () => line);
   }
+}
+
+/** A state can hold long lists of numbers, such as embeddings. Those are not looked into. */
+function mayListMessages(it: Value): boolean {
+  return kindOf(it) === 'list' && reread(it, kinds).some((found) => found !== 'number');
 }
 
 function noteToolCalls(reply: Reply, toolCalls: MessageBody['tool_calls']): void {

@@ -128,6 +128,7 @@ function aliasesOf(accounts: readonly Account[]): string[] {
 }
 
 function filesOf({ accounts, decisive }: Invocation): Pick<RunEvidence, 'files' | 'copies'> {
+  if (accounts.length === 1) return { files: [decisive[0].file] };
   // A torn line inside a journal was about this invocation, so an intact result makes up for it.
   const hasResult = decisive.some((it) => it.stage === 'result' && it.source.damage.length === 0);
   const isOverruled = ({ source: { facts, damage } }: Placed): boolean =>
