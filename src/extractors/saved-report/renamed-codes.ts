@@ -27,7 +27,7 @@ const FORMER_CODES: Record<string, string> = {
     hermes_stream_head_absent claude_lines_missing codex_lines_missing codex_header_missing
     codex_no_own_turn deepagents_root_missing deepagents_start_missing deepagents_rows_missing
     deepagents_model_run_missing fabric_journal_broken atof_end_without_start atof_slice
-    provider_event_without_start attempt_log_damaged harbor_retries`,
+    provider_event_without_start attempt_log_damaged harbor_retries no_run_in_file`,
   related_file_missing: `
     hermes_session_absent hermes_database_without_tables claude_file_missing
     claude_summary_inherited codex_rollout_missing atif_file_absent provider_batch_output_absent
