@@ -1,4 +1,4 @@
-/** Data flows one way through the folders of src/. CONTRIBUTING.md has the picture. */
+/** Data flows one way through the folders of src/. ARCHITECTURE.md has the picture. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path/posix';
 import { expect, test } from 'vitest';
