@@ -10,6 +10,7 @@ import { fabric } from './fabric/index.js';
 import { harbor } from './harbor/index.js';
 import { hermes } from './hermes/index.js';
 import { otlp } from './otlp/index.js';
+import { pi } from './pi/index.js';
 import { provider } from './provider/index.js';
 import { savedReport } from './saved-report/index.js';
 
@@ -23,6 +24,7 @@ export const extractors: readonly Extractor[] = [
   atof,
   atif,
   otlp,
+  pi,
   provider,
   attemptLog,
   harbor,

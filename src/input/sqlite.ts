@@ -13,6 +13,8 @@ export { databaseOf } from './sqlite-files.js';
 
 export interface Database {
   tables: ReadonlySet<string>;
+  /** Empty if there is no such table. */
+  columnsOf(table: string): ReadonlySet<unknown>;
   /** Yields rows one at a time. A blob is a `Uint8Array`; an unsafe integer is a `bigint`. */
   rows(sql: string, ...values: (string | number)[]): Iterable<JsonObject>;
 }
@@ -117,5 +119,7 @@ function readerOf(connection: Connection): Database {
     }
   };
   const tables = connection.all("SELECT name FROM sqlite_master WHERE type = 'table'");
-  return { tables: new Set(tables.map(({ name }) => String(name))), rows };
+  const columnsOf: Database['columnsOf'] = (table) =>
+    new Set(Array.from(rows('SELECT name FROM pragma_table_info(?)', table), ({ name }) => name));
+  return { tables: new Set(tables.map(({ name }) => String(name))), columnsOf, rows };
 }

@@ -45,7 +45,7 @@ export function scanDatabase(database: Database, file: string): HermesFacts | un
   const place = { file, line: 1 };
   if (database.tables.size === 0) return withoutTables(place);
   if (!TABLES.every((table) => database.tables.has(table))) return undefined;
-  const columns = columnsOf(database, 'sessions');
+  const columns = database.columnsOf('sessions');
   if (!['source', 'started_at', 'input_tokens'].every((it) => columns.has(it))) return undefined;
 
   const readers = readMessages(database);
@@ -93,7 +93,7 @@ function sessionsWithRunningSubagents(database: Database): Set<unknown> {
 }
 
 function readMessages(database: Database): Map<unknown, TranscriptReader> {
-  const present = columnsOf(database, 'messages');
+  const present = database.columnsOf('messages');
   const columns = MESSAGE_COLUMNS.filter((column) => present.has(column));
   // Tool output is the bulk, and stays unread. As text, content would end at its first NUL.
   const content = `CASE WHEN role != 'tool' OR tool_name = '${DELEGATE_TOOL}'
@@ -110,10 +110,6 @@ function contentOf(stored: unknown): unknown {
   if (!(stored instanceof Uint8Array)) return undefined;
   const text = Buffer.from(stored.buffer, stored.byteOffset, stored.length).toString();
   return text.startsWith(JSON_CONTENT) ? parseJson(text.slice(JSON_CONTENT.length)) : text;
-}
-
-function columnsOf(database: Database, table: string): Set<unknown> {
-  return new Set(Array.from(database.rows(`PRAGMA table_info(${table})`), ({ name }) => name));
 }
 
 /** Older releases lack some tables. */
