@@ -9,6 +9,7 @@ import type { Extractor } from './extractor.js';
 import { fabric } from './fabric/index.js';
 import { harbor } from './harbor/index.js';
 import { hermes } from './hermes/index.js';
+import { openCode } from './opencode/index.js';
 import { otlp } from './otlp/index.js';
 import { pi } from './pi/index.js';
 import { provider } from './provider/index.js';
@@ -24,6 +25,7 @@ export const extractors: readonly Extractor[] = [
   atof,
   atif,
   otlp,
+  openCode,
   pi,
   provider,
   attemptLog,

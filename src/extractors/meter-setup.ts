@@ -30,6 +30,8 @@ export interface Launch {
   cwd: string;
   /** The text of a settings file, or undefined if it cannot be read. */
   readFile(path: string): string | undefined;
+  /** What the harness prints for other arguments, such as `--version`. Undefined if that fails. */
+  outputOf(args: readonly string[]): string | undefined;
   /** Writes a private file that is deleted after the run, and returns its path. */
   writeScratchFile(name: string, text: string): string;
   /**

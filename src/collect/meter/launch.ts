@@ -1,4 +1,5 @@
 /** Turns the user's command into one whose model requests go to the meter. */
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -70,6 +71,7 @@ export async function prepare(
     home,
     cwd: process.cwd(),
     readFile: readIfThere,
+    outputOf: (others) => outputOf([...starter, ...others], given.env),
     writeScratchFile: (name, text) => scratch.write(name, text),
     route: (name, upstream) => routes.open(name, upstream),
     upstreamOf: (url) => routes.upstreamOf(url),
@@ -103,6 +105,11 @@ function nameOf(word: string): string {
 function assignmentIn(word: string): [string, string] | undefined {
   const [, name, value = ''] = /^(\w+)=(.*)$/s.exec(word) ?? [];
   return name === undefined ? undefined : [name, value];
+}
+
+function outputOf([program = '', ...args]: string[], env: NodeJS.ProcessEnv): string | undefined {
+  const { status, stdout } = spawnSync(program, args, { env, encoding: 'utf8', timeout: 60_000 });
+  return status === 0 ? stdout : undefined;
 }
 
 function readIfThere(path: string): string | undefined {

@@ -2,7 +2,7 @@
  * pi takes a provider's address from its own list and from `models.json`, and from no variable. An
  * extension outranks both, so the meter writes one and names it with `-e`.
  */
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { asArray, asObject, asString, parseJson, type JsonObject } from '../../json.js';
 import type { Launch, LaunchChanges } from '../meter-setup.js';
 
@@ -33,7 +33,10 @@ export function prepare(launch: Launch): LaunchChanges {
     else if (typeof baseUrl === 'string') upstreams.set(name, baseUrl);
   }
   const lines = Array.from(upstreams, ([name, url]) => {
-    const baseUrl = launch.route(name === 'google' ? 'gemini' : name, url);
+    const baseUrl =
+      name === 'google' && url.endsWith('/v1beta')
+        ? `${launch.route('gemini', dirname(url))}/v1beta`
+        : launch.route(name, url);
     return `  pi.registerProvider(${JSON.stringify(name)}, ${JSON.stringify({ baseUrl })});\n`;
   });
   const extension = launch.writeScratchFile(
