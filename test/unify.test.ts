@@ -40,8 +40,11 @@ describe.each(cases.filter(({ name }) => !name.startsWith('saved-report/')))(
       async () => {
         const whole = (await auditFixture(name)).totals.total_tokens;
         const property = fc.asyncProperty(places, async (bits) => {
+          // A -wal file is part of its database, and nothing in the database shows that it is gone.
+          const placeOf = (path: string) =>
+            bits[files.findIndex(([other]) => other === path.replace(/-wal$/, ''))]!;
           const part = (bit: number) =>
-            Object.fromEntries(files.filter((_, at) => bits[at]! & bit));
+            Object.fromEntries(files.filter(([path]) => placeOf(path) & bit));
           const mix: Files = part(1);
           for (const bit of [2, 4]) {
             const report = await savedReportOf(part(bit));

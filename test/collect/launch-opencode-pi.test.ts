@@ -15,7 +15,11 @@ async function launch(line: string, files = {}, env = {}, version = '1.19.5') {
   const folder = new ScratchFolder();
   onTestFinished(() => folder.remove());
   const command = { words: [join(home, name), ...args], env: { HOME: home, ...env } };
-  const prepared = await prepare(command, { meterUrl: 'http://127.0.0.1:9', upstreams: [], scratch: folder });
+  const prepared = await prepare(command, {
+    meterUrl: 'http://127.0.0.1:9',
+    upstreams: [],
+    scratch: folder,
+  });
   const hostOf = (url = '') => prepared.routes.targetOf(new URL(url).pathname, {})?.upstream.host;
   return { ...prepared, args: prepared.words.slice(1), home, hostOf };
 }
@@ -26,7 +30,11 @@ describe('OpenCode', () => {
   test('each provider in use keeps its upstream, and the rest of its settings', async () => {
     const file = '{ // mine\n"provider": {"own": {"options": {"baseURL": "{env:URL}",},},}}';
     const given = { theme: 'dark', provider: { own: { options: { timeout: 5 } } } };
-    const { env, hostOf, bypass, traces, home } = await launch('opencode run -m anthropic/a', { [SETTINGS]: file }, { URL: GATEWAY, OPENCODE_CONFIG_CONTENT: JSON.stringify(given) });
+    const { env, hostOf, bypass, traces, home } = await launch(
+      'opencode run -m anthropic/a',
+      { [SETTINGS]: file },
+      { URL: GATEWAY, OPENCODE_CONFIG_CONTENT: JSON.stringify(given) },
+    );
     const settings = JSON.parse(env.OPENCODE_CONFIG_CONTENT!);
     const { own, anthropic, ...unused } = settings.provider;
     expect(settings).toMatchObject(given);
@@ -54,7 +62,9 @@ describe('OpenCode', () => {
 describe('pi', () => {
   test('an extension gives each provider a route to its own address', async () => {
     const models = JSON.stringify({ providers: { own: { baseUrl: GATEWAY } } });
-    const { args, hostOf, bypass, traces, home } = await launch('pi --model own/a', { '.pi/agent/models.json': models });
+    const { args, hostOf, bypass, traces, home } = await launch('pi --model own/a', {
+      '.pi/agent/models.json': models,
+    });
     expect(args).toEqual(['-e', expect.any(String), '--model', 'own/a']);
     const calls = readFileSync(args[1]!, 'utf8').matchAll(/\("(\w+)", \{"baseUrl":"(.+)"\}\)/g);
     expect(Object.fromEntries(Array.from(calls, ([, name, url]) => [name, hostOf(url)]))).toEqual({

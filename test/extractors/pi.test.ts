@@ -8,14 +8,29 @@ import { scratch } from '../support/scratch.js';
 
 const START = Date.UTC(2027, 0, 4);
 const header = { type: 'session', id: 's1', timestamp: new Date(START), cwd: '/project' };
-const usage = { input: 100, output: 10, cacheRead: 50, cacheWrite: 0, reasoning: 0, totalTokens: 160 };
+const usage = {
+  input: 100,
+  output: 10,
+  cacheRead: 50,
+  cacheWrite: 0,
+  reasoning: 0,
+  totalTokens: 160,
+};
 const ZERO = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0 };
 const prompt = (more = {}) => ({ message: { role: 'user', ...more } });
 const result = (more = {}) => ({ message: { role: 'toolResult', toolName: 'bash', ...more } });
 const reply = (more = {}) => ({
-  message: { role: 'assistant', api: 'openai-responses', model: 'gpt-5.4', stopReason: 'stop', usage, ...more },
+  message: {
+    role: 'assistant',
+    api: 'openai-responses',
+    model: 'gpt-5.4',
+    stopReason: 'stop',
+    usage,
+    ...more,
+  },
 });
-const empty = (stopReason: string, errorMessage?: string) => reply({ stopReason, errorMessage, usage: ZERO });
+const empty = (stopReason: string, errorMessage?: string) =>
+  reply({ stopReason, errorMessage, usage: ZERO });
 
 /** One entry a second, each the child of the one before. */
 function session(...entries: any[]) {
@@ -37,19 +52,43 @@ describe('a session file', () => {
   test.each<[string, object[], string[]]>([
     ['a refusal', [prompt(), empty('error', 'OpenAI API error (429): {}'), reply()], []],
     ['a timeout', [prompt(), empty('error', '408 {}'), reply()], ['attempt_lost']],
-    ['an abort during a tool', [prompt(), reply(), result({ isError: true }), empty('aborted')], []],
-    ['an abort before the reply', [prompt(), reply(), result(), empty('aborted')], ['call_unfinished']],
-    ['a queued prompt', [prompt(), reply(), result(), prompt({ timestamp: START + 1500 }), reply()], []],
+    [
+      'an abort during a tool',
+      [prompt(), reply(), result({ isError: true }), empty('aborted')],
+      [],
+    ],
+    [
+      'an abort before the reply',
+      [prompt(), reply(), result(), empty('aborted')],
+      ['call_unfinished'],
+    ],
+    [
+      'a queued prompt',
+      [prompt(), reply(), result(), prompt({ timestamp: START + 1500 }), reply()],
+      [],
+    ],
     ['a prompt after a kill', [prompt(), reply(), result(), prompt(), reply()], ['run_unfinished']],
-    ['a wrong total', [prompt(), reply({ usage: { ...usage, totalTokens: 9 } })], ['inconsistent_usage']],
+    [
+      'a wrong total',
+      [prompt(), reply({ usage: { ...usage, totalTokens: 9 } })],
+      ['inconsistent_usage'],
+    ],
     ['a lost entry', [prompt(), { ...reply(), parentId: 'gone' }], ['records_missing']],
-    ["a hook's summary", [prompt(), reply(), { type: 'compaction', fromHook: true }], ['pi_extension_usage']],
-    ['a custom tool', [prompt(), reply(), result({ toolName: 'ask' }), reply()], ['pi_extension_usage']],
+    [
+      "a hook's summary",
+      [prompt(), reply(), { type: 'compaction', fromHook: true }],
+      ['pi_extension_usage'],
+    ],
+    [
+      'a custom tool',
+      [prompt(), reply(), result({ toolName: 'ask' }), reply()],
+      ['pi_extension_usage'],
+    ],
   ])('with %s', async (_, entries, codes) => {
     expect(codesOf(await auditSession(...entries))).toEqual(codes);
   });
 
-  test("old Google input already holds the cache, as its total shows", async () => {
+  test('old Google input already holds the cache, as its total shows', async () => {
     const old = reply({ api: 'google-generative-ai', usage: { ...usage, totalTokens: 110 } });
     const { totals } = await auditSession(prompt(), old, prompt(), reply());
     expect(totals).toMatchObject({ input_tokens: 100 + 150, cache_write_input_tokens: null });
@@ -57,7 +96,13 @@ describe('a session file', () => {
 
   test('a summary belongs to the model of its own branch', async () => {
     const summary = { type: 'branch_summary', parentId: 'e1', usage };
-    const report = await auditSession(prompt(), reply(), prompt(), reply({ model: 'other' }), summary);
+    const report = await auditSession(
+      prompt(),
+      reply(),
+      prompt(),
+      reply({ model: 'other' }),
+      summary,
+    );
     expect(report.totals.models).toMatchObject([
       { model: 'gpt-5.4', input_tokens: 300 },
       { model: 'other', input_tokens: 150 },
@@ -67,9 +112,12 @@ describe('a session file', () => {
   test("only the provider's own cost is a reported cost", async () => {
     const costOf = async (totalFromProvider: boolean) => {
       const priced = reply({ usage: { ...usage, cost: { total: 0.25, totalFromProvider } } });
-      return (await auditSession(prompt(), priced)).totals.reported_cost_nano_usd;
+      return (await auditSession(prompt(), priced)).totals.cost;
     };
-    expect([await costOf(true), await costOf(false)]).toEqual([250_000_000, null]);
+    expect([await costOf(true), await costOf(false)]).toMatchObject([
+      { amount: 0.25, currency: 'USD' },
+      null,
+    ]);
   });
 
   test('that is older than its stream is a loss, and the newer reply still counts', async () => {
@@ -84,7 +132,7 @@ describe('a session file', () => {
 });
 
 test("a subagent's nested replies are calls of its own thread", async () => {
-  const calls = await listCalls({ paths: [fixture('pi/subagent-log')] });
+  const { calls } = await listCalls({ paths: [fixture('pi/subagent-log')] });
   expect([...calls].map(({ subagent, model, tools }) => [subagent, model, tools])).toEqual([
     [null, 'claude-sonnet-4-6', ['subagent']],
     ['scout', 'kimi-k2.6', ['read']],
