@@ -9,3 +9,15 @@ export class NothingFoundError extends InputError {}
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+const WRITE_FAULTS: Record<string, string> = {
+  ENOENT: 'its folder does not exist',
+  EACCES: 'permission denied',
+  EISDIR: 'it is a folder',
+  ENOSPC: 'the disk is full',
+};
+
+/** Words the code of a system error that came from writing a file. */
+export function whyUnwritable(code = ''): string {
+  return WRITE_FAULTS[code] ?? code;
+}

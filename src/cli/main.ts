@@ -46,6 +46,8 @@ export function createProgram(): Command {
 
 /** Runs one command. A command that ends in failure sets `process.exitCode` itself. */
 export async function main(args: readonly string[]): Promise<void> {
+  // Help may go to a reader that has left, as `head` does. A result's own write reports its failure.
+  process.stdout.on('error', () => {});
   try {
     await createProgram().parseAsync(args, { from: 'user' });
   } catch (error) {

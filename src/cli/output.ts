@@ -1,6 +1,6 @@
 /** Sends a result to stdout or to --output, in the format that was asked for. */
 import { existsSync, realpathSync } from 'node:fs';
-import { InputError } from '../errors.js';
+import { InputError, whyUnwritable } from '../errors.js';
 import type { View } from '../render/blocks.js';
 import { styleFor, type Style } from '../render/terminal.js';
 import type { InputFlags, OutputFlags } from './options.js';
@@ -12,12 +12,6 @@ export type Renderers<Result, Format extends string = string> = Record<
 
 const BATCH_CHARACTERS = 64 * 1024;
 const STDOUT_NAMES = ['-', '/dev/stdout'];
-const WRITE_FAULTS: Record<string, string> = {
-  ENOENT: 'its folder does not exist',
-  EACCES: 'permission denied',
-  EISDIR: 'it is a folder',
-  ENOSPC: 'the disk is full',
-};
 
 export async function emit<Result, Format extends string>(
   result: Result,
@@ -45,7 +39,7 @@ export async function writeOutput(pieces: Iterable<string>, file?: string): Prom
   } catch (error) {
     const { code = '', syscall } = error as NodeJS.ErrnoException;
     if (code === 'EPIPE') return;
-    const why = WRITE_FAULTS[code] ?? code;
+    const why = whyUnwritable(code);
     throw syscall ? new InputError(`cannot write ${file ?? 'the output'}: ${why}`) : error;
   }
 }
@@ -64,8 +58,6 @@ async function save(pieces: Iterable<string>, file: string): Promise<void> {
 }
 
 async function print(pieces: Iterable<string>): Promise<void> {
-  // A failure reaches us through the write's callback.
-  process.stdout.on('error', () => {});
   for (const piece of pieces) {
     await new Promise<void>((resolve, reject) => {
       process.stdout.write(piece, (error) => (error ? reject(error) : resolve()));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, fstatSync, openSync, rmSync } from 'node:fs';
 import type { Outcome, RunEvidence } from '../accounting/evidence.js';
 import { settleRun, type Run } from '../analysis/run.js';
-import { InputError } from '../errors.js';
+import { InputError, whyUnwritable } from '../errors.js';
 import { runOf } from '../extractors/attempt-log/link.js';
 import { line, SCHEMA, type Recorder } from '../extractors/attempt-log/records.js';
 import {
@@ -122,7 +122,7 @@ function create(path: string): number {
     throw new InputError(
       code === 'EEXIST'
         ? `${path} exists, and a log is never overwritten`
-        : `cannot write ${path}: ${code}`,
+        : `cannot write ${path}: ${whyUnwritable(code)}`,
     );
   }
 }

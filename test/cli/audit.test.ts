@@ -113,8 +113,11 @@ test('--output replaces earlier output, but never a trace', () => {
   expect(readFileSync(join(folder, 'trace.jsonl'))).toEqual(log);
 });
 
-test('a closed pipe is no error', () => {
-  const script = 'set -o pipefail; "$0" "$1" audit --json "$2" | head -c 1';
+test.each([
+  ['audit --json "$2" | head -c 1', '{'],
+  ['compare --help | true', ''],
+])('a closed pipe is no error: %s', (command, read) => {
+  const script = `set -o pipefail; "$0" "$1" ${command}`;
   const { status, stdout, stderr } = spawnSync(
     'bash',
     ['-c', script, process.execPath, BIN, fixture('codex')],
@@ -123,7 +126,7 @@ test('a closed pipe is no error', () => {
       encoding: 'utf8',
     },
   );
-  expect({ status, stdout, stderr }).toEqual({ status: 0, stdout: '{', stderr: '' });
+  expect({ status, stdout, stderr }).toEqual({ status: 0, stdout: read, stderr: '' });
 });
 
 test('explain gives the meaning and the next step', () => {

@@ -64,6 +64,7 @@ test('what cannot run leaves no log, and an old log as it was', async () => {
   await expect(run({ port })).rejects.toThrow(/cannot listen .*EADDRINUSE/);
   await expect(run({}, { HTTPS_PROXY: 'http://' })).rejects.toThrow(/not the URL of a proxy/);
   await expect(run({ out: join(folder, 'old.jsonl') })).rejects.toThrow(/never overwritten/);
+  await expect(run({ out: join(folder, 'a/b') })).rejects.toThrow(/folder does not exist/);
   expect(existsSync(out)).toBe(false);
   expect(readFileSync(join(folder, 'old.jsonl'), 'utf8')).toBe('earlier');
 });
