@@ -62,11 +62,20 @@ export type Outcome = (typeof OUTCOMES)[number];
  * - `wire`: between the harness and the provider, so it has every request.
  * - `client`: at every request, but inside the harness's process.
  * - `native`: the harness's own log, stream or database.
+ * - `telemetry`: what the harness sent to a collector. It completes the harness's own log.
  * - `events`: a middleware's record of the calls that passed through it.
  * - `summary`: the sums that a program around the harness reports.
  * - `export`: a copy for other tools, which may lack calls or repeat them.
  */
-export const SOURCES = ['wire', 'client', 'native', 'events', 'summary', 'export'] as const;
+export const SOURCES = [
+  'wire',
+  'client',
+  'native',
+  'telemetry',
+  'events',
+  'summary',
+  'export',
+] as const;
 export type Source = (typeof SOURCES)[number];
 
 /** Milliseconds since the epoch. `before` is the first moment that lies outside. */
@@ -119,7 +128,9 @@ export interface RunEvidence {
     /** The aliases of the runs that had usage before the recording began. */
     resumed: string[];
   };
-  /** For a summary: the harnesses whose own logs could be this work with no alias to show it. */
+  /** Set by a `telemetry` source. An archive does not keep it. */
+  supplement?: Supplement;
+  /** For a summary or telemetry: the harnesses whose own logs could be this work with no alias to show it. */
   mayRepeat?: string[];
   /** For a summary: the output on the harness's own counter, and the gap of any form below it. */
   counter?: { output: number; gap: Gap };
@@ -127,6 +138,19 @@ export interface RunEvidence {
   saved?: Saved;
   /** Set if an archive kept this run: the traces that it rests on, and the records seen in each. */
   archived?: { files: string[]; records: ReadonlyMap<string, number> };
+}
+
+/** What telemetry adds to the harness's own trace of the same work. */
+export interface Supplement {
+  /** The calls that no such trace counts, not even in its sums. */
+  uncounted: ReadonlySet<Entry>;
+  /** The losses that such a trace can hide. The run's other gaps are of the telemetry alone. */
+  losses: Gap[];
+  /**
+   * Picks the gaps of the trace that it rules out, given that the two agree on every other call.
+   * Absent if the telemetry may lack something itself.
+   */
+  rulesOut?: (gaps: readonly Gap[]) => Gap[];
 }
 
 export interface Folder {

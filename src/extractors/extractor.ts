@@ -58,6 +58,11 @@ export interface Extractor<Facts = unknown, Line = unknown, List = unknown> {
    * `lead` is any plain text before the record on its line, such as `data: ` or a logger's prefix.
    */
   recognises(record: Line, lead: string): boolean;
+  /**
+   * Set by formats that have the same `fields`, and can each have a part of one record. Each of them
+   * gets every record that it recognises.
+   */
+  sharesRecords?: boolean;
   /** The parts that are read of a record that is an array. The default is all of it. */
   listFields?: Field<List>;
   /** Claims an array as one record. An array that nobody claims is read as a list of records. */

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../collections.js';
 import type { Extractor, Scanner } from '../extractors/extractor.js';
 import { whole, type Field, type ScannedRecord, type Unread } from '../input/fields.js';
 import { TornRecordError } from '../input/kernel.js';
@@ -101,6 +102,11 @@ export class RecordRouter implements RecordSink {
       }
     }
     scanner.read(read, line);
+    if (!extractor.sharesRecords) return;
+    for (const other of this.#extractors) {
+      if (other === extractor || other.fields !== extractor.fields) continue;
+      if (other.recognises(read, lead)) this.#scannerOf(other).read(read, line);
+    }
   }
 
   #routeList(record: ScannedRecord, line: number): void {
@@ -116,9 +122,12 @@ export class RecordRouter implements RecordSink {
     );
   }
 
+  #scannerOf(extractor: Extractor): AnyScanner {
+    return getOrCreate(this.scanners, extractor, () => extractor.scanner(this.#path));
+  }
+
   #switchTo(extractor: Extractor): AnyScanner {
-    const scanner = this.scanners.get(extractor) ?? extractor.scanner(this.#path);
-    this.scanners.set(extractor, scanner);
+    const scanner = this.#scannerOf(extractor);
     this.#current = { extractor, scanner };
     this.expected = extractor.fields;
     for (const { parsed, line } of this.unclaimed.splice(0)) {

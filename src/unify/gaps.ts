@@ -23,6 +23,11 @@ export const unifyGaps = defineGaps({
     detail: 'A saved run and another record of it each may hold calls that the other lacks.',
     remedy: "Add all of the run's traces, or leave one of the two out with --exclude.",
   }),
+  telemetry_has_more: losses.reword('file_out_of_date', {
+    detail: "The harness's telemetry shows usage that its own trace does not.",
+    remedy: "Add the run's latest files, with those of its subagents.",
+    hides: 'occasional_calls',
+  }),
   missed_by_recorder: losses.reword('calls_unrecorded', {
     detail: "The harness's own trace holds usage that the attempt log did not see.",
     remedy: 'Send every model through the recorder, and add the log of each earlier invocation.',

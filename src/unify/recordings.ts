@@ -11,6 +11,7 @@ import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
 import { shareCalls, type Share } from './shares.js';
 import {
+  couldBeOneModel,
   entriesOf,
   families,
   fitsIn,
@@ -168,12 +169,6 @@ function firstMissed(recorded: readonly Entry[], traces: Runs, fits: Fits): Entr
 function isWholeCallWithoutId({ kind, responseId, counts }: Entry): boolean {
   const isStated = plus(counts.input_tokens, counts.output_tokens) !== null;
   return kind === 'call' && responseId === undefined && isStated;
-}
-
-/** A trace can hold the name that was asked for, and the wire one with a date or a vendor added. */
-function couldBeOneModel(asked = '', served = ''): boolean {
-  const bare = (name: string): string => name.toLowerCase().replace(/^.*\/|\[.*|-latest$/g, '');
-  return bare(asked).includes(bare(served)) || bare(served).includes(bare(asked));
 }
 
 function earliestFirst(a: RunEvidence, b: RunEvidence): number {

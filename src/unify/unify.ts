@@ -14,6 +14,7 @@ import { applyRecordings } from './recordings.js';
 import { countCallsOnce } from './same-calls.js';
 import { decideByAlias } from './same-run.js';
 import { settleSaved } from './saved.js';
+import { applyTelemetry, isTelemetry } from './telemetry.js';
 import { partition } from './work.js';
 
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
@@ -31,11 +32,17 @@ export function settleOverlaps(all: readonly RunEvidence[], recordsIn: RecordsIn
   );
   const [unreadable, traces] = partition(inFiles, (run) => run.isUnreadable === true);
 
-  const distinct = countCallsOnce(decideInFolders(decideByAlias(traces), folders));
+  const distinct = countCallsOnce(decideInFolders(decideByAlias(applyTelemetry(traces)), folders));
   const runs = joinFolders(applyRecordings(distinct).concat(unreadable), folders);
   if (archived.length === 0) return runs;
   // What was archived can also meet a form of itself that was never in the same audit before.
-  return applyRecordings(countCallsOnce(decideByAlias(settleArchived(runs, archived, recordsIn))));
+  // Telemetry is no earlier or later state of a log, so the two are settled apart and then joined.
+  const [rawSent, rawOthers] = partition(runs, isTelemetry);
+  const [storedSent, storedOthers] = partition(archived, isTelemetry);
+  const states = settleArchived(rawOthers, storedOthers, recordsIn).concat(
+    settleArchived(rawSent, storedSent, recordsIn),
+  );
+  return applyRecordings(countCallsOnce(decideByAlias(applyTelemetry(states))));
 }
 
 /** A summary with nothing to report, such as that of a job with no retries, is no run. */

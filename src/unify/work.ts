@@ -80,6 +80,12 @@ export function fitsIn(part: Size, whole: Size): boolean {
   return part.input <= whole.input && part.output <= whole.output;
 }
 
+/** A trace can hold the name that was asked for, and the wire one with a date or a vendor added. */
+export function couldBeOneModel(asked = '', served = ''): boolean {
+  const bare = (name: string): string => name.toLowerCase().replace(/^.*\/|\[.*|-latest$/g, '');
+  return bare(asked).includes(bare(served)) || bare(served).includes(bare(asked));
+}
+
 export function entriesOf(runs: readonly Pick<RunEvidence, 'entries'>[]): Entry[] {
   return runs.flatMap((run) => run.entries);
 }

@@ -36,7 +36,8 @@ export function archiveText(run: RunEvidence, recordsIn: (path: string) => numbe
     started_at: isoTime(run.startedAt),
     span: run.span,
     aliases: sortedUnique(run.aliases ?? []),
-    labels: run.labels,
+    // Who ran something is personal, and only `--by user` may show it.
+    labels: Object.fromEntries(Object.entries(run.labels).filter(([name]) => name !== 'user')),
     files,
     gaps: storedGaps(run.gaps, indexOf),
     sums: run.reduced?.length

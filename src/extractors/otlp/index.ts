@@ -6,8 +6,8 @@
  *       {"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},
  *       {"key":"gen_ai.usage.input_tokens","value":{"intValue":"5853"}}]}]}]}]}
  *
- * Tempo's traces and Python's `span.to_json()` are read too. Logs and metrics are not claimed, so
- * a file that has only those is listed as unread.
+ * Tempo's traces and Python's `span.to_json()` are read too. Logs and metrics are not claimed, and nor
+ * are Claude Code's and Codex's own spans: the `telemetry` format reads those.
  */
 import type { Extractor } from '../extractor.js';
 import { otlpGaps } from './gaps.js';
@@ -19,6 +19,7 @@ export const otlp: Extractor<OtlpFacts, Line> = {
   name: 'otlp',
   gaps: otlpGaps,
   fields: line,
+  sharesRecords: true,
   recognises: holdsSpans,
   scanner: spanScanner,
   link: linkSpans,

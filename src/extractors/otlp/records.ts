@@ -6,7 +6,7 @@ import { either, entries, fields, flag, number } from '../../input/fields.js';
 import { text, time, unread, word, type Read, type Unread } from '../../input/fields.js';
 
 /** OTLP/JSON writes a 64-bit integer as a string, and some writers use a number. */
-const int64 = either({ text, number });
+export const int64 = either({ text, number });
 const scalar = { stringValue: text, intValue: int64, doubleValue: number, boolValue: flag };
 const anyValue = { ...scalar, arrayValue: { values: [scalar] } };
 export const keyValues = [{ key: word, value: anyValue }] as const;
@@ -20,18 +20,26 @@ const span = {
   startTimeUnixNano: int64,
   status: { code: either({ word, number }) },
   attributes: keyValues,
+  events: unread,
 };
 
 /** A scope was called an instrumentation library before OTLP 0.15, and still is in some exports. */
 const scopeSpans = [
   { scope: { name: word }, instrumentationLibrary: { name: word }, spans: [span] },
 ] as const;
-const resourceSpans = [{ scopeSpans, instrumentationLibrarySpans: scopeSpans }] as const;
+const resourceSpans = [
+  { resource: unread, scopeSpans, instrumentationLibrarySpans: scopeSpans },
+] as const;
+const resource = fields({ attributes: keyValues });
+
+const logRecord = { timeUnixNano: int64, observedTimeUnixNano: int64, attributes: keyValues };
 
 export const line = fields({
   resourceSpans,
-  resourceLogs: unread,
-  resourceMetrics: unread,
+  resourceLogs: [{ scopeLogs: [{ scope: { name: word }, logRecords: [logRecord] }] }],
+  resourceMetrics: [
+    { scopeMetrics: [{ scope: { name: word }, metrics: [{ name: word, sum: unread }] }] },
+  ],
   // Grafana Tempo's two forms of a trace.
   batches: resourceSpans,
   trace: { resourceSpans },
@@ -46,6 +54,7 @@ export const line = fields({
 
 type KeyValue = Read<typeof keyValues>[number];
 export type Line = Read<typeof line>;
+type SpanScope = Read<typeof scopeSpans>[number];
 
 /** A span in any envelope. Its attributes are only lent, like the record. */
 export interface SpanRecord {
@@ -111,11 +120,11 @@ function unwrap({ value }: KeyValue): unknown {
 }
 
 export function holdsSpans(record: Line): boolean {
-  return record.resourceSpans.length > 0 || isPythonSpan(record) || tempoScopes(record).length > 0;
+  return isPythonSpan(record) || spanScopesIn(record, 'others').length > 0;
 }
 
 export function holdsOtherSignals({ resourceLogs, resourceMetrics }: Line): boolean {
-  return resourceLogs.kind === 'list' || resourceMetrics.kind === 'list';
+  return resourceLogs.length + resourceMetrics.length > 0;
 }
 
 const REMOTE_PARENT = 0x200;
@@ -123,7 +132,7 @@ const REMOTE_PARENT = 0x200;
 export function spansIn(record: Line): SpanRecord[] {
   if (isPythonSpan(record)) return [pythonSpan(record)];
   const found: SpanRecord[] = [];
-  for (const scope of [...scopesIn(record.resourceSpans), ...tempoScopes(record)]) {
+  for (const scope of spanScopesIn(record, 'others')) {
     const writer = scope.scope.name ?? scope.instrumentationLibrary.name;
     for (const it of scope.spans) {
       const { startTimeUnixNano: start, status } = it;
@@ -150,12 +159,34 @@ export function millisecondsOf(nanos: Read<typeof int64>): number | undefined {
   return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : undefined;
 }
 
-function scopesIn(resources: Read<typeof resourceSpans>): Read<typeof scopeSpans> {
-  return resources.flatMap((it) => it.scopeSpans.concat(it.instrumentationLibrarySpans));
+/**
+ * The spans that Claude Code and Codex write of themselves repeat the calls of their events and
+ * logs, so the `telemetry` format reads those. One line can hold both kinds.
+ */
+export function spanScopesIn(record: Line, whose: 'harnesses' | 'others'): SpanScope[] {
+  const found: SpanScope[] = [];
+  for (const it of record.resourceSpans.concat(record.batches, record.trace.resourceSpans)) {
+    for (const scope of it.scopeSpans.concat(it.instrumentationLibrarySpans)) {
+      const name = scope.scope.name ?? scope.instrumentationLibrary.name ?? '';
+      const isOfHarness = isClaudeScope(name) || (isCodexScope(name) && isFromRust(it.resource));
+      if (isOfHarness === (whose === 'harnesses')) found.push(scope);
+    }
+  }
+  return found;
 }
 
-function tempoScopes({ batches, trace }: Line): Read<typeof scopeSpans> {
-  return scopesIn(batches.concat(trace.resourceSpans));
+export function isClaudeScope(name = ''): boolean {
+  return name.startsWith('com.anthropic.claude_code');
+}
+
+/** Codex names a scope after its entry point or a module, as in `codex_exec` and `codex_otel`. */
+export function isCodexScope(name = ''): boolean {
+  return /^codex(?![a-z])/i.test(name);
+}
+
+/** A user's own program may be called `codex-agent` too, and is then unlikely to be in Rust. */
+function isFromRust(stated: Unread): boolean {
+  return attributesOf(stated.read(resource).attributes).get('telemetry.sdk.language') === 'rust';
 }
 
 /** A log line can carry the ids of its span too, but has no start. */
@@ -183,7 +214,7 @@ function pythonSpan(record: Line): SpanRecord {
 }
 
 /** Python puts `0x` before an id, and Tempo's API gives it in base64. A root's parent may be zeros. */
-function hexId(id: string | undefined): string | undefined {
+export function hexId(id: string | undefined): string | undefined {
   if (id === undefined) return undefined;
   const hex = id.endsWith('=') ? Buffer.from(id, 'base64').toString('hex') : id.toLowerCase();
   return /^(?:0x)?0{16}$/.test(hex) ? undefined : hex.replace(/^0x/, '');

@@ -1,0 +1,139 @@
+import { getOrCreate } from '../../collections.js';
+import { fields, number, word, either, type Read } from '../../input/fields.js';
+import type { Scanner } from '../extractor.js';
+import { attributesOf, hexId, int64, isClaudeScope, isCodexScope } from '../otlp/records.js';
+import { keyValues, millisecondsOf, spanScopesIn } from '../otlp/records.js';
+import type { Attributes, Line } from '../otlp/records.js';
+import { digest } from '../runs.js';
+import { readEvent, readPoint, readSpan, type ClaudeSignal } from './claude-code.js';
+import { readCodexEvent, threadIn, type CodexEvent } from './codex.js';
+import { countAt, countIn, textAt, UNNAMED, userIn } from './records.js';
+import type { Session, Signal } from './records.js';
+
+export interface TelemetryFacts {
+  claude: Session<ClaudeSignal>[];
+  codex: Session<CodexEvent>[];
+}
+
+type Nanos = Read<typeof int64>;
+type LogScope = Line['resourceLogs'][number]['scopeLogs'][number];
+
+const spanEvents = fields([{ name: word, attributes: keyValues }]);
+const sum = fields({
+  aggregationTemporality: either({ number, word }),
+  dataPoints: [
+    {
+      attributes: keyValues,
+      startTimeUnixNano: int64,
+      timeUnixNano: int64,
+      asDouble: number,
+      asInt: int64,
+    },
+  ],
+});
+
+export function holdsTelemetry(record: Line): boolean {
+  const isOfHarness = (name?: string): boolean => isClaudeScope(name) || isCodexScope(name);
+  return (
+    record.resourceLogs.some(({ scopeLogs }) =>
+      scopeLogs.some((it) => isClaudeScope(it.scope.name) || holdsCodexEvents(it)),
+    ) ||
+    record.resourceMetrics.some((it) => it.scopeMetrics.some((of) => isOfHarness(of.scope.name))) ||
+    spanScopesIn(record, 'harnesses').length > 0
+  );
+}
+
+function holdsCodexEvents({ scope, logRecords }: LogScope): boolean {
+  return (
+    isCodexScope(scope.name) ||
+    logRecords.some((it) => textAt(attributesOf(it.attributes), 'event.name')?.startsWith('codex.'))
+  );
+}
+
+/** Codex's spans and metrics are passed over: they lack calls that its events have. */
+export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
+  const claude = new Map<string, Session<ClaudeSignal>>();
+  const codex = new Map<string, Session<CodexEvent>>();
+  const addClaude = (attributes: Attributes, signal: ClaudeSignal | undefined): void =>
+    add(claude, textAt(attributes, 'session.id'), attributes, signal);
+
+  function readLogs({ scope, logRecords }: LogScope, line: number): void {
+    const isClaude = isClaudeScope(scope.name);
+    for (const event of logRecords) {
+      const attributes = attributesOf(event.attributes);
+      const { observedTimeUnixNano: observed } = event;
+      const observedAt = millisecondsOf(observed);
+      const nanos = observedAt === undefined ? event.timeUnixNano : observed;
+      const at = { file, line, key: digitsOf(nanos), time: observedAt ?? millisecondsOf(nanos) };
+      if (isClaude) addClaude(attributes, readEvent(attributes, at));
+      else add(codex, threadIn(attributes), attributes, readCodexEvent(attributes, at));
+    }
+  }
+
+  function readSpans(record: Line, line: number): void {
+    for (const span of spanScopesIn(record, 'harnesses').flatMap(({ spans }) => spans)) {
+      if (span.name !== 'claude_code.llm_request') continue;
+      const key = `${hexId(span.traceId)} ${hexId(span.spanId)}`;
+      const attempts = span.events
+        .read(spanEvents)
+        .filter(({ name }) => name === 'gen_ai.request.attempt')
+        .map((event) => countAt(attributesOf(event.attributes), 'attempt'));
+      const attributes = attributesOf(span.attributes);
+      const time = millisecondsOf(span.startTimeUnixNano);
+      addClaude(attributes, readSpan(attributes, { file, line, key, time }, attempts));
+    }
+  }
+
+  function readTokens(metric: Read<typeof sum>, line: number): void {
+    const { number: code, word: name } = metric.aggregationTemporality;
+    const isCumulative = code === 2 || name === 'AGGREGATION_TEMPORALITY_CUMULATIVE';
+    for (const point of metric.dataPoints) {
+      const attributes = attributesOf(point.attributes);
+      const labels = [...attributes.keys()].sort().map((key) => `${key}=${attributes.get(key)}`);
+      const series = `${digest(labels)} ${digitsOf(point.startTimeUnixNano)}`;
+      const key = `${series} ${digitsOf(point.timeUnixNano)}`;
+      const at = { file, line, key, time: millisecondsOf(point.timeUnixNano) };
+      const stated = {
+        tokens: countIn(point.asDouble ?? point.asInt.text ?? point.asInt.number),
+        since: millisecondsOf(point.startTimeUnixNano),
+        series: isCumulative ? series : key,
+      };
+      addClaude(attributes, readPoint(attributes, at, stated));
+    }
+  }
+
+  return {
+    read(record, line) {
+      for (const { scopeLogs } of record.resourceLogs)
+        for (const it of scopeLogs) readLogs(it, line);
+      readSpans(record, line);
+      for (const { metrics } of record.resourceMetrics.flatMap((it) => it.scopeMetrics)) {
+        for (const metric of metrics) {
+          if (metric.name === 'claude_code.token.usage') readTokens(metric.sum.read(sum), line);
+        }
+      }
+    },
+    finish: () =>
+      claude.size + codex.size > 0
+        ? { claude: [...claude.values()], codex: [...codex.values()] }
+        : undefined,
+  };
+}
+
+function add<Kind extends Signal>(
+  sessions: Map<string, Session<Kind>>,
+  id = UNNAMED,
+  attributes: Attributes,
+  signal: Kind | undefined,
+): void {
+  if (!signal) return;
+  const session = getOrCreate(sessions, id, () => ({ id, user: undefined, signals: [] }));
+  // A login can come after the first events, and records with no session can be anyone's.
+  if (id !== UNNAMED && !session.user?.includes('@'))
+    session.user = userIn(attributes) ?? session.user;
+  session.signals.push(signal);
+}
+
+function digitsOf(nanos: Nanos): string {
+  return nanos.text ?? nanos.number?.toFixed(0) ?? '';
+}
