@@ -14,6 +14,7 @@ import { otlp } from './otlp/index.js';
 import { pi } from './pi/index.js';
 import { provider } from './provider/index.js';
 import { savedReport } from './saved-report/index.js';
+import { telemetry } from './telemetry/index.js';
 
 /** Records are offered to the extractors in this order, which also breaks ties between formats. */
 export const extractors: readonly Extractor[] = [
@@ -24,6 +25,7 @@ export const extractors: readonly Extractor[] = [
   fabric,
   atof,
   atif,
+  telemetry,
   otlp,
   openCode,
   pi,
