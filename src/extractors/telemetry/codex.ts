@@ -119,7 +119,7 @@ export function codexRuns(sessions: Thread[]): Draft[] {
     const entries = accounts.flatMap((it) => it.entries);
     const losses = accounts.flatMap((it) => it.losses);
     return {
-      sessions: family as Draft['sessions'],
+      sessions: family as [Thread, ...Thread[]],
       entries,
       gaps: losses.concat(accounts.flatMap((it) => it.holes)),
       supplement: {
