@@ -112,12 +112,9 @@ describe('a session file', () => {
   test("only the provider's own cost is a reported cost", async () => {
     const costOf = async (totalFromProvider: boolean) => {
       const priced = reply({ usage: { ...usage, cost: { total: 0.25, totalFromProvider } } });
-      return (await auditSession(prompt(), priced)).totals.cost;
+      return (await auditSession(prompt(), priced)).totals.cost.reported.amount_nano_usd;
     };
-    expect([await costOf(true), await costOf(false)]).toMatchObject([
-      { amount: 0.25, currency: 'USD' },
-      null,
-    ]);
+    expect([await costOf(true), await costOf(false)]).toEqual([250_000_000, null]);
   });
 
   test('that is older than its stream is a loss, and the newer reply still counts', async () => {
