@@ -4,9 +4,11 @@ import { atof } from './atof/index.js';
 import { attemptLog } from './attempt-log/index.js';
 import { claudeCode } from './claude-code/index.js';
 import { codex } from './codex/index.js';
+import { copilot } from './copilot/index.js';
 import { deepAgents } from './deepagents/index.js';
 import type { Extractor } from './extractor.js';
 import { fabric } from './fabric/index.js';
+import { gemini } from './gemini/index.js';
 import { harbor } from './harbor/index.js';
 import { hermes } from './hermes/index.js';
 import { openCode } from './opencode/index.js';
@@ -21,6 +23,8 @@ export const extractors: readonly Extractor[] = [
   hermes,
   claudeCode,
   codex,
+  gemini,
+  copilot,
   deepAgents,
   fabric,
   atof,
