@@ -1,61 +1,31 @@
-/** Gemini CLI reads `GOOGLE_GEMINI_BASE_URL`, which the meter sets anyway, when it has an API key. */
-import { dirname, join } from 'node:path';
-import { asObject, asString, parseJson, type JsonObject } from '../../json.js';
+/** With an API key, Gemini CLI reads `GOOGLE_GEMINI_BASE_URL`, which the meter sets for any command. */
+import { join } from 'node:path';
 import type { Launch, LaunchChanges } from '../meter-setup.js';
 
 export const commands = ['gemini', 'gemini-cli'];
 
-const API_KEY = 'gemini-api-key';
-const SYSTEM_FOLDERS: Partial<Record<string, string>> = {
-  darwin: '/Library/Application Support/GeminiCli',
-  win32: 'C:\\ProgramData\\gemini-cli',
-};
+const SYSTEM_FOLDERS = [
+  '/etc/gemini-cli',
+  '/Library/Application Support/GeminiCli',
+  'C:\\ProgramData\\gemini-cli',
+];
+/** Settings can have comments, so they are searched and not parsed. */
+const LOGIN = /^(?!\s*\/\/).*"(?:selectedType|selectedAuthType)"\s*:\s*"([\w-]+)"/m;
 
-export function prepare(launch: Launch): LaunchChanges {
-  const { env, home, cwd } = launch;
-  // Settings can have comments.
-  const read = (path: string): JsonObject =>
-    asObject(
-      parseJson(
-        launch.readFile(path)?.replace(/("(?:\\.|[^"\\])*")|\/\/.*|\/\*[^]*?\*\//g, '$1') ?? '',
-      ),
-    );
-  const system =
-    env.GEMINI_CLI_SYSTEM_SETTINGS_PATH ||
-    join(SYSTEM_FOLDERS[process.platform] ?? '/etc/gemini-cli', 'settings.json');
-  const defaults = read(
-    env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH || join(dirname(system), 'system-defaults.json'),
-  );
-  const own = [cwd, env.GEMINI_CLI_HOME || home].map((it) =>
-    read(join(it, '.gemini', 'settings.json')),
-  );
-  const selected = [read(system), ...own, defaults]
-    .map((it) => asString(authIn(it).selectedType))
-    .find(Boolean);
-
-  const login = selected ?? loginFrom(env);
-  if (login !== API_KEY && login !== 'gateway') {
-    return {
-      bypass: `Gemini CLI's login "${login}" goes around the meter: only an API key goes through it`,
-    };
-  }
-  if (selected) return {};
-  // With a base URL and no login selected, it would take the meter for a gateway and refuse to run.
-  const auth = { ...authIn(defaults), selectedType: API_KEY };
-  const settings = JSON.stringify({
-    ...defaults,
-    security: { ...asObject(defaults.security), auth },
-  });
+export function prepare({ env, home, cwd, readFile }: Launch): LaunchChanges {
+  const ofSystem = (name: string): string[] => SYSTEM_FOLDERS.map((folder) => join(folder, name));
+  const strongestFirst = [
+    env.GEMINI_CLI_SYSTEM_SETTINGS_PATH || ofSystem('settings.json'),
+    [cwd, env.GEMINI_CLI_HOME || home].map((folder) => join(folder, '.gemini', 'settings.json')),
+    env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH || ofSystem('system-defaults.json'),
+  ].flat();
+  const login = strongestFirst.map((path) => LOGIN.exec(readFile(path) ?? '')?.[1]).find(Boolean);
+  if (login === 'gemini-api-key' || login === 'gateway') return {};
+  // No variable or argument selects a login, and the CLI refuses a settings file in a shared folder.
+  const cause = login
+    ? `Gemini CLI's login "${login}" goes around the meter`
+    : 'with a base URL and no login selected, a headless Gemini CLI refuses to start';
   return {
-    env: { GEMINI_CLI_SYSTEM_DEFAULTS_PATH: launch.writeScratchFile('defaults.json', settings) },
+    bypass: `${cause}; set security.auth.selectedType to "gemini-api-key" in ~/.gemini/settings.json`,
   };
-}
-
-function authIn({ security }: JsonObject): JsonObject {
-  return asObject(asObject(security).auth);
-}
-
-function loginFrom(env: NodeJS.ProcessEnv): string {
-  if (env.GOOGLE_GENAI_USE_GCA === 'true') return 'oauth-personal';
-  return env.GOOGLE_GENAI_USE_VERTEXAI === 'true' ? 'vertex-ai' : API_KEY;
 }
