@@ -24,6 +24,10 @@ const NATIVE = [
 const OTHER_FORMATS = {
   'Claude Code streams': 'claude-code/background-stream',
   'Codex streams': 'codex/plain-stream',
+  'Gemini CLI logs': 'gemini/compression-log',
+  'Gemini CLI streams': 'gemini/routed-stream',
+  'Copilot CLI logs': 'copilot/compaction-log',
+  'Copilot CLI spans': 'copilot/subagent-otel',
   'Deep Agents events': 'deepagents/py-responses-events',
   'Deep Agents v3 events': 'deepagents/js-protocol-subagents',
   'Deep Agents graph streams': 'deepagents/py-anthropic-stream-parts',

@@ -19,6 +19,8 @@ import {
   hasUnnamedUsage,
   partition,
   responseIdsOf,
+  sizeKey,
+  sizeOf,
   sizeOfRuns,
 } from './work.js';
 
@@ -145,7 +147,15 @@ function holds(whole: State, part: State): boolean {
   const calls = part.run.entries.filter(isCall);
   if (calls.length === 0) return fitsIn(sizeOfRuns([part.run]), sizeOfRuns([whole.run]));
   const keys = new Set(whole.run.entries.map(callKey));
-  return calls.every((call) => keys.has(callKey(call)));
+  const others = calls.filter((call) => !keys.has(callKey(call)));
+  if (others.length === 0) return true;
+  // One extractor can read a call in two files, such as a log and telemetry, and keep the other's.
+  const names = new Set(others.map(({ file }) => fileNameOf(file)));
+  const elsewhere = whole.run.entries.filter(({ file }) => !names.has(fileNameOf(file)));
+  if (elsewhere.length === whole.run.entries.length)
+    return fitsIn(sizeOf(others), sizeOf(elsewhere));
+  const sizes = new Set(elsewhere.map(sizeKey));
+  return others.every((call) => sizes.has(sizeKey(call)));
 }
 
 /** Files are told by their names, since a history may be moved or copied to another machine. */

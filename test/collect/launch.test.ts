@@ -133,3 +133,36 @@ describe('Codex', () => {
     expect((await launch('codex -c model_provider=ollama')).bypass).toMatch(/"ollama"/);
   });
 });
+
+describe('Gemini CLI', () => {
+  const login = (type: string) => ({
+    '.gemini/settings.json': `{\n// "selectedType": "gateway"\n"security": {"auth": {"selectedType": "${type}"}}}`,
+  });
+
+  test('with an API key needs only the variable', async () => {
+    const { env, traces, home, bypass } = await launch('gemini -p hello', login('gemini-api-key'));
+    expect([env.GOOGLE_GEMINI_BASE_URL, bypass]).toEqual([`${METER}/gemini`, undefined]);
+    expect(traces).toEqual([join(home, '.gemini/tmp')]);
+  });
+
+  test('names the setting when another login, or none, is selected', async () => {
+    expect((await launch('gemini', login('oauth-personal'))).bypass).toMatch(/"oauth-personal"/);
+    expect((await launch('gemini')).bypass).toMatch(/security\.auth\.selectedType/);
+  });
+});
+
+describe('Copilot CLI', () => {
+  test.each(['openai', 'anthropic', 'azure'])(
+    'its %s provider becomes the upstream',
+    async (type) => {
+      const given = { COPILOT_PROVIDER_TYPE: type, COPILOT_PROVIDER_BASE_URL: GATEWAY };
+      const { env, hostOf } = await launch('copilot -p hello', {}, given);
+      expect(env.COPILOT_PROVIDER_BASE_URL).toContain(METER);
+      expect(hostOf(env.COPILOT_PROVIDER_BASE_URL)).toBe('gateway.test');
+    },
+  );
+
+  test("says that GitHub's own models go around the meter", async () => {
+    expect((await launch('copilot')).bypass).toMatch(/COPILOT_PROVIDER_BASE_URL/);
+  });
+});

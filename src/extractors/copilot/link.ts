@@ -12,6 +12,9 @@ import type { CopilotPart } from './records.js';
 type Usage = Pick<RunEvidence, 'entries' | 'gaps'>;
 type PartsOf = (form: CopilotPart['form']) => CopilotPart[];
 
+/** The forms that state when the session began. */
+const DATED = ['log', 'store', 'usage'];
+
 const holds = (whole: Entry[], part: Entry[]): boolean =>
   !fallsShort(totalOf(whole), totalOf(part), ['input_tokens', 'output_tokens']);
 const inputOf = ({ entries }: CopilotPart): number => totalOf(entries).input_tokens ?? 0;
@@ -31,6 +34,12 @@ export function link(files: readonly ScannedFile<CopilotPart[]>[]): RunEvidence[
     return {
       id,
       harness: 'copilot',
+      // The id that its usage file gets when that is audited alone.
+      aliases: kept
+        .flatMap(({ form, startedAt }) =>
+          DATED.includes(form) ? `session:copilot-usage-${startedAt}` : [],
+        )
+        .slice(0, 1),
       outcome: of('stream').at(-1)?.outcome ?? 'unknown',
       startedAt: earliest(kept.map(({ startedAt }) => startedAt)),
       labels: statedLabels({ project: kept.find(({ project }) => project)?.project }),

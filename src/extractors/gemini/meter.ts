@@ -20,12 +20,15 @@ export function prepare({ env, home, cwd, readFile }: Launch): LaunchChanges {
     env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH || ofSystem('system-defaults.json'),
   ].flat();
   const login = strongestFirst.map((path) => LOGIN.exec(readFile(path) ?? '')?.[1]).find(Boolean);
-  if (login === 'gemini-api-key' || login === 'gateway') return {};
+  // A project has no folder there before its first run.
+  const traces = [join(env.GEMINI_CLI_HOME || home, '.gemini', 'tmp')];
+  if (login === 'gemini-api-key' || login === 'gateway') return { traces };
   // No variable or argument selects a login, and the CLI refuses a settings file in a shared folder.
   const cause = login
     ? `Gemini CLI's login "${login}" goes around the meter`
     : 'with a base URL and no login selected, a headless Gemini CLI refuses to start';
   return {
+    traces,
     bypass: `${cause}; set security.auth.selectedType to "gemini-api-key" in ~/.gemini/settings.json`,
   };
 }
