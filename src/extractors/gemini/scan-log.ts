@@ -89,7 +89,7 @@ export class LogReader {
   #readMessage(message: Message, line: number): void {
     const { type, id = `line-${line}`, timestamp: time } = message;
     const part = this.#part;
-    if (type === 'gemini') {
+    if (type === 'gemini' || (type !== 'user' && isObjectAt(message.tokens))) {
       this.#waiting = undefined;
       if (isObjectAt(message.tokens) || message.model) return this.#readReply(id, message, line);
       this.#lastReply = undefined;

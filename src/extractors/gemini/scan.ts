@@ -34,7 +34,8 @@ export class GeminiScanner implements Scanner<GeminiPart[], Line> {
   }
 
   read(record: Line, line: number): void {
-    const form = formOf(record) ?? (this.#stream && record.type ? 'printed' : undefined);
+    // A message of a type that is not known may still have been billed.
+    const form = formOf(record) ?? (this.#log && isObjectAt(record.tokens) ? 'log' : undefined);
     const place = { file: this.#file, line };
     if (form === 'log') {
       if (this.#log && isHeader(record)) this.#endLog();
