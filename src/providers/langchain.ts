@@ -152,7 +152,9 @@ function addProviderUsage(
   { stop_reason, stop_details }: Pick<Read<typeof ending>, 'stop_reason' | 'stop_details'>,
 ): void {
   const model = usage.servedModel;
-  const body = { ...EMPTY_RESPONSE, model, usage: raw, stop_reason, stop_details };
+  // The provider's response, as far as the message has kept it. Its other members read as absent.
+  const kept = { model, usage: raw, stop_reason, stop_details };
+  const body = Object.assign(Object.create(EMPTY_RESPONSE) as typeof EMPTY_RESPONSE, kept);
   const { parts } = readBody(body);
   const [answer = readAnthropicUsage(raw, model, refusalCategory(body))[0]] = parts;
   mergeSignals(usage, answer);

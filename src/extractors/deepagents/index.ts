@@ -15,7 +15,7 @@ import type { Extractor } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { gaps } from './gaps.js';
 import { link } from './link.js';
-import { formOf, items, line, listFormOf, type Line, type Value } from './records.js';
+import { isLangGraphRecord, items, line, listFormOf, type Line, type Value } from './records.js';
 import { isCheckpointStore, readCheckpoints } from './scan-database.js';
 import { scanner, type Facts } from './scan.js';
 
@@ -24,7 +24,7 @@ export const deepAgents: Extractor<Facts, Line, readonly Value[]> = {
   title: 'Deep Agents',
   gaps,
   fields: line,
-  recognises: (record) => formOf(record) !== undefined,
+  recognises: isLangGraphRecord,
   listFields: items,
   recognisesList: (list) => listFormOf(list) !== undefined,
   scanner,

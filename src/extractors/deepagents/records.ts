@@ -194,11 +194,10 @@ const nodes = entries(unread);
  * - `row`: one of LangSmith's.
  * - `part`: an item of `stream(version="v2")`.
  * - `state`: `{"messages":[...]}`. A `thread` from a server has the same under `values`.
- * - `item`: a lone message, or an update: `{"<node>":{"messages":[...]}}`.
  */
 export function formOf(
   record: Line,
-): 'event' | 'v3' | 'row' | 'part' | 'state' | 'thread' | 'item' | undefined {
+): 'event' | 'v3' | 'row' | 'part' | 'state' | 'thread' | undefined {
   const { event, type } = record;
   if (event && TRACE_EVENT.test(event) && (isObjectAt(record.data) || record.run_id))
     return 'event';
@@ -206,10 +205,19 @@ export function formOf(
   if (type === 'event' && record.method && record.params.namespace.kind === 'list') return 'v3';
   if (record.ns.kind === 'list' && MODES.includes(type)) return 'part';
   if (record.messages.some(isMessage)) return 'state';
-  if (record.values.messages.some(isMessage)) return 'thread';
-  if (type === undefined) return isUpdate(record) ? 'item' : undefined;
+  return record.values.messages.some(isMessage) ? 'thread' : undefined;
+}
+
+/** A lone message, or an update: `{"<node>":{"messages":[...]}}`. Only a second scan shows these. */
+export function isBareItem(record: Line): boolean {
+  const { type } = record;
+  if (type === undefined) return isUpdate(record);
   const mayBeMessage = type === 'constructor' || MESSAGE_TYPE.test(type);
-  return mayBeMessage && isMessage(reread(record, value)) ? 'item' : undefined;
+  return mayBeMessage && isMessage(reread(record, value));
+}
+
+export function isLangGraphRecord(record: Line): boolean {
+  return formOf(record) !== undefined || isBareItem(record);
 }
 
 function isRow(record: Line): boolean {
@@ -258,7 +266,7 @@ export function listFormOf(
     return undefined;
   if (third) return MODES.includes(second.opening) ? 'tuple' : undefined;
   const isItem = isObjectAt(second)
-    ? formOf(reread(second, line))
+    ? isLangGraphRecord(reread(second, line))
     : isStreamedMessage(reread(second, items));
   return isItem ? 'tuple' : undefined;
 }

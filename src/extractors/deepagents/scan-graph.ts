@@ -35,7 +35,7 @@ import {
   type Call,
 } from './calls.js';
 import { config, isMessage, items, listFormOf, members, messageIn, metadata } from './records.js';
-import { state, stepsIn, threadOf, value } from './records.js';
+import { isBareItem, state, stepsIn, threadOf, value } from './records.js';
 import type { formOf, Line, Message, Metadata, Value } from './records.js';
 
 /** Where in a file, and where in the graph. */
@@ -126,7 +126,7 @@ export class GraphReader {
       } = record;
       const thread = threadOf(isObjectAt(configurable) ? configurable : record);
       this.#readState(reread(values, value), values.messages, line, thread);
-    } else if (form || this.#stream) this.#readItem([], reread(record, value), line);
+    } else if (this.#stream || isBareItem(record)) this.#readItem([], reread(record, value), line);
   }
 
   readList(list: readonly Value[], line: number): void {
