@@ -321,8 +321,15 @@ const plans = new WeakMap<Field<unknown>, Plan<unknown>>();
 function planOf<Value>(declared: Field<Value>): Plan<Value> {
   let plan = plans.get(declared);
   if (plan?.kernel !== kernel) {
-    const node = kernel.newPlan();
-    plan = { kernel, node, cellOffset: kernel.cellOffsetOf(node), read: declared.bind(node) };
+    try {
+      const node = kernel.newPlan();
+      plan = { kernel, node, cellOffset: kernel.cellOffsetOf(node), read: declared.bind(node) };
+    } catch (cause) {
+      if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
+      throw new TypeError('too many declarations: call `fields` once, not for each record', {
+        cause,
+      });
+    }
     plans.set(declared, plan);
   }
   return plan as Plan<Value>;
@@ -365,7 +372,6 @@ export class ScannedRecord implements Unread {
   readonly #expected: Field<unknown>;
   readonly #plan: Plan<unknown>;
   readonly #row = cells.nextRow();
-  #parsed: unknown;
 
   constructor(start: number, expected: Field<unknown>) {
     this.start = start;
@@ -379,14 +385,12 @@ export class ScannedRecord implements Unread {
   }
 
   read<Value>(declared: Field<Value>): Value {
-    if (declared === whole) return this.whole() as Value;
     if (declared === this.#expected) return this.#plan.read(this.#row) as Value;
     return new UnreadCell(this.#cell).read(declared);
   }
 
-  /** Every format that takes whole records shares one parse. */
   whole(): unknown {
-    return (this.#parsed ??= cells.wholeIn(this.#cell));
+    return cells.wholeIn(this.#cell);
   }
 
   /** Hands over the items of a list in turn, each with how many lines below the list it begins. */

@@ -58,8 +58,7 @@ export let bytes: Buffer;
 let integers: Int32Array;
 let words: (string | undefined)[];
 let padding: number;
-/** Rows lie after the text. Those of one record pile up from `firstRow` to `freeRow`. */
-let firstRow: number;
+/** Rows lie after the text. Those of one record pile up until it is released. */
 let freeRow: number;
 
 /** Gives this thread a kernel if it has none, or with `afresh` a new one with nothing in it. */
@@ -77,17 +76,22 @@ function viewMemory(): void {
   integers = new Int32Array(kernel.memory.buffer);
 }
 
+/** Grows the memory so that it holds `end`, and what the kernel may read or write just past it. */
 export function reserveUpTo(end: number): void {
   const missing = end + 2 * padding - bytes.length;
   if (missing <= 0) return;
-  kernel.memory.grow(Math.ceil(missing / PAGE_BYTES));
+  try {
+    kernel.memory.grow(Math.ceil(missing / PAGE_BYTES));
+  } catch {
+    throw new LimitError('a record needs more memory than the scanner can have');
+  }
   viewMemory();
 }
 
 /** Marks where the text ends. This must come before any scan of it. */
 export function endText(end: number): void {
   bytes[end] = 0;
-  freeRow = firstRow = (end + padding + 16) & ~15;
+  freeRow = (end + padding + 16) & ~15;
 }
 
 export function declareMember(parent: number, key: string): number {
@@ -104,7 +108,7 @@ export function nextRow(): number {
   return freeRow;
 }
 
-export function dropRowsFrom(row = firstRow): void {
+export function dropRowsFrom(row: number): void {
   freeRow = row;
 }
 

@@ -34,7 +34,7 @@ export interface Scan {
   damage: Gap[];
   records: number;
   content: Content;
-  /** Why a binary, packed, absent or unreadable file was not read, as a clause. */
+  /** Why the file was not read, as a clause. */
   why?: string;
 }
 

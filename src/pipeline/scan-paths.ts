@@ -127,8 +127,9 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
     onProgress?.({ bytesRead, bytesFound });
   });
   for (const scan of scans) {
-    if (scan.content === 'database' && scan.path !== STDIN) {
-      Object.assign(scan, await scanDatabase(scan.path));
+    if (scan.content === 'database') {
+      if (scan.path === STDIN) scan.why = 'a database cannot be piped in: name its file';
+      else Object.assign(scan, await scanDatabase(scan.path));
     }
     if (scan.content === 'unreadable' && scan.named)
       throw new InputError(`cannot read ${scan.path}: ${scan.why}`);

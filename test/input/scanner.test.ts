@@ -267,3 +267,12 @@ test('a view that outlives its record throws, and never shows the next one', asy
   );
   expect(() => kept.b).toThrow('a record was kept');
 });
+
+test('a declaration that is made anew for each record is refused by name', async () => {
+  const reading = readAll(['{}\n'.repeat(5000)], f.unread, (it) =>
+    it.read(f.fields({ a: f.kind })),
+  );
+  await expect(reading.finally(() => memory.startKernel(true))).rejects.toThrow(
+    'call `fields` once',
+  );
+});
