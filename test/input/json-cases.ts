@@ -56,7 +56,9 @@ const SINGLES = [
   ...[1, 3, 17].map((size) =>
     single(f.short(size), (it) => ((string(it)?.length ?? Infinity) <= size ? it : undefined)),
   ),
-  single(f.containing('a'), (it) => (string(it)?.includes('a') ? it : undefined)),
+  ...['a', 'xxb', `${'x'.repeat(20)}a`].map((marker) =>
+    single(f.containing(marker), (it) => (string(it)?.includes(marker) ? it : undefined)),
+  ),
   single(f.length, (it) => string(it)?.length),
   single(f.count, (it) => (it == null ? null : Number.isSafeInteger(it) && it >= 0 ? it : NaN)),
   single(f.number, (it) => (Number.isFinite(it) ? it : undefined)),

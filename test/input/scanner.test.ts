@@ -187,6 +187,34 @@ describe('strings', () => {
     },
   );
 
+  test(
+    'a string that is read is torn exactly if it is not JSON in UTF-8',
+    async () => {
+      const units = [
+        ...'\\\\\\u0dD8nx/\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xf0\xf4\xf5\xff',
+        '\\u00e9',
+      ];
+      const strict = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+      const idOrTorn = (line: string) => {
+        try {
+          return JSON.parse(strict.decode(Buffer.from(line, 'latin1'))).id;
+        } catch {
+          return 'torn';
+        }
+      };
+      for (const { random, seed } of rounds()) {
+        const lines = Array.from({ length: 100 }, () => {
+          const id = Array.from({ length: 1 + random(4) }, () => units[random(units.length)]);
+          return `{"id":"${id.join('')}."}`;
+        });
+        expect(await ids(lines.join('\n')), seed).toEqual(
+          lines.map((it, at) => [at + 1, idOrTorn(it)]),
+        );
+      }
+    },
+    TIMEOUT,
+  );
+
   test('a control byte tears a line wherever it lies in an unread string', async () => {
     for (let at = 0; at < 140; at++) {
       for (const [opening, control] of [
