@@ -10,7 +10,7 @@ const STREAMED_PIECE = /^.{0,400}?(?:delta"|on_chat_model_stream)/;
 const PRINTED_TOOL_RESULT = /^content='([^']*)'( .*tool_call_id=.*)$/s;
 const UUID = /^[0-9a-f]{8}-[0-9a-f-]{27}$/;
 const ID =
-  /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=")[0-9a-f]{32}(?=")|(?<=(?:msg|resp|chatcmpl|gen|runtime|invocation|\d{8}_\d{6})[-_])[\w-]*\d[\w-]*|(?<=")g[0-9a-f]{9,16}(?=")/g;
+  /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=")[0-9a-f]{32}(?=")|(?<=(?:msg|prt|ses|resp|chatcmpl|gen|runtime|invocation|\d{8}_\d{6})[-_])[\w-]*\d[\w-]*|(?<=")g[0-9a-f]{9,16}(?=")/g;
 
 /** Repeats a recorded fixture under new ids, with text of realistic length put into it. */
 export function repeatedFixture(name) {
