@@ -269,6 +269,12 @@ function viewField(
   partOf: (parsed: unknown, key: string) => unknown,
 ): Field<View> {
   const members = Object.entries(shapes).map(([key, shape]) => [key, fieldOf(shape)] as const);
+  const copyOf = (parsed: unknown): View => {
+    const view: View & Record<string, unknown> = { [SOURCE]: unread.from(parsed) };
+    for (const [key, member] of members) view[key] = member.from(partOf(parsed, key));
+    return view;
+  };
+  let absent: View | undefined;
   return new Field<View>(
     (node) => {
       class LentView {
@@ -291,11 +297,8 @@ function viewField(
       for (const [key, member] of members) define(key, member.bind(nodeOf(node, key)));
       return (row) => new LentView(row);
     },
-    (parsed) => {
-      const view: View & Record<string, unknown> = { [SOURCE]: unread.from(parsed) };
-      for (const [key, member] of members) view[key] = member.from(partOf(parsed, key));
-      return view;
-    },
+    // Most declared objects are absent from any one value, so they share a view.
+    (parsed) => (parsed === undefined ? (absent ??= copyOf(undefined)) : copyOf(parsed)),
   );
 }
 
