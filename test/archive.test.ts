@@ -156,6 +156,47 @@ describe('a history that grows, is archived and loses files', () => {
   });
 });
 
+describe('the same work in other files', () => {
+  const ALL = { assume: ['all'] };
+  const billedIn = (name: string) =>
+    cases.find((it) => it.name === name)!.truth.billed!.total_tokens;
+
+  test.each(['claude-code/compact-auto-log', 'codex/plain-stream', 'hermes/plain-export'])(
+    'a renamed copy changes nothing: %s',
+    async (name) => {
+      const folder = await archived(fixture(name));
+      const renamed = Object.entries(filesOf(name)).map(([path, it]) => [`copy-${path}`, it]);
+      const paths = [scratch(Object.fromEntries(renamed))];
+      expect(await archive({ folder, paths })).toMatchObject({ added: 0, updated: 0 });
+      const { totals } = await audit({ paths: [folder, ...paths], ...ALL });
+      expect(totals.total_tokens).toBe(billedIn(name));
+    },
+  );
+
+  test.each(['codex/resume-all-stream', 'claude-code/subagents-log', 'hermes/resumed-two-exports'])(
+    'files that are archived one at a time count once: %s',
+    async (name) => {
+      const folder = scratch({});
+      for (const [path, bytes] of Object.entries(filesOf(name))) {
+        await archive({ folder, paths: [scratch({ [path]: bytes })] });
+      }
+      const { totals } = await audit({ paths: [folder], ...ALL });
+      const whole = (await audit({ paths: [fixture(name)] })).totals.observed.total_tokens;
+      expect(totals.observed.total_tokens).toBe(whole);
+    },
+  );
+
+  test('a file of many runs that gains one leaves the others unwritten', async () => {
+    const [first, second] = ['codex/plain-stream', 'codex/subagents-stream'].map((name) =>
+      String(Object.values(filesOf(name))[0]),
+    );
+    const traces = scratch({ 'all.jsonl': first! });
+    const folder = await archived(traces);
+    appendFileSync(join(traces, 'all.jsonl'), second!);
+    expect(await archive({ folder, paths: [traces] })).toMatchObject({ added: 1, updated: 0 });
+  });
+});
+
 test('the archives of two machines merge by being read together', async () => {
   const [a, b, c] = ['claude-code/plain-log', 'codex/plain-log', 'atof/two-roots'].map(fixture);
   const merged = await audit({ paths: [await archived(a!, b!), await archived(b!, c!)] });

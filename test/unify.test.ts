@@ -3,11 +3,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { NO_COUNTS } from '../src/accounting/counts.js';
 import type { Entry, RunEvidence } from '../src/accounting/evidence.js';
-import { audit, InputError, type AuditOptions } from '../src/index.js';
+import { archive, audit, InputError, type AuditOptions, type Report } from '../src/index.js';
 import { linkRuns } from '../src/pipeline/link.js';
 import { scanPaths } from '../src/pipeline/scan-paths.js';
 import { unify } from '../src/unify/unify.js';
 import { auditFiles, auditFixture, cases, codesOf, filesOf, fixture } from './support/fixtures.js';
+import { joinLines, linesOf } from './support/mutations.js';
 import { scratch } from './support/scratch.js';
 
 const SEED = Number(process.env.SEED ?? 2027);
@@ -24,6 +25,9 @@ async function savedReportOf(files: Files, options?: AuditOptions) {
     throw error;
   }
 }
+
+const asFirstRelease = (report: Report) =>
+  JSON.stringify({ ...report, runs: report.runs.map((run) => ({ ...run, identity: undefined })) });
 
 describe.each(cases.filter(({ name }) => !name.startsWith('saved-report/')))(
   '$name',
@@ -93,34 +97,157 @@ describe('a format that declares nothing', () => {
 });
 
 describe('one meter log over two sessions', () => {
-  const NAMES = ['attempt-log/claude-code-late-title-with-trace', 'attempt-log/codex-with-trace'];
+  const TITLE = 'attempt-log/claude-code-late-title-with-trace';
+  const CODEX = 'attempt-log/codex-with-trace';
+  const START = Date.UTC(2027, 0, 2);
+  const billed = (name: string) =>
+    cases.find((it) => it.name === name)!.truth.billed!.total_tokens!;
+  const totalsOf = ({ runs }: Report) => runs.map((it) => it.model_usage.total_tokens);
 
-  test('leaves them two runs, each with its own side calls', async () => {
-    const [first, second] = NAMES.map((name) =>
-      String(filesOf(name)['meter.jsonl'])
-        .trimEnd()
-        .split('\n')
-        .map((line) => JSON.parse(line)),
-    ).sort((a, b) => Date.parse(a[0].time) - Date.parse(b[0].time));
-    const later = second!
-      .slice(1)
-      .map((it) => ({ ...it, attempt: it.attempt && it.attempt + 100 }));
-    const joined = [...first!.slice(0, -1), ...later].map((it, seq) =>
-      JSON.stringify({ ...it, run: first![0].run, seq }),
-    );
-    const { runs } = await auditFiles({
-      ...filesOf(NAMES[0]!),
-      ...filesOf(NAMES[1]!),
-      'meter.jsonl': joined.join('\n'),
-    });
-    const billed = NAMES.map((name) => cases.find((it) => it.name === name)!.truth.billed);
-    expect(Object.fromEntries(runs.map((it) => [it.harness, it.model_usage.total_tokens]))).toEqual(
-      {
-        'claude-code': billed[0]!.total_tokens,
-        codex: billed[1]!.total_tokens,
-      },
-    );
+  /** A metered fixture under new ids, with its first request `delay` ms after the start. */
+  function session(name: string, delay: number, isReplyLost = false) {
+    const { 'meter.jsonl': log, ...traces } = filesOf(name);
+    const shift = START + delay - Date.parse(JSON.parse(linesOf(log!)[1]!).time);
+    const moved = (text: unknown) =>
+      String(text)
+        .replace(/\d{4}-[\d-]+T[\d:.]+Z/g, (it) => new Date(Date.parse(it) + shift).toISOString())
+        .replace(/msg_|resp_|req_/g, `$&${delay}`)
+        .replace(/[\da-f]{8}(?=-[\da-f]{4}-)/g, (it) => `${delay}${it}`.slice(0, 8));
+    const attempts = linesOf(log!)
+      .slice(1, -1)
+      .map((line) => JSON.parse(moved(line)))
+      .map((it) => ({ ...it, attempt: it.attempt + delay }));
+    const lost = { ...attempts[0], attempt: delay + 9 };
+    if (isReplyLost) attempts.push(lost, { ...lost, record: 'attempt_end', ending: 'broken' });
+    const files = Object.entries(traces).map(([path, bytes]) => [moved(path), moved(bytes)]);
+    return { attempts, files: Object.fromEntries(files) as Files };
+  }
+
+  function metered(...sessions: ReturnType<typeof session>[]): Files {
+    const attempts = sessions
+      .flatMap((it) => it.attempts)
+      .sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+    const records = [
+      { ...attempts[0], record: 'start', recorder: 'meter', time: new Date(START - 3000) },
+      ...attempts,
+      { ...attempts.at(-1), record: 'end', outcome: 'succeeded' },
+    ];
+    const log = joinLines(records.map((it, seq) => JSON.stringify({ ...it, run: 'log', seq })));
+    return Object.assign({ 'meter.jsonl': log }, ...sessions.map(({ files }) => files));
+  }
+
+  // The first session's title takes 14 seconds, so it arrives when the second is at work.
+  test.each([TITLE, CODEX])('gives a late title to the session that sent it: %s', async (name) => {
+    const report = await auditFiles(metered(session(TITLE, 0), session(name, 2000)));
+    expect(totalsOf(report)).toEqual([billed(TITLE), billed(name)]);
   });
+
+  test('a lost reply marks only the session that was at work', async () => {
+    const report = await auditFiles(metered(session(TITLE, 0), session(CODEX, 2000, true)));
+    expect(totalsOf(report)).toEqual([billed(TITLE), null]);
+  });
+
+  test('of two at once, neither is sure of its title, but both keep their other calls', async () => {
+    const files = metered(session(TITLE, 0), session(TITLE, 40));
+    const floors = (await auditFiles(files)).runs.map((it) => it.model_usage.range?.total_tokens);
+    // The title is 297 + 515 tokens.
+    expect(floors.map((it) => it?.at_least)).toEqual([billed(TITLE) - 812, billed(TITLE) - 812]);
+    const { totals } = await auditFiles(files, { assume: ['side_call_owner_unknown'] });
+    expect(totals.total_tokens).toBe(2 * billed(TITLE));
+  });
+
+  test("a gateway's log of the same calls adds nothing", async () => {
+    const files = metered(session(TITLE, 0), session(TITLE, 2000));
+    const bodies = linesOf(Buffer.from(files['meter.jsonl']!)).flatMap((line) => {
+      const { reply } = JSON.parse(line);
+      if (!reply) return [];
+      const [{ cached_input_tokens, cache_write_input_tokens, input_tokens, output_tokens }] =
+        reply.usage;
+      const usage = {
+        input_tokens,
+        output_tokens,
+        cache_read_input_tokens: cached_input_tokens,
+        cache_creation_input_tokens: cache_write_input_tokens,
+      };
+      const body = { type: 'message', role: 'assistant', stop_reason: 'end_turn', content: [] };
+      return JSON.stringify({ ...body, id: reply.id, model: reply.model, usage });
+    });
+    const report = await auditFiles({ ...files, 'gateway.jsonl': joinLines(bodies) });
+    expect(totalsOf(report)).toEqual([billed(TITLE), billed(TITLE)]);
+  });
+
+  test.each(['report', 'archive'])('stays two runs beside a stored %s of a part', async (form) => {
+    const first = session(TITLE, 0);
+    const files = metered(first, session(CODEX, 2000));
+    const log = { 'meter.jsonl': files['meter.jsonl']! };
+    const stored = async (traces: Files) => {
+      if (form === 'report') return scratch({ 'saved.json': (await savedReportOf(traces))! });
+      const folder = scratch({});
+      await archive({ folder, paths: [scratch(traces)] });
+      return folder;
+    };
+    for (const part of [log, { ...log, ...first.files }]) {
+      for (const [kept, raw] of [
+        [part, files],
+        [files, part],
+      ]) {
+        const report = await audit({ paths: [await stored(kept!), scratch(raw!)] });
+        expect(totalsOf(report)).toEqual([billed(TITLE), billed(CODEX)]);
+      }
+    }
+  });
+
+  test("a first release's report of the log alone is the same work", async () => {
+    const files = metered(session(TITLE, 0), session(CODEX, 2000));
+    const early = asFirstRelease(await auditFiles({ 'meter.jsonl': files['meter.jsonl']! }));
+    const report = await auditFiles({ ...files, 'saved.json': early });
+    expect(totalsOf(report)).toEqual([billed(TITLE), billed(CODEX)]);
+  });
+});
+
+describe('a saved report beside other states of its files', () => {
+  const [[name, bytes]] = Object.entries(filesOf('codex/plain-log')) as [[string, Buffer]];
+  const unfinished = { [name]: joinLines(linesOf(bytes).slice(0, -1)) };
+  const ALL = { assume: ['all'] };
+
+  test('the longer state decides, although both have the same calls', async () => {
+    for (const [saved, raw] of [
+      [{ [name]: bytes }, unfinished],
+      [unfinished, { [name]: bytes }],
+    ]) {
+      const report = await auditFiles(
+        { ...raw, 'saved.json': (await savedReportOf(saved!))! },
+        ALL,
+      );
+      expect(report.totals.total_tokens).toBe(16_006);
+    }
+  });
+
+  test('a higher figure from the first release does not win over the same file read anew', async () => {
+    const doubled = String(bytes).replace(/(?<=_tokens":)\d+/g, (it) => String(2 * Number(it)));
+    const early = asFirstRelease(await auditFiles({ [name]: doubled }));
+    const { totals } = await auditFiles({ [name]: bytes, 'saved.json': early }, ALL);
+    expect([totals.total_tokens, totals.range?.total_tokens?.at_least]).toEqual([null, 16_006]);
+  });
+});
+
+test("a report of a subagent's trajectory adds nothing to a parent that counts it", async () => {
+  const trajectory = (session_id: string, prompt_tokens: number, more: object = {}) =>
+    JSON.stringify({
+      schema_version: 'ATIF-v1.6',
+      session_id,
+      agent: { name: 'agent', model_name: 'gpt-5' },
+      steps: [
+        { step_id: 1, source: 'agent', metrics: { prompt_tokens, completion_tokens: 1 }, ...more },
+      ],
+    });
+  const child = { 'child.json': trajectory('child', 20) };
+  const subagent_trajectory_ref = [{ session_id: 'child', trajectory_path: 'child.json' }];
+  const parent = trajectory('parent', 300, {
+    observation: { results: [{ subagent_trajectory_ref }] },
+  });
+  const files = { ...child, 'parent.json': parent, 'saved.json': (await savedReportOf(child))! };
+  expect((await auditFiles(files, { assume: ['all'] })).totals.total_tokens).toBe(322);
 });
 
 describe('a file beside a good run', () => {

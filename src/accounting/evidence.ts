@@ -36,7 +36,7 @@ export interface Entry extends Place, PriceSignals {
   responseId?: string;
   /** Milliseconds since the epoch. */
   time?: number;
-  /** For a remainder: the time in which its calls were made. */
+  /** For a remainder: when its calls were made. For a recorder's call: from request to reply. */
   interval?: Interval;
   /** `MAIN_THREAD`, or the id of a subagent's conversation. Absent if the source does not say. */
   thread?: string;
@@ -134,6 +134,8 @@ export interface RunEvidence {
   mayRepeat?: string[];
   /** For a summary: the output on the harness's own counter, and the gap of any form below it. */
   counter?: { output: number; gap: Gap };
+  /** How many records its traces have. It tells an earlier state of the same files from a later one. */
+  records?: number;
   /** Set if an earlier audit stored this run. The run's `files` are then the stored ones. */
   saved?: Saved;
   /** Set if an archive kept this run: the traces that it rests on, and the records seen in each. */
@@ -175,6 +177,7 @@ export interface Saved {
   sizes?: ReadonlyMap<string, Size>;
   /** The report does not say when the run ended, so `span` is no ground for dating its calls. */
   isEndUnknown?: boolean;
+  isFromFirstRelease?: boolean;
 }
 
 export function sourceOf({ source = 'native' }: RunEvidence): Source {

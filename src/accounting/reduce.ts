@@ -137,6 +137,7 @@ function sumOf(buckets: Iterable<Bucket>): Bucket {
 function settled(usage: Usage): Usage {
   for (const tally of usage.models) settleTally(tally);
   settleTally(usage);
+  usage.strayRange = undefined;
   return usage;
 }
 

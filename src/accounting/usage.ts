@@ -8,7 +8,10 @@ import {
   addRange,
   emptyRange,
   markUnsized,
+  RANGED,
+  unsizedIn,
   withoutFloor,
+  type Range,
 } from './range.js';
 import { addCauses, mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
 
@@ -23,6 +26,8 @@ export interface Usage extends Tally {
   models: readonly ModelTally[];
   /** The causes that could be any model's, even one that `models` does not list. */
   strayCauses: readonly Cause[];
+  /** Set on a sum: counts the unsized runs that name no model, and so could be any model's. */
+  strayRange?: Range;
   /** By currency, in that currency's units. They are added to no other figure. */
   harnessEstimates: Readonly<Record<string, number>>;
   /** What providers said that they charged in any currency but USD, kept in the same way. */
@@ -41,21 +46,42 @@ export function sumUsage(parts: readonly Usage[]): Usage {
     parts.reduce<Cause[]>((all, it) => addCauses(all, it.strayCauses), []),
   );
   const byModel = groupBy(
-    parts.flatMap((part) => part.models),
-    (tally) => tally.model,
+    parts.flatMap((part) => part.models.map((tally) => ({ part, tally }))),
+    ({ tally }) => tally.model,
   );
-  const models = [...byModel].map(([model, tallies]): ModelTally => {
+  const strayRange = emptyRange();
+  for (const part of parts) addRange(strayRange, strayRangeOf(part));
+  const models = [...byModel].map(([model, shares]): ModelTally => {
+    const tallies = shares.map(({ tally }) => tally);
     const providers = unique(tallies.map((tally) => tally.provider));
     const provider = providers.length === 1 ? providers[0] : undefined;
-    return { model, provider, ...sumTallies(tallies, strayCauses) };
+    const sum = sumTallies(tallies, strayCauses);
+    if (sum.range) {
+      addRange(sum.range, strayRange);
+      // A part that has the model has counted its own such runs against it already.
+      for (const { part } of shares) if (part.strayRange) addRange(sum.range, part.strayRange, -1);
+    }
+    return { model, provider, ...sum };
   });
   return {
     ...sumTallies(parts),
     models: models.sort((a, b) => compareText(a.model, b.model)),
     strayCauses,
+    strayRange,
     harnessEstimates: sumByCurrency(parts.map((part) => part.harnessEstimates)),
     otherCurrencies: sumByCurrency(parts.map((part) => part.otherCurrencies ?? {})),
   };
+}
+
+const NO_RANGE = emptyRange();
+
+/** A run that names no model could be any model's, so no model's allowance can be sized without it. */
+function strayRangeOf({ strayRange, models, strayCauses, range }: Usage): Range {
+  if (strayRange || models.length > 0) return strayRange ?? NO_RANGE;
+  const own = emptyRange();
+  const hasTokens = strayCauses.some(({ code }) => code === 'model_unknown');
+  markUnsized(own, measuresOf(strayCauses) & (hasTokens || !range ? RANGED : unsizedIn(range)));
+  return own;
 }
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */

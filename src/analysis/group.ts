@@ -201,7 +201,10 @@ export function summarize(parts: readonly Usage[], marks: Cell['marks'] = []): S
 
 function byModel(parts: readonly Usage[], marks: Cell['marks']): (Summary & { model?: string })[] {
   const shares = groupBy(parts.flatMap(sharesOf), ([model]) => model);
-  return sharesOf(withGaps(sumUsage(parts), marks)).map(([model, share]) => {
+  const rows = sharesOf(withGaps(sumUsage(parts), marks));
+  // Runs that broke before their first call name no model, and must still show.
+  if (rows.length === 0) return [summarize(parts, marks)];
+  return rows.map(([model, share]) => {
     const summary = summarize((shares.get(model) ?? []).map(([, usage]) => usage));
     // The share of the whole also has the gaps of runs in which the model was not seen.
     return { model, ...summary, model_usage: toModelUsage(share) };

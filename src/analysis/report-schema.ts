@@ -34,6 +34,7 @@ const identity = z
     source: z.enum(SOURCES).describe('Where its counts were taken.'),
     aliases: z.array(z.string()).describe('The other names that formats know it by.'),
     ended_at: z.iso.datetime({ offset: true }).optional().describe('When it ended.'),
+    records: z.int().optional().describe('How many records its traces had.'),
     fingerprint: z
       .object({ ids: z.string(), others: z.string(), has_sums: z.boolean() })
       .describe('Hashes of its calls.'),

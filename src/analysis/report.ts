@@ -37,6 +37,7 @@ export function describeRun(run: Run, gapOf?: GapMaker): RunReport {
       source: sourceOf(evidence),
       aliases: sortedUnique(evidence.aliases ?? []),
       ended_at: evidence.saved?.isEndUnknown ? undefined : isoTime(spanOf(evidence)?.until),
+      records: evidence.records,
       fingerprint: fingerprintOf(evidence),
     },
   };

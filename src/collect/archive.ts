@@ -40,7 +40,7 @@ export interface ArchiveResult {
 }
 
 const MONTH = /^(?:\d{4}-\d\d|undated)$/;
-/** The harness, a hash of the run's id, the revision, and a hash of the content. */
+/** The harness, a hash of the run's id, the revision, and a hash of the evidence. */
 const FILE_NAME = /^([\w-]+-[\da-f]{16})\.(\d+)\.([\da-f]{16})\.jsonl$/;
 const TEMPORARY = /^\.fabric-usage-\w+\.tmp$/;
 /** No write takes this long, so an older temporary file was left by a kill. */
@@ -65,14 +65,15 @@ export async function archive({ folder, ...options }: ArchiveOptions): Promise<A
   const revision = 1 + [...outdated].reduce((top, it) => Math.max(top, partsOf(it).revision), 0);
   const written = new Set<string>();
   for (const run of runs) {
-    const text = archiveText(run, (path) => run.archived?.records.get(path) ?? recordsIn(path));
-    const content = digest(text);
+    // A database grows with each new session, which is no reason to write its old ones again.
+    const content = digest(archiveText(run, () => 0));
     result.calls += run.entries.filter(({ kind }) => kind === 'call').length;
     if (outdated.delete(byContent.get(content) ?? '')) {
       result.kept++;
       continue;
     }
     const path = join(root, monthOf(run), `${stemOf(run)}.${revision}.${content}.jsonl`);
+    const text = archiveText(run, (trace) => run.archived?.records.get(trace) ?? recordsIn(trace));
     await writing(path, () => {
       mkdirSync(dirname(path), { recursive: true });
       return writeAtomically(path, [text]);

@@ -4,24 +4,29 @@
  * calls themselves, so unlike a report it can be merged with what is left.
  */
 import { resolve } from 'node:path';
-import { countsBeyond, isBlank, sumCounts, type Counts } from '../accounting/counts.js';
-import { namesOf, pathsOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
+import { countsBeyond, isBlank, type Counts } from '../accounting/counts.js';
+import { MAIN_THREAD, namesOf, pathsOf, sourceOf } from '../accounting/evidence.js';
+import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import { callKey, spanOf } from '../accounting/fingerprint.js';
+import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { compareText, earliest, unique } from '../collections.js';
+import { compareText, earliest, getOrCreate, groupBy } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
-import { gapBecauseOf, withGaps } from './gaps.js';
+import { gapBecauseOf } from './gaps.js';
 import {
+  couldBeOneModel,
   families,
   fileNameOf,
   fitsIn,
   formOf,
-  hasUnnamedUsage,
+  isRecording,
   partition,
   responseIdsOf,
   sizeKey,
   sizeOf,
   sizeOfRuns,
+  supersede,
+  type Size,
 } from './work.js';
 
 export type RecordsIn = (path: string) => number;
@@ -40,12 +45,14 @@ export function settleArchived(
   recordsIn: RecordsIn,
 ): RunEvidence[] {
   const stored = archived.map(withItsTraces).sort(fullestFirst);
-  const all = withoutOutdatedPlaceholders(stored, raw);
-  const states = families(
-    all,
-    (run) => run.archived,
-    (run) => [...namesOf(run), ...responseIdsOf([run])],
-  ).flatMap((family) => {
+  const all = withoutDividedLogs(withoutOutdatedPlaceholders(stored, raw));
+  const ownNames = new Set(all.map(({ id }) => `session:${id}`));
+  // All the runs of one meter's log have its name, which alone is no reason to compare them.
+  const keysOf = (run: RunEvidence): string[] => [
+    ...namesOf(run).filter((name) => !isRecording(run) || ownNames.has(name)),
+    ...responseIdsOf([run]),
+  ];
+  const states = families(all, (run) => run.archived, keysOf).flatMap((family) => {
     const held: State[] = [];
     for (const run of family) {
       const records =
@@ -85,6 +92,18 @@ function withoutOutdatedPlaceholders(stored: RunEvidence[], raw: RunEvidence[]):
   );
 }
 
+/** A meter's log is one run, unless the traces of its sessions lie beside it and divide it. */
+function withoutDividedLogs(runs: RunEvidence[]): RunEvidence[] {
+  const parts = new Map<string, RunEvidence[]>();
+  for (const run of runs.filter(isRecording)) {
+    for (const alias of run.aliases ?? []) getOrCreate(parts, alias, () => []).push(run);
+  }
+  return runs.filter((run) => {
+    const own = parts.get(`session:${run.id}`)?.filter(({ id }) => id !== run.id) ?? [];
+    return !isRecording(run) || own.length < 2 || callsBeyond(run, joinRuns(own)).length > 0;
+  });
+}
+
 /** Adds one more state to those that are held, which share no call. */
 function take(next: State, held: State[]): void {
   const rivals = held.filter((it) => !(it.isRaw && next.isRaw));
@@ -100,22 +119,28 @@ function take(next: State, held: State[]): void {
     records: new Map(same.flatMap(({ records }) => [...records])),
     isRaw: false,
   };
-  const later = laterOf(earlier, own, own !== next);
-  if (later === earlier) return;
-  held.splice(0, held.length, ...held.filter((it) => !same.includes(it)), later);
+  const settled = settle(earlier, own, own !== next);
+  if (settled[0] === earlier) return;
+  held.splice(0, held.length, ...held.filter((it) => !same.includes(it)), ...settled);
 }
 
 /** A run's id changes when a file of another form joins it, as a meter's log does. */
 function isSameRun(a: State, b: State): boolean {
   if (a.run.id === b.run.id) return true;
   const [ofA, ofB] = [namesOf(a.run), namesOf(b.run)];
-  const isLinked =
-    formOf(a.run) === formOf(b.run)
-      ? ofA.includes(`session:${b.run.id}`) || ofB.includes(`session:${a.run.id}`)
-      : ofA.some((name) => ofB.includes(name));
+  const isOneSource = sourceOf(a.run) === sourceOf(b.run);
+  // A subagent's log alone is a run under its own id. Some servers give many sessions one id.
+  const isPart = ofA.includes(`session:${b.run.id}`) || ofB.includes(`session:${a.run.id}`);
+  if (isOneSource && isPart && !areApartInTime(a.run, b.run)) return true;
   if (!hasFilesOf(a, b, 'names') && !hasFilesOf(b, a, 'names')) return false;
+  if (formOf(a.run) !== formOf(b.run) && ofA.some((name) => ofB.includes(name))) return true;
   const ids = responseIdsOf([a.run]);
-  return isLinked || b.run.entries.some(({ responseId = '' }) => ids.has(responseId));
+  return b.run.entries.some(({ responseId = '' }) => ids.has(responseId));
+}
+
+function areApartInTime(a: RunEvidence, b: RunEvidence): boolean {
+  const [one, other] = [spanOf(a), spanOf(b)];
+  return Boolean(one && other && (one.until < other.from || other.until < one.from));
 }
 
 /** Once its parent's log is deleted, a fork looks as if it had made the calls that it copied. */
@@ -126,110 +151,177 @@ function withoutCallsOf(owners: readonly State[], state: State): State {
   return own.length === entries.length ? state : { ...state, run: { ...state.run, entries: own } };
 }
 
-function laterOf(old: State, next: State, hasLostParent: boolean): State {
-  const [holdsOld, holdsNext] = [holds(next, old), holds(old, next)];
+function settle(old: State, next: State, hasLostParent: boolean): State[] {
+  const [holdsOld, holdsNext] = [hasReread(next, old), hasReread(old, next)];
   // With nothing new in them, traces are read afresh unless they now prove less than they did.
-  if (holdsOld && holdsNext) {
-    const codes = new Set(old.run.gaps.map(({ code }) => code));
-    return !hasLostParent && next.run.gaps.every(({ code }) => codes.has(code)) ? next : old;
-  }
-  if (holdsNext) return old;
-  if (holdsOld) return next;
+  if (holdsOld && holdsNext) return [!hasLostParent && hasGapsOf(old, next) ? next : old];
+  if (holdsOld || holdsNext) return [holdsOld ? next : old];
+  // The same work can lie in files of other names.
+  if (hasUsageOf(old, next) && hasGapsOf(old, next)) return [old];
+  if (hasUsageOf(next, old) && hasGapsOf(next, old)) return [next];
+  // The steps for raw traces settle these, such as a meter's log and a session that went on after it.
+  if (sourceOf(old.run) !== sourceOf(next.run)) return [updatedBy(next, old), updatedBy(old, next)];
   const endOf = ({ run }: State): number => spanOf(run)?.until ?? 0;
-  return endOf(old) > endOf(next) ? merged(old, next) : merged(next, old);
+  const isOldLater =
+    (endOf(old) - endOf(next) || totalOf(old.run.entries) - totalOf(next.run.entries)) > 0;
+  return [isOldLater ? merged(old, next) : merged(next, old)];
 }
 
-function holds(whole: State, part: State): boolean {
+/** Whether one state was made from all of another's files, as they were or grown since. */
+function hasReread(whole: State, part: State): boolean {
   if (!hasFilesOf(whole, part, 'records')) return false;
   // The whole has read these very files, and found that another form decides.
   if (formOf(whole.run) !== formOf(part.run)) return true;
   // A file of the same name and length can still be another one, such as a stream written over.
-  const calls = part.run.entries.filter(isCall);
-  if (calls.length === 0) return fitsIn(sizeOfRuns([part.run]), sizeOfRuns([whole.run]));
-  const keys = new Set(whole.run.entries.map(callKey));
-  const others = calls.filter((call) => !keys.has(callKey(call)));
-  if (others.length === 0) return true;
-  // One extractor can read a call in two files, such as a log and telemetry, and keep the other's.
-  const names = new Set(others.map(({ file }) => fileNameOf(file)));
-  const elsewhere = whole.run.entries.filter(({ file }) => !names.has(fileNameOf(file)));
-  if (elsewhere.length === whole.run.entries.length)
-    return fitsIn(sizeOf(others), sizeOf(elsewhere));
+  if (part.run.entries.some(isCall))
+    return areHeldElsewhere(callsBeyond(part.run, whole.run), whole.run);
+  const isGrown = !hasFilesOf(part, whole, 'records') && !areApartInTime(whole.run, part.run);
+  return hasUsageOf(whole, part) || (isGrown && fitsIn(sizeOfState(part), sizeOfState(whole)));
+}
+
+/** One extractor can read a call in two files, such as a log and telemetry, and keep the other's. */
+function areHeldElsewhere(calls: Entry[], { entries }: RunEvidence): boolean {
+  if (calls.length === 0) return true;
+  const names = new Set(calls.map(({ file }) => fileNameOf(file)));
+  const elsewhere = entries.filter(({ file }) => !names.has(fileNameOf(file)));
+  if (elsewhere.length === entries.length) return fitsIn(sizeOf(calls), sizeOf(elsewhere));
   const sizes = new Set(elsewhere.map(sizeKey));
-  return others.every((call) => sizes.has(sizeKey(call)));
+  return calls.every((call) => sizes.has(sizeKey(call)));
+}
+
+/** A smaller sum could as well be of another invocation, unless the two were at work together. */
+function hasUsageOf(whole: State, part: State): boolean {
+  const [all, some] = [sizeOfState(whole), sizeOfState(part)];
+  if (!fitsIn(some, all) || callsBeyond(part.run, whole.run).length > 0) return false;
+  if (part.run.entries.some(isCall) || some.input + some.output === 0) return true;
+  if (areApartInTime(whole.run, part.run)) return false;
+  return fitsIn(all, some) || Boolean(spanOf(whole.run) && spanOf(part.run));
+}
+
+function hasGapsOf(whole: State, part: State): boolean {
+  const codes = new Set(whole.run.gaps.map(({ code }) => code));
+  return part.run.gaps.every(({ code }) => codes.has(code));
 }
 
 /** Files are told by their names, since a history may be moved or copied to another machine. */
 function hasFilesOf(whole: State, part: State, by: 'names' | 'records'): boolean {
-  const longest = new Map<string, number>();
-  for (const [path, records] of whole.records) {
-    const name = fileNameOf(path);
-    longest.set(name, Math.max(records, longest.get(name) ?? records));
-  }
+  const recordsIn = recordsByName(whole);
   return [...part.records].every(([path, records]) => {
-    const known = longest.get(fileNameOf(path));
+    const known = recordsIn(path);
     return known !== undefined && (by === 'names' || known >= records);
   });
 }
 
-/** The later state, with the calls and gaps of the files that only the earlier one has read. */
+/** Gives how many records a state has read of the file with this name, if it has read it. */
+function recordsByName({ records }: State): (path: string) => number | undefined {
+  const longest = new Map<string, number>();
+  for (const [path, count] of records) {
+    const name = fileNameOf(path);
+    longest.set(name, Math.max(count, longest.get(name) ?? count));
+  }
+  return (path) => longest.get(fileNameOf(path));
+}
+
+/** A state without its gaps in the files that another has read further, and with their new lengths. */
+function updatedBy(other: State, state: State): State {
+  const [own, theirs] = [recordsByName(state), recordsByName(other)];
+  const isStale = (path: string): boolean => (theirs(path) ?? -1) > (own(path) ?? Infinity);
+  const gaps = state.run.gaps.filter(({ file }) => !isStale(file));
+  const records = new Map(state.records);
+  for (const path of records.keys()) if (isStale(path)) records.set(path, theirs(path) ?? 0);
+  return { ...state, run: { ...state.run, gaps }, records };
+}
+
+/**
+ * Two states that each hold something that the other lacks. Each call is kept once.
+ *
+ * The usual case is a log that has grown while a subagent's was deleted, and then the result is
+ * what all the files would give. Otherwise nothing says how much of one state's sums the other
+ * holds. Only the larger state's sums are kept then, and the total is a floor.
+ */
 function merged(later: State, earlier: State): State {
-  const names = new Set([...later.records.keys()].map(fileNameOf));
-  const isGone = (file: string): boolean => !names.has(fileNameOf(file));
-  const keys = new Set(later.run.entries.map(callKey));
-  const restored = earlier.run.entries.filter((entry) =>
-    isCall(entry) ? !keys.has(callKey(entry)) : isGone(entry.file),
-  );
-  const threads = new Set(restored.map(({ thread }) => thread).filter(Boolean));
-  // A sum can be set against the restored calls only if it is a later reading of the same log.
+  const [inLater, inEarlier] = [recordsByName(later), recordsByName(earlier)];
+  const isGone = (file: string): boolean => inLater(file) === undefined;
+  const lost = callsBeyond(earlier.run, later.run);
+  const sums = earlier.run.entries.filter((entry) => !isCall(entry));
   const isOneLog =
-    formOf(later.run) === formOf(earlier.run) &&
-    restored.every(({ file }) => isGone(file)) &&
-    earlier.run.files.some((file) => !isGone(file));
-  const mayOverlap = !isOneLog && [later.run, earlier.run].some(hasUnnamedUsage);
+    earlier.run.files.some((file) => (inLater(file) ?? -1) > (inEarlier(file) ?? -1)) &&
+    [...lost, ...sums].every((entry) => isCall(entry) === isGone(entry.file)) &&
+    !areApartInTime(later.run, earlier.run);
+  const keepsLater = isOneLog || totalOf(later.run.entries) >= totalOf(earlier.run.entries);
+  const [base, added] = keepsLater ? [later, lost] : [earlier, callsBeyond(later.run, earlier.run)];
+
+  const [next, old] = [updatedBy(earlier, later), updatedBy(later, earlier)];
+  const threads = new Set(lost.map(({ thread }) => thread).filter((it) => it !== MAIN_THREAD));
+  const isRestored = ({ code, thread }: Gap): boolean =>
+    code === 'related_file_missing' && thread !== undefined && threads.has(thread);
+  const keyOf = ({ code, file, line }: Gap): string => `${code} ${fileNameOf(file)} ${line}`;
+  const gaps = next.run.gaps.filter((gap) => !isRestored(gap));
+  const known = new Set(gaps.map(keyOf));
+  const both = [later.run, earlier.run];
+  const isTraceable = (entry: Entry): boolean =>
+    isCall(entry) && (entry.responseId ?? entry.time) !== undefined;
+  const isProved =
+    isOneLog || both.every((it) => !it.reduced?.length && it.entries.every(isTraceable));
   const run = {
-    ...later.run,
-    startedAt: earliest([later.run.startedAt, earlier.run.startedAt]),
-    aliases: unique([...(later.run.aliases ?? []), ...(earlier.run.aliases ?? [])]),
+    ...supersede(base.run, both),
+    startedAt: earliest(both.map(({ startedAt }) => startedAt)),
     files: later.run.files.concat(earlier.run.files.filter(isGone)),
     copies: (later.run.copies ?? []).concat((earlier.run.copies ?? []).filter(isGone)),
-    entries: (isOneLog ? withSumsLess(later.run.entries, restored) : later.run.entries).concat(
-      isOneLog || !mayOverlap ? restored : restored.concat(replacedSums(earlier, isGone)),
-    ),
-    gaps: [
-      ...later.run.gaps.filter(
-        (it) => !(it.code === 'related_file_missing' && threads.has(it.thread)),
-      ),
-      ...earlier.run.gaps.filter(({ file }) => isGone(file)),
-    ],
+    entries: withSumsLess(base.run.entries, added, isOneLog).concat(added),
+    gaps: gaps
+      .concat(isProved ? [] : gapBecauseOf('saved_not_covered', earlier.run))
+      .concat(old.run.gaps.filter((gap) => !known.has(keyOf(gap)))),
   };
   return {
-    run: withGaps(run, mayOverlap ? [gapBecauseOf('lookalike', earlier.run)] : []),
-    records: new Map([...[...earlier.records].filter(([path]) => isGone(path)), ...later.records]),
+    run,
+    records: new Map([...[...earlier.records].filter(([path]) => isGone(path)), ...next.records]),
     isRaw: later.isRaw || earlier.isRaw,
   };
 }
 
-/** The sums of a file that was since written over. They are kept, so that nothing is ever lost. */
-function replacedSums({ run }: State, isGone: (file: string) => boolean): Entry[] {
-  return run.entries.filter((entry) => !isCall(entry) && !isGone(entry.file));
+/** The calls of one state that the other lacks. */
+function callsBeyond(run: RunEvidence, other: RunEvidence): Entry[] {
+  const known = groupBy(other.entries.filter(isCall), callKey);
+  const calls = run.entries.filter(isCall);
+  const unmatched = calls.filter((call) => !known.get(callKey(call))?.pop());
+  if (unmatched.length === 0) return [];
+  // A reply that was still arriving can change its input too. An id that no other call has is enough.
+  const [ours, theirs] = [calls, other.entries].map((all) => groupBy(all, (it) => it.responseId));
+  return unmatched.filter(({ responseId: id, file }) => {
+    const [twin, second] = theirs?.get(id) ?? [];
+    const isOnlyOne = id !== undefined && ours?.get(id)?.length === 1 && !second;
+    return !(isOnlyOne && twin && fileNameOf(twin.file) === fileNameOf(file));
+  });
 }
 
 /** A summary holds the calls of a deleted log as a sum. With the calls back, that sum shrinks. */
-function withSumsLess(entries: readonly Entry[], restored: readonly Entry[]): Entry[] {
+function withSumsLess(entries: Entry[], calls: readonly Entry[], goesByTime: boolean): Entry[] {
   const inclusive = (it: Entry): Counts => normalize(it.counts, it.convention).counts;
-  let pending = restored.filter(isCall);
+  const pending = calls.map((call) => ({ call, counts: inclusive(call) }));
   return entries.flatMap((entry) => {
     if (isCall(entry)) return entry;
-    const { from = -Infinity, until = Infinity } = entry.interval ?? {};
-    const [inside, rest] = partition(
-      pending,
-      ({ model, time = from }) => model === entry.model && time >= from && time <= until,
+    const { from = -Infinity, until = Infinity } = (goesByTime && entry.interval) || {};
+    const inside = pending.filter(
+      ({ call: { model, time = from } }) =>
+        couldBeOneModel(model, entry.model) && time >= from && time <= until,
     );
     if (inside.length === 0) return entry;
-    pending = rest;
-    const counts = countsBeyond(inclusive(entry), sumCounts(inside.map(inclusive)));
+    let counts = inclusive(entry);
+    for (const it of inside) {
+      [counts, it.counts] = [countsBeyond(counts, it.counts), countsBeyond(it.counts, counts)];
+    }
     return isBlank(counts) ? [] : { ...entry, counts, convention: undefined };
   });
+}
+
+function sizeOfState({ run }: State): Size {
+  return sizeOfRuns([run]);
+}
+
+function totalOf(entries: Entry[]): number {
+  const { input, output } = sizeOfRuns([{ entries }]);
+  return input + output;
 }
 
 function isCall({ kind }: Entry): boolean {

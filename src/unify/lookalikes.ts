@@ -34,13 +34,7 @@ export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
-      const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
-      for (const [suspects, find] of searches(better, worse)) {
-        for (const run of suspects) {
-          const found = lookalikes.has(run) ? undefined : find(run);
-          if (found) lookalikes.set(run, found);
-        }
-      }
+      flagAmong(one, other, lookalikes);
     }
   }
   return runs.map((run) => {
@@ -51,10 +45,28 @@ export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   });
 }
 
+function flagAmong(one: Runs, other: Runs, lookalikes: Map<RunEvidence, RunEvidence>): void {
+  const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
+  for (const [suspects, find] of searches(better, worse)) {
+    const toRepeat: RunEvidence[] = [];
+    for (const run of suspects) {
+      const found = lookalikes.has(run) ? undefined : find(run);
+      if (found && run.saved && documentOf(found) === documentOf(run)) toRepeat.push(run);
+      else if (found) lookalikes.set(run, found);
+    }
+    // The runs of one report do not overlap, so those that found one another look again without it.
+    for (const [document, own] of groupBy(toRepeat, documentOf)) {
+      const rest = (suspects === one ? other : one).filter((it) => documentOf(it) !== document);
+      const [a, b] = (suspects === one ? [own, rest] : [rest, own]) as [Runs, Runs];
+      if (rest.length > 0) flagAmong(a, b, lookalikes);
+    }
+  }
+}
+
 /** All that `mayOverlap` and `searches` go by, so that they are asked once for many runs. */
 function kindOf(run: RunEvidence): string {
   const { harness, source, mayRepeat } = run;
-  const ofSaved = run.saved && [documentOf(run), hasIds(run)];
+  const ofSaved = run.saved && hasIds(run);
   return [harness, source, mayRepeat?.join() ?? '*', ...exclusiveKindsOf(run), ofSaved].join('\n');
 }
 
@@ -63,7 +75,6 @@ function exclusiveKindsOf({ aliases = [] }: RunEvidence): string[] {
 }
 
 function mayOverlap(a: RunEvidence, b: RunEvidence): boolean {
-  if (a.saved && documentOf(a) === documentOf(b)) return false;
   if (exclusiveKindsOf(a).some((kind) => exclusiveKindsOf(b).includes(kind))) return false;
   // A harness logs only its own work, and two recorders are told apart by their response ids.
   if (sourceOf(a) === sourceOf(b)) {
@@ -83,7 +94,7 @@ function searches(better: Runs, worse: Runs): [Runs, Finder][] {
     const undated = isRecording(better[0]) ? ALWAYS : undefined;
     const during = overlapFinder(unproven.map((run) => ({ run, span: spanOf(run) ?? undated })));
     return [
-      [saved, sameSumsFinder(others)],
+      [saved, sameSumsFinder(unproven)],
       [saved, (run) => during(spanOf(run) ?? undated)],
     ];
   }
@@ -104,7 +115,7 @@ function sumsOf(run: RunEvidence): string {
   return Object.values(sizeOfRuns([run])).join();
 }
 
-function sameSumsFinder(others: Runs): Finder {
+function sameSumsFinder(others: readonly RunEvidence[]): Finder {
   const bySums = new Map(others.map((run) => [sumsOf(run), run]));
   bySums.delete('0,0');
   return (run) => {
@@ -186,10 +197,11 @@ function undatedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
   if (!runs.some(({ saved }) => saved)) return [];
   const alike = groupBy(runs, (run) => `${run.harness} ${sumsOf(run)}`);
   return [...alike.values()].flatMap((same) => {
-    const run = same.find(
-      (it) => it.startedAt === undefined && !hasIds(it) && sumsOf(it) !== '0,0',
-    );
-    const twin = run && same.find((it) => documentOf(it) !== documentOf(run));
+    const unnamed = same.filter((it) => !hasIds(it));
+    const isUndated = ({ startedAt }: RunEvidence): boolean => startedAt === undefined;
+    const run = unnamed.find(isUndated) ?? same.find(isUndated);
+    if (!run || sumsOf(run) === '0,0') return [];
+    const twin = (hasIds(run) ? unnamed : same).find((it) => documentOf(it) !== documentOf(run));
     return twin ? [[run, twin]] : [];
   });
 }

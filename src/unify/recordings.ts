@@ -5,14 +5,12 @@
 import { plus } from '../accounting/counts.js';
 import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
-import { sumByCurrency } from '../accounting/usage.js';
 import { compareText, earliest, groupBy, unique } from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
-import { shareCalls, type Share } from './shares.js';
+import { shareOut } from './shares.js';
 import {
   couldBeOneModel,
-  entriesOf,
   families,
   fitsIn,
   partition,
@@ -50,54 +48,68 @@ export function applyRecordings(given: RunEvidence[]): RunEvidence[] {
 /** One log can cover several sessions, and a resumed session can span several logs. */
 function recordedRuns(logs: Runs, traces: Runs): RunEvidence[] {
   const recording = { ...joinRuns(logs), outcome: (logs.at(-1) ?? logs[0]).outcome };
-  const isSettled = liftTest(logs, traces);
-  const shares = shareCalls(recording.entries, traces);
-  const begunEarlier = begunBeforeAll(logs);
-  return shares.map((share) => {
-    const run = withTraces(recording, share, isSettled, begunEarlier);
+  const withTrace = traceAdder(logs, traces);
+  // An export, such as a gateway's log, can hold calls of all the runs, so it makes no run itself.
+  const [exports, originals] = partition(traces, ({ source }) => source === 'export');
+  const owners = originals.length > 0 ? originals : exports;
+  const shares = shareOut(recording, owners);
+  const ownNames = new Set(shares.length > 1 ? owners.flatMap(namesOf) : []);
+  const aliases = namesOf(recording).filter((alias) => !ownNames.has(alias));
+
+  const runs = shares.map(({ trace, entries, gaps, disputed }) => {
+    const own = { ...recording, aliases, entries, gaps, harness: trace.harness };
+    const run = withTrace(own, trace, entries.concat(disputed));
+    run.harnessEstimates = trace.harnessEstimates;
     if (shares.length === 1) return run;
     // The log's id, start and outcome are those of all its runs together.
-    const { id, startedAt, outcome } = share.traces[0];
-    return { ...run, id, startedAt, outcome, span: undefined };
+    const { id, startedAt, outcome } = trace;
+    const names = namesOf(run).filter((name) => name !== `session:${id}`);
+    return { ...run, id, startedAt, outcome, aliases: names, span: undefined };
   });
+  const [first, ...rest] = runs as Runs;
+  if (owners === exports || exports.length === 0) return runs;
+  return [withTrace(first, joinRuns(exports), recording.entries), ...rest];
 }
 
-function withTraces(
-  recording: RunEvidence,
-  { traces, entries, guessed }: Share,
-  isSettled: (gap: Gap) => boolean,
-  begunEarlier: ReadonlySet<string>,
-): RunEvidence {
-  const seen = responseIdsOf([{ ...recording, entries }]);
-  const unseen = entriesOf(traces).filter(({ responseId: id }) => id && !seen.has(id));
-  // Where a reply was cut, the harness may count more of its output than the wire ever stated.
-  const isOutputOpen = recording.gaps.some(isLossOfTheWork);
-  const fits: Fits = (part, whole) => fitsIn(isOutputOpen ? { ...part, output: 0 } : part, whole);
-  const missed = unseen[0] ?? firstMissed(entries, traces, fits);
-  // With no ids to check, a session that every log found under way began outside all of them.
-  const isShort = (trace: RunEvidence): boolean =>
-    !fits(sizeOfRuns(traces), sizeOf(entries)) ||
-    (begunEarlier.has(`session:${trace.id}`) && responseIdsOf([trace]).size === 0);
-  const shortfalls = missed
-    ? [unifyGaps.at('missed_by_recorder', missed, { detail: missed.responseId ?? missed.model })]
-    : traces.filter(isShort).map((it) => unifyGaps.at('missed_by_recorder', placeOfRun(it)));
-  const losses = traces
-    .flatMap(gapsOfRun)
-    .filter((gap) => gap.kind === 'loss' && !(shortfalls.length === 0 && isSettled(gap)));
-  const doubts = guessed ? [unifyGaps.at('side_call_owner_unknown', guessed)] : [];
-  return {
-    ...supersede(recording, traces),
-    harness: traces[0].harness,
-    startedAt: earliest([recording, ...traces].map(({ startedAt }) => startedAt)),
-    entries: withContext(entries, traces).concat(unseen),
-    gaps: [...recording.gaps, ...shortfalls, ...losses, ...doubts],
-    harnessEstimates: sumByCurrency(traces.map((trace) => trace.harnessEstimates ?? {})),
+/**
+ * Gives a function that adds a trace to a recorded run: its names and files, the calls that the
+ * recorder missed, and the losses that still hold. `recorded` are the calls that could be its own.
+ */
+function traceAdder(
+  logs: Runs,
+  traces: Runs,
+): (run: RunEvidence, trace: RunEvidence, recorded: Entry[]) => RunEvidence {
+  const isSettled = liftTest(logs, traces);
+  const begunEarlier = begunBeforeAll(logs);
+  const seen = responseIdsOf(logs);
+  return (run, trace, recorded) => {
+    const unseen = trace.entries.filter(({ responseId: id }) => id && !seen.has(id));
+    // Where a reply was cut, the harness may count more of its output than the wire ever stated.
+    const isOutputOpen = run.gaps.some(isLossOfTheWork);
+    const fits: Fits = (part, whole) => fitsIn(isOutputOpen ? { ...part, output: 0 } : part, whole);
+    const missed = unseen[0] ?? firstMissed(recorded, trace, fits);
+    // With no ids to check, a session that every log found under way began outside all of them.
+    const isShort =
+      !fits(sizeOfRuns([trace]), sizeOf(recorded)) ||
+      (begunEarlier.has(`session:${trace.id}`) && responseIdsOf([trace]).size === 0);
+    const losses = gapsOfRun(trace).filter(({ kind }) => kind === 'loss');
+    const detail = missed?.responseId ?? missed?.model;
+    const gaps =
+      missed || isShort
+        ? [unifyGaps.at('missed_by_recorder', missed ?? placeOfRun(trace), { detail }), ...losses]
+        : losses.filter((gap) => !isSettled(gap));
+    return {
+      ...supersede(run, [trace]),
+      startedAt: earliest([run.startedAt, trace.startedAt]),
+      entries: withContext(run.entries, trace).concat(unseen),
+      gaps: run.gaps.concat(gaps),
+    };
   };
 }
 
 /** A recorder reads no request, so only the trace knows a call's thread and purpose. */
-function withContext(recorded: Entry[], traces: Runs): Entry[] {
-  const traced = new Map(entriesOf(traces).map((entry) => [entry.responseId, entry]));
+function withContext(recorded: Entry[], trace: RunEvidence): Entry[] {
+  const traced = new Map(trace.entries.map((entry) => [entry.responseId, entry]));
   traced.delete(undefined);
   for (const entry of recorded) {
     const twin = traced.get(entry.responseId);
@@ -136,8 +148,12 @@ function begunBeforeAll(logs: Runs): Set<string> {
 }
 
 /** The first traced entry that the recorded calls cannot account for. */
-function firstMissed(recorded: readonly Entry[], traces: Runs, fits: Fits): Entry | undefined {
-  const traced = entriesOf(traces);
+function firstMissed(
+  recorded: readonly Entry[],
+  trace: RunEvidence,
+  fits: Fits,
+): Entry | undefined {
+  const traced = trace.entries;
   const byId = groupBy(recorded, (entry) => entry.responseId);
   // Some servers reuse an id, so a shared one alone does not show that a call was seen.
   for (const [id, entries] of groupBy(traced, (entry) => entry.responseId)) {
@@ -145,7 +161,7 @@ function firstMissed(recorded: readonly Entry[], traces: Runs, fits: Fits): Entr
   }
 
   // A call that has no id needs an attempt of its own with the same counts.
-  const ids = responseIdsOf(traces);
+  const ids = responseIdsOf([trace]);
   const spare = groupBy(
     recorded.filter(({ responseId = '' }) => !ids.has(responseId)),
     sizeKey,

@@ -3,7 +3,7 @@
  * complete, so the one that holds all of the others decides. If none does, the total is unknown.
  */
 import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
-import { fingerprintOf, hashesIn, type Fingerprint } from '../accounting/fingerprint.js';
+import { fingerprintOf, hashesIn, spanOf, type Fingerprint } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { STATES } from '../accounting/tally.js';
 import { compareText, earliest, groupBy } from '../collections.js';
@@ -15,6 +15,7 @@ import {
   families,
   fileNameOf,
   fitsIn,
+  isRecording,
   rankOf,
   sizeOfRuns,
   supersede,
@@ -91,21 +92,46 @@ function decide(accounts: Account[]): RunEvidence[] {
 }
 
 /**
- * A run can grow between two audits, so the account that saw most comes first. Of equals the raw
- * traces do, which can be priced and explained afresh. Among equal saved copies nothing tells
- * which is later, and the one that claims least comes first.
+ * A run can grow between two audits, so the account that saw most comes first. Of equals, one that
+ * knows the sessions in a meter's log does, and then the raw traces, which can be priced afresh.
+ * Among equal saved copies nothing tells which is later, and the one that claims least comes first.
  */
 function bestFirst(a: Account, b: Account): number {
   const [one, other] = [a.runs[0].saved, b.runs[0].saved];
   return (
+    Number(isReadAnew(a, b)) - Number(isReadAnew(b, a)) ||
     b.size.input + b.size.output - (a.size.input + a.size.output) ||
     b.hashes.size - a.hashes.size ||
+    Number(isCutShort(a, b)) - Number(isCutShort(b, a)) ||
+    b.runs.filter(isRecording).length - a.runs.filter(isRecording).length ||
     Number(one !== undefined) - Number(other !== undefined) ||
     rankOf(a.runs[0]) - rankOf(b.runs[0]) ||
     STATES.indexOf(stateOfRuns(b.runs)) - STATES.indexOf(stateOfRuns(a.runs)) ||
     (one?.assumed.length ?? 0) - (other?.assumed.length ?? 0) ||
     compareText(tieBreaker(a), tieBreaker(b))
   );
+}
+
+/** Release 0.1.0 counted some files too high, so its figure never wins over a new one for them. */
+function isReadAnew(early: Account, other: Account): boolean {
+  const isEarly = ({ runs: [{ saved }] }: Account): boolean => saved?.isFromFirstRelease === true;
+  return isEarly(early) && !isEarly(other) && hasFilesOf(other, early) && isWithin(early, other);
+}
+
+/** Whether one was made from an earlier state of just the other's files. */
+function isCutShort(part: Account, whole: Account): boolean {
+  const recordsOf = ({ runs }: Account): number =>
+    runs.reduce((sum, { records = NaN }) => sum + records, 0);
+  return recordsOf(part) < recordsOf(whole) && hasFilesOf(part, whole) && hasFilesOf(whole, part);
+}
+
+/** Whether one began while the other was at work. */
+function isWithin({ startedAt = NaN }: Account, whole: Account): boolean {
+  const holds = (run: RunEvidence): boolean => {
+    const { from = NaN, until = NaN } = (!run.saved?.isEndUnknown && spanOf(run)) || {};
+    return from <= startedAt && startedAt <= until;
+  };
+  return startedAt === whole.startedAt || whole.runs.some(holds);
 }
 
 /** By content, so that the names of the files cannot change the result. */
@@ -123,8 +149,7 @@ function covers(whole: Account, part: Account): boolean {
     return !part.hasSums || isEqual || [...part.aliases].some((it) => whole.aliases.has(it));
   }
   // With no calls to compare, a smaller account could as well be another invocation of the session.
-  if (part.startedAt === undefined || whole.startedAt === undefined) return isEqual;
-  return isEqual || (part.startedAt === whole.startedAt && hasFilesOf(whole, part));
+  return isEqual || (isWithin(part, whole) && hasFilesOf(whole, part));
 }
 
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */

@@ -20,7 +20,13 @@ import { partition } from './work.js';
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
 export function unify(all: readonly RunEvidence[], recordsIn: RecordsIn = () => 0): RunEvidence[] {
   const [saved, withCalls] = partition(all, (run) => run.saved !== undefined);
-  return flagLookalikes(settleSaved(settleOverlaps(withCalls, recordsIn), saved));
+  const runs = settleOverlaps(withCalls, recordsIn);
+  for (const run of runs) run.records = recordsOf(run, recordsIn);
+  return flagLookalikes(settleSaved(runs, saved));
+}
+
+function recordsOf({ files, archived }: RunEvidence, recordsIn: RecordsIn): number {
+  return files.reduce((sum, path) => sum + (archived?.records.get(path) ?? recordsIn(path)), 0);
 }
 
 /** All that can be proved. An archive keeps this, since the rest depends on what lies beside it. */

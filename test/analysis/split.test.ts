@@ -27,6 +27,33 @@ const groups = (by: Grouping[], ...runs: RunEvidence[]) =>
     ).map(({ key, model_usage }) => [key, shown(model_usage)]),
   );
 
+describe('a run that broke before it named a model', () => {
+  const killed = losses.at('run_unfinished', place);
+  const runs = [
+    evidence([on(day(1), 100)], { id: 'whole', labels: { task: 'a' } }),
+    evidence([on(day(1), 200)], { id: 'killed', labels: { task: 'a' }, gaps: [killed] }),
+    evidence([], {
+      id: 'empty',
+      labels: { task: 'b' },
+      gaps: [losses.at('run_without_usage', place)],
+    }),
+  ];
+
+  test('leaves the allowance of every model unsized, and counts once', () => {
+    const { models } = summarize(runs.map((run) => settle(run).usage)).model_usage;
+    expect(models?.map(({ range }) => range?.total_tokens)).toMatchObject([
+      { at_least: 300, allowance: null, unsized_runs: 1 },
+    ]);
+  });
+
+  test('has a row among the models', () => {
+    expect(groups(['task', 'model'], ...runs)).toEqual({
+      'a,gpt-5': '>=300',
+      'b,(unknown)': '>=0',
+    });
+  });
+});
+
 describe('a gap marks only what it could touch', () => {
   const entries = [
     on(day(1), 100),

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { audit, listCalls, type Report } from '../../src/index.js';
 import { callsOtlp } from '../../src/render/otlp.js';
-import { auditFixture, cases, FIELDS, fixture } from '../support/fixtures.js';
+import { auditFixture, cases, FIELDS, filesOf, fixture } from '../support/fixtures.js';
+import { joinLines, linesOf } from '../support/mutations.js';
 import { scratch } from '../support/scratch.js';
 
 const exportOf = async (name: string) =>
@@ -26,6 +27,19 @@ test.each(cases)('$name: the export has the same counts, and adds nothing', asyn
     runs.filter((it) => it.state === 'incomplete').map((it) => it.id);
   expect(broken(alone)).toEqual(expect.arrayContaining(broken(original)));
   expect((await audit({ paths: [fixture(name), spans] })).totals).toEqual(original.totals);
+});
+
+test('two exports of a session that grew between them count it once', async () => {
+  const name = 'claude-code/fork-log';
+  const halves = Object.entries(filesOf(name)).map(([path, bytes]) => {
+    const lines = linesOf(bytes);
+    return [path, joinLines(lines.slice(0, lines.length * 0.8))];
+  });
+  const calls = await listCalls({ paths: [scratch(Object.fromEntries(halves))] });
+  const spans = scratch({ 'spans.jsonl': [...callsOtlp(calls), await exportOf(name)].join('') });
+  const { totals } = await audit({ paths: [spans] });
+  const { billed } = cases.find((it) => it.name === name)!.truth;
+  expect(totals.observed.total_tokens).toBe(billed!.total_tokens);
 });
 
 test("the root has the run's state, and no counts", async () => {

@@ -7,7 +7,7 @@ import { EVERYTHING, membersOf } from '../../accounting/measures.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
 import { normalize } from '../../accounting/normalize.js';
 import { isoTime } from '../../analysis/identity.js';
-import { getOrCreate, groupBy, sortedUnique } from '../../collections.js';
+import { getOrCreate, groupBy, sortedUnique, unique } from '../../collections.js';
 import { SCHEMA, VERSION } from './records.js';
 import type { CallRow, RunRow, StoredGaps } from './schema.js';
 
@@ -16,7 +16,7 @@ type IndexOf = (path: string) => number;
 /** `recordsIn` says how many records each of the run's traces has. */
 export function archiveText(run: RunEvidence, recordsIn: (path: string) => number): string {
   const own = new Set(run.files);
-  const files: RunRow['files'] = sortedUnique(pathsOf(run)).map((path) => ({
+  const files: RunRow['files'] = unique([...own, ...sortedUnique(pathsOf(run))]).map((path) => ({
     path,
     records: recordsIn(path),
     is_copy: own.has(path) ? undefined : true,

@@ -190,6 +190,11 @@ function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean)
       root.sessionId ?? root.trajectoryId ?? digest([idsOf(root), ...root.sketches, ''].join(';')),
     harness: 'atif',
     source: 'export',
+    aliases: unique(
+      [...trajectories, ...family.flatMap(({ absent }) => absent)].flatMap(({ sessionId }) =>
+        sessionId ? `session:${sessionId}` : [],
+      ),
+    ),
     outcome: 'unknown',
     startedAt: earliest(trajectories.map(({ span }) => span?.from)),
     files,

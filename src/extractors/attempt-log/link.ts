@@ -1,7 +1,7 @@
 /** Makes a run of each log, from all the files that hold a copy or a part of it. */
 import { isDeepStrictEqual } from 'node:util';
 import type { RunEvidence } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
+import type { Gap, Place, Scope } from '../../accounting/gaps.js';
 import { earliest, groupBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
@@ -11,7 +11,7 @@ import { stepsOf, type Piece, type Spent, type Step } from './scan.js';
 export const HARNESS = 'attempt-log';
 
 /** A log whose lines come from one file or several. */
-type Log = Omit<Piece, 'packedSteps'>;
+type Log = Omit<Piece, 'packedSteps' | 'sentAt'>;
 
 export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] {
   const all = files.flatMap((file) => file.facts.map((piece) => ({ file, piece })));
@@ -75,14 +75,18 @@ function gapsInSequence(steps: readonly Step[], origin: Place): Gap[] {
       gaps.push(attemptGaps.at('damaged', step));
     }
   }
-  for (const step of open.values()) gaps.push(attemptGaps.at('attempt_open', step));
+  for (const step of open.values()) gaps.push(attemptGaps.at('attempt_open', step, timeOf(step)));
   const afterHole = steps.find(({ seq }, index) => seq !== index);
   if (afterHole || !steps.some(({ record }) => record === 'start')) {
     gaps.push(attemptGaps.at('damaged', afterHole ?? origin));
   }
   const last = steps.at(-1);
-  if (last?.record !== 'end') gaps.push(attemptGaps.at('unfinished', last ?? origin));
+  if (last?.record !== 'end') gaps.push(attemptGaps.at('unfinished', last ?? origin, timeOf(last)));
   return gaps;
+}
+
+function timeOf(step: Step | undefined): Scope {
+  return step?.time === undefined ? {} : { interval: { from: step.time, until: step.time } };
 }
 
 /** Takes each line once, from the first piece that has it, and puts the lines in order. */
@@ -123,6 +127,6 @@ function merge(run: string, pieces: readonly Piece[]): [Log, Step[]] {
 
 /** What a line says, wherever it stands. */
 function contentOf({ step, spent }: { step: Step; spent: Spent }): unknown {
-  const entries = spent.entries.map((entry) => ({ ...entry, file: '', line: 0 }));
+  const entries = spent.entries.map((entry) => ({ ...entry, file: '', line: 0, interval: 0 }));
   return [step.record, step.attempt, entries, spent.gaps.map(({ code, detail }) => [code, detail])];
 }

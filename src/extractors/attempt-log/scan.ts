@@ -32,6 +32,8 @@ export interface Piece {
   file: string;
   /** A log has little but its lines, so they are packed as numbers. `stepsOf` unpacks them. */
   packedSteps: number[];
+  /** When each attempt that is still open was sent. */
+  sentAt: Map<number | undefined, number | undefined>;
   entries: Entry[];
   gaps: Gap[];
   /** The sessions of a harness's own trace that the log names, and whether each had begun earlier. */
@@ -55,6 +57,7 @@ export interface Step extends Place {
   record: string | undefined;
   seq: number;
   attempt: number;
+  time: number | undefined;
   /** How many entries and gaps the piece had after this line. */
   entries: number;
   gaps: number;
@@ -86,6 +89,7 @@ export function newPiece(run: string, file: string): Piece {
     run,
     file,
     packedSteps: [],
+    sentAt: new Map(),
     entries: [],
     gaps: [],
     traces: [],
@@ -111,6 +115,7 @@ export function addLine(piece: Piece, record: Line, line: number): void {
       break;
     case 'attempt_start':
       piece.sawModelCall ||= record.model_api === true;
+      piece.sentAt.set(attempt, record.time);
       break;
     case 'attempt_end':
       addAttemptEnd(piece, record, { file: piece.file, line });
@@ -129,7 +134,8 @@ export function addLine(piece: Piece, record: Line, line: number): void {
       piece.endedAt ??= record.time;
   }
   const { packedSteps, entries, gaps } = piece;
-  packedSteps.push(STEP_KINDS.indexOf(type), seq, line, attempt ?? 0, entries.length, gaps.length);
+  packedSteps.push(STEP_KINDS.indexOf(type), seq, line, attempt ?? 0, record.time ?? 0);
+  packedSteps.push(entries.length, gaps.length);
 }
 
 export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
@@ -143,6 +149,7 @@ export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
       file,
       line: next(),
       attempt: next(),
+      time: next() || undefined,
       entries: next(),
       gaps: next(),
     });
@@ -151,15 +158,21 @@ export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
 }
 
 function addAttemptEnd(piece: Piece, record: Line, place: Place): void {
-  const { status } = record;
+  const { status, attempt, time: until } = record;
+  const from = piece.sentAt.get(attempt) ?? until;
+  piece.sentAt.delete(attempt);
+  const interval = from === undefined || until === undefined ? undefined : { from, until };
   const isAnswered = isSuccess(status);
   if (!isAnswered && record.sent_again) return;
   if (isRefusal(status) && !record.content_filter) return void (piece.refusal = status);
 
   const reply = replyIn(record);
   const gap = gapOfAttempt(record, reply, place);
-  if (gap) piece.gaps.push(sized(gap, record, reply, piece.entries));
-  if (isAnswered) for (const entry of entriesOf(reply, place)) piece.entries.push(entry);
+  if (gap) piece.gaps.push(sized({ ...gap, interval }, record, reply, piece.entries));
+  for (const entry of isAnswered ? entriesOf(reply, place) : []) {
+    entry.interval = interval;
+    piece.entries.push(entry);
+  }
 }
 
 function gapOfAttempt(record: Line, reply: Reply, place: Place): Gap | undefined {
@@ -182,21 +195,20 @@ function gapOfAttempt(record: Line, reply: Reply, place: Place): Gap | undefined
   );
 }
 
-/** Says when the gap happened, and what the log shows of its size. */
+/** Adds what the log shows of the gap's size. */
 function sized(gap: Gap, { request }: Line, reply: Reply, earlier: readonly Entry[]): Gap {
-  const { time, characters, parts } = reply;
-  const interval = time === undefined ? undefined : { from: time, until: time };
+  const { characters, parts } = reply;
   const [stated] = parts;
   // A reply that stated its input has that in its entry already.
   if (stated && inputOf(stated) > 0) {
     const countedOutput = stated.counts.output_tokens || 0;
-    return { ...gap, interval, hides: 'output', clues: { characters, countedOutput } };
+    return { ...gap, hides: 'output', clues: { characters, countedOutput } };
   }
   // A request's size can only raise the allowance. It may refer to a context that the provider keeps.
   const bySize = Math.ceil((request.bytes || 0) / REQUEST_BYTES_PER_TOKEN);
   const last = earlier.slice(-NEARBY_CALLS).findLast((entry) => inputOf(entry) > 0);
   const inputTokens = bySize > (last ? inputOf(last) : 0) ? bySize : undefined;
-  return { ...gap, interval, clues: { characters, inputTokens, model: request.model } };
+  return { ...gap, clues: { characters, inputTokens, model: request.model } };
 }
 
 function inputOf({ counts, convention }: UsagePart): number {

@@ -15,8 +15,11 @@ type CallSpan = Span & { call: SpanCall };
 type Thread = Pick<Scope, 'thread' | 'subagent'>;
 
 interface Trace {
+  id: string;
   spans: Map<string, Span>;
   files: Set<File>;
+  /** How many earlier exports of this run there are. */
+  repeat: number;
 }
 
 /** How many spans of plumbing may lie between two instrumentations' spans for one request. */
@@ -33,8 +36,8 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
     marks: files.length > 1 ? file.facts.spans.map(markOf) : [],
   }));
   const evidence = new Set(settled.files);
-  const traces = [...mergeSpans(new Set([...settled.kept, ...files]))]
-    .map(([id, trace]) => ({ id, trace, spans: [...trace.spans.values()] }))
+  const traces = mergeSpans(new Set([...settled.kept, ...files]))
+    .map((trace) => ({ id: trace.id, trace, spans: [...trace.spans.values()] }))
     .filter(({ spans }) => spans.some((span) => span.isAgentWork))
     .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
     .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
@@ -67,15 +70,15 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
       run.entries.push(...entries.map((entry) => Object.assign(entry, thread)));
       run.gaps.push(...callGaps(span, thread, mayBeCut(span)));
     }
-    return root ? asAudited(run, root, paths) : run;
+    return root ? asAudited(run, root, paths, trace.repeat) : run;
   });
 }
 
 /** Our own export is the result of an earlier audit, so it yields to its traces as a report does. */
-function asAudited(run: RunEvidence, root: Span, files: string[]): RunEvidence {
+function asAudited(run: RunEvidence, root: Span, files: string[], repeat: number): RunEvidence {
   const gaps = run.gaps.filter((gap) => !otlpGaps.is('no_calls', gap));
   if (root.audited?.isIncomplete) gaps.push(otlpGaps.at('exported_incomplete', root));
-  const saved = { document: 'spans', files, assumed: [] };
+  const saved = { document: `${root.file}#${repeat}`, files, assumed: [] };
   return { ...run, id: root.audited?.id ?? run.id, gaps, saved };
 }
 
@@ -83,19 +86,26 @@ function markOf(span: Span): string {
   return `${span.traceId} ${span.spanId} ${worthOf(span)}`;
 }
 
-/** Exporters resend batches, and Relay's projections of one call share their ids. */
-function mergeSpans(files: Iterable<File>): Map<string, Trace> {
-  const traces = new Map<string, Trace>();
-  const newTrace = (): Trace => ({ spans: new Map(), files: new Set() });
+/**
+ * Exporters resend batches, and Relay's projections of one call share their ids. Two of our own
+ * exports of a run stay apart, since its sums may have changed between them.
+ */
+function mergeSpans(files: Iterable<File>): Trace[] {
+  const traces = new Map<string, Trace[]>();
   for (const file of files) {
     for (const span of file.facts.spans) {
-      const trace = getOrCreate(traces, span.traceId, newTrace);
+      const states = getOrCreate(traces, span.traceId, () => []);
+      let trace = states.at(-1);
+      if (!trace || (span.audited && trace.spans.has(span.spanId))) {
+        trace = { id: span.traceId, spans: new Map(), files: new Set(), repeat: states.length };
+        states.push(trace);
+      }
       const known = trace.spans.get(span.spanId);
       trace.spans.set(span.spanId, known ? mergeSpan(known, span) : span);
       trace.files.add(file);
     }
   }
-  return traces;
+  return [...traces.values()].flat();
 }
 
 function mergeSpan(a: Span, b: Span): Span {

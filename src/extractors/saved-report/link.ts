@@ -116,6 +116,7 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
     reduced: [{ usage, gaps: gapsOf(report, usage, remedies) }],
     harnessEstimates: usage.harnessEstimates,
     claimed: report.claimed,
+    records: report.identity?.records,
     saved: {
       document,
       files: report.files,
@@ -123,6 +124,7 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
       fingerprint,
       sizes: sizesIn(report.findings),
       isEndUnknown: report.identity?.ended_at === undefined,
+      isFromFirstRelease: report.identity === undefined,
     },
   };
 }
