@@ -31,7 +31,20 @@ export function newPart<Form extends string>(
   sessionId: string,
   { file, line }: Place,
 ): Part<Form> {
-  return { form, sessionId, file, line, entries: [], ids: [], marks: [], records: 0, gaps: [] };
+  return {
+    form,
+    sessionId,
+    file,
+    line,
+    entries: [],
+    ids: [],
+    marks: [],
+    records: 0,
+    gaps: [],
+    startedAt: undefined,
+    project: undefined,
+    outcome: undefined,
+  };
 }
 
 /** Returns the function that takes one run's parts, and sets aside each copy of a fuller part. */
@@ -40,6 +53,8 @@ export function partSettler<Own extends Part>(
 ): (parts: readonly Own[]) => { kept: Own[] } & Pick<RunEvidence, 'files' | 'copies'> {
   const byPath = new Map(scanned.map((file) => [file.path, file]));
   return (parts) => {
+    const [only] = parts;
+    if (only && parts.length === 1) return { kept: [only], files: [only.file], copies: [] };
     const settled = [...groupBy(parts, ({ form, sessionId }) => form + sessionId).values()].map(
       (alike) =>
         settleCopies(alike, ({ file, ids, marks, records }) => ({
@@ -69,6 +84,7 @@ export function entriesIn(parts: readonly Part[]): Entry[] {
  * code come from the form that has the most of them.
  */
 export function lossesIn(parts: readonly Part[]): Gap[] {
+  if (parts.length === 1) return parts[0]?.gaps ?? [];
   const most = new Map<string, Gap[]>();
   for (const alike of groupBy(parts, ({ form }) => form).values()) {
     const shown = alike.flatMap(({ gaps }) => gaps);

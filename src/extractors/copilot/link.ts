@@ -24,7 +24,7 @@ export function link(files: readonly ScannedFile<CopilotPart[]>[]): RunEvidence[
   const settle = partSettler<CopilotPart>(files);
   if (parts.some(({ sessionId }) => !sessionId)) nameSessions(parts);
   return [...groupBy(parts, ({ sessionId }) => sessionId)].map(([id, family]) => {
-    const { kept, ...paths } = settle(family);
+    const { kept, files: read, copies } = settle(family);
     const of: PartsOf = (form) => kept.filter((part) => part.form === form);
     const [log] = of('log');
     const { entries, gaps } = log ? fromLog(of, log) : withoutLog(of);
@@ -43,7 +43,8 @@ export function link(files: readonly ScannedFile<CopilotPart[]>[]): RunEvidence[
       outcome: of('stream').at(-1)?.outcome ?? 'unknown',
       startedAt: earliest(kept.map(({ startedAt }) => startedAt)),
       labels: statedLabels({ project: kept.find(({ project }) => project)?.project }),
-      ...paths,
+      files: read,
+      copies,
       entries,
       gaps: lossesIn(kept).concat(gaps),
     };

@@ -36,14 +36,13 @@ export interface CopilotPart extends Part<'log' | 'stream' | 'store' | 'spans' |
 export function newCopilotPart(
   ...given: Parameters<typeof newPart<CopilotPart['form']>>
 ): CopilotPart {
-  return {
-    ...newPart(...given),
+  return Object.assign(newPart(...given), {
     replies: [],
     agents: {},
     rewinds: [],
     canProve: true,
     isFork: false,
-  };
+  });
 }
 
 const tokens = {

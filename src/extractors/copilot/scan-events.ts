@@ -33,7 +33,8 @@ class Process {
   constructor(readonly from?: number) {}
 }
 
-const RARE_EVENT = /^(?:session\.|subagent\.|model\.(?:model_call_|call_failure))/;
+const RARE_EVENT =
+  /^(?:session\.(?:resume|shutdown|error|info|usage_|compaction_)|subagent\.|model\.(?:model_call_|call_failure))/;
 
 export class EventReader {
   readonly part: CopilotPart;
@@ -203,7 +204,8 @@ export class EventReader {
   }
 
   #endProcess(time: number | undefined): void {
-    const { messages, records, lastMessage, shutdown, from, ...open } = this.#process;
+    const open = this.#process;
+    const { messages, records, lastMessage, shutdown, from } = open;
     for (const thread of new Set([...open.turns.keys(), ...open.failed.keys()]))
       this.#endTurn(thread);
     for (const at of open.subagents.values()) this.#flag('subagent_open', at);

@@ -33,7 +33,8 @@ export class CopilotScanner implements Scanner<CopilotPart[], Line> {
   }
 
   read(record: Line, line: number): void {
-    const form = formOf(record);
+    const { type } = record;
+    const form = this.#events && type?.includes('.') ? 'event' : formOf(record);
     const place = { file: this.#file, line };
     if (form === 'spans') return this.#readSpan(record, place);
     if (form === 'usage') {
@@ -47,7 +48,6 @@ export class CopilotScanner implements Scanner<CopilotPart[], Line> {
       });
       return;
     }
-    const { type } = record;
     if (type === undefined || !(form || this.#events)) return;
     // A log never holds an event that is marked as ephemeral, so that begins a stream.
     if (type === 'session.start' || (record.ephemeral && this.#events?.part.sessionId))

@@ -27,7 +27,7 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
   adoptResults(parts);
   const hasSums = parts.some(({ form }) => form === 'printed');
   return connected(parts, ({ sessionId, related }) => [sessionId, ...related]).map((family) => {
-    const { kept, ...paths } = settle(family);
+    const { kept, files: read, copies } = settle(family);
     const of = (form: string): GeminiPart[] => kept.filter((part) => part.form === form);
     const forms = { logs: of('log'), printed: of('printed'), telemetry: of('telemetry') };
     const root = [...forms.logs, ...forms.telemetry, ...forms.printed].find((it) => !it.isSubagent);
@@ -50,7 +50,8 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
       outcome: forms.printed.at(-1)?.outcome ?? 'unknown',
       startedAt: earliest(kept.map(({ startedAt }) => startedAt)),
       labels: statedLabels({ project: first.project }),
-      ...paths,
+      files: read,
+      copies,
       entries,
       gaps: lossesIn(kept).concat(gaps),
     };
@@ -105,7 +106,9 @@ function tokensIn(entries: Entry[]): number {
 function fromLogs({ logs, printed }: Forms, root: GeminiPart): Usage {
   const calls = entriesIn(logs);
   const interval = printed.length > 0 ? spanOf(calls) : undefined;
-  const sums = entriesIn(printed).map((sum): Entry => ({ interval, ...sum }));
+  const sums = entriesIn(printed).map((sum): Entry =>
+    sum.interval ? sum : Object.assign(sum, { interval }),
+  );
   const [sideCalls, talk] = [sums.filter(isSideCall), sums.filter((sum) => !isSideCall(sum))];
   const logged = new Set(logs.map(({ sessionId }) => sessionId));
   const missing = logs.flatMap((log) =>

@@ -38,14 +38,13 @@ export interface GeminiPart extends Part<'log' | 'printed' | 'telemetry'> {
 export function newGeminiPart(
   ...given: Parameters<typeof newPart<GeminiPart['form']>>
 ): GeminiPart {
-  return {
-    ...newPart(...given),
+  return Object.assign(newPart(...given), {
     related: [],
     agents: {},
     unlogged: [],
     canProve: false,
     prompts: 0,
-  };
+  });
 }
 
 export const WEB_TOOLS: readonly unknown[] = ['google_web_search', 'web_fetch'];

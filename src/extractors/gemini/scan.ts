@@ -34,6 +34,8 @@ export class GeminiScanner implements Scanner<GeminiPart[], Line> {
   }
 
   read(record: Line, line: number): void {
+    const { type } = record;
+    if (this.#log && (type === 'gemini' || type === 'user')) return this.#log.read(record, line);
     // A message of a type that is not known may still have been billed.
     const form = formOf(record) ?? (this.#log && isObjectAt(record.tokens) ? 'log' : undefined);
     const place = { file: this.#file, line };
@@ -42,7 +44,7 @@ export class GeminiScanner implements Scanner<GeminiPart[], Line> {
       (this.#log ??= new LogReader(record, place)).read(record, line);
     } else if (form === 'telemetry') {
       (this.#telemetry ??= new TelemetryReader()).read(record, place);
-    } else if (form && record.type) this.#readStream(record, place);
+    } else if (form && type) this.#readStream(record, place);
     else if (form) this.#parts.push(resultOf(record, place));
   }
 
@@ -60,10 +62,8 @@ export class GeminiScanner implements Scanner<GeminiPart[], Line> {
     const { type } = record;
     if (type === 'init' || !this.#stream) {
       const { session_id: id, timestamp: startedAt } = record;
-      this.#stream = {
-        ...newGeminiPart('printed', id ?? `gemini-stream-${startedAt}`, place),
-        startedAt,
-      };
+      this.#stream = newGeminiPart('printed', id ?? `gemini-stream-${startedAt}`, place);
+      this.#stream.startedAt = startedAt;
       this.#stream.marks.push(String(startedAt));
       this.#stream.gaps.push(geminiGaps.at('unanswered', place));
       if (id === undefined) this.#stream.gaps.push(geminiGaps.at('header_missing', place));
