@@ -110,6 +110,19 @@ test('each link leads to a file and a heading', () => {
   expect(broken).toEqual([]);
 });
 
+test('each source file that the pages for contributors name exists', () => {
+  const files = ['src', 'test'].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true }).map((it) => `/${folder}/${it}`),
+  );
+  const named = (pageAt('ARCHITECTURE.md') + pageAt('CONTRIBUTING.md')).matchAll(
+    /`([\w/.-]+\.ts)`/g,
+  );
+  const absent = [...named]
+    .map(([, name]) => name)
+    .filter((name) => !name.includes('acme') && !files.some((it) => it.endsWith(`/${name}`)));
+  expect(absent).toEqual([]);
+});
+
 test('each gap code that a page names exists', () => {
   const prefixes = extractors.map(({ name }) => name.split('-')[0]).filter((it) => it !== 'saved');
   const looksLikeCode = new RegExp(`^(?:${prefixes.join('|')})_(?!start$|end$|reported$)\\w+$`);
