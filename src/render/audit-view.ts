@@ -55,9 +55,9 @@ const ROOMS: readonly Room[] = [
   { models: 8, causes: 5, remarks: 2 },
   ...[7, 6, 5].map((models) => ({ models, causes: 4, remarks: 1 })),
   ...[5, 4, 3].map((models) => ({ models, causes: 3, remarks: 1 })),
-  { models: 2, causes: 2, remarks: 1 },
+  ...[2, 1].map((rows) => ({ models: rows, causes: rows, remarks: 1 })),
 ];
-const TIGHTEST: Room = { models: 1, causes: 1, remarks: 1 };
+const TIGHTEST: Room = { models: 1, causes: 1, remarks: 0 };
 const ALL: Room = { models: 40, causes: Infinity, remarks: Infinity };
 const MAX_NAMES = 3;
 
@@ -264,7 +264,8 @@ export function remarks({ notes: said, disagreements, skipped }: Digest, max: nu
   const hidden = lines.reduce((sum, { length }) => sum + Math.max(0, length - max), 0);
   return present(
     ...lines.flatMap((some) => some.slice(0, max)),
-    hidden > 0 && `${digits(hidden)} more such: --why lists them.`,
+    hidden > 0 &&
+      `${digits(hidden)} ${max > 0 ? 'more such' : 'remarks on single runs'}: --why lists them.`,
     skippedLine(skipped, max === Infinity),
   );
 }
