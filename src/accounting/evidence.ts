@@ -132,6 +132,8 @@ export interface RunEvidence {
   supplement?: Supplement;
   /** For a summary or telemetry: the harnesses whose own logs could be this work with no alias to show it. */
   mayRepeat?: string[];
+  /** Set if all of a process's requests go to one address, so that no side call escapes a recorder. */
+  hasOneEndpoint?: boolean;
   /** For a summary: the output on the harness's own counter, and the gap of any form below it. */
   counter?: { output: number; gap: Gap };
   /** How many records its traces have. It tells an earlier state of the same files from a later one. */

@@ -4,7 +4,7 @@
  */
 import { plus } from '../accounting/counts.js';
 import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
-import { nullsTotal, type Gap } from '../accounting/gaps.js';
+import { nullsTotal, type Gap, type Interval } from '../accounting/gaps.js';
 import { compareText, earliest, groupBy, unique } from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
@@ -133,10 +133,15 @@ function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
   const answered = responseIdsOf(traces).size;
   const hasEach = answered > 0 && attempts >= answered + lost;
   const lastEnd = logs.reduce((last, { span }) => Math.max(last, span?.until ?? 0), 0);
-  return (gap) =>
-    isLossOfTheWork(gap)
-      ? hasEach && (gap.interval?.from ?? 0) <= lastEnd
-      : answered > 0 && DOUBTS_ABOUT_COUNTS.includes(gap.code);
+  const seesSideCalls = traces.every(({ hasOneEndpoint }) => hasOneEndpoint);
+  const isRecorded = ({ from, until }: Interval): boolean =>
+    logs.some(({ span }) => span && span.from <= from && until <= span.until);
+  return (gap) => {
+    if (isLossOfTheWork(gap)) return hasEach && (gap.interval?.from ?? 0) <= lastEnd;
+    if (gap.code === 'side_call_lost')
+      return seesSideCalls && !!gap.interval && isRecorded(gap.interval);
+    return answered > 0 && DOUBTS_ABOUT_COUNTS.includes(gap.code);
+  };
 }
 
 function begunBeforeAll(logs: Runs): Set<string> {

@@ -198,3 +198,9 @@ test('the default folder is read, and a named log brings its subagents', async (
     expect([report.totals.observed.total_tokens, ...codesOf(report)]).toEqual([72_926, LOG_ONLY]);
   }
 });
+
+test('a meter log does not make good a search from before it began', async () => {
+  const files = filesOf('attempt-log/gemini-with-trace');
+  const later = String(files['meter.jsonl']).replaceAll('2027-01-04T', '2027-01-05T');
+  expect(codesOf(await auditFiles({ ...files, 'meter.jsonl': later }))).toContain('side_call_lost');
+});

@@ -44,6 +44,7 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
     return {
       id: first.sessionId,
       harness: 'gemini',
+      hasOneEndpoint: true,
       aliases: unique(kept.flatMap((it) => [it.sessionId, ...it.related])).map(
         (id) => `session:${id}`,
       ),
