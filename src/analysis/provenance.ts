@@ -1,4 +1,5 @@
 /** What every screen says about where its figures come from, and about what others say of them. */
+import { ONLY } from '../accounting/measures.js';
 import { toNano } from '../accounting/usage.js';
 import { basisOf, type Basis } from './basis.js';
 import type { Overview, ReportContext } from './overview.js';
@@ -34,6 +35,7 @@ export function disagreementsOf({ evidence, usage }: Run): Disagreement[] {
   const { USD: dollars } = usage.harnessEstimates;
   if (!claimed && dollars === undefined) return [];
   const { observed: seen } = usage;
+  const hasUnpricedCall = usage.causes.some((it) => it.measures === ONLY.estimated_cost);
   const pairs = [
     ['input_tokens', claimed?.input_tokens, seen.input_tokens],
     ['output_tokens', claimed?.output_tokens, seen.output_tokens],
@@ -46,6 +48,8 @@ export function disagreementsOf({ evidence, usage }: Run): Disagreement[] {
   return pairs.flatMap(([field, stated, observed]) => {
     if (stated === undefined || observed === null) return [];
     const isCost = field === 'estimated_cost_nano_usd';
+    // A harness that priced a call which has no estimate here states more, and rightly so.
+    if (isCost && hasUnpricedCall && stated > observed) return [];
     const slack = isCost ? Math.max(observed * COST_SLACK.share, COST_SLACK.nanoUsd) : 0;
     return Math.abs(stated - observed) > slack ? { run, field, stated, observed } : [];
   });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import sqlite from 'node-sqlite3-wasm';
 import { describe, expect, test } from 'vitest';
 import { scanDatabase } from '../../src/extractors/opencode/scan.js';
-import { audit, listCalls } from '../../src/index.js';
+import { audit, listCalls, showRun } from '../../src/index.js';
 import { withDatabase } from '../../src/input/sqlite.js';
 import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines } from '../support/mutations.js';
@@ -196,3 +196,11 @@ test.each(['session', 'message', 'part'])(
     expect(codesOf(report)).toEqual(['related_file_missing']);
   },
 );
+
+test("OpenCode's own cost is not held against an estimate that lacks some calls", async () => {
+  // The calls on Anthropic have no price, since the lifetime of their cache writes is not saved.
+  const { disagreements } = await showRun('ses_d1ea5ba51', {
+    paths: [fixture('opencode/v1.1-storage-tree')],
+  });
+  expect(disagreements).toEqual([]);
+});

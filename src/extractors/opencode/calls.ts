@@ -87,9 +87,12 @@ export class SessionCalls {
   lose(name: GapName<typeof openCodeGaps>, origin: Origin, count?: number): void {
     const { model, created } = origin;
     const interval = created === undefined ? undefined : { from: created, until: created };
-    const purpose = origin.type && purposeOf(origin);
-    const scope = { ...this.scope, model, interval, purpose: purpose || undefined };
-    this.gaps.push(openCodeGaps.at(name, origin, { ...scope, clues: { count } }));
+    const { thread, subagent } = this.scope;
+    const purpose = origin.type ? purposeOf(origin) : undefined;
+    const clues = { count };
+    this.gaps.push(
+      openCodeGaps.at(name, origin, { thread, subagent, model, interval, purpose, clues }),
+    );
   }
 
   /** A 1.x message has a `step-start` for each attempt, and repeats only its last step's usage. */

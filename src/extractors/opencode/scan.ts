@@ -61,8 +61,10 @@ export class OpenCodeScanner implements Scanner<Session[], Line> {
 
   session(name: unknown): Session {
     const id = String(name);
+    const { file, line } = this.#place;
     return getOrCreate(this.#sessions, id, () => ({
-      ...this.#place,
+      file,
+      line,
       id,
       messages: [],
       parts: [],

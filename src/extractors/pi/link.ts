@@ -12,7 +12,9 @@ import type { Recording } from './scan.js';
 type Found = Recording & { file: ScannedFile<Recording[]> };
 
 export function link(files: readonly ScannedFile<Recording[]>[]): RunEvidence[] {
-  const found = files.flatMap((file) => file.facts.map((recording) => ({ ...recording, file })));
+  const found = files.flatMap((file) =>
+    file.facts.map((recording) => Object.assign({ file }, recording)),
+  );
   const sessions = groupBy(found, ({ id, work }) => id ?? digest(work.at(-1)?.key ?? ''));
   return Array.from(sessions, ([id, recordings]) => runOf(id, recordings));
 }
