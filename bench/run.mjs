@@ -39,6 +39,8 @@ const OTHER_FORMATS = {
   'NeMo Fabric results': 'fabric/deepagents-two-turns',
   ATOF: 'atof/subagents',
   OTLP: 'otlp/five-codecs-openinference',
+  'Claude Code telemetry': 'telemetry/claude-three-signals',
+  'Codex telemetry': 'telemetry/codex-subagent',
   'Provider responses': 'provider/mixed-responses',
   'Attempt logs': 'attempt-log/claude-code-subagents',
 };

@@ -110,7 +110,10 @@ export function attributesOf(list: Read<typeof keyValues>): Attributes {
 }
 
 function unwrap({ value }: KeyValue): unknown {
-  const single = value.arrayValue.values[0] ?? value;
+  return scalarIn(value) ?? value.arrayValue.values.map(scalarIn)[0];
+}
+
+function scalarIn(single: Read<typeof scalar>): unknown {
   const { stringValue } = single;
   if (stringValue !== undefined) return stringValue;
   const { intValue } = single;

@@ -4,7 +4,6 @@ import type { Scanner } from '../extractor.js';
 import { attributesOf, hexId, int64, isClaudeScope, isCodexScope } from '../otlp/records.js';
 import { keyValues, millisecondsOf, spanScopesIn } from '../otlp/records.js';
 import type { Attributes, Line } from '../otlp/records.js';
-import { digest } from '../runs.js';
 import { readEvent, readPoint, readSpan, type ClaudeSignal } from './claude-code.js';
 import { readCodexEvent, threadIn, type CodexEvent } from './codex.js';
 import { countAt, countIn, textAt, UNNAMED, userIn } from './records.js';
@@ -17,6 +16,8 @@ export interface TelemetryFacts {
 
 type Nanos = Read<typeof int64>;
 type LogScope = Line['resourceLogs'][number]['scopeLogs'][number];
+
+const SAME_IN_SESSION = /^(?:session|user|organization)\./;
 
 const spanEvents = fields([{ name: word, attributes: keyValues }]);
 const sum = fields({
@@ -89,8 +90,8 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
     const isCumulative = code === 2 || name === 'AGGREGATION_TEMPORALITY_CUMULATIVE';
     for (const point of metric.dataPoints) {
       const attributes = attributesOf(point.attributes);
-      const labels = [...attributes.keys()].sort().map((key) => `${key}=${attributes.get(key)}`);
-      const series = `${digest(labels)} ${digitsOf(point.startTimeUnixNano)}`;
+      const names = [...attributes.keys()].filter((it) => !SAME_IN_SESSION.test(it)).sort();
+      const series = `${names.map((it) => attributes.get(it)).join()} ${digitsOf(point.startTimeUnixNano)}`;
       const key = `${series} ${digitsOf(point.timeUnixNano)}`;
       const at = { file, line, key, time: millisecondsOf(point.timeUnixNano) };
       const stated = {
@@ -129,8 +130,8 @@ function add<Kind extends Signal>(
   if (!signal) return;
   const session = getOrCreate(sessions, id, () => ({ id, user: undefined, signals: [] }));
   // A login can come after the first events, and records with no session can be anyone's.
-  if (id !== UNNAMED && !session.user?.includes('@'))
-    session.user = userIn(attributes) ?? session.user;
+  if (id !== UNNAMED)
+    session.user = textAt(attributes, 'user.email') ?? session.user ?? userIn(attributes);
   session.signals.push(signal);
 }
 
