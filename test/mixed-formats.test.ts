@@ -46,6 +46,8 @@ const PICKED = [
   'pi/tool-loop-stream',
   'provider/openai-batch',
   'provider/openrouter-cost',
+  'telemetry/codex-prewarm-with-log',
+  'telemetry/codex-subagent',
 ];
 
 /** These hold the runs of other formats, under those formats' names. */
@@ -61,8 +63,8 @@ const NAMES = extractors.flatMap(({ name: format }) => {
   return picked.length > 0 ? picked : (cases.map(({ name }) => name).find(isOwn) ?? []);
 });
 
-/** An attempt log takes the harness of the trace that it joins. */
-const harnessOf = (name: string) => formatOf(name).replace('attempt-log', 'codex');
+/** An attempt log takes the harness of the trace that it joins, and telemetry that of its sender. */
+const harnessOf = (name: string) => formatOf(name).replace(/attempt-log|telemetry/, 'codex');
 
 test('every format is there', () => {
   const formats = new Set(NAMES.map(formatOf));

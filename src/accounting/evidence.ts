@@ -151,10 +151,10 @@ export interface Supplement {
   /** The losses that such a trace can hide. The run's other gaps are of the telemetry alone. */
   losses: Gap[];
   /**
-   * Picks the gaps of the trace that it rules out, given that the two agree on every other call.
-   * Absent if the telemetry may lack something itself.
+   * The gaps of the trace that it rules out, each kind up to so many `times`, given that the two
+   * agree on every other call. Absent if the telemetry may lack something itself.
    */
-  rulesOut?: (gaps: readonly Gap[]) => Gap[];
+  rulesOut?: { matches: (gap: Gap) => boolean; times?: number }[];
 }
 
 export interface Folder {

@@ -218,7 +218,9 @@ function ruledOutBy(sent: readonly RunEvidence[], trace: RunEvidence): Gap[] {
     thread === MAIN_THREAD
       ? names.has(`session:${trace.id}`)
       : names.has(`session:${thread}`) || threads.has(thread);
-  return sent[0]?.supplement?.rulesOut?.(trace.gaps.filter(isSent)) ?? [];
+  return (sent[0]?.supplement?.rulesOut ?? []).flatMap(({ matches, times }) =>
+    trace.gaps.filter((gap) => matches(gap) && isSent(gap)).slice(0, times),
+  );
 }
 
 function isLostAttempt(gap: Gap): boolean {

@@ -96,7 +96,7 @@ describe('beside a log', () => {
   test.each([LOGIN, PREWARM])('%s is exact with its log in an archive', async (name) => {
     const { [FILE]: sent, ...logs } = filesOf(name);
     const folder = join(scratch(), 'archive');
-    await archive(folder, { paths: [scratch(logs)] });
+    await archive({ folder, paths: [scratch(logs)] });
     const { totals } = await audit({ paths: [folder, scratch({ [FILE]: sent! })] });
     expect(totals.total_tokens).toBe(name === LOGIN ? 17_759 : 62_060);
   });
@@ -106,7 +106,7 @@ describe('alone', () => {
   test('calls have their subagent, purpose and tools', async () => {
     const { calls } = await listCalls({ paths: [scratch(alone(SIDE_CALLS))] });
     expect(
-      calls.map((it) => [it.subagent, it.purpose, it.tools].flat().filter(Boolean).join(' ')),
+      [...calls].map((it) => [it.subagent, it.purpose, it.tools].flat().filter(Boolean).join(' ')),
     ).toEqual([
       'conversation Agent',
       'custom conversation Read',

@@ -260,7 +260,12 @@ function draftOf(session: Session<ClaudeSignal>, events: Event[], holes: Event[]
       uncounted: new Set(calls.filter(isCheck).map(({ entry }) => entry)),
       // A log shows for itself what happened to its conversation's requests.
       losses: losses.filter(({ purpose }) => purpose !== 'conversation' && purpose !== undefined),
-      rulesOut: isWhole ? (gaps) => sideCallGaps(gaps, from('model_validation').length) : undefined,
+      rulesOut: isWhole
+        ? [
+            { matches: isSideCallDoubt },
+            { matches: isModelCheck, times: from('model_validation').length },
+          ]
+        : undefined,
     },
   };
 }
@@ -350,10 +355,10 @@ function beyondCalls(signals: readonly ClaudeSignal[], calls: readonly Entry[]):
 }
 
 /** A stream's doubt about a subagent's last reply has the same code, and stays. */
-function sideCallGaps(gaps: readonly Gap[], modelChecks: number): Gap[] {
-  return gaps
-    .filter(
-      (it) => claudeGaps.is('claude_side_calls', it) && !claudeGaps.is('subagent_unprinted', it),
-    )
-    .concat(gaps.filter((it) => claudeGaps.is('model_check', it)).slice(0, modelChecks));
+function isSideCallDoubt(gap: Gap): boolean {
+  return claudeGaps.is('claude_side_calls', gap) && !claudeGaps.is('subagent_unprinted', gap);
+}
+
+function isModelCheck(gap: Gap): boolean {
+  return claudeGaps.is('model_check', gap);
 }

@@ -125,16 +125,14 @@ export function codexRuns(sessions: Thread[]): Draft[] {
       supplement: {
         uncounted: new Set(entries.filter(isPrewarm)),
         losses,
-        rulesOut: accounts.every((it) => it.isWhole) ? unloggedRequests : undefined,
+        rulesOut: accounts.every((it) => it.isWhole) ? [{ matches: isUnloggedRequest }] : undefined,
       },
     };
   });
 }
 
-function unloggedRequests(gaps: readonly Gap[]): Gap[] {
-  return gaps.filter(
-    (gap) => codexGaps.is('codex_prewarm', gap) || codexGaps.is('codex_remote_compaction', gap),
-  );
+function isUnloggedRequest(gap: Gap): boolean {
+  return codexGaps.is('codex_prewarm', gap) || codexGaps.is('codex_remote_compaction', gap);
 }
 
 /** The request that warms up a WebSocket asks for no reply. */
