@@ -43,6 +43,29 @@ export function earliest(times: Iterable<number | undefined>): number | undefine
   return first;
 }
 
+export function sumBy<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
+  let sum = 0;
+  for (const item of items) sum += amountOf(item);
+  return sum;
+}
+
+/** The largest amount, or 0 if there is none above that. `Math.max(...all)` fails on a long list. */
+export function maxOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
+  let most = 0;
+  for (const item of items) most = Math.max(most, amountOf(item));
+  return most;
+}
+
+/** Returns a function that says how often it has been given this key, counting this time. */
+export function repeatCounter(): (key: string) => number {
+  const counts = new Map<string, number>();
+  return (key) => {
+    const count = (counts.get(key) ?? 0) + 1;
+    counts.set(key, count);
+    return count;
+  };
+}
+
 /** Groups the items that share a key, directly or through others. Items keep their order. */
 export function connected<Item>(
   items: readonly Item[],

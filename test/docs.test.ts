@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { createProgram } from '../src/cli/main.js';
-import { auditOptionsFrom } from '../src/cli/options.js';
+import { auditOptionsFrom } from '../src/cli/read-report.js';
 import { RENAMED_CODES } from '../src/extractors/saved-report/renamed-codes.js';
 import { extractors } from '../src/extractors/index.js';
 import { audit, gapCodes } from '../src/index.js';

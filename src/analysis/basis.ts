@@ -1,4 +1,4 @@
-import { groupBy, sortedUnique } from '../collections.js';
+import { groupBy, sortedUnique, sumBy } from '../collections.js';
 import type { Overview } from './overview.js';
 import type { Exclusion, Report, RunReport } from './report-schema.js';
 
@@ -16,7 +16,7 @@ export function basisOf(...reports: readonly Overview[]): Basis {
   const all = (pick: (report: Overview) => string[]): string[] =>
     sortedUnique(reports.flatMap(pick));
   const selections = reports.flatMap(({ selection }) => selection ?? []);
-  const leftOut = selections.reduce((sum, it) => sum + it.runs_left_out, 0);
+  const leftOut = sumBy(selections, (it) => it.runs_left_out);
   const exclusions = reports.flatMap(({ excluded = [] }) => excluded);
   const groupedBy = reports[0]?.grouped_by;
   return {
@@ -36,9 +36,9 @@ function byPattern(exclusions: readonly Exclusion[]): Exclusion[] {
   return [...groupBy(exclusions, ({ pattern }) => pattern)].map(([pattern, own]) => ({
     pattern,
     paths: sortedUnique(own.flatMap(({ paths }) => paths)),
-    files: own.reduce((sum, { files }) => sum + files, 0),
+    files: sumBy(own, ({ files }) => files),
     tasks: sortedUnique(own.flatMap(({ tasks }) => tasks)),
-    runs: own.reduce((sum, { runs }) => sum + runs, 0),
+    runs: sumBy(own, ({ runs }) => runs),
   }));
 }
 

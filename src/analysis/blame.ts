@@ -4,7 +4,7 @@ import { placeOfRun } from '../accounting/evidence.js';
 import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
 import type { UsageGap } from '../accounting/model-usage-schema.js';
 import { sumGaps } from '../accounting/tally.js';
-import { compareText, getOrCreate, groupBy, unique } from '../collections.js';
+import { compareText, getOrCreate, groupBy, sumBy, unique } from '../collections.js';
 import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
 import { exampleOf } from './findings.js';
 import type { Finding, GapSize, GapSummary, RunReport } from './report-schema.js';
@@ -92,7 +92,7 @@ function allowanceOf(runs: readonly RunStanding[], code: string): GapSize | unde
     ({ findings }) => findings.find((it) => it.code === code)?.allowance ?? [],
   );
   if (sizes.length === 0) return undefined;
-  const sum = (key: keyof GapSize): number => sizes.reduce((all, it) => all + (it[key] ?? 0), 0);
+  const sum = (key: keyof GapSize): number => sumBy(sizes, (it) => it[key] ?? 0);
   return {
     total_tokens: sum('total_tokens'),
     estimated_cost_nano_usd: sum('estimated_cost_nano_usd'),

@@ -1,5 +1,5 @@
 /** The verdict on one candidate against the baseline. */
-import { sortedUnique } from '../collections.js';
+import { sortedUnique, sumBy } from '../collections.js';
 import { endsOfRuns, isAccepted, isExact, METRIC_FIELDS, type Metric, type Side } from './arm.js';
 import {
   pairedInterval,
@@ -217,7 +217,7 @@ function leftOut(all: TwoArms, seen: TwoArms): Comparison['left_out'] {
 }
 
 function clusterOf(values: readonly number[]): Cluster {
-  return { sum: values.reduce((sum, value) => sum + value, 0), runs: values.length };
+  return { sum: sumBy(values, (value) => value), runs: values.length };
 }
 
 function finite(ratio: number | undefined): number | null {

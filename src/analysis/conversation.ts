@@ -11,7 +11,7 @@ import { getOrCreate, groupBy } from '../collections.js';
 import { isoTime } from './identity.js';
 
 /** Where a call stands. `call` counts from 1 within its thread. */
-export interface CallPlace {
+interface CallPlace {
   call: number;
   time: string | null;
   file: string;

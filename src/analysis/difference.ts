@@ -1,5 +1,6 @@
 /** Says where the difference between two arms comes from, on the usage that their files show. */
 import type { CostByClass } from '../accounting/model-usage-schema.js';
+import { sumBy } from '../collections.js';
 import { METRIC_FIELDS, neverWorked, type Metric } from './arm.js';
 import { ratioOf } from './bootstrap.js';
 import { valuesOf } from './figure.js';
@@ -38,7 +39,7 @@ export const COST_CLASSES = [
   'tools',
 ] as const satisfies (keyof CostByClass)[];
 
-export function seenIn({ model_usage }: RunReport, metric: Metric): number | null {
+function seenIn({ model_usage }: RunReport, metric: Metric): number | null {
   return valuesOf(model_usage, METRIC_FIELDS[metric]).observed;
 }
 
@@ -61,7 +62,7 @@ export function withUsage(arms: TwoArms, metric: Metric): TwoArms {
 
 export function meansOf(runs: readonly RunReport[]): Means {
   const mean = (valueOf: (run: RunReport) => number | null | undefined): number | null => {
-    const sum = runs.reduce((total, run) => total + (valueOf(run) ?? NaN), 0);
+    const sum = sumBy(runs, (run) => valueOf(run) ?? NaN);
     return Number.isNaN(sum / runs.length) ? null : sum / runs.length;
   };
   const classes = COST_CLASSES.map((name) => [

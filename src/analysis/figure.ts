@@ -40,11 +40,10 @@ export function shown({ known, observed, state }: Reading): Figure {
 /** A quotient is as doubtful as the worse of its terms, and null if the divisor is zero. */
 export function divided(dividend: Reading, by: Reading | number): Reading {
   const divisor = typeof by === 'number' ? { known: by, observed: by, state: STATES[0] } : by;
-  const over = (a: number | null, b: number | null): number | null =>
-    a === null || !b ? null : a / b;
+
   return {
-    known: over(dividend.known, divisor.known),
-    observed: over(dividend.observed, divisor.observed),
+    known: quotient(dividend.known, divisor.known),
+    observed: quotient(dividend.observed, divisor.observed),
     state: worstFirst(dividend.state, divisor.state) <= 0 ? dividend.state : divisor.state,
   };
 }
@@ -75,11 +74,11 @@ export function valuesOf(figures: Figures, field: Field): Omit<Reading, 'state'>
   return { known: amount.amount_nano_usd, observed: amount.observed_nano_usd };
 }
 
-/** The counts that every view shows, in order. */
-export const TOKEN_COLUMNS = [
-  { dimension: 'input_tokens', title: 'Input' },
-  { dimension: 'cached_input_tokens', title: 'Cache read' },
-  { dimension: 'cache_write_input_tokens', title: 'Cache write' },
-  { dimension: 'output_tokens', title: 'Output' },
-  { dimension: 'total_tokens', title: 'Total' },
-] as const satisfies readonly { dimension: Dimension; title: string }[];
+/** Null if either is unknown, or if the divisor is zero. */
+export function quotient(
+  dividend: number | null,
+  divisor: number | null,
+  scale = 1,
+): number | null {
+  return dividend === null || !divisor ? null : (dividend / divisor) * scale;
+}

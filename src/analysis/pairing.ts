@@ -1,5 +1,5 @@
 /** Lines up the runs of two arms by their task. */
-import { compareText, getOrCreate } from '../collections.js';
+import { compareText, getOrCreate, sumBy } from '../collections.js';
 import { ratioOf, type Pair } from './bootstrap.js';
 import type { RunReport } from './report-schema.js';
 
@@ -64,7 +64,7 @@ export function likeForLikeRatio({ pairs }: Pairing): number | undefined {
     !first || baseline.runs * first.candidate.runs === candidate.runs * first.baseline.runs;
   if (pairs.every(isInProportion)) return undefined;
   const sumOfMeans = (side: keyof Pair): number =>
-    shared.reduce((sum, pair) => sum + pair[side].sum / pair[side].runs, 0);
+    sumBy(shared, (pair) => pair[side].sum / pair[side].runs);
   return ratioOf(sumOfMeans('candidate'), sumOfMeans('baseline'));
 }
 

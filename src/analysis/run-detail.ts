@@ -56,7 +56,7 @@ export interface RunGap extends GapSummary {
   places: GapPlace[];
 }
 
-export interface GapPlace {
+interface GapPlace {
   file: string;
   line: number;
   detail: string | null;

@@ -1,4 +1,5 @@
 /** A `model_usage` boiled down to what the screens show: floors, and what may lie above them. */
+import { plusStated } from '../accounting/counts.js';
 import type { Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import { readingOf, valuesOf, worstFirst } from './figure.js';
@@ -65,8 +66,6 @@ export function spendingOf(figures: Figures): Spending {
 
 /** For a row that stands for all those that a table has no room for. */
 export function addSpending(a: Spending, b: Spending): Spending {
-  const seen = (x: number | null, y: number | null): number | null =>
-    x === null ? y : x + (y ?? 0);
   const amount = (x: Amount, y: Amount): Amount => ({
     least: x.least + y.least,
     isExact: x.isExact && y.isExact,
@@ -76,16 +75,16 @@ export function addSpending(a: Spending, b: Spending): Spending {
   });
   return {
     state: worstFirst(a.state, b.state) <= 0 ? a.state : b.state,
-    calls: seen(a.calls, b.calls),
+    calls: plusStated(a.calls, b.calls),
     areCallsCounted: a.areCallsCounted && b.areCallsCounted,
-    seenInput: seen(a.seenInput, b.seenInput),
-    cacheReads: seen(a.cacheReads, b.cacheReads),
-    cacheWrites: seen(a.cacheWrites, b.cacheWrites),
+    seenInput: plusStated(a.seenInput, b.seenInput),
+    cacheReads: plusStated(a.cacheReads, b.cacheReads),
+    cacheWrites: plusStated(a.cacheWrites, b.cacheWrites),
     input: amount(a.input, b.input),
     output: amount(a.output, b.output),
     total: amount(a.total, b.total),
     cost: amount(a.cost, b.cost),
-    seenCost: seen(a.seenCost, b.seenCost),
+    seenCost: plusStated(a.seenCost, b.seenCost),
   };
 }
 

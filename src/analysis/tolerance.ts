@@ -1,5 +1,6 @@
 /** What a decision may rest on when a figure is not exact: its floor and its allowance. */
 import type { Bounds, Figures } from '../accounting/model-usage-schema.js';
+import { maxOf } from '../collections.js';
 import { InputError } from '../errors.js';
 import { readingOf, valuesOf, type Field, type Reading } from './figure.js';
 
@@ -51,7 +52,7 @@ export function isTolerated({ low, high }: Ends, percent: number | undefined): b
 /** The least percentage of two significant digits that tolerates all of these, if any does. */
 export function leastTolerance(all: readonly Ends[]): number | null {
   const shares = all.map(({ low, high }) => (high === low ? 0 : (100 * (high - low)) / low));
-  const largest = shares.reduce((a, b) => Math.max(a, b), 0);
+  const largest = maxOf(shares, (b) => b);
   if (largest === Infinity) return null;
   const step = 10 ** Math.max(Math.floor(Math.log10(largest)) - 1, -2);
   const rounded = (steps: number): number => Number((steps * step).toFixed(2));

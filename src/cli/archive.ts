@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { archive, type ArchiveResult } from '../index.js';
+import { digits } from '../numbers.js';
 import { printable } from '../render/escape.js';
 import { renderJson } from '../render/json.js';
 import { addExamples, PATHS_HELP, repeatable } from './options.js';
@@ -35,11 +36,11 @@ async function run(
 
 function linesOf(folder: string, result: ArchiveResult): string[] {
   const { added, updated, kept, calls, left_out, damaged } = result;
-  const n = (count: number): string => count.toLocaleString('en-US');
+
   return [
-    `Runs: ${n(added)} added, ${n(updated)} updated, ${n(kept)} kept. Calls in ${folder}: ${n(calls)}.`,
+    `Runs: ${digits(added)} added, ${digits(updated)} updated, ${digits(kept)} kept. Calls in ${folder}: ${digits(calls)}.`,
     ...(left_out > 0
-      ? [`Runs left out, as they come from reports or exports of this tool: ${n(left_out)}.`]
+      ? [`Runs left out, as they come from reports or exports of this tool: ${digits(left_out)}.`]
       : []),
     ...damaged.map((path) => `Damaged, and left as it is: ${path}`),
   ];

@@ -10,8 +10,7 @@ import { markdown } from '../render/markdown.js';
 import {
   addByOption,
   addExamples,
-  addInputOptions,
-  addOutputOptions,
+  addSharedOptions,
   PATHS_HELP,
   type OutputFlags,
 } from './options.js';
@@ -42,8 +41,7 @@ export function addAuditCommand(program: Command): void {
     .option('--why', 'give every cause, with its file, its line and a next step')
     .action(run);
   addByOption(command, 'show a subtotal for each value of one or two keys');
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addSharedOptions(command, Object.keys(renderers));
   addExamples(
     command,
     'fabric-usage audit',

@@ -7,8 +7,7 @@ import { sourceCaveats } from '../render/source-words.js';
 import { text } from '../render/text.js';
 import {
   addExamples,
-  addInputOptions,
-  addOutputOptions,
+  addSharedOptions,
   PATHS_HELP,
   type InputFlags,
   type OutputFlags,
@@ -31,8 +30,7 @@ export function addCallsCommand(program: Command): void {
     .description('list each model call with its time, cost, file and line')
     .argument('[path...]', PATHS_HELP)
     .action(run);
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addSharedOptions(command, Object.keys(renderers));
   addExamples(
     command,
     'fabric-usage calls traces/session.jsonl',

@@ -9,8 +9,7 @@ import { text } from '../render/text.js';
 import {
   addByOption,
   addExamples,
-  addInputOptions,
-  addOutputOptions,
+  addSharedOptions,
   PATHS_HELP,
   type OutputFlags,
 } from './options.js';
@@ -65,8 +64,7 @@ export function addCheckCommand(program: Command): void {
     )
     .action(run);
   addByOption(command, 'show a subtotal for each');
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addSharedOptions(command, Object.keys(renderers));
   addExamples(
     command,
     'fabric-usage check traces/*.jsonl',

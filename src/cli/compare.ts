@@ -18,13 +18,7 @@ import { compareView } from '../render/compare-view.js';
 import { renderJson } from '../render/json.js';
 import { markdown } from '../render/markdown.js';
 import { text } from '../render/text.js';
-import {
-  addByOption,
-  addExamples,
-  addInputOptions,
-  addOutputOptions,
-  type OutputFlags,
-} from './options.js';
+import { addByOption, addExamples, addSharedOptions, type OutputFlags } from './options.js';
 import { emit, html, type Renderers } from './output.js';
 import { readReport, type ReportFlags } from './read-report.js';
 import { percentFor, percentLimit } from './values.js';
@@ -74,8 +68,7 @@ export function addCompareCommand(program: Command): void {
     .option('--complete-pairs', 'drop each task that is unknown in any arm')
     .action(run);
   addByOption(command, 'make an arm of each group, or set the groups of named arms side by side');
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addSharedOptions(command, Object.keys(renderers));
   addExamples(
     command,
     'fabric-usage compare before=runs/old after=runs/new',

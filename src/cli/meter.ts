@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { MeterOptions } from '../collect/meter/meter.js';
 import { printable } from '../render/escape.js';
-import { addExamples } from './options.js';
+import { addExamples, repeatable } from './options.js';
 import { costLimit, tokenLimit } from './values.js';
 
 const MAX_PORT = 65_535;
@@ -14,13 +14,9 @@ export function addMeterCommand(program: Command): void {
     .usage('[options] -- <command> [argument...]')
     .argument('<command>', "a harness, or any program that reads its provider's base URL variable")
     .argument('[argument...]', "in these, {meter} stands for the meter's URL")
-    .option('--max-cost <usd>', 'stop the run at this estimated cost', (text) => costLimit(text))
-    .option('--max-tokens <count>', 'stop the run at this many tokens', (text) => tokenLimit(text))
-    .option(
-      '--prices <file>',
-      'your own rates, for --max-cost (repeatable)',
-      (path, earlier: string[] = []) => [...earlier, path],
-    )
+    .option('--max-cost <usd>', 'stop the run at this estimated cost', costLimit)
+    .option('--max-tokens <count>', 'stop the run at this many tokens', tokenLimit)
+    .option('--prices <file>', 'your own rates, for --max-cost (repeatable)', repeatable)
     .option(
       '--out <file>',
       'the log to write; it must not exist (default: meter-DATE-TIME-ID.jsonl)',

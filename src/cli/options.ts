@@ -1,7 +1,6 @@
 /** The options that several commands share. */
 import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
-import type { AuditOptions } from '../index.js';
 import { HARNESSES } from '../pipeline/audit.js';
 
 export interface InputFlags {
@@ -44,10 +43,10 @@ export function addInputOptions(command: Command): Command {
     );
 }
 
-/** The first format is the default. */
-export function addOutputOptions(command: Command, formats: readonly string[]): Command {
+/** The options that choose the runs, and those for the output. The first format is the default. */
+export function addSharedOptions(command: Command, formats: readonly string[]): Command {
   const json = formats.find((format) => format.startsWith('json'));
-  return command
+  return addInputOptions(command)
     .addOption(new Option('--format <name>', 'output format').choices(formats).default(formats[0]))
     .addOption(new Option('--json', `short for --format ${json}`).implies({ format: json }))
     .option('-o, --output <file>', 'write to this file instead of stdout')
@@ -61,12 +60,6 @@ export function addByOption(command: Command, help: string): Command {
 
 export function addExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', ['\nExamples:', ...examples].join('\n  '));
-}
-
-export function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptions {
-  const { since, until, exclude, assume, prices } = flags;
-  const renamed = { timeZone: flags.tz, projects: flags.project, harnesses: flags.harness };
-  return { paths, since, until, exclude, assume, prices, ...renamed };
 }
 
 /** Whether giving the option twice adds to its value. By custom, its help then says so. */

@@ -1,6 +1,6 @@
 /** Reads the traces that a command names, and shows progress while that takes long. */
 import { audit, type AuditOptions, type Grouping, type Progress, type Report } from '../index.js';
-import { auditOptionsFrom, type InputFlags } from './options.js';
+import type { InputFlags } from './options.js';
 
 export interface ReportFlags extends InputFlags {
   /** A second key comes in the same string, which the audit checks. */
@@ -38,4 +38,10 @@ export async function readWith<Result>(
 
 function mib(bytes: number): number {
   return Math.round(bytes / 2 ** 20);
+}
+
+function auditOptionsFrom(paths: string[], flags: InputFlags): AuditOptions {
+  const { since, until, exclude, assume, prices } = flags;
+  const renamed = { timeZone: flags.tz, projects: flags.project, harnesses: flags.harness };
+  return { paths, since, until, exclude, assume, prices, ...renamed };
 }

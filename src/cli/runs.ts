@@ -7,8 +7,7 @@ import { runsCsv, runsView } from '../render/runs-view.js';
 import { text } from '../render/text.js';
 import {
   addExamples,
-  addInputOptions,
-  addOutputOptions,
+  addSharedOptions,
   PATHS_HELP,
   type InputFlags,
   type OutputFlags,
@@ -51,8 +50,7 @@ export function addRunsCommand(program: Command): void {
         .default('cost'),
     )
     .action(run);
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderersFor([])));
+  addSharedOptions(command, Object.keys(renderersFor([])));
   addExamples(
     command,
     'fabric-usage runs --top 5',

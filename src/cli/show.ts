@@ -5,8 +5,7 @@ import { renderJson } from '../render/json.js';
 import { text } from '../render/text.js';
 import {
   addExamples,
-  addInputOptions,
-  addOutputOptions,
+  addSharedOptions,
   PATHS_HELP,
   type InputFlags,
   type OutputFlags,
@@ -29,8 +28,7 @@ export function addShowCommand(program: Command): void {
     .argument('<id>', "the start of a run's id, as `runs` lists it, or the path of its file")
     .argument('[path...]', PATHS_HELP)
     .action(run);
-  addInputOptions(command);
-  addOutputOptions(command, Object.keys(renderers));
+  addSharedOptions(command, Object.keys(renderers));
   addExamples(
     command,
     'fabric-usage show 0fae',

@@ -3,8 +3,7 @@ import type { Spent } from '../extractors/attempt-log/scan.js';
 import { asObject, asString, parseJson } from '../json.js';
 import { isContentFilter, isRefusal } from '../providers/refusal.js';
 import { entriesOf, type Reply } from '../providers/reply.js';
-import type { AttemptLog } from './attempt-log.js';
-import { toLoggedReply } from './logged-reply.js';
+import { toLoggedReply, type AttemptLog } from './attempt-log.js';
 import { ReplyReader } from './reply-reader.js';
 
 const MODEL_API =

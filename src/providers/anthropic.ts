@@ -9,6 +9,7 @@
  */
 import { mapCounts, sumCounts, type Count, type Counts } from '../accounting/counts.js';
 import { CACHE_APART } from '../accounting/evidence.js';
+import { sumBy } from '../collections.js';
 import { count, kindOf, present, word, type Read } from '../input/fields.js';
 import { asObject } from '../json.js';
 import { tierOf, type ReplyUsage, type UsagePart } from './reply.js';
@@ -109,7 +110,7 @@ function withIterations(
     answer.counts = mapCounts((field) => sum[field] ?? answer.counts[field]);
     // Beside iterations, the top-level split by lifetime can be that of the first pass alone.
     if (own.every((it) => it.cacheWrite1hTokens !== undefined)) {
-      answer.cacheWrite1hTokens = own.reduce((n, it) => n + (it.cacheWrite1hTokens ?? 0), 0);
+      answer.cacheWrite1hTokens = sumBy(own, (it) => it.cacheWrite1hTokens ?? 0);
     }
   }
   const others = passes

@@ -5,7 +5,7 @@ import { OUTPUT_SIDE } from '../accounting/measures.js';
 import type { Reply } from './reply.js';
 
 /** The gaps of one response, in whichever format it was saved. */
-export const replyGaps = defineGaps({
+const replyGaps = defineGaps({
   response_without_usage: losses.reword('reply_without_usage', {
     detail: 'A response states no usage in a shape that fabric-usage knows.',
     remedy: 'Have the provider return usage (Chat streams need stream_options.include_usage).',

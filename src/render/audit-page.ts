@@ -6,6 +6,7 @@ import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
 import { spendingOf } from '../analysis/spending.js';
 import { groupBy } from '../collections.js';
+import { counted, moneyUpTo, roughly } from '../numbers.js';
 import {
   causesTable,
   costLines,
@@ -26,6 +27,7 @@ import {
   type View,
 } from './blocks.js';
 import { runsTable } from './runs-view.js';
+import { caveatsOf } from './source-words.js';
 import {
   cachedShare,
   callsCell,
@@ -41,7 +43,7 @@ import {
   unsizedNote,
   type Line,
 } from './tables.js';
-import { caveatsOf, counted, inFull, inShort, moneyUpTo, roughly } from './words.js';
+import { inFull, inShort } from './words.js';
 
 const MAX_SERIES = 6;
 const MAX_ROWS = 8;

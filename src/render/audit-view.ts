@@ -6,9 +6,18 @@ import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
+import { sumBy } from '../collections.js';
+import { counted, digits, dollars, moneyUpTo, roughly } from '../numbers.js';
 import { definitionOf, harnessName } from '../pipeline/gap-codes.js';
 import { notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
-import { commandOn, dateIn, disagreementLine, priceLines, skippedLine } from './source-words.js';
+import {
+  caveatsOf,
+  commandOn,
+  dateIn,
+  disagreementLine,
+  priceLines,
+  skippedLine,
+} from './source-words.js';
 import {
   dearestLines,
   doubtOf,
@@ -21,19 +30,7 @@ import {
 } from './tables.js';
 import type { Style } from './terminal.js';
 import { text } from './text.js';
-import {
-  caveatsOf,
-  counted,
-  digits,
-  dollars,
-  firstNames,
-  KIND_NAMES,
-  listed,
-  MARKS,
-  moneyUpTo,
-  roughly,
-  UNSIZED_MARK,
-} from './words.js';
+import { firstNames, KIND_NAMES, listed, MARKS, runsByState, UNSIZED_MARK } from './words.js';
 
 /** What the command line said, beyond the options of the audit itself. */
 export interface Asked {
@@ -143,19 +140,11 @@ export function subject({ runs, harnesses, span, time_zone }: Digest): string {
 
 /** Each state comes with its mark, which makes this the legend of the tables too. */
 export function statesOf({ by_state, assumedRuns, runs: all }: Digest): string {
-  const counts = by_state.flatMap(({ state, runs }): [number, string][] =>
-    state === 'exact'
-      ? [
-          [runs - assumedRuns, 'exact'],
-          [assumedRuns, 'assumed'],
-        ]
-      : [[runs, `${state} (${MARKS[state]})`]],
-  );
-  return counts
-    .filter(([runs]) => runs > 0)
-    .map(([runs, name]) =>
-      all.length === 1 ? name : `${runs === all.length ? 'all' : digits(runs)} ${name}`,
-    )
+  return runsByState(by_state, assumedRuns)
+    .map(({ state, runs }) => {
+      const name = state === 'exact' || state === 'assumed' ? state : `${state} (${MARKS[state]})`;
+      return all.length === 1 ? name : `${runs === all.length ? 'all' : digits(runs)} ${name}`;
+    })
     .join(', ');
 }
 
@@ -261,7 +250,7 @@ export function remarks({ notes: said, disagreements, skipped }: Digest, max: nu
     said.map(({ run, note }) => `Run ${run}: ${note}`),
     disagreements.map((it) => disagreementLine(it, it.run)),
   ];
-  const hidden = lines.reduce((sum, { length }) => sum + Math.max(0, length - max), 0);
+  const hidden = sumBy(lines, ({ length }) => Math.max(0, length - max));
   return present(
     ...lines.flatMap((some) => some.slice(0, max)),
     hidden > 0 &&

@@ -3,7 +3,8 @@ import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
 import type { Figure } from '../analysis/figure.js';
 import type { GapSummary } from '../analysis/report-schema.js';
-import { digits, type Cell } from './words.js';
+import { digits } from '../numbers.js';
+import type { Cell } from './words.js';
 
 export interface Row {
   label: Cell;
@@ -39,8 +40,10 @@ export interface Bar {
   state: State;
   /** The subtotals by state, so that one broken run does not mark the whole bar. */
   parts: readonly Figure[];
-  /** What may be missing, drawn as a lighter band. An incomplete bar without one is left open. */
-  allowance?: number | null;
+  /**
+   * What may be missing, drawn as a lighter band. Null: it has no size, so the bar is left open.
+   */
+  allowance: number | null;
 }
 
 /** A headline figure. */

@@ -1,23 +1,14 @@
 /** The rows of `calls`, as a table, as CSV and as JSON Lines. */
 import type { Call } from '../analysis/calls.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
+import { counted, digits, moneyUpTo } from '../numbers.js';
 import type { CallList } from '../pipeline/calls.js';
 import { present, viewOf, type Row, type View } from './blocks.js';
 import { csvTable, type Columns } from './csv.js';
 import { safeJson } from './escape.js';
-import { clockIn, skippedLine, sourceCaveats } from './source-words.js';
+import { caveatsOf, clockIn, skippedLine, sourceCaveats } from './source-words.js';
 import { labeller } from './tables.js';
-import {
-  caveatsOf,
-  counted,
-  digits,
-  inFull,
-  inShort,
-  MARKS,
-  moneyUpTo,
-  tokens,
-  type Cell,
-} from './words.js';
+import { inFull, inShort, MARKS, tokens, type Cell } from './words.js';
 
 const MAX_TABLE_ROWS = 1000;
 const TITLES = [

@@ -1,13 +1,14 @@
 import type { RunFinding } from '../analysis/blame.js';
 import type { CheckResult, Limit } from '../analysis/check.js';
 import { measured, type Measured } from '../analysis/tolerance.js';
+import { sumBy } from '../collections.js';
+import { counted, digits, moneyUpTo } from '../numbers.js';
 import { FEW_ITEMS, notes, present, viewOf, type Block, type View } from './blocks.js';
 import {
   blameBlocks,
   causeTable,
   fieldList,
   floorText,
-  joined,
   missingText,
   noteLines,
   showCost,
@@ -16,8 +17,9 @@ import {
   wayLine,
   type Detail,
 } from './decision-words.js';
+import { caveatsOf } from './source-words.js';
 import { groupTable } from './tables.js';
-import { caveatsOf, counted, digits, moneyUpTo } from './words.js';
+import { listed, runsByState } from './words.js';
 
 const FIELDS = {
   estimated_cost: { sum: 'Estimated cost', run: 'Costliest run', noun: 'cost', show: showCost },
@@ -47,12 +49,12 @@ export function checkHeadline(result: CheckResult): string {
   const { passed, required, unknown, tolerated, limits, failed_runs, passed_runs } = result;
   const all = counted(failed_runs.length + passed_runs.length, 'run');
   const options = (status: Limit['status']): string =>
-    joined(limits.filter((it) => it.status === status).map(optionOf));
+    listed(limits.filter((it) => it.status === status).map(optionOf));
   const tolerance = `--tolerate ${result.tolerate_percent}%`;
   if (passed) {
     const kept = options('within');
     if (tolerated.length > 0)
-      return `Passed: not exact, but within ${joined([tolerance, ...limits.map(optionOf)])}.`;
+      return `Passed: not exact, but within ${listed([tolerance, ...limits.map(optionOf)])}.`;
     const known = result.assumed.length > 0 ? 'known or assumed' : 'known';
     return `Passed: ${fieldList(required)} ${known} in ${all}${kept && `, and within ${kept}`}.`;
   }
@@ -108,21 +110,12 @@ function figureText(figure: Measured, field: Limit['field']): string {
 }
 
 function statesLine({ by_state, runs_assumed: assumed }: CheckResult): string {
-  const counts = by_state
-    .flatMap(({ state, runs }): [string, number][] =>
-      state === 'exact'
-        ? [
-            [state, runs - assumed],
-            ['assumed', assumed],
-          ]
-        : [[state, runs]],
-    )
-    .filter(([, runs]) => runs > 0);
-  const total = counts.reduce((sum, [, runs]) => sum + runs, 0);
+  const counts = runsByState(by_state, assumed);
+  const total = sumBy(counts, ({ runs }) => runs);
   const [only, second] = counts;
   return only && !second
-    ? `${counted(total, 'run')}, ${total === 1 ? '' : 'all '}${only[0]}`
-    : `${counted(total, 'run')}: ${counts.map(([state, runs]) => `${digits(runs)} ${state}`).join(', ')}`;
+    ? `${counted(total, 'run')}, ${total === 1 ? '' : 'all '}${only.state}`
+    : `${counted(total, 'run')}: ${counts.map(({ state, runs }) => `${digits(runs)} ${state}`).join(', ')}`;
 }
 
 export function skippedTitle({ skipped }: CheckResult): string {

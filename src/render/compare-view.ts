@@ -2,9 +2,10 @@ import { METRIC_FIELDS, type ArmSummary, type Metric } from '../analysis/arm.js'
 import type { CompareResult } from '../analysis/compare.js';
 import type { Comparison } from '../analysis/comparison.js';
 import { COST_CLASSES, type Means } from '../analysis/difference.js';
-import { divided, readingOf, shown } from '../analysis/figure.js';
+import { divided, quotient, readingOf, shown } from '../analysis/figure.js';
 import { measured } from '../analysis/tolerance.js';
 import { sortedUnique } from '../collections.js';
+import { counted, digits, moneyUpTo, percent } from '../numbers.js';
 import { FEW_ITEMS, notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
 import {
   armCaveats,
@@ -26,7 +27,7 @@ import {
   type Detail,
   type Show,
 } from './decision-words.js';
-import { capitalised, counted, digits, moneyUpTo, percent, type Cell } from './words.js';
+import { capitalised, type Cell } from './words.js';
 
 const MAX_HEAD_WIDTH = 20;
 const MAX_TASKS = { brief: 3, full: 10 };
@@ -135,7 +136,7 @@ function factorTable(
   };
   const dollars = moneyUpTo(Math.min(...Object.values(means).map((it) => it.cost_nano_usd ?? 0)));
   const costRows = [
-    ...row('Cost per 1M tokens', (it) => over(it.cost_nano_usd, it.tokens, 1e6), dollars),
+    ...row('Cost per 1M tokens', (it) => quotient(it.cost_nano_usd, it.tokens, 1e6), dollars),
     ...row(observed ? 'Cost seen per run' : 'Cost per run', (it) => it.cost_nano_usd, dollars).map(
       (it) => ({ ...it, bold: true }),
     ),
@@ -153,7 +154,7 @@ function factorTable(
         (it) => it.calls,
         (calls) => calls.toFixed(1),
       ),
-      ...row('Tokens per call', (it) => over(it.tokens, it.calls), digits),
+      ...row('Tokens per call', (it) => quotient(it.tokens, it.calls), digits),
       ...(comparison.metric === 'tokens'
         ? row(observed ? 'Tokens seen per run' : 'Tokens per run', (it) => it.tokens, digits)
         : []),
@@ -170,10 +171,6 @@ function armHeads({ baseline, candidate }: Comparison): Cell[] {
     { full: baseline, short: 'Baseline' },
     { full: candidate, short: 'Candidate' },
   ];
-}
-
-function over(dividend: number | null, divisor: number | null, scale = 1): number | null {
-  return dividend === null || !divisor ? null : (dividend / divisor) * scale;
 }
 
 function taskTable(comparison: Comparison, max: number): Block {
@@ -238,7 +235,7 @@ function chart(title: string, arms: readonly ArmSummary[], metric: Metric): Bloc
     label: arm.name,
     text: perRun(arm, metric),
     state: arm[`${metric}_per_run`].state,
-    allowance: arm.runs_never_worked > 0 ? null : over(arm[metric].allowance, arm.runs),
+    allowance: arm.runs_never_worked > 0 ? null : quotient(arm[metric].allowance, arm.runs),
     parts: arm.by_state.map((it) =>
       shown(
         divided(readingOf(it.model_usage, METRIC_FIELDS[metric]), arm.runs - arm.runs_never_worked),

@@ -5,9 +5,11 @@ import type { Comparison } from '../analysis/comparison.js';
 import type { DroppedTask } from '../analysis/complete-pairs.js';
 import type { Interval } from '../analysis/bootstrap.js';
 import { groupingsFrom, isPeriod } from '../analysis/group.js';
+import { counted, digits, percent } from '../numbers.js';
 import { present, type Item } from './blocks.js';
 import { SHOW_METRIC, toleratedLine, wayLine } from './decision-words.js';
-import { caveatsOf, counted, digits, firstNames, percent, priceListNames } from './words.js';
+import { caveatsOf, priceListNames } from './source-words.js';
+import { firstNames } from './words.js';
 
 const MAX_TASKS = 5;
 

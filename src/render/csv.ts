@@ -2,14 +2,13 @@
 import type { Figures } from '../accounting/model-usage-schema.js';
 import type { Basis } from '../analysis/basis.js';
 import type { Digest } from '../analysis/digest.js';
-import { gapsOn, readingOf, TOKEN_COLUMNS, valuesOf, type Reading } from '../analysis/figure.js';
+import { gapsOn, readingOf, valuesOf, type Reading } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
 import { provenanceOf } from '../analysis/provenance.js';
 import type { Group } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
 import { printable } from './escape.js';
-import { sourceCaveats } from './source-words.js';
-import { caveatsOf } from './words.js';
+import { caveatsOf, sourceCaveats } from './source-words.js';
 
 type Value = string | number | readonly string[] | null | undefined;
 export type Columns = Record<string, Value>;
@@ -20,7 +19,11 @@ const NEEDS_QUOTES = /[",\r\n;]/;
 const NANO_USD = /_nano_usd$/;
 
 const COUNTS = [
-  ...TOKEN_COLUMNS.map(({ dimension }) => dimension),
+  'input_tokens',
+  'cached_input_tokens',
+  'cache_write_input_tokens',
+  'output_tokens',
+  'total_tokens',
   'reasoning_tokens',
   'requests',
 ] as const;

@@ -6,8 +6,9 @@ import { FIELD_NAMES, type WayToPass } from '../analysis/check.js';
 import { gapsOn, type Field } from '../analysis/figure.js';
 import type { Measured } from '../analysis/tolerance.js';
 import { groupBy, sortedUnique } from '../collections.js';
+import { counted, digits, moneyUpTo, shareMissing } from '../numbers.js';
 import { FEW_ITEMS, type Block, type Item } from './blocks.js';
-import { counted, digits, KIND_NAMES, moneyUpTo, placeOf, shareMissing } from './words.js';
+import { KIND_NAMES, listed, placeOf } from './words.js';
 
 /** A terminal gets what fits on a screen. Markdown and HTML get every cause and its next step. */
 export type Detail = 'brief' | 'full';
@@ -49,12 +50,8 @@ export function toleratedLine(figures: Figures, fields: readonly Field[], where:
   return `Tolerated, ${where}: ${codes.join(', ')}.`;
 }
 
-export function joined(words: readonly string[], conjunction = 'and'): string {
-  return [words.slice(0, -1).join(', '), words.at(-1)].filter(Boolean).join(` ${conjunction} `);
-}
-
 export function fieldList(fields: readonly Field[], conjunction?: string): string {
-  return joined(
+  return listed(
     fields.map((field) => FIELD_NAMES[field]),
     conjunction,
   );

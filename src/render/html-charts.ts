@@ -2,6 +2,8 @@
  * A page's charts. They are laid out by CSS, with only plain shapes in SVG, because a chart that is
  * drawn at one size has unreadable labels on a phone, and the page may run no script to redraw it.
  */
+import { maxOf, sumBy } from '../collections.js';
+import { digits, moneyUpTo, roughly } from '../numbers.js';
 import {
   CONTEXT_EVENTS,
   type Bar,
@@ -10,7 +12,6 @@ import {
   type Timeline,
 } from './blocks.js';
 import { pageText } from './escape.js';
-import { digits, moneyUpTo, roughly } from './words.js';
 
 const MAX_BARS = 20;
 /** Leaves room for an open bar's end to reach past every other bar. */
@@ -28,9 +29,7 @@ export function barsHtml(all: readonly Bar[]): string {
   const scale = LONGEST_BAR_PERCENT / (Math.max(...bars.map(lengthOf)) || 1);
   const piece = (kind: string, length: number): string =>
     `<i class="${kind}" style="width:${(length * scale).toFixed(2)}%"></i>`;
-  const isOpen = ({ state, allowance }: Bar): boolean =>
-    state !== 'exact' &&
-    (allowance === null || (allowance === undefined && state === 'incomplete'));
+  const isOpen = ({ state, allowance }: Bar): boolean => state !== 'exact' && allowance === null;
   const rows = bars.map((bar) => {
     const pieces = bar.parts.map(({ state, value }) => piece(`bar ${state}`, value ?? 0));
     if (bar.allowance) pieces.push(piece('band', bar.allowance));
@@ -47,7 +46,7 @@ export function barsHtml(all: readonly Bar[]): string {
 }
 
 export function timelineHtml({ series, periods }: Timeline): string {
-  const sumOf = (costs: readonly number[]): number => costs.reduce((sum, cost) => sum + cost, 0);
+  const sumOf = (costs: readonly number[]): number => sumBy(costs, (cost) => cost);
   const ticks = ticksUpTo(Math.max(...periods.map((it) => sumOf(it.costs) + it.allowance)));
   const top = ticks.at(-1) ?? 1;
   const money = moneyUpTo(top);
@@ -86,7 +85,7 @@ export function timelineHtml({ series, periods }: Timeline): string {
 }
 
 export function contextHtml({ points, ends }: ContextChart): string {
-  const ticks = ticksUpTo(points.reduce((most, { tokens }) => Math.max(most, tokens), 0));
+  const ticks = ticksUpTo(maxOf(points, ({ tokens }) => tokens));
   const top = ticks.at(-1) ?? 1;
   const callsPerStep = Math.ceil(points.length / MAX_CONTEXT_STEPS);
   let steps = '';

@@ -1,4 +1,5 @@
 /** Lays a view out as one page that needs no script and no other file. */
+import { counted } from '../numbers.js';
 import {
   firstItems,
   type Block,
@@ -12,7 +13,7 @@ import {
 import { pageText } from './escape.js';
 import { barsHtml, contextHtml, timelineHtml } from './html-charts.js';
 import { STYLE } from './html-style.js';
-import { codeSpans, counted, gapTag, inFull, inShort, placeOf, type Cell } from './words.js';
+import { codeSpans, gapTag, inFull, inShort, placeOf, type Cell } from './words.js';
 
 const MAX_ITEMS = 20;
 const MAX_OPEN_ROWS = 50;

@@ -1,9 +1,18 @@
 /** The list of `runs`, as a screen and as CSV. */
 import type { RunList, RunRow } from '../analysis/run-list.js';
 import { spendingOf } from '../analysis/spending.js';
+import { maxOf } from '../collections.js';
+import { counted, digits, moneyUpTo } from '../numbers.js';
 import { present, viewOf, type Table, type View } from './blocks.js';
 import { csvTable, figureColumns } from './csv.js';
-import { commandOn, dateIn, priceLines, skippedLine, sourceCaveats } from './source-words.js';
+import {
+  caveatsOf,
+  commandOn,
+  dateIn,
+  priceLines,
+  skippedLine,
+  sourceCaveats,
+} from './source-words.js';
 import {
   callsCell,
   costCell,
@@ -13,7 +22,7 @@ import {
   missingWords,
   tokensCell,
 } from './tables.js';
-import { caveatsOf, counted, digits, moneyUpTo, tokens, type Cell } from './words.js';
+import { tokens, type Cell } from './words.js';
 
 const SHORT_TASK = 12;
 
@@ -56,7 +65,7 @@ export function runsTable(runs: readonly RunRow[], timeZone?: string): Table {
     runs.flatMap(({ project }) => project ?? []),
   );
   const rows = runs.map((run) => ({ run, spending: spendingOf(run.model_usage) }));
-  const largest = rows.reduce((most, { spending }) => Math.max(most, spending.cost.least), 0);
+  const largest = maxOf(rows, ({ spending }) => spending.cost.least);
   const money = moneyUpTo(largest);
   const hasTasks = runs.some(({ labels }) => labels.task !== undefined);
 

@@ -4,6 +4,8 @@ import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows } from '../analysis/models.js';
 import type { Part, RunDetail, RunGap } from '../analysis/run-detail.js';
 import { spendingOf, type Spending } from '../analysis/spending.js';
+import { maxOf, sumBy } from '../collections.js';
+import { counted, digits, moneyUpTo, roughly, type Money } from '../numbers.js';
 import { harnessName } from '../pipeline/gap-codes.js';
 import { causeSizer, largestCausesFirst } from './audit-view.js';
 import {
@@ -18,7 +20,14 @@ import {
   type View,
 } from './blocks.js';
 import { stateWord } from './runs-view.js';
-import { clockIn, disagreementLine, fileName, priceLines, skippedLine } from './source-words.js';
+import {
+  caveatsOf,
+  clockIn,
+  disagreementLine,
+  fileName,
+  priceLines,
+  skippedLine,
+} from './source-words.js';
 import {
   callsCell,
   costCell,
@@ -30,18 +39,12 @@ import {
 } from './tables.js';
 import {
   capitalised,
-  caveatsOf,
-  counted,
-  digits,
   inShort,
   KIND_NAMES,
   listed,
-  moneyUpTo,
-  roughly,
   tokens,
   UNSIZED_MARK,
   type Cell,
-  type Money,
 } from './words.js';
 
 const MAX_PARTS = 6;
@@ -253,12 +256,12 @@ function contextBlocks({ run, clock }: Story): Block[] {
     for (const { call } of places) if (call !== null) events[call - 1]?.push('gap');
   }
   const [first, last] = [points[0], points.at(-1)];
-  const peak = points.reduce((most, it) => Math.max(most, it.input_tokens), 0);
+  const peak = maxOf(points, (it) => it.input_tokens);
   const sizes = [first?.input_tokens ?? 0, last?.input_tokens ?? 0];
   const growth = `${sizes.map(roughly).join(' to ')} tokens in ${counted(points.length, 'call')}`;
   const end = (point: typeof first): string =>
     point?.time ? clock(point.time) : `call ${point?.call}`;
-  const added = sources.reduce((sum, it) => sum + it.tokens, 0);
+  const added = sumBy(sources, (it) => it.tokens);
   const cuts = compactions.map(
     (it) =>
       `${it.recorded ? 'Compacted' : 'Cut, with no compaction on record,'} before call ${it.call}: ${roughly(it.tokens_before)} to ${roughly(it.tokens_after)}`,
@@ -307,7 +310,7 @@ function sourceRows(
     {
       label: `${rest.length} more`,
       uses: null,
-      count: rest.reduce((sum, it) => sum + it.count, 0),
+      count: sumBy(rest, (it) => it.count),
     },
   ];
 }
@@ -383,7 +386,7 @@ function mainFileOf({ context, files }: RunDetail): string {
 }
 
 function extraCostOf({ cache_misses: misses }: RunDetail): number {
-  return misses.reduce((sum, miss) => sum + (miss.extra_cost_nano_usd ?? 0), 0);
+  return sumBy(misses, (miss) => miss.extra_cost_nano_usd ?? 0);
 }
 
 function shareOf(part: number, whole: number): string {

@@ -1,8 +1,11 @@
-/** The sentences that `audit`, `runs`, `show` and `calls` share about their sources. */
+/** The sentences on what a result rests on: filters, assumptions, prices and skipped files. */
+import type { Basis } from '../analysis/basis.js';
 import { Calendar } from '../analysis/calendar.js';
 import type { Disagreement, Provenance } from '../analysis/provenance.js';
+import type { Exclusion } from '../analysis/report-schema.js';
+import { counted, digits, dollars } from '../numbers.js';
 import { present } from './blocks.js';
-import { caveatsOf, counted, digits, dollars, firstNames, priceListNames } from './words.js';
+import { firstNames } from './words.js';
 
 const LONGEST_PATHS = 30;
 const MAX_SKIPPED = 10;
@@ -69,4 +72,47 @@ export function disagreementLine({ field, stated, observed }: Disagreement, run:
     return `The harness states ${dollars(stated)} for ${run}; its calls come to ${dollars(observed)}.`;
   }
   return `Harbor states ${digits(stated)} ${field.replace('_', ' ')} for ${run}; its calls have ${digits(observed)}.`;
+}
+
+/** What a reader must know before trusting a report's figures. One sentence each. */
+export function caveatsOf(basis: Basis & { config?: string; time_zone?: string }): string[] {
+  const { assumed, selection, covers, config, time_zone: zone } = basis;
+  const caveats = assumed.length > 0 ? [`Assumed to hide no usage: ${assumed.join(', ')}.`] : [];
+  if (selection) {
+    const { since, before, harnesses, projects, runs_left_out: leftOut } = selection;
+    const filters = [
+      harnesses && `of ${harnesses.join(', ')}`,
+      projects && `in ${projects.join(', ')}`,
+      since && `from ${moment(since, zone)}`,
+      before && `before ${moment(before, zone)}`,
+    ];
+    const which = `${since || before ? 'calls' : 'runs'} ${filters.filter(Boolean).join(', ')}`;
+    caveats.push(`Only ${which}; ${counted(leftOut, 'run')} left out.`);
+  }
+  if (zone) caveats.push(`Dates are in ${zone}.`);
+  caveats.push(...(basis.excluded ?? []).map(exclusionLine));
+  for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
+  if (config) caveats.push(`Options were taken from ${config}.`);
+  return caveats;
+}
+
+function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion): string {
+  const parts = [
+    paths.length > 0 && counted(files, 'file'),
+    runs > 0 &&
+      (tasks.join() === pattern
+        ? counted(runs, 'run')
+        : `${counted(runs, 'run')} of ${firstNames(tasks, 3)}`),
+  ].filter(Boolean);
+  return `--exclude ${pattern} ${parts.length > 0 ? `left out ${parts.join(' and ')}` : 'matched nothing'}.`;
+}
+
+function moment(time: string, zone: string | undefined): string {
+  const clock = new Calendar(zone).clockAt(Date.parse(time));
+  return clock.replace(/ 00:00:00$|:00$/, '') + (zone ? '' : ' UTC');
+}
+
+/** The start of a --prices file's hash is enough to tell two apart. JSON has all of it. */
+export function priceListNames(lists: readonly string[]): string {
+  return lists.join('; ').replaceAll(/(?<=sha256:\w{12})\w+/g, '');
 }

@@ -12,21 +12,11 @@ import {
   type Amount,
   type Spending,
 } from '../analysis/spending.js';
-import { groupBy } from '../collections.js';
+import { groupBy, maxOf } from '../collections.js';
+import { counted, digits, moneyUpTo, shareMissing, type Money } from '../numbers.js';
 import { withoutHome } from './escape.js';
 import { present, type Row, type Table } from './blocks.js';
-import {
-  capitalised,
-  counted,
-  digits,
-  MARKS,
-  moneyUpTo,
-  shareMissing,
-  tokens,
-  UNSIZED_MARK,
-  type Cell,
-  type Money,
-} from './words.js';
+import { capitalised, MARKS, tokens, UNSIZED_MARK, type Cell } from './words.js';
 
 export interface Line {
   label: Cell;
@@ -70,7 +60,7 @@ export function spendingTable(label: Cell, lines: readonly Line[], exactWord = '
   const hasRuns = lines.some(({ runs }) => runs !== undefined);
   const columns = hasRuns ? COLUMNS : COLUMNS.slice(1);
   const largest = (some: readonly Line[]): number =>
-    some.reduce((most, { spending }) => Math.max(most, spending.cost.least), 0);
+    maxOf(some, ({ spending }) => spending.cost.least);
   const money = moneyUpTo(largest(lines));
   const longestBar = largest(lines.filter(({ bold }) => !bold));
   const hasBars = longestBar > 0 && lines.length > 2;

@@ -2,6 +2,7 @@
 import { Chalk, supportsColor, type ChalkInstance } from 'chalk';
 import Grid from 'cli-table3';
 import widthOf from 'string-width';
+import { maxOf } from '../collections.js';
 import type { Row, Table } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
 import { inFull, inShort, MARKS, UNSIZED_MARK, type Cell } from './words.js';
@@ -98,7 +99,7 @@ function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: 
 }
 
 function newColumn(cells: Cell[], isLeft: boolean, form = inShort): Column {
-  const width = cells.reduce((most, cell) => Math.max(most, widthOf(printable(form(cell)))), 0);
+  const width = maxOf(cells, (cell) => widthOf(printable(form(cell))));
   return { cells, isLeft, width, form };
 }
 

@@ -1,4 +1,6 @@
 /** Lays a view out for a terminal, and keeps it short. */
+import { maxOf } from '../collections.js';
+import { digits, roughly } from '../numbers.js';
 import {
   CONTEXT_EVENTS,
   FEW_ITEMS,
@@ -13,7 +15,7 @@ import {
   type View,
 } from './blocks.js';
 import { colourMarks, page, paragraph, table, type Style } from './terminal.js';
-import { digits, gapTag, placeOf, roughly } from './words.js';
+import { gapTag, placeOf } from './words.js';
 
 const MAX_ROWS = 20;
 const MAX_EXPLAINED_GAPS = 5;
@@ -113,7 +115,7 @@ function contextLines({ points, ends }: ContextChart, style: Style): string[] {
     const first = Math.floor((column * points.length) / width);
     const next = Math.floor(((column + 1) * points.length) / width);
     const own = points.slice(first, Math.max(next, first + 1));
-    const largest = own.reduce((most, { tokens }) => Math.max(most, tokens), 0);
+    const largest = maxOf(own, ({ tokens }) => tokens);
     const isFirstOfCall = column % (widthOfCall || 1) === 0;
     return {
       eighths: Math.max(1, Math.round((largest / peak) * CHART.rows * 8)),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { compare } from '../../src/index.js';
-import { caveatsOf } from '../../src/render/words.js';
+import { caveatsOf } from '../../src/render/source-words.js';
 import { auditFiles } from '../support/fixtures.js';
 import { reportOf, run } from '../support/reports.js';
 

@@ -1,6 +1,6 @@
 /** Each price signal must get from a trace to the estimate, whichever format holds the response. */
 import { describe, expect, test } from 'vitest';
-import { toLoggedReply } from '../../src/collect/logged-reply.js';
+import { toLoggedReply } from '../../src/collect/attempt-log.js';
 import { readResponse } from '../../src/providers/response.js';
 import { auditFiles, filesOf } from '../support/fixtures.js';
 import {

@@ -1,8 +1,8 @@
 /** Joins the model calls that callbacks saw with the HTTP attempts that the fetch hook saw. */
 import type { Notice } from '../../extractors/attempt-log/records.js';
-import { toLoggedReply } from '../logged-reply.js';
 import type { LogEvent } from '../../extractors/attempt-log/schema.js';
 import type { Reply } from '../../providers/reply.js';
+import { toLoggedReply } from '../attempt-log.js';
 import type { Attempt } from '../attempt.js';
 import { isRefusal } from '../../providers/refusal.js';
 

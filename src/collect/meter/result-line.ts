@@ -3,6 +3,7 @@ import { toModelUsage } from '../../accounting/model-usage.js';
 import { stateOf } from '../../accounting/tally.js';
 import type { Usage } from '../../accounting/usage.js';
 import { unique } from '../../collections.js';
+import { counted, digits } from '../../numbers.js';
 import type { Metered, MeterOptions } from './meter.js';
 
 /** The one line that the meter prints when the command has ended. */
@@ -31,15 +32,13 @@ function totalOf(usage: Usage, missedCalls: number, withCost: boolean): string {
     return `${state}: total unknown (${codes.join(', ')}), ${tokens} observed`;
   }
   const sides = `${figure(observed.input_tokens)} in, ${figure(observed.output_tokens)} out`;
+  const requests =
+    observed.requests === null ? 'no requests' : counted(observed.requests, 'request');
   const dollars =
     withCost && cost != null ? `, estimated $${(cost / 1e9).toFixed(cost < 1e9 ? 4 : 2)}` : '';
-  return `exact: ${tokens} (${sides}), ${counted(observed.requests, 'request')}${dollars}`;
+  return `exact: ${tokens} (${sides}), ${requests}${dollars}`;
 }
 
 function figure(count: number | null): string {
-  return count?.toLocaleString('en-US') ?? 'no';
-}
-
-function counted(count: number | null, noun: string): string {
-  return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+  return count === null ? 'no' : digits(count);
 }

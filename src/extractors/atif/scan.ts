@@ -1,6 +1,7 @@
 /** Reads each trajectory of a file into its calls, and its references to other trajectories. */
 import { isBlank, NO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
+import { intervalAround } from '../../accounting/intervals.js';
 import { copySignals } from '../../accounting/price-signals.js';
 import { isObjectAt } from '../../input/fields.js';
 import { NO_USAGE, type Reply } from '../../providers/reply.js';
@@ -24,7 +25,7 @@ export interface Reference {
   sessionId?: string;
 }
 
-export interface StepCall {
+interface StepCall {
   reply: Reply;
   /** The converter's own price for it. */
   costUsd: number | undefined;
@@ -97,14 +98,12 @@ function readTrajectory(document: TrajectoryRecord, place: Place): Trajectory {
   const version = document.schema_version ?? 'ATIF-v1.';
   const isSupported = version.startsWith('ATIF-v1.');
   const isFromRelay = steps.some(relayCallOf);
-  const times = steps.flatMap((step) => step.timestamp.time ?? []).sort((a, b) => a - b);
-  const [from, until] = [times[0], times.at(-1)];
   return {
     ...place,
     sessionId: document.session_id,
     trajectoryId: document.trajectory_id,
     agent: document.agent.name,
-    span: from === undefined || until === undefined ? undefined : { from, until },
+    span: intervalAround(steps.map((step) => step.timestamp.time)),
     sketches: steps.map(({ timestamp, message, metrics }) =>
       [timestamp.text, message, metrics.prompt_tokens, metrics.completion_tokens].join(),
     ),

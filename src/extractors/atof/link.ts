@@ -5,7 +5,8 @@ import {
   type Outcome,
   type RunEvidence,
 } from '../../accounting/evidence.js';
-import type { Gap, Interval } from '../../accounting/gaps.js';
+import type { Gap } from '../../accounting/gaps.js';
+import { instant, intervalOf } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { earliest, groupBy, topFinder } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
@@ -212,7 +213,7 @@ function scopeGaps(scopes: readonly Scope[], threadOf: (scope: Scope) => Thread)
     if (!start) gaps.push(atofGaps.at('end_without_start', first, { detail }));
     else if (end) continue;
     else if (first.role === 'call') {
-      const interval = intervalOf(first, first);
+      const interval = instant(milliseconds(first.time));
       gaps.push(atofGaps.at('scope_open', first, { detail, interval, ...threadOf(scope) }));
     } else {
       // A kill leaves every scope around the work open, and the outermost stands for them all.
@@ -250,7 +251,11 @@ function langChainGaps(scopes: readonly Scope[]): Gap[] {
     if (first.role === 'call') nextCall = first.time ?? Infinity;
     else if (first.role === 'deep_subagent' && end && nextCall > (end.time ?? 0)) {
       const { uuid: thread, agent: subagent } = first;
-      const where = { thread, subagent, interval: intervalOf(first, end) };
+      const where = {
+        thread,
+        subagent,
+        interval: intervalOf(milliseconds(first.time), milliseconds(end.time)),
+      };
       gaps.push(atofGaps.at('subagent_missing', first, { detail: subagent, ...where }));
     }
   }
@@ -270,11 +275,6 @@ function outcomeOf(root: Scope | undefined): Outcome {
 
 function byTime(a: Event, b: Event): number {
   return (a.time ?? 0) - (b.time ?? 0);
-}
-
-function intervalOf(first: Event, last: Event): Interval | undefined {
-  const [from, until] = [milliseconds(first.time), milliseconds(last.time)];
-  return from === undefined || until === undefined ? undefined : { from, until };
 }
 
 function milliseconds(microseconds: number | undefined): number | undefined {

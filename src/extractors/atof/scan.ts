@@ -46,7 +46,7 @@ export interface Event extends Place {
   savedTokens: number | undefined;
 }
 
-export interface Call {
+interface Call {
   reply: Reply;
   /** Relay's own price for the call, by currency. */
   estimate: Record<string, number> | undefined;

@@ -1,6 +1,7 @@
 /** What a log and a stream have in common: replies, tool calls, and signs of calls with no line. */
 import type { Purpose } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { isServerBlock } from '../../providers/anthropic.js';
 import { claudeGaps, type ClaudeGap } from './gaps.js';
 import {
@@ -12,7 +13,7 @@ import {
   type Block,
   type Message,
 } from './records.js';
-import { instant, mergeReply, readReply, ReplySet, type Reply } from './replies.js';
+import { mergeReply, readReply, ReplySet, type Reply } from './replies.js';
 
 /** The sign of a billed call that has no assistant line: a compaction, a title or a web tool's. */
 export interface SideCall extends Place {

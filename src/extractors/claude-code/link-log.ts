@@ -2,7 +2,8 @@
 import { sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { groupBy } from '../../collections.js';
+import { forwardInterval, instant } from '../../accounting/intervals.js';
+import { groupBy, sumBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
@@ -11,7 +12,6 @@ import {
   checkFinal,
   checkReplies,
   doubtZeroThinking,
-  instant,
   spanOf,
   wholeInput,
   type Reply,
@@ -103,7 +103,7 @@ function isOwn(place: Place, { main, forkPoint }: Session): boolean {
 }
 
 /** Older subagent logs do not name their subagent, but the parent's tool call does. */
-export function nameSubagents(replies: readonly Reply[], children: readonly Child[]): void {
+function nameSubagents(replies: readonly Reply[], children: readonly Child[]): void {
   if (children.length === 0) return;
   const names = new Map(children.map(({ id, name }) => [id, name]));
   for (const reply of replies) reply.subagent ??= names.get(reply.thread);
@@ -155,14 +155,13 @@ function absentChild(child: Child, seen: readonly Reply[]): Gap {
   const { id, name, startedAt: from, endedAt: until, lastContext, toolUses } = child;
   if (child.isWorkflow)
     return claudeGaps.at('child_log_missing', child, { detail: printable(id, `workflows/${id}/`) });
-  const seenUses = seen.reduce((sum, { tools }) => sum + (tools?.length ?? 0), 0);
+  const seenUses = sumBy(seen, ({ tools }) => tools?.length ?? 0);
   return claudeGaps.at('child_log_missing', child, {
     detail: printable(id, `agent-${id}.jsonl`),
     thread: id,
     subagent: name,
     model: seen.at(-1)?.model,
-    interval:
-      from !== undefined && until !== undefined && from <= until ? { from, until } : undefined,
+    interval: forwardInterval(from, until),
     clues: { inputTokens: lastContext, toolUses: toolUses && Math.max(0, toolUses - seenUses) },
   });
 }

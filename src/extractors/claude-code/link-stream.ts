@@ -2,6 +2,8 @@
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
+import { sumBy } from '../../collections.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
@@ -11,7 +13,6 @@ import {
   checkReplies,
   distinctReplies,
   doubtZeroThinking,
-  instant,
   isMain,
   spanOf,
   wholeInput,
@@ -122,7 +123,7 @@ function addSignalsOf(results: readonly Result[], entries: readonly Entry[]): vo
  */
 function addLifetimes(results: readonly Result[], remainders: readonly Entry[]): void {
   if (results.some(({ cacheWrite1hTokens }) => cacheWrite1hTokens === undefined)) return;
-  const forAnHour = results.reduce((sum, it) => sum + (it.cacheWrite1hTokens ?? 0), 0);
+  const forAnHour = sumBy(results, (it) => it.cacheWrite1hTokens ?? 0);
   const writes = turnUsageOf(results).cache_write_input_tokens;
   for (const entry of remainders) {
     if (forAnHour === 0 || entry.counts.cache_write_input_tokens === writes)

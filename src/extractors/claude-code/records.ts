@@ -60,7 +60,7 @@ const childResult = {
   usage: unread,
 };
 
-export const modelUsage = entries({
+const modelUsage = entries({
   inputTokens: count,
   cacheReadInputTokens: count,
   cacheCreationInputTokens: count,

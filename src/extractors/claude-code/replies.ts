@@ -5,6 +5,7 @@
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place, Scope } from '../../accounting/gaps.js';
+import { instant, intervalAround } from '../../accounting/intervals.js';
 import {
   CACHE_COUNTS,
   EVERYTHING,
@@ -14,7 +15,7 @@ import {
   type MeasureSet,
 } from '../../accounting/measures.js';
 import { copySignals, mergeSignals } from '../../accounting/price-signals.js';
-import { getOrCreate } from '../../collections.js';
+import { getOrCreate, sumBy } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
 import { readAnthropicUsage, refusalCategory } from '../../providers/anthropic.js';
 import { claudeGaps } from './gaps.js';
@@ -228,11 +229,7 @@ export function inputKey(counts: Counts): string {
   return `${counts.input_tokens} ${counts.cached_input_tokens} ${counts.cache_write_input_tokens}`;
 }
 
-export function instant(time: number | undefined): Interval | undefined {
-  return time === undefined ? undefined : { from: time, until: time };
-}
-
-export function scopeOf({ model, thread, time }: Entry): Scope {
+function scopeOf({ model, thread, time }: Entry): Scope {
   return { model, thread, purpose: 'conversation', interval: instant(time) };
 }
 
@@ -290,7 +287,7 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
   }
   return Array.from(groups.values(), (group) => {
     const first = group[0] as Reply;
-    const sum = (of: (reply: Reply) => number): number => group.reduce((n, it) => n + of(it), 0);
+    const sum = (of: (reply: Reply) => number): number => sumBy(group, (it) => of(it));
     const count = group.length;
     const scope = { ...scopeOf(first), interval: spanOf(group) };
     // A server tool makes the provider sample again, so the input is not final either.
@@ -313,15 +310,7 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
 
 /** From the earliest of these times to the latest. */
 export function spanOf(...lists: (readonly { time?: number }[])[]): Interval | undefined {
-  let [from, until] = [Infinity, -Infinity];
-  for (const list of lists) {
-    for (const { time } of list) {
-      if (time === undefined) continue;
-      from = Math.min(from, time);
-      until = Math.max(until, time);
-    }
-  }
-  return from <= until ? { from, until } : undefined;
+  return intervalAround(lists.flatMap((list) => list.map(({ time }) => time)));
 }
 
 /** Claude Code writes 0 for thinking that a provider did not report. */

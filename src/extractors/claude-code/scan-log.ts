@@ -1,6 +1,7 @@
 /** Reads a session log: the main thread's file, or one subagent's. */
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
+import { forwardInterval } from '../../accounting/intervals.js';
 import { getOrCreate } from '../../collections.js';
 import { Conversation, newSegment, type Dated, type Segment } from './conversation.js';
 import { claudeGaps, type ClaudeGap } from './gaps.js';
@@ -176,8 +177,7 @@ export class LogScanner {
       log.replies[replies]?.time,
     ];
     const name = followedBy && (followedBy === 'request' ? 'attempt_lost' : 'interrupted');
-    const interval =
-      from !== undefined && until !== undefined && from <= until ? { from, until } : undefined;
+    const interval = forwardInterval(from, until);
     log.gaps.push(
       claudeGaps.at(
         name ?? 'request_unfinished',

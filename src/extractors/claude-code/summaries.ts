@@ -21,11 +21,12 @@ import {
   type Purpose,
 } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { getOrCreate, groupBy } from '../../collections.js';
+import { instant } from '../../accounting/intervals.js';
+import { getOrCreate, groupBy, sumBy } from '../../collections.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { StatedSummary } from './records.js';
-import { cacheOf, instant, isMain, wholeInput } from './replies.js';
+import { cacheOf, isMain, wholeInput } from './replies.js';
 
 export interface Summary extends Place {
   models: ModelSum[];
@@ -143,7 +144,7 @@ export function summaryBeyond(summary: Summary, baseline: Summary): Summary | un
 type Sum = Pick<Entry, 'counts' | 'cacheWrite1hTokens' | 'webSearches'>;
 
 function searchesOf(sums: readonly Sum[]): number {
-  return sums.reduce((total, { webSearches = 0 }) => total + webSearches, 0);
+  return sumBy(sums, ({ webSearches = 0 }) => webSearches);
 }
 
 /** Undefined if any of them has cache writes of unknown lifetime. */
@@ -239,10 +240,7 @@ export function isExplainedBy(summary: Summary, listed: Counts): boolean {
 export function unlistedOutput(summary: Summary, calls: readonly Entry[], like: Entry): number {
   const family = familyOf(like);
   const outputOf = (items: readonly (Entry | ModelSum)[]): number =>
-    items.reduce(
-      (sum, it) => sum + (familyOf(it) === family ? (it.counts.output_tokens ?? 0) : 0),
-      0,
-    );
+    sumBy(items, (it) => (familyOf(it) === family ? (it.counts.output_tokens ?? 0) : 0));
   return outputOf(summary.models) - outputOf(calls);
 }
 

@@ -1,6 +1,6 @@
 /** Gathers what the files hold of each thread, and sets aside the copies. */
 import type { Entry } from '../../accounting/evidence.js';
-import { getOrCreate, groupBy } from '../../collections.js';
+import { getOrCreate, groupBy, repeatCounter } from '../../collections.js';
 import { settleCopies, type Candidate } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { keyOf } from './running-total.js';
@@ -87,11 +87,8 @@ function groupRollouts(rollouts: readonly Rollout[]): Map<Rollout, Rollout[]> {
 
 /** A copy must have no call that the fuller one lacks, and no more lines. */
 function rolloutMarks({ calls, size }: Rollout): Candidate['marks'] {
-  const repeats = new Map<string, number>();
-  const callMarks = calls.map(tokensOf).map((tokens) => {
-    repeats.set(tokens, (repeats.get(tokens) ?? 0) + 1);
-    return `${tokens} ${repeats.get(tokens)}`;
-  });
+  const timesSeen = repeatCounter();
+  const callMarks = calls.map(tokensOf).map((tokens) => `${tokens} ${timesSeen(tokens)}`);
   return [...Array(size).keys(), ...callMarks];
 }
 

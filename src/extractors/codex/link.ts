@@ -2,7 +2,7 @@
 import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { earliest, groupBy, topFinder, unique } from '../../collections.js';
+import { earliest, groupBy, sumBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
@@ -343,5 +343,5 @@ function isNamed(...names: CodexCode[]): (gap: Gap) => boolean {
 }
 
 function turnsOf(rollouts: readonly Rollout[]): number {
-  return rollouts.reduce((sum, rollout) => sum + rollout.turns, 0);
+  return sumBy(rollouts, (rollout) => rollout.turns);
 }

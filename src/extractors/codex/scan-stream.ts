@@ -8,6 +8,7 @@
 import { isBlank, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { repeatCounter } from '../../collections.js';
 import { either, fields, isObjectAt, kind, prefix, reread, wholeOf } from '../../input/fields.js';
 import { digest } from '../runs.js';
 import { codexGaps, failureOf, isDisconnect, type CodexCode } from './gaps.js';
@@ -73,7 +74,7 @@ export class StreamReader {
   #webSearches = 0;
   #collaborationLine: number | undefined;
   #oldTotal: RunningTotal | undefined;
-  #oldRepeats: Map<string, number> | undefined;
+  readonly #timesSeen = repeatCounter();
   #oldModel: string | undefined;
   #oldAnswered = false;
 
@@ -164,9 +165,7 @@ export class StreamReader {
     const { flat, event } = reread(record.msg, oldEvent);
     const hash = digest(wholeOf(record));
     this.#content += hash;
-    const repeats = (this.#oldRepeats ??= new Map());
-    repeats.set(hash, (repeats.get(hash) ?? 0) + 1);
-    marks.push(`${hash} ${repeats.get(hash)}`);
+    marks.push(`${hash} ${this.#timesSeen(hash)}`);
     this.#readMessage(event.message);
     if (type === 'token_count') {
       // Version 0.29 states each request's counts directly, with no running total.

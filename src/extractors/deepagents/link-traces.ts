@@ -1,7 +1,7 @@
 /** Joins the spans of all files into runs, one for each root, and checks that each run is whole. */
 import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { compareText, connected, earliest, groupBy } from '../../collections.js';
+import { compareText, connected, earliest, groupBy, sumBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import {
@@ -197,7 +197,7 @@ function rollupDiffers(roots: Span[], spans: readonly Span[]): Gap[] {
   const tops = roots.filter((root) => root.parent === undefined);
   if (!tops[0] || !tops.every((root) => root.rollup)) return [];
   const sum = (all: readonly Span[], side: 'input' | 'output'): number =>
-    all.reduce((n, it) => n + (it.rollup?.[side] ?? it.call?.counts?.[`${side}_tokens`] ?? 0), 0);
+    sumBy(all, (it) => it.rollup?.[side] ?? it.call?.counts?.[`${side}_tokens`] ?? 0);
   const figures = (all: readonly Span[]): string =>
     `${sum(all, 'input')} in, ${sum(all, 'output')} out`;
   const [stated, found] = [figures(tops), figures(spans.filter((span) => span.role === 'model'))];

@@ -2,7 +2,7 @@
 import { isBlank } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Purpose } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { sortedUnique } from '../../collections.js';
+import { sortedUnique, sumBy } from '../../collections.js';
 import { hermesGaps, type HermesCode } from './gaps.js';
 import { isSubagent, type Session, type Sum } from './records.js';
 
@@ -158,7 +158,7 @@ function unsavedSideCalls(session: Session, cameToRest: boolean): Gap[] {
 
 function sideCalls({ stored }: Session, task: string): number {
   const rows = stored?.side.filter((row) => row.task === task) ?? [];
-  return rows.reduce((calls, row) => calls + (row.calls ?? 0), 0);
+  return sumBy(rows, (row) => row.calls ?? 0);
 }
 
 function sessionGap(name: HermesCode, session: Session, figures?: string): Gap {

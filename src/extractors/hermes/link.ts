@@ -1,12 +1,19 @@
 /** Joins sessions into runs. A run is a root session with its subagents, continuations and branches. */
 import { countGaps } from '../../accounting/count-gaps.js';
 import { countsBeyond, fallsShort, isBlank } from '../../accounting/counts.js';
-import { CACHE_APART, INCLUSIVE, MAIN_THREAD } from '../../accounting/evidence.js';
-import type { Entry, Outcome, Purpose, RunEvidence } from '../../accounting/evidence.js';
+import {
+  CACHE_APART,
+  INCLUSIVE,
+  MAIN_THREAD,
+  type Entry,
+  type Outcome,
+  type Purpose,
+  type RunEvidence,
+} from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { setOf } from '../../accounting/measures.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { compareText, earliest, groupBy, topFinder, unique } from '../../collections.js';
+import { compareText, earliest, groupBy, maxOf, topFinder, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
@@ -114,8 +121,7 @@ function runOfSessions(family: Family): RunEvidence {
     gaps.unshift(...gapsOfSums(parts, root));
   }
   const startedAt = earliest(sessions.map((session) => session.startedAt));
-  const until =
-    parts.reduce((last, { interval }) => Math.max(last, interval?.until ?? 0), 0) || Infinity;
+  const until = maxOf(parts, ({ interval }) => interval?.until ?? 0) || Infinity;
   const ids = sessions.map((it) => it.sharedId ?? it.id);
   return {
     id,
@@ -188,7 +194,7 @@ function sessionsOutOfDate(
   const saved = sessions.filter((it) => !isSubagent(it)).map(({ sum }) => sum);
   const reported = processes.flatMap(({ sum }) => (sum && !isBlank(sum.counts) ? sum : []));
   const savedSide = sessions.flatMap(({ stored }) => stored?.side ?? []);
-  const lastSaved = sessions.reduce((last, it) => Math.max(last, it.transcript.lastTime), 0);
+  const lastSaved = maxOf(sessions, (it) => it.transcript.lastTime);
   const isBehind =
     fallsShort(countsOf(saved), countsOf(reported)) ||
     fallsShort(countsOf(savedSide), countsOf(processes.flatMap(({ side }) => side))) ||

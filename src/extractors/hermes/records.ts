@@ -250,7 +250,7 @@ export function readSession(row: Line, transcript: Transcript, place: Place): Se
     hasTitle: row.title !== undefined,
     sum: Object.assign(readSum(row, place), {
       isWholePrompt: !newerColumns.some((column) => has(column.kind)),
-      interval: intervalOf(startedAt, timeOf(transcript.lastTime || undefined)),
+      interval: intervalUpTo(startedAt, timeOf(transcript.lastTime || undefined)),
     }),
     transcript,
   };
@@ -266,7 +266,8 @@ export function timeOf(units: number | undefined, milliseconds = 1): number | un
   return Number.isNaN(time) ? undefined : time;
 }
 
-export function intervalOf(
+/** A start that lies after the end is moved back to it. */
+export function intervalUpTo(
   from: number | undefined,
   until: number | undefined,
 ): Interval | undefined {

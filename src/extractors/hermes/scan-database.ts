@@ -7,7 +7,7 @@ import type { Database } from '../../input/sqlite.js';
 import { parseJson, type JsonObject } from '../../json.js';
 import {
   counters,
-  intervalOf,
+  intervalUpTo,
   line,
   readSession,
   readSum,
@@ -83,7 +83,7 @@ function readModelRow(row: Read<typeof modelRow>, session: Session): Sum {
   const firstSeen = timeOf(row.first_seen, 1000);
   // An upgrade makes one row for each old session, under a name that may cover several models.
   if (task === undefined && firstSeen === session.startedAt) return sum;
-  const interval = intervalOf(firstSeen, timeOf(row.last_seen, 1000));
+  const interval = intervalUpTo(firstSeen, timeOf(row.last_seen, 1000));
   return { ...sum, model: model === 'unknown' ? undefined : model, interval };
 }
 

@@ -8,7 +8,7 @@ import { digest } from '../runs.js';
 import type { HermesCode } from './gaps.js';
 import {
   formOf,
-  intervalOf,
+  intervalUpTo,
   isYes,
   mayStateUsage,
   readSession,
@@ -160,7 +160,7 @@ function readStreamResult(stream: ProcessReport, result: Line, place: Place): vo
   stream.sum = {
     ...place,
     counts,
-    interval: intervalOf(stream.startedAt, timeOf(result.timestamp.number)),
+    interval: intervalUpTo(stream.startedAt, timeOf(result.timestamp.number)),
   };
   stream.outcome =
     exitCode === 0 ? 'succeeded' : exitCode === INTERRUPTED_EXIT_CODE ? 'cancelled' : 'failed';

@@ -2,6 +2,7 @@
 import { isBlank, plus } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
 import type { Gap, GapName, Place } from '../../accounting/gaps.js';
+import { sumBy } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
 import { piGaps } from './gaps.js';
 import {
@@ -120,7 +121,7 @@ export class Conversation {
     entry.time = reply.timestamp ?? this.time;
     entry.tools = content.filter((it) => it.type === 'toolCall').map((it) => it.name ?? 'unnamed');
     if (loss) {
-      const characters = content.reduce((sum, it) => sum + (it.text ?? it.thinking ?? 0), 0);
+      const characters = sumBy(content, (it) => it.text ?? it.thinking ?? 0);
       const clues = { characters, countedOutput: usage.output || 0 };
       const hides = entry.counts.input_tokens ? 'output' : 'request';
       work.gaps.push({ ...this.gap(loss, model, entry), hides, clues });

@@ -1,4 +1,5 @@
 import type { Gap } from '../../accounting/gaps.js';
+import { repeatCounter } from '../../collections.js';
 import { isObjectAt, wholeOf } from '../../input/fields.js';
 import { asObject } from '../../json.js';
 import { readBody, type Body } from '../../providers/body.js';
@@ -44,7 +45,7 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
     isOpenAiBatch: false,
   };
   readonly #streamsById = new Map<string | undefined, OpenStream>();
-  readonly #timesSeen = new Map<string, number>();
+  readonly #timesSeen = repeatCounter();
   /** Anthropic's events have no id after the first, so only one of its streams can be followed. */
   #anthropic: OpenStream | undefined;
   #streamsOverlapped = false;
@@ -171,8 +172,7 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
   #keyByContent({ model }: Reply, record: unknown, line: number): string {
     // Run ids are made of this hash and are in saved reports, so it must go on omitting the candidates.
     const content = digest({ ...asObject(record), candidates: undefined });
-    const earlier = this.#timesSeen.get(content) ?? 0;
-    this.#timesSeen.set(content, earlier + 1);
+    const earlier = this.#timesSeen(content) - 1;
     if (earlier === 1) {
       this.#facts.gaps.push(
         providerGaps.at('repeat_unclear', { file: this.#path, line }, { model }),
