@@ -9,7 +9,7 @@ export type {
 } from './accounting/model-usage-schema.js';
 export type { State } from './accounting/tally.js';
 export type { ArmSummary, Metric, Rewards } from './analysis/arm.js';
-export type { Basis } from './analysis/basis.js';
+export type { Basis, Provenance } from './analysis/basis.js';
 export type { Blame, RunFinding, RunStanding } from './analysis/blame.js';
 export type { Call, RunCalls } from './analysis/calls.js';
 export {
@@ -34,9 +34,10 @@ export type {
   ContextSource,
 } from './analysis/conversation.js';
 export type { Factors } from './analysis/difference.js';
+export type { Disagreement } from './analysis/disagreements.js';
 export type { Field, Reading } from './analysis/figure.js';
 export type { Grouping, Groupings } from './analysis/group.js';
-export type { Disagreement, Provenance } from './analysis/provenance.js';
+
 export type {
   Finding,
   GapSummary,

@@ -1,6 +1,6 @@
 import { groupBy, sortedUnique, sumBy } from '../collections.js';
-import type { Overview } from './overview.js';
 import type { Exclusion, Report, RunReport } from './report-schema.js';
+import type { Overview } from './report.js';
 
 /** What some figures rest on. Every result that is made from reports carries it. */
 export interface Basis extends Pick<
@@ -57,4 +57,12 @@ export function notesOf(runs: readonly RunReport[]): RunNote[] {
   return runs.flatMap(({ id, labels: { note } }) =>
     note === undefined ? [] : { run: id, note: String(note) },
   );
+}
+
+/** The basis, and what else the screens say of their sources. */
+export type Provenance = Basis & Pick<Overview, 'catalog' | 'time_zone' | 'skipped' | 'config'>;
+
+export function provenanceOf(overview: Overview): Provenance {
+  const { catalog, time_zone, skipped, config } = overview;
+  return { ...basisOf(overview), catalog, time_zone, skipped, config };
 }

@@ -6,6 +6,7 @@ const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
 /** Every zone's offset, and every moment at which one changes, is a multiple of this. */
 const QUARTER_HOUR = HOUR / 4;
+const YEAR_10000 = Date.UTC(10_000, 0);
 const AGE = /^(\d{1,4})([hdw])$/;
 const UNITS: Record<string, number> = { h: HOUR, d: DAY, w: 7 * DAY };
 const MOMENT =
@@ -89,4 +90,13 @@ export class Calendar {
       return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * 60_000);
     });
   }
+}
+
+/** False also for a time that no clock shows, which a damaged trace can hold. */
+export function isPlausibleTime(time: number | undefined): time is number {
+  return time !== undefined && time >= 0 && time < YEAR_10000;
+}
+
+export function isoTime(time: number | undefined): string | undefined {
+  return isPlausibleTime(time) ? new Date(time).toISOString() : undefined;
 }

@@ -6,7 +6,7 @@ import { measureEntry } from '../accounting/account.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { sortedUnique } from '../collections.js';
-import { isoTime } from './identity.js';
+import { isoTime } from './calendar.js';
 import { projectName } from './projects.js';
 import type { Run } from './run.js';
 

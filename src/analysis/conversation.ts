@@ -8,7 +8,7 @@ import type { Pricer } from '../accounting/estimate.js';
 import { MAIN_THREAD } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { getOrCreate, groupBy } from '../collections.js';
-import { isoTime } from './identity.js';
+import { isoTime } from './calendar.js';
 
 /** Where a call stands. `call` counts from 1 within its thread. */
 interface CallPlace {

@@ -1,12 +1,11 @@
 /** What `audit` shows to people: the report's sums, and a few facts about its runs. */
 import { stateOf } from '../accounting/tally.js';
 import { groupBy } from '../collections.js';
-import { PERIODS, type Period } from './calendar.js';
+import { isoTime, PERIODS, type Period } from './calendar.js';
+import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
-import { isoTime } from './identity.js';
-import { buildOverview, type Overview } from './overview.js';
-import { disagreementsOf, type Audit, type Disagreement } from './provenance.js';
 import type { Group } from './report-schema.js';
+import { buildOverview, type Overview, type Audit } from './report.js';
 import { rankRuns, rowsOf, shortIdsOf, type RunRow } from './run-list.js';
 import type { Run } from './run.js';
 

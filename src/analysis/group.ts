@@ -8,14 +8,25 @@ import { sharesOf, sumUsage, withGaps, type Usage } from '../accounting/usage.js
 import { compareText, getOrCreate, groupBy } from '../collections.js';
 import { InputError } from '../errors.js';
 import { Calendar, PERIODS, type Period } from './calendar.js';
-import type { Identity } from './identity.js';
-import type { Group } from './report-schema.js';
+import type { Group, RunReport } from './report-schema.js';
 import type { Run } from './run.js';
-import { purposeAxis, reaches, splitRun, subagentAxis, timeAxis, timeOfRun } from './split.js';
-import { splitGaps, UNKNOWN_KEY, type Axis, type Mark } from './split.js';
+import {
+  purposeAxis,
+  reaches,
+  splitGaps,
+  splitRun,
+  subagentAxis,
+  timeAxis,
+  timeOfRun,
+  UNKNOWN_KEY,
+  type Axis,
+  type Mark,
+} from './split.js';
 
 export { UNKNOWN_KEY };
 
+/** What a run is known and grouped by. */
+type Identity = Pick<RunReport, 'id' | 'harness' | 'started_at' | 'labels' | 'project'>;
 type Named = Omit<Identity, 'started_at'>;
 
 const RUN_KEYS = {

@@ -3,6 +3,8 @@ import type { SizedGap } from '../accounting/allowance.js';
 import type { Entry } from '../accounting/evidence.js';
 import { nullsTotal } from '../accounting/gaps.js';
 import { compareText } from '../collections.js';
+import { provenanceOf, type Provenance } from './basis.js';
+import { isoTime } from './calendar.js';
 import {
   cacheMissesOf,
   compactionsOf,
@@ -15,17 +17,10 @@ import {
   type ContextSource,
 } from './conversation.js';
 import { spanOf } from './digest.js';
+import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupRuns, type Grouping } from './group.js';
-import { isoTime } from './identity.js';
-import { buildOverview } from './overview.js';
-import {
-  disagreementsOf,
-  provenanceOf,
-  type Audit,
-  type Disagreement,
-  type Provenance,
-} from './provenance.js';
 import type { GapSummary, Group } from './report-schema.js';
+import { buildOverview, type Audit } from './report.js';
 import { rowsOf, type RunRow } from './run-list.js';
 import type { Run } from './run.js';
 

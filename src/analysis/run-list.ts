@@ -5,10 +5,10 @@ import { normalize } from '../accounting/normalize.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sumUsage } from '../accounting/usage.js';
 import { groupBy, sortedUnique } from '../collections.js';
-import { isoTime } from './identity.js';
-import { buildOverview } from './overview.js';
-import { provenanceOf, type Audit, type Provenance } from './provenance.js';
+import { provenanceOf, type Provenance } from './basis.js';
+import { isoTime } from './calendar.js';
 import type { RunReport } from './report-schema.js';
+import { buildOverview, type Audit } from './report.js';
 import type { Run } from './run.js';
 
 export interface RunRow extends Pick<RunReport, 'id' | 'harness' | 'started_at' | 'labels'> {

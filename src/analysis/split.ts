@@ -13,7 +13,7 @@ import { OUTPUT_SIDE } from '../accounting/measures.js';
 import { addAmounts, noAmounts, noSize, unsizedIn, type Size } from '../accounting/range.js';
 import { withRange } from '../accounting/usage.js';
 import { getOrCreate } from '../collections.js';
-import { isPlausibleTime } from './identity.js';
+import { isPlausibleTime } from './calendar.js';
 
 /** The key of whatever does not state what is grouped by. */
 export const UNKNOWN_KEY = '(unknown)';

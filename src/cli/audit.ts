@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { digestOf, pageDigestOf } from '../analysis/digest.js';
-import type { Audit } from '../analysis/provenance.js';
-import { buildReport } from '../analysis/report.js';
+import { buildReport, type Audit } from '../analysis/report.js';
 import { readAudit } from '../pipeline/runs.js';
 import { auditCsv } from '../render/csv.js';
 import { auditText, auditView, type Asked } from '../render/audit-view.js';

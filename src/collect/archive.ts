@@ -10,7 +10,7 @@ import { mkdirSync, readdirSync, rmSync, statSync, type Dirent } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { RunEvidence } from '../accounting/evidence.js';
-import { isoTime } from '../analysis/identity.js';
+import { isoTime } from '../analysis/calendar.js';
 import { InputError } from '../errors.js';
 import { archiveGaps } from '../extractors/archive/gaps.js';
 import { archiveText } from '../extractors/archive/write.js';

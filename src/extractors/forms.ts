@@ -4,7 +4,7 @@
  */
 import { sumCounts, type Counts } from '../accounting/counts.js';
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
-import type { Gap, Interval, Place } from '../accounting/gaps.js';
+import type { Gap, Place } from '../accounting/gaps.js';
 import { groupBy, unique } from '../collections.js';
 import { settleCopies } from './copies.js';
 import type { ScannedFile } from './extractor.js';
@@ -107,9 +107,4 @@ export function twinsOf(
 
 export function totalOf(entries: readonly Entry[]): Counts {
   return sumCounts(entries.map(({ counts }) => counts));
-}
-
-/** The interval of a gap that lies at one record. */
-export function instant(time: number | undefined): Interval | undefined {
-  return time === undefined ? undefined : { from: time, until: time };
 }

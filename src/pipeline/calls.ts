@@ -1,7 +1,7 @@
 import { stateOf } from '../accounting/tally.js';
+import { provenanceOf, type Provenance } from '../analysis/basis.js';
 import { callsOf, runsWithCalls, type Call, type RunCalls } from '../analysis/calls.js';
-import { buildOverview } from '../analysis/overview.js';
-import { provenanceOf, type Provenance } from '../analysis/provenance.js';
+import { buildOverview } from '../analysis/report.js';
 import { auditWith, type AuditOptions } from './audit.js';
 
 export interface CallList extends Provenance {

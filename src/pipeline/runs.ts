@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { sep } from 'node:path';
 import { pathsOf } from '../accounting/evidence.js';
-import type { Audit } from '../analysis/provenance.js';
+import type { Audit } from '../analysis/report.js';
 import { buildRunDetail, type RunDetail } from '../analysis/run-detail.js';
 import {
   buildRunList,

@@ -1,4 +1,5 @@
 import { defineGaps, type Gap, type Place, type Scope } from '../accounting/gaps.js';
+import { instant } from '../accounting/intervals.js';
 import { losses } from '../accounting/losses.js';
 import { countGaps } from '../accounting/count-gaps.js';
 import { OUTPUT_SIDE } from '../accounting/measures.js';
@@ -34,7 +35,7 @@ const CODES = {
 export function gapsOf(reply: Reply, place: Place, scope?: Scope): Gap[] {
   const { status, id, model, time, characters, parts } = reply;
   if (status === 'final') return [];
-  const interval = time === undefined ? undefined : { from: time, until: time };
+  const interval = instant(time);
   const gap = replyGaps.at(CODES[status], place, { model, interval, detail: id, ...scope });
   if (status !== 'output_open') return [gap];
   const countedOutput = parts[0]?.counts.output_tokens || 0;

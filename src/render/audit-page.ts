@@ -1,9 +1,9 @@
 /** The page of `audit`, for a reader who did not run the command. */
+import { provenanceOf } from '../analysis/basis.js';
 import type { Period } from '../analysis/calendar.js';
 import type { PageDigest } from '../analysis/digest.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows } from '../analysis/models.js';
-import { provenanceOf } from '../analysis/provenance.js';
 import { spendingOf } from '../analysis/spending.js';
 import { groupBy } from '../collections.js';
 import { counted, moneyUpTo, roughly } from '../numbers.js';

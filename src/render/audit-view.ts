@@ -1,9 +1,9 @@
 /** The screen of `audit`, and the same content for Markdown. */
 import { isDeepStrictEqual } from 'node:util';
+import { provenanceOf } from '../analysis/basis.js';
 import type { Digest } from '../analysis/digest.js';
 import { gapsOn, valuesOf } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
-import { provenanceOf } from '../analysis/provenance.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
 import { sumBy } from '../collections.js';

@@ -1,10 +1,9 @@
 /** RFC 4180 CSV, and the columns that the commands share. An unknown is an empty cell. */
 import type { Figures } from '../accounting/model-usage-schema.js';
-import type { Basis } from '../analysis/basis.js';
+import { provenanceOf, type Basis } from '../analysis/basis.js';
 import type { Digest } from '../analysis/digest.js';
 import { gapsOn, readingOf, valuesOf, type Reading } from '../analysis/figure.js';
 import { modelRows } from '../analysis/models.js';
-import { provenanceOf } from '../analysis/provenance.js';
 import type { Group } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
 import { printable } from './escape.js';

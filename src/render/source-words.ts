@@ -1,7 +1,7 @@
 /** The sentences on what a result rests on: filters, assumptions, prices and skipped files. */
-import type { Basis } from '../analysis/basis.js';
+import type { Basis, Provenance } from '../analysis/basis.js';
 import { Calendar } from '../analysis/calendar.js';
-import type { Disagreement, Provenance } from '../analysis/provenance.js';
+import type { Disagreement } from '../analysis/disagreements.js';
 import type { Exclusion } from '../analysis/report-schema.js';
 import { counted, digits, dollars } from '../numbers.js';
 import { present } from './blocks.js';

@@ -2,6 +2,7 @@
 import { placeOfRun, sourceOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import type { Interval } from '../accounting/gaps.js';
+import { instant } from '../accounting/intervals.js';
 import { getOrCreate, groupBy } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import { documentOf } from './saved.js';
@@ -152,7 +153,7 @@ function callDuringSumFinder(others: Runs): Finder {
     others.flatMap((run) =>
       run.entries.map(({ time = run.startedAt }) => ({
         run,
-        span: time === undefined ? undefined : { from: time, until: time },
+        span: instant(time),
       })),
     );
   return ({ span, entries }) => {

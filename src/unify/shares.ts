@@ -2,6 +2,7 @@
 import { countWhile } from '../accounting/allowance.js';
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import type { Gap, Interval } from '../accounting/gaps.js';
+import { instant } from '../accounting/intervals.js';
 import { earliest, getOrCreate } from '../collections.js';
 import { unifyGaps } from './gaps.js';
 import { responseIdsOf, sizeKey, sizeOf } from './work.js';
@@ -42,7 +43,7 @@ export function shareOut(recording: RunEvidence, traces: readonly RunEvidence[])
     const clues = { inputTokens: sizeOf([call]).input };
     if (rivals.length === 0 || clues.inputTokens === 0) continue;
     const { model, time } = call;
-    const scope = { model, interval: time === undefined ? undefined : { from: time, until: time } };
+    const scope = { model, interval: instant(time) };
     const gap = unifyGaps.at('side_call_owner_unknown', call, scope);
     owner?.gaps.push({ ...gap, hides: 'nothing' });
     for (const rival of rivals) {

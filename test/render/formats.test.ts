@@ -1,8 +1,8 @@
 /** What must hold in every format of every command. */
 import { describe, expect, test } from 'vitest';
+import { provenanceOf } from '../../src/analysis/basis.js';
 import { callsOf } from '../../src/analysis/calls.js';
-import { provenanceOf, type Audit } from '../../src/analysis/provenance.js';
-import { buildReport } from '../../src/analysis/report.js';
+import { buildReport, type Audit } from '../../src/analysis/report.js';
 import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
 import { renderers as auditFormats } from '../../src/cli/audit.js';

@@ -1,9 +1,7 @@
 import type { RunEvidence } from '../../src/accounting/evidence.js';
 import type { Gap } from '../../src/accounting/gaps.js';
 import { EVERYTHING } from '../../src/accounting/measures.js';
-import type { ReportContext } from '../../src/analysis/overview.js';
-import type { Audit } from '../../src/analysis/provenance.js';
-import { buildReport } from '../../src/analysis/report.js';
+import { buildReport, type Audit, type ReportContext } from '../../src/analysis/report.js';
 import { settleRun } from '../../src/analysis/run.js';
 import type { Report } from '../../src/index.js';
 import { explainGap } from '../../src/pipeline/gap-codes.js';

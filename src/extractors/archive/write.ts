@@ -1,12 +1,17 @@
 /** Turns a run into the text of its file. The same evidence always gives the same bytes. */
 import { COUNT_FIELDS } from '../../accounting/counts.js';
-import { INCLUSIVE, pathsOf, sourceOf } from '../../accounting/evidence.js';
-import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import {
+  INCLUSIVE,
+  pathsOf,
+  sourceOf,
+  type Entry,
+  type RunEvidence,
+} from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { EVERYTHING, membersOf } from '../../accounting/measures.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
 import { normalize } from '../../accounting/normalize.js';
-import { isoTime } from '../../analysis/identity.js';
+import { isoTime } from '../../analysis/calendar.js';
 import { getOrCreate, groupBy, sortedUnique, unique } from '../../collections.js';
 import { SCHEMA, VERSION } from './records.js';
 import type { CallRow, RunRow, StoredGaps } from './schema.js';

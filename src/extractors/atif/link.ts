@@ -10,6 +10,7 @@ import {
 } from '../../accounting/counts.js';
 import { MAIN_THREAD, namesOf, type Entry, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
+import { instant, intervalAround } from '../../accounting/intervals.js';
 import { normalize } from '../../accounting/normalize.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { earliest, getOrCreate, groupBy, unique } from '../../collections.js';
@@ -236,7 +237,7 @@ function readCalls(
     gaps: calls.flatMap(({ reply, place, whose }) => {
       if (reply.status !== 'absent') return gapsOf(reply, place, whose);
       const { time } = reply;
-      const interval = time === undefined ? undefined : { from: time, until: time };
+      const interval = instant(time);
       return atifGaps.at('step_without_usage', place, { ...whose, interval });
     }),
     costs: calls.flatMap(({ costUsd }) => costUsd ?? []),
@@ -268,9 +269,7 @@ function segmentsOf(first: Member): Set<Member> {
 }
 
 function spanOf(trajectories: readonly Trajectory[]): Interval | undefined {
-  const times = trajectories.flatMap(({ span }) => (span ? [span.from, span.until] : []));
-  const [from, until] = [earliest(times), times.reduce((a, b) => Math.max(a, b), 0)];
-  return from === undefined ? undefined : { from, until };
+  return intervalAround(trajectories.flatMap(({ span }) => (span ? [span.from, span.until] : [])));
 }
 
 /**

@@ -1,18 +1,35 @@
 /** Reads each line of a log into what it adds to its run. Recorders use this too, as they write. */
-import { CACHE_APART, INCLUSIVE, OUTCOMES } from '../../accounting/evidence.js';
-import type { Convention, Entry, Outcome } from '../../accounting/evidence.js';
+import {
+  CACHE_APART,
+  INCLUSIVE,
+  OUTCOMES,
+  type Convention,
+  type Entry,
+  type Outcome,
+} from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { intervalOf } from '../../accounting/intervals.js';
 import { normalize } from '../../accounting/normalize.js';
 import { getOrCreate } from '../../collections.js';
 import { kindOf, wholeOf } from '../../input/fields.js';
+import { digits } from '../../numbers.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { isRefusal } from '../../providers/refusal.js';
 import { entriesOf, type Reply, type UsagePart } from '../../providers/reply.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import { attemptGaps } from './gaps.js';
-import { isSuccess, NOTICES, RECORDERS, SCHEMA, USAGE_STATUSES, VERSIONS } from './records.js';
-import type { Line, Recorder, Usage } from './records.js';
+import {
+  isSuccess,
+  NOTICES,
+  RECORDERS,
+  SCHEMA,
+  USAGE_STATUSES,
+  VERSIONS,
+  type Line,
+  type Recorder,
+  type Usage,
+} from './records.js';
 
 /** JSON of prose and code takes three to four bytes for a token. */
 const REQUEST_BYTES_PER_TOKEN = 3;
@@ -161,7 +178,7 @@ function addAttemptEnd(piece: Piece, record: Line, place: Place): void {
   const { status, attempt, time: until } = record;
   const from = piece.sentAt.get(attempt) ?? until;
   piece.sentAt.delete(attempt);
-  const interval = from === undefined || until === undefined ? undefined : { from, until };
+  const interval = intervalOf(from, until);
   const isAnswered = isSuccess(status);
   if (!isAnswered && record.sent_again) return;
   if (isRefusal(status) && !record.content_filter) return void (piece.refusal = status);
@@ -280,7 +297,7 @@ function stopInWords({ reason, max_cost_nano_usd = 0, max_tokens = 0, model }: L
     case 'max_cost':
       return `stopped at the cap of $${(max_cost_nano_usd / 1e9).toLocaleString('en-US', cents)}`;
     case 'max_tokens':
-      return `stopped at the cap of ${max_tokens.toLocaleString('en-US')} tokens`;
+      return `stopped at the cap of ${digits(max_tokens)} tokens`;
     case 'no_price':
       return `stopped, since --max-cost needs a price for ${model ?? 'an unnamed model'} (give one with --prices)`;
     default:

@@ -2,6 +2,7 @@
 import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { earliest, groupBy, sumBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { gatherThreads, type Thread } from './copies.js';
@@ -253,7 +254,7 @@ function doubtfulFirstCount(fork: Rollout, threads: Threads): Gap[] {
     model,
     thread,
     subagent,
-    interval: time === undefined ? undefined : { from: time, until: time },
+    interval: instant(time),
   };
   if (repeatsSource(fork, threads)) return [codexGaps.at('attempt_without_usage', first, scope)];
   if (

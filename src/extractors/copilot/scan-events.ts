@@ -2,9 +2,10 @@
 import { countsBeyond, fallsShort, isBlank } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { isObjectAt, reread, type Read } from '../../input/fields.js';
 import { isRefusal } from '../../providers/refusal.js';
-import { instant, twinsOf } from '../forms.js';
+import { twinsOf } from '../forms.js';
 import { copilotGaps, type CopilotGap } from './gaps.js';
 import {
   countsOf,

@@ -2,11 +2,11 @@
 import { readCount } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { getOrCreate } from '../../collections.js';
 import type { Database } from '../../input/sqlite.js';
 import { asString, asTime } from '../../json.js';
 import type { Scanner } from '../extractor.js';
-import { instant } from '../forms.js';
 import { copilotGaps } from './gaps.js';
 import {
   countsOf,

@@ -2,6 +2,7 @@
 import { NO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { isObjectAt, type Read } from '../../input/fields.js';
 import {
   messageParts,
@@ -9,8 +10,10 @@ import {
   readMessageUsage,
   wasZeroed,
   withEmptyReply,
+  type generationInfo,
+  type MessageUsage,
+  type StatedCounts,
 } from '../../providers/langchain.js';
-import type { generationInfo, MessageUsage, StatedCounts } from '../../providers/langchain.js';
 import { entriesOf } from '../../providers/reply.js';
 import { release, versionRank } from '../versions.js';
 import { gaps, type GapCode } from './gaps.js';
@@ -160,7 +163,7 @@ export function gapOfCall(
   place: Place,
   { time, ...scope }: Context,
 ): Gap {
-  const interval = time === undefined ? undefined : { from: time, until: time };
+  const interval = instant(time);
   return gaps.at(code, place, { ...scope, interval, clues: { model: modelOf(call) } });
 }
 

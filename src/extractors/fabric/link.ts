@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
+import { intervalOf } from '../../accounting/intervals.js';
 import { compareText, earliest, groupBy, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
@@ -78,7 +79,7 @@ function invocationsIn(files: readonly FabricFile[]): Invocation[] {
       const decisive = accounts.filter((it) => standing(it) === best) as Invocation['decisive'];
       const from = timeInId(id) ?? earliest(accounts.map((it) => it.startedAt));
       const until = decisive[0].endedAt;
-      const span = from === undefined || until === undefined ? undefined : { from, until };
+      const span = intervalOf(from, until);
       return { id, startedAt: from, span, accounts, decisive };
     })
     .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));

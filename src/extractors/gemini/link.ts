@@ -2,6 +2,7 @@
 import { countsBeyond, fallsShort, isBlank, sameCounts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
+import { intervalAround } from '../../accounting/intervals.js';
 import { connected, earliest, groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
 import { entriesIn, lossesIn, partSettler, totalOf, twinsOf } from '../forms.js';
@@ -180,6 +181,5 @@ function withRemainders(calls: Entry[], sums: Entry[]): Entry[] {
 
 function spanOf(entries: Entry[]): Interval | undefined {
   const times = entries.flatMap(({ time, interval }) => time ?? Object.values(interval ?? {}));
-  const from = earliest(times);
-  return from === undefined ? undefined : { from, until: times.reduce((a, b) => Math.max(a, b)) };
+  return intervalAround(times);
 }

@@ -4,8 +4,8 @@
  */
 import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { either, isObjectAt, prefix } from '../../input/fields.js';
-import { instant } from '../forms.js';
 import { geminiGaps, type GeminiGap } from './gaps.js';
 import {
   contradicts,

@@ -4,9 +4,9 @@
  */
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { getOrCreate } from '../../collections.js';
 import { isRefusal } from '../../providers/refusal.js';
-import { instant } from '../forms.js';
 import { geminiGaps, type GeminiGap } from './gaps.js';
 import {
   contradicts,

@@ -1,5 +1,6 @@
 import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Scope } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { compareText, earliest, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
@@ -184,7 +185,7 @@ function traceGaps(trace: Trace, spans: readonly Span[], calls: readonly CallSpa
 
 function callGaps(span: CallSpan, thread: Thread, mayBeCut: boolean): Gap[] {
   const { call, time, spanId: detail } = span;
-  const interval = time === undefined ? undefined : { from: time, until: time };
+  const interval = instant(time);
   const scope = { ...thread, model: call.reply.model, interval };
   const counts = call.reply.parts[0]?.counts;
   if (mayBeCut) {

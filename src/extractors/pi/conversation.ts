@@ -2,6 +2,7 @@
 import { isBlank, plus } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
 import type { Gap, GapName, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { sumBy } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
 import { piGaps } from './gaps.js';
@@ -95,7 +96,7 @@ export class Conversation {
   gap(name: GapName<typeof piGaps>, model?: string, at: Pick<Entry, 'line' | 'time'> = this): Gap {
     const { file, thread, subagent } = this;
     const place: Place = { file, line: at.line };
-    return piGaps.at(name, place, { model, thread, subagent, interval: momentOf(at.time) });
+    return piGaps.at(name, place, { model, thread, subagent, interval: instant(at.time) });
   }
 
   #readReply(reply: Message, work: Work): void {
@@ -171,7 +172,7 @@ export class Conversation {
       provider,
       responseId: undefined,
       time,
-      interval: kind === 'remainder' ? momentOf(time) : undefined,
+      interval: kind === 'remainder' ? instant(time) : undefined,
       thread,
       subagent,
       purpose,
@@ -191,8 +192,4 @@ export class Conversation {
     }
     return entry;
   }
-}
-
-function momentOf(time: number | undefined): Entry['interval'] {
-  return time === undefined ? undefined : { from: time, until: time };
 }

@@ -2,6 +2,7 @@
 import { readCount, type Count } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, GapName, Place } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { asString } from '../../json.js';
 import type { Attributes } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
@@ -60,6 +61,6 @@ export function gapAt(
   clues?: Gap['clues'],
 ): Gap {
   const { time, thread, subagent, purpose } = origin;
-  const interval = time === undefined ? undefined : { from: time, until: time };
+  const interval = instant(time);
   return telemetryGaps.at(name, origin, { thread, subagent, purpose, interval, clues });
 }

@@ -1,22 +1,7 @@
-/** What every screen says about where its figures come from, and about what others say of them. */
+/** Finds the totals and costs that a harness states for a run, and that its calls contradict. */
 import { ONLY } from '../accounting/measures.js';
 import { toNano } from '../accounting/usage.js';
-import { basisOf, type Basis } from './basis.js';
-import type { Overview, ReportContext } from './overview.js';
 import type { Run } from './run.js';
-
-/** The runs of one audit, from which each command builds its own result. */
-export interface Audit {
-  runs: readonly Run[];
-  context: ReportContext;
-}
-
-export type Provenance = Basis & Pick<Overview, 'catalog' | 'time_zone' | 'skipped' | 'config'>;
-
-export function provenanceOf(overview: Overview): Provenance {
-  const { catalog, time_zone, skipped, config } = overview;
-  return { ...basisOf(overview), catalog, time_zone, skipped, config };
-}
 
 /** A figure that a harness or Harbor states for a run, and that its calls do not bear out. */
 export interface Disagreement {
