@@ -62,7 +62,9 @@ export function blameFor(
   gaps: readonly Omit<UsageGap, 'dimensions'>[],
   summaries: readonly GapSummary[],
 ): Blame {
-  const runs = variedFirst(standings.filter(({ unknown, over }) => unknown.length > 0 || over));
+  const runs = oneOfEachCauseFirst(
+    standings.filter(({ unknown, over }) => unknown.length > 0 || over),
+  );
   const sightings = new Map<string, { first: RunFinding; runs: Set<RunStanding> }>();
   for (const run of runs) {
     for (const first of run.findings) {
@@ -101,8 +103,8 @@ function allowanceOf(runs: readonly RunStanding[], code: string): GapSize | unde
   };
 }
 
-/** A view shows only the first few runs, and those should not all fail for the same reason. */
-function variedFirst(runs: readonly RunStanding[]): RunStanding[] {
+/** Puts one run for each cause at the front, since a view shows only the first few. */
+function oneOfEachCauseFirst(runs: readonly RunStanding[]): RunStanding[] {
   const ordered = runs.toSorted((a, b) => worstFirst(a.state, b.state));
   const alike = groupBy(ordered, ({ findings }) => findings[0]?.code);
   const firsts = [...alike.values()].flatMap(([first]) => first ?? []);

@@ -236,21 +236,28 @@ function seenIn(figures: Figures, field: Field): number {
   return valuesOf(figures, field).observed ?? 0;
 }
 
-/** A figure's ends once its unsized gaps are assumed, which can raise its floor to what was seen. */
+/**
+ * The ends that a figure would have if its unsized gaps were lifted with --assume. That can raise
+ * its floor to what was seen.
+ */
 function sizedEndsOf(figures: Figures, field: Field): Ends {
   const { at_least, allowance, sized_allowance } = boundsOf(figures, field);
   const sized = allowance ?? sized_allowance ?? Infinity;
   return { low: at_least, high: Math.max(at_least, seenIn(figures, field)) + sized };
 }
 
-/** Each run, with the fields that fail the check because this run leaves them open. */
+/**
+ * For each run, the fields that it leaves unknown in a way that fails the check, and the limits
+ * that it exceeds.
+ */
 function standingsOf(
   runs: readonly RunReport[],
   lacking: readonly Field[],
   limits: readonly Limit[],
   hasTolerance: boolean,
 ): RunStanding[] {
-  // With a tolerance, the few runs that have no size are the ones to mend, not all that lack a little.
+  // With --tolerate, nearly every run may lack a little. Only the runs whose gaps cannot be sized
+  // need the user's attention, so only those are blamed.
   const hasNoSize = (run: RunReport): boolean => lacking.some((field) => isUnsized(run, field));
   const blamesUnsizedOnly = hasTolerance && runs.some(hasNoSize);
   const undecided = limits.filter(

@@ -83,7 +83,7 @@ export interface CompareResult extends Basis {
 }
 
 /** Whether a run could belong to another arm than the one that it is in. */
-type StrayTest = (run: RunReport) => boolean;
+type MisplacedTest = (run: RunReport) => boolean;
 
 /** Compares the mean per run of each arm with the baseline's. */
 export function compare(arms: readonly Arm[], options: CompareOptions = {}): CompareResult {
@@ -117,28 +117,34 @@ export function compareGroups(
   if (sides.length < 2) {
     throw new InputError(`compare needs two arms, but --by ${by} gives only "${sides[0]?.name}"`);
   }
-  // A run that died early may not show its group. Nor may it show the model that would have been
-  // its main one, unless what it lacks is small enough to be tolerated.
+  // An incomplete run may be in the wrong arm. It may have died before it recorded its group's key.
+  // Or, when arms are models, its missing usage may be that of another model, unless it is small
+  // enough to be tolerated.
   const rules = { metric: options.metric ?? 'cost', toleratePercent: options.toleratePercent };
-  const isStray: StrayTest = (run) =>
+  const mayBeMisplaced: MisplacedTest = (run) =>
     run.state === 'incomplete' &&
     (valuesOf(run).includes(UNKNOWN_KEY) || (keys.includes('model') && !isAccepted([run], rules)));
-  return { ...compareAll(sides, isStray, [report], options), grouped_by: by, arms_by: by };
+  return { ...compareAll(sides, mayBeMisplaced, [report], options), grouped_by: by, arms_by: by };
 }
 
 function compareAll(
   given: readonly Side[],
-  isStray: StrayTest,
+  mayBeMisplaced: MisplacedTest,
   reports: readonly Report[],
   options: CompareOptions,
 ): CompareResult {
   const { metric = 'cost', maxIncreasePercent, toleratePercent, completePairs } = options;
   requireAmounts({ maxIncreasePercent, toleratePercent });
   const all = baselineFirst(given, options.baseline);
-  const straysIn = (sides: readonly Side[]): number =>
-    sides.flatMap(({ runs }) => runs.filter(isStray)).length;
+  const misplacedIn = (sides: readonly Side[]): number =>
+    sides.flatMap(({ runs }) => runs.filter(mayBeMisplaced)).length;
   const termsFor = (sides: readonly Side[]): Terms => {
-    return { metric, maxIncreasePercent, toleratePercent, hasStrays: straysIn(sides) > 0 };
+    return {
+      metric,
+      maxIncreasePercent,
+      toleratePercent,
+      hasMisplacedRuns: misplacedIn(sides) > 0,
+    };
   };
 
   if (completePairs) requireTasks(all);
@@ -180,7 +186,7 @@ function compareAll(
         : null,
     complete_pairs_would_decide:
       isOpen && !completePairs && canDrop && decidesAll(rest, termsFor(rest)),
-    stray_runs: straysIn(sides),
+    stray_runs: misplacedIn(sides),
     blamed_runs: runs,
     notes: notesOf(sides.flatMap((side) => side.runs)),
   };
@@ -221,13 +227,13 @@ function blameAmong(sides: readonly Side[], terms: Terms, reports: readonly Repo
   const { metric, toleratePercent } = terms;
   const fields = [METRIC_FIELDS[metric]];
   const isMixed = metric === 'cost' && differInPriceList(sides);
-  const open = sides.filter(({ runs }) => terms.hasStrays || !isAccepted(runs, terms));
+  const open = sides.filter(({ runs }) => terms.hasMisplacedRuns || !isAccepted(runs, terms));
   const standingIn = (arm: string, run: RunReport): RunStanding => ({
     arm,
     ...standingOf(run, fields),
     ...(neverWorked(run) && { unknown: fields, never_worked: true }),
   });
-  // With a tolerance, the runs to mend are those that are beyond it, not all that lack a little.
+  // With --tolerate, only the runs that exceed the tolerance are blamed.
   const blamed = open.flatMap(({ name, runs }) =>
     runs
       .filter((run) => !isAccepted([run], { metric, toleratePercent }))

@@ -70,7 +70,7 @@ export interface Terms {
   maxIncreasePercent?: number;
   toleratePercent?: number;
   /** True if some incomplete run could belong to any arm. */
-  hasStrays: boolean;
+  hasMisplacedRuns: boolean;
 }
 
 export function compareSides(baseline: Side, candidate: Side, terms: Terms): Comparison {
@@ -89,7 +89,7 @@ export function compareSides(baseline: Side, candidate: Side, terms: Terms): Com
     ...decisionOn(baseline, candidate, terms),
     tolerated: !isKnown && isDecidable(baseline, candidate, terms),
     observed: hasSeenRatio ? observedRatio([baseline, candidate], means, terms) : null,
-    ratio_range: hasSeenRatio && !terms.hasStrays ? ratioRange(seen, metric) : null,
+    ratio_range: hasSeenRatio && !terms.hasMisplacedRuns ? ratioRange(seen, metric) : null,
     left_out: leftOut(arms, seen),
     factors: isComparable ? factorsOf(means.baseline, means.candidate, metric) : null,
     observed_means: means,
@@ -101,7 +101,7 @@ export function compareSides(baseline: Side, candidate: Side, terms: Terms): Com
 
 export function isDecidable(baseline: Side, candidate: Side, terms: Terms): boolean {
   return (
-    !terms.hasStrays &&
+    !terms.hasMisplacedRuns &&
     isAccepted(baseline.runs, terms) &&
     isAccepted(candidate.runs, terms) &&
     !(terms.metric === 'cost' && differInPriceList([baseline, candidate]))
@@ -184,7 +184,7 @@ function intervalFor(
 function observedRatio(
   sides: readonly Side[],
   means: Comparison['observed_means'],
-  { metric, hasStrays }: Terms,
+  { metric, hasMisplacedRuns }: Terms,
 ): Comparison['observed'] {
   const key = metric === 'cost' ? 'cost_nano_usd' : 'tokens';
   const [from, to] = [means.baseline[key], means.candidate[key]];
@@ -192,7 +192,7 @@ function observedRatio(
     .map(({ sum }) => readingOf(sum.model_usage, METRIC_FIELDS[metric]).state)
     .sort(worstFirst);
   // Exact arms come here only if a run never worked, which leaves the comparison incomplete.
-  const state = worst === 'unverified' && !hasStrays ? worst : 'incomplete';
+  const state = worst === 'unverified' && !hasMisplacedRuns ? worst : 'incomplete';
   return { ratio: from && to !== null ? to / from : null, state };
 }
 

@@ -56,7 +56,8 @@ function causeIn(
   runs: readonly RunReport[] | undefined,
   rules: Rules,
 ): DroppedTask['causes'][number] | undefined {
-  // The runs that do not state their group are no arm that was meant to run every task.
+  // The arm `(unknown)` only collects runs that state no group, and is not expected to have every
+  // task.
   if (!runs)
     return arm.includes(UNKNOWN_KEY) ? undefined : { arm, reason: 'not_run', runs: [], codes: [] };
   if (isAccepted(runs, rules)) return undefined;

@@ -75,7 +75,9 @@ export function pageDigestOf(audit: Audit): PageDigest {
   };
 }
 
-/** Counts come before costs, since a count that is off is no matter of a price list. */
+/**
+ * Token counts come before costs: a cost can differ merely because the harness uses other prices.
+ */
 function widestFirst(found: readonly Disagreement[], runs: readonly Run[]): Disagreement[] {
   const shortIds = shortIdsOf(found.length > 0 ? runs.map(({ evidence }) => evidence.id) : []);
   const isCount = ({ field }: Disagreement): number => Number(field !== 'estimated_cost_nano_usd');

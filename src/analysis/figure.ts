@@ -22,7 +22,8 @@ export type Field = Dimension | NonNullable<UsageGap['extras']>[number];
 export function readingOf(figures: Figures, field: Field): Reading {
   const values = valuesOf(figures, field);
   if (values.known !== null) return { ...values, state: 'exact' };
-  // A count that some calls never state is a partial sum, as much as one with a loss.
+  // A detail that only some calls state is a partial sum, so it is incomplete, as if there were a
+  // loss.
   const lacksPart = gapsOn(figures, [field]).some(
     ({ kind, code }) => kind !== 'blind_spot' && code !== 'model_unknown',
   );

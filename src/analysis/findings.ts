@@ -13,7 +13,7 @@ const REACH = ['total', 'detail', 'cost'] as const;
 
 /** The first few places for each code, worst code first. A code's first finding has its size. */
 export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Finding[] {
-  const worst = gaps.filter(isWorthTelling).sort(worstFirst);
+  const worst = gaps.filter(isReported).sort(worstFirst);
   return [...groupBy(worst, (gap) => gap.code)].flatMap(([code, ofCode]) => {
     const findings = firstPlaces(ofCode);
     const size = sizes.get(code) ?? noSize();
@@ -70,7 +70,7 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
   const byCode = new Map<string, { example: Gap; runs: Run[] }>();
   for (const run of runs) {
     for (const gap of run.gaps) {
-      if (!isWorthTelling(gap)) continue;
+      if (!isReported(gap)) continue;
       const seen = getOrCreate(byCode, gap.code, () => ({ example: gap, runs: [] }));
       if (seen.runs.at(-1) !== run) seen.runs.push(run);
       if (severity(gap) < severity(seen.example)) seen.example = gap;
@@ -106,7 +106,7 @@ export function exampleOf({ file, line, detail }: Finding): GapSummary['example'
 }
 
 /** Few sources state a cost, a reasoning count or a number of calls, so their lack is no finding. */
-function isWorthTelling({ code, measures }: Gap): boolean {
+function isReported({ code, measures }: Gap): boolean {
   return code !== 'cost_not_reported' && !(code === 'not_reported' && isWithin(measures, EXTRAS));
 }
 

@@ -3,14 +3,14 @@
  * runs. The disk is never asked, since the runs may come from another machine.
  */
 
-/** `/work/app/.worktrees/fix`, `/work/app/.agent/worktrees/fix` or `/work/app.worktrees/fix`. */
+/** `/src/app/.worktrees/fix`, `/src/app/.agent/worktrees/fix` or `/src/app.worktrees/fix`. */
 const WORKTREE = /^(.+?)(?:\/\.[\w-]+\/worktrees|\/\.?worktrees|[.-]worktrees)\/(.+)$/;
 
 /** A drive, a top folder, or a user's home. */
 const HOME = /^(?:[a-z]:|\/mnt\/[a-z])?(?:\/(?:home|users)(?:\/[^/]+)?|\/root)?$/i;
 
 /** Folders that hold repositories. A run in one of them must not swallow the projects below it. */
-const SHELF =
+const PARENT_OF_PROJECTS =
   /^(?:code|coding|desktop|dev|development|documents|downloads|git|github|go|mnt|opt|private|projects?|repos|repositories|source|src|srv|tmp|var|work|workspaces?|(?:github|gitlab)\.com)$/i;
 
 /** Returns the function that gives the repository of each of these paths. */
@@ -22,11 +22,11 @@ export function projectFinder(paths: Iterable<string>): (path: string) => string
     const folder = withSlashes(path);
     const [, base, rest] = WORKTREE.exec(folder) ?? [];
     if (base === undefined || rest === undefined) folders.set(path, folder);
-    else if (isShelf(base)) keptAtHome.set(path, rest.split('/').slice(0, 2));
+    else if (holdsProjects(base)) keptAtHome.set(path, rest.split('/').slice(0, 2));
     else withWorktrees.add(folders.set(path, base).get(path) ?? base);
   }
 
-  const known = new Set([...folders.values()].filter((folder) => !isShelf(folder)));
+  const known = new Set([...folders.values()].filter((folder) => !holdsProjects(folder)));
   const projects = new Map<string, string>();
   const byName = new Map<string, Set<string>>();
   for (const [path, folder] of folders) {
@@ -60,10 +60,12 @@ function withSlashes(path: string): string {
   return path.replaceAll('\\', '/').replace(/(?<=.)\/$/, '');
 }
 
-function isShelf(folder: string): boolean {
+function holdsProjects(folder: string): boolean {
   if (folder === '/' || HOME.test(folder)) return true;
   const at = folder.lastIndexOf('/');
-  return at !== -1 && SHELF.test(folder.slice(at + 1)) && isShelf(folder.slice(0, at));
+  return (
+    at !== -1 && PARENT_OF_PROJECTS.test(folder.slice(at + 1)) && holdsProjects(folder.slice(0, at))
+  );
 }
 
 /** From the top down to the folder itself. */

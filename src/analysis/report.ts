@@ -79,7 +79,8 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
   const gaps = summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain);
   const madeGaps = new Map<Run, Gap[]>();
   const groups = by ? groupRuns(runs, groupingsFrom(by), calendar, madeGaps) : [];
-  // These null only some groups, and add nothing to the allowance of the whole.
+  // Dividing a run can make gaps of its own, such as usage that lies in no known day. They null
+  // only some groups, so they add nothing to the allowance of the whole.
   const divided = [...madeGaps].map(([run, own]) => ({ ...run, gaps: own }));
   for (const { allowance: _, ...summary } of summarizeGaps(divided, explain)) {
     if (!gaps.some(({ code }) => code === summary.code)) gaps.push(summary);

@@ -28,7 +28,10 @@ export interface RunRow extends Pick<RunReport, 'id' | 'harness' | 'started_at' 
 
 const SHORT_ID = { start: 8, longestStart: 13, end: 7 };
 
-/** What was seen counts even where it is in doubt, so that doubt makes no run rank as small. */
+/**
+ * Runs rank by what was seen. By its floor, a large run whose counts are in doubt would rank as
+ * small.
+ */
 const RANKS = {
   cost: ({ usage }) => Math.max(usage.range?.floor.cost ?? 0, usage.observed.estimated_cost ?? 0),
   tokens: ({ usage: { observed } }) => (observed.input_tokens ?? 0) + (observed.output_tokens ?? 0),

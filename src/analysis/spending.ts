@@ -88,8 +88,11 @@ export function addSpending(a: Spending, b: Spending): Spending {
   };
 }
 
-/** What was seen counts here even where it is in doubt, so that doubt makes nothing rank as cheap. */
-export function dearestFirst(a: Spending, b: Spending): number {
+/**
+ * Ranks by what was seen, if that is more. By its floor, a row that is in doubt would rank as
+ * cheap.
+ */
+export function costliestFirst(a: Spending, b: Spending): number {
   const costOf = (it: Spending): number => Math.max(it.cost.least, it.seenCost ?? 0);
   return costOf(b) - costOf(a) || (b.seenInput ?? 0) - (a.seenInput ?? 0);
 }

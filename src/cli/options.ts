@@ -62,7 +62,10 @@ export function addExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', ['\nExamples:', ...examples].join('\n  '));
 }
 
-/** Whether giving the option twice adds to its value. By custom, its help then says so. */
+/**
+ * Whether giving the option twice adds to its value. Such an option has a plural placeholder, as in
+ * `<names>`, or says `repeatable` in its help.
+ */
 export function takesList({ flags, description }: Option): boolean {
   return flags.endsWith('s>') || description.includes('repeatable');
 }

@@ -172,8 +172,8 @@ function toLoggedUsage(part: UsagePart, replyModel: string | undefined): LoggedU
 }
 
 /**
- * The oldest version whose readers take a record rightly. A reader of version 1 passes over keys
- * that it does not know, which is harmless unless they change what was billed.
+ * The version to write on a record: the oldest whose readers understand it. A reader of version 1
+ * ignores keys that it does not know, which is harmless unless they change what was billed.
  */
 function versionOf(event: LogEvent): 1 | 2 {
   if (event.record !== 'attempt_end') return 1;

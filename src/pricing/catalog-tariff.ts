@@ -35,14 +35,15 @@ export function catalogTariff(
 
   // A tier has only the rates that it states. genai-prices would fill in the standard ones.
   const offers = (listing.price_variants ?? []).filter(({ when }) => isTier(when, tier));
-  // Where long calls cost more, a tier with one flat price has none for them.
-  const longestBeside = (prices: Prices, usual: Prices): number =>
+  // If the standard price rises above some length and a tier has only one flat price, that price is
+  // known to hold only up to that length.
+  const longestCovered = (prices: Prices, usual: Prices): number =>
     (thresholdsOf(prices).length === 0 ? thresholdsOf(usual)[0] : undefined) ?? Infinity;
-  const periods = offers.map((it) => periodFor(it, longestBeside(it.prices, latest(listing))));
+  const periods = offers.map((it) => periodFor(it, longestCovered(it.prices, latest(listing))));
   const [only, another] = offers;
   if (tier !== 'batch' || !only || another) return periods;
   const earlier = offersAtSamePrice(standard, periods[0]?.since).map(({ constraint, prices }) => ({
-    ...periodFor({ constraint, prices: only.prices }, longestBeside(only.prices, prices)),
+    ...periodFor({ constraint, prices: only.prices }, longestCovered(only.prices, prices)),
     isBackdated: true,
   }));
   return [...periods, ...earlier];

@@ -60,29 +60,49 @@ export interface Doubt {
   showsEntry: boolean;
 }
 
-const forUser = (code: Doubt['code'], what: string): Doubt => ({ code, what, showsEntry: true });
-const inTrace = (code: Doubt['code'], what: string): Doubt => ({ code, what, showsEntry: false });
+const fixedByPrices = (code: Doubt['code'], what: string): Doubt => ({
+  code,
+  what,
+  showsEntry: true,
+});
+const notFixedByPrices = (code: Doubt['code'], what: string): Doubt => ({
+  code,
+  what,
+  showsEntry: false,
+});
 
 export const DOUBTS = {
-  unlisted: forUser('model_not_in_catalog', 'not listed'),
-  local: forUser('model_not_in_catalog', 'a local provider has no list price (a rate may be 0)'),
-  unit: forUser('rate_not_listed', 'not priced in USD for text tokens'),
-  tier: forUser('rate_not_listed', 'no price in this service tier on that date'),
-  length: forUser('rate_not_listed', 'no price for a call of this length'),
-  rate: forUser('rate_not_listed', 'no rate for a kind of token that a call used'),
-  audio: forUser('rate_not_listed', 'audio input has a price of its own'),
-  region: inTrace('rate_not_listed', 'no price in this region'),
-  search: inTrace('rate_not_listed', 'no fee is listed for its searches'),
-  date: forUser('price_ambiguous', 'the price depends on the date, and the trace has none'),
-  lengths: forUser(
+  unlisted: fixedByPrices('model_not_in_catalog', 'not listed'),
+  local: fixedByPrices(
+    'model_not_in_catalog',
+    'a local provider has no list price (a rate may be 0)',
+  ),
+  unit: fixedByPrices('rate_not_listed', 'not priced in USD for text tokens'),
+  tier: fixedByPrices('rate_not_listed', 'no price in this service tier on that date'),
+  length: fixedByPrices('rate_not_listed', 'no price for a call of this length'),
+  rate: fixedByPrices('rate_not_listed', 'no rate for a kind of token that a call used'),
+  audio: fixedByPrices('rate_not_listed', 'audio input has a price of its own'),
+  region: notFixedByPrices('rate_not_listed', 'no price in this region'),
+  search: notFixedByPrices('rate_not_listed', 'no fee is listed for its searches'),
+  date: fixedByPrices('price_ambiguous', 'the price depends on the date, and the trace has none'),
+  lengths: fixedByPrices(
     'price_ambiguous',
     "the price depends on each call's length, which a summary hides",
   ),
-  change: forUser('price_ambiguous', 'the price changed while the calls of a summary were made'),
-  tiers: inTrace('price_ambiguous', 'a summary may hold calls of several tiers or regions'),
-  refusal: inTrace('price_ambiguous', 'a refusal is billed by its category, which is not stated'),
-  cacheCount: forUser('pricing_cache_unreported', 'a cache count is not stated'),
-  lifetime: forUser('pricing_cache_unreported', 'the lifetime of cache writes is not stated'),
-  counts: inTrace('pricing_usage_incomplete', 'a count is absent or impossible'),
-  unnamed: inTrace('pricing_usage_incomplete', 'some tokens name no model'),
+  change: fixedByPrices(
+    'price_ambiguous',
+    'the price changed while the calls of a summary were made',
+  ),
+  tiers: notFixedByPrices(
+    'price_ambiguous',
+    'a summary may hold calls of several tiers or regions',
+  ),
+  refusal: notFixedByPrices(
+    'price_ambiguous',
+    'a refusal is billed by its category, which is not stated',
+  ),
+  cacheCount: fixedByPrices('pricing_cache_unreported', 'a cache count is not stated'),
+  lifetime: fixedByPrices('pricing_cache_unreported', 'the lifetime of cache writes is not stated'),
+  counts: notFixedByPrices('pricing_usage_incomplete', 'a count is absent or impossible'),
+  unnamed: notFixedByPrices('pricing_usage_incomplete', 'some tokens name no model'),
 } as const;

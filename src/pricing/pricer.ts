@@ -7,7 +7,7 @@ import { getOrCreate } from '../collections.js';
 import { DOUBTS, pricingGaps } from './gaps.js';
 import { specialTier, type PriceList, type Product, type Quote } from './price-list.js';
 import { BILLED_REFUSALS } from './supplement.js';
-import { charge, either, noCharge, type Charge, type Work } from './tariff.js';
+import { charge, lowerCharge, noCharge, type Charge, type Work } from './tariff.js';
 
 /** These never cost less than the standard tier, so its price is a floor for theirs. */
 const PREMIUM_TIERS: readonly unknown[] = ['priority', 'fast', 'ultrafast'];
@@ -61,13 +61,13 @@ function callWork(signals: Entry, counts: Counts, time: number | undefined): Wor
 function chargeAs(
   list: PriceList,
   model: string,
-  sale: Omit<Product, 'model'>,
+  product: Omit<Product, 'model'>,
   work: Work,
 ): Charge {
-  const { tariff, longestCall, lacksRegion } = list.quote(model, sale);
+  const { tariff, longestCall, lacksRegion } = list.quote(model, product);
   const result = 'code' in tariff ? noCharge(tariff) : charge(tariff, work);
-  if (result.doubt === DOUBTS.tier && PREMIUM_TIERS.includes(specialTier(sale.tier))) {
-    const standard = { provider: sale.provider, region: sale.region };
+  if (result.doubt === DOUBTS.tier && PREMIUM_TIERS.includes(specialTier(product.tier))) {
+    const standard = { provider: product.provider, region: product.region };
     return { ...chargeAs(list, model, standard, work), doubt: DOUBTS.tier };
   }
   if (work.shortest > longestCall) result.doubt ??= DOUBTS.length;
@@ -94,13 +94,13 @@ interface ModelCalls {
   longest: number;
   /** Among the calls whose output is left to the remainder. */
   longestWithoutOutput: number;
-  /** One call for each pair of tier and region that occurs. */
-  sales: Entry[];
+  /** One sample call for each pair of tier and region that occurs. */
+  samples: Entry[];
 }
 
 function itemise(entries: readonly Entry[]): Itemised {
   const byModel = new Map<string | undefined, ModelCalls>();
-  const none = (): ModelCalls => ({ longest: 0, longestWithoutOutput: 0, sales: [] });
+  const none = (): ModelCalls => ({ longest: 0, longestWithoutOutput: 0, samples: [] });
   let hourWrites: number | undefined;
   for (const entry of entries) {
     const { counts, cacheWrite1hTokens } = entry;
@@ -114,18 +114,22 @@ function itemise(entries: readonly Entry[]): Itemised {
     if (!counts.output_tokens) {
       calls.longestWithoutOutput = Math.max(calls.longestWithoutOutput, input);
     }
-    if (!calls.sales.some((it) => isSameSale(it, entry))) calls.sales.push(entry);
+    if (!calls.samples.some((it) => hasSameTierAndRegion(it, entry))) calls.samples.push(entry);
   }
   return { byModel, onlyShortWrites: hourWrites === 0 };
 }
 
-function isSameSale(a: Entry, b: Entry): boolean {
+function hasSameTierAndRegion(a: Entry, b: Entry): boolean {
   return (
     a.region === b.region && (a.tier === b.tier || specialTier(a.tier) === specialTier(b.tier))
   );
 }
 
-/** A remainder can hold whole calls that are not listed, and the output of those that are. */
+/**
+ * Prices what a summary counts beyond the listed calls. That can be whole calls that are not
+ * listed, and the output of calls that are. Their lengths, tiers and dates are unknown, so it is
+ * priced in each way that the run allows. If the results differ, the lowest is only a floor.
+ */
 function chargeRemainder(
   list: PriceList,
   model: string,
@@ -138,25 +142,26 @@ function chargeRemainder(
   const input = counts.input_tokens ?? Infinity;
   const unfinished = calls?.longestWithoutOutput ?? 0;
   const isOneCall = entry.requests === 1 && unfinished === 0;
-  // The lifetime is a setting of the client, so its other calls show which one it used.
+  // How long cache writes live is a setting of the client. If no listed call wrote for an hour, the
+  // unlisted ones did not either.
   const isShortLived = entry.cacheWrite1hTokens === undefined && onlyShortWrites;
   const work: Work = {
     counts,
     signals: isShortLived ? { ...entry, cacheWrite1hTokens: 0 } : entry,
     time,
     shortest: isOneCall ? (counts.input_tokens ?? 0) : 0,
-    // Output without input can only be the end of calls that are listed.
+    // A remainder with no input holds only the output of listed calls, so their lengths apply.
     longest: input === 0 ? (calls?.longest ?? Infinity) : Math.max(input, unfinished),
   };
   const isMixed = entry.tier === 'mixed' || entry.region === 'mixed';
-  const others = (calls?.sales ?? []).filter((call) => !isSameSale(call, entry));
-  const sale = isMixed ? { provider: entry.provider } : entry;
-  let result = chargeAs(list, model, sale, work);
+  const others = (calls?.samples ?? []).filter((call) => !hasSameTierAndRegion(call, entry));
+  const product = isMixed ? { provider: entry.provider } : entry;
+  let result = chargeAs(list, model, product, work);
   for (const other of others)
-    result = either(result, chargeAs(list, model, other, work), DOUBTS.tiers);
+    result = lowerCharge(result, chargeAs(list, model, other, work), DOUBTS.tiers);
   if (entry.interval) {
-    const atStart = chargeAs(list, model, sale, { ...work, time: entry.interval.from });
-    result = either(result, atStart, DOUBTS.change);
+    const atStart = chargeAs(list, model, product, { ...work, time: entry.interval.from });
+    result = lowerCharge(result, atStart, DOUBTS.change);
   }
   if (isMixed) result.doubt = DOUBTS.tiers;
   if (unfinished > list.quote(model, entry).longestCall) result.doubt ??= DOUBTS.length;

@@ -8,7 +8,10 @@ import { reachingEstimate } from '../accounting/account.js';
 import { sumTallies, tallyOf, type Tally } from '../accounting/tally.js';
 import type { Reduction } from '../accounting/usage.js';
 
-/** Prices each model as one remainder. The source's own estimate is on another list, and goes. */
+/**
+ * Prices each model's sum as one remainder. Any estimate that the source made is dropped, since it
+ * rests on another price list.
+ */
 export function estimateReduced({ usage, gaps }: Reduction, price: Pricer, at: Place): Reduction {
   const unpriced: Gap[] = [];
   const estimate = (counts: Counts, about: Partial<Entry>): number | null => {
@@ -40,7 +43,10 @@ export function estimateReduced({ usage, gaps }: Reduction, price: Pricer, at: P
   };
 }
 
-/** A cache count that only some of the calls stated cannot be set against the input of all. */
+/**
+ * A count that only some of the calls stated is a partial sum, and would give a wrong price for the
+ * whole input. So it is taken as unknown.
+ */
 function countsOf({ observed, causes }: Tally): Counts {
   const partial = measuresOf(causes.filter((cause) => !nullsTotal(cause)));
   return mapCounts((field) => (has(partial, field) ? null : observed[field]));

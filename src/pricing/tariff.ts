@@ -86,7 +86,7 @@ export function charge(tariff: Tariff, work: Work): Charge {
   let result: Charge | undefined;
   for (const { since, hours, isBackdated, bands } of tariff) {
     if (time === undefined) {
-      if (!isBackdated) result = either(result, chargeInBands(bands, work), DOUBTS.date);
+      if (!isBackdated) result = lowerCharge(result, chargeInBands(bands, work), DOUBTS.date);
       if (since === undefined && !hours) break;
     } else if (time >= (since ?? time) && (!hours || isWithin(hours, time % DAY_MS))) {
       return chargeInBands(bands, work);
@@ -96,7 +96,7 @@ export function charge(tariff: Tariff, work: Work): Charge {
 }
 
 /** Of two charges that could both apply, the lower. If they differ, it is only a floor. */
-export function either(a: Charge | undefined, b: Charge, doubt: Doubt): Charge {
+export function lowerCharge(a: Charge | undefined, b: Charge, doubt: Doubt): Charge {
   if (!a) return b;
   const lower = a.amount <= b.amount ? a : b;
   lower.doubt = a.doubt ?? b.doubt ?? (a.amount === b.amount ? undefined : doubt);
@@ -112,7 +112,7 @@ function chargeInBands(bands: readonly Band[], work: Work): Charge {
   let unpriced = work.shortest;
   for (const { from, to, rates } of bands) {
     if (from > work.longest || to < work.shortest) continue;
-    result = either(result, chargeAt(rates, work), DOUBTS.lengths);
+    result = lowerCharge(result, chargeAt(rates, work), DOUBTS.lengths);
     if (from <= unpriced) unpriced = Math.max(unpriced, to + 1);
     if (unpriced > work.longest || unpriced === Infinity) return result;
   }

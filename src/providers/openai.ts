@@ -13,8 +13,13 @@ import { INCLUSIVE } from '../accounting/evidence.js';
 import type { PriceSignals } from '../accounting/price-signals.js';
 import { count, flag, number, word, type Read } from '../input/fields.js';
 import { hourWritesIn, lifetimes, regionOf, speedOrTier } from './anthropic.js';
-import { CONTRADICTORY, REASONING_APART, tierOf } from './reply.js';
-import type { ReplyUsage, UsagePart } from './reply.js';
+import {
+  CONTRADICTORY,
+  REASONING_APART,
+  tierOf,
+  type ReplyUsage,
+  type UsagePart,
+} from './reply.js';
 
 const inputDetails = {
   cached_tokens: count,
@@ -71,19 +76,22 @@ export function readChat(response: Response): ReplyUsage {
   const { usage } = response;
   const { prompt_tokens: input, prompt_tokens_details: details, completion_tokens: output } = usage;
   const isEmbedding = output === null && input === usage.total_tokens;
-  return reconciled(response, details, {
+  return checkedUsage(response, details, {
     input_tokens: input,
     cached_input_tokens:
       details.cached_tokens ?? usage.num_cached_tokens ?? usage.prompt_cache_hit_tokens,
     cache_write_input_tokens:
-      details.cache_write_tokens ?? details.cache_creation_tokens ?? writesInside(usage),
+      details.cache_write_tokens ?? details.cache_creation_tokens ?? gatewayCacheWrites(usage),
     output_tokens: isEmbedding ? 0 : output,
     reasoning_tokens: usage.completion_tokens_details.reasoning_tokens,
   });
 }
 
-/** Early releases of LiteLLM left this count out of the prompt's, and then it is no part of it. */
-function writesInside(usage: Usage): Count {
+/**
+ * Cache writes under Anthropic's name, as gateways pass them on. Early LiteLLM left them out of
+ * `prompt_tokens`. That shows when the cache exceeds the prompt, and makes the count invalid.
+ */
+function gatewayCacheWrites(usage: Usage): Count {
   const writes = usage.cache_creation_input_tokens;
   const cache = (writes ?? 0) + (usage.prompt_tokens_details.cached_tokens ?? 0);
   return cache > (usage.prompt_tokens ?? 0) ? NaN : writes;
@@ -92,7 +100,7 @@ function writesInside(usage: Usage): Count {
 export function readResponses(response: Response): ReplyUsage {
   const { usage, status } = response;
   const details = usage.input_tokens_details;
-  const read = reconciled(response, details, {
+  const read = checkedUsage(response, details, {
     input_tokens: usage.input_tokens,
     cached_input_tokens: details.cached_tokens,
     cache_write_input_tokens: details.cache_write_tokens,
@@ -103,7 +111,7 @@ export function readResponses(response: Response): ReplyUsage {
   return isRunning && read.status === 'final' ? { ...read, status: 'open' } : read;
 }
 
-function reconciled(response: Response, details: Details, counts: Counts): ReplyUsage {
+function checkedUsage(response: Response, details: Details, counts: Counts): ReplyUsage {
   const { usage, output } = response;
   const part = againstTotal(counts, usage.total_tokens, response.model);
   if (!part) return CONTRADICTORY;

@@ -92,8 +92,11 @@ export function replyKey({ id, parts }: Reply): string | undefined {
   return id && `${id} ${counts?.input_tokens} ${counts?.output_tokens}`;
 }
 
-/** A test that passes each reply once. A cache in front of a provider repeats replies, id and all. */
-export function firstSights(): (reply: Reply) => boolean {
+/**
+ * Returns a filter that passes each reply only the first time. A cache in front of a provider
+ * repeats a reply with its id.
+ */
+export function repeatFilter(): (reply: Reply) => boolean {
   const seen = new Set<string>();
   return (reply) => {
     const key = replyKey(reply);

@@ -8,8 +8,9 @@ import { againstTotal } from './openai.js';
 import { REASONING_APART, type UsagePart } from './reply.js';
 
 /**
- * Their specifications put the cache inside input and reasoning inside output, but writers often
- * pass on the provider's count as it is. A part that is larger than its whole proves that.
+ * Such formats specify that input includes the cache, and output the reasoning. But writers often
+ * copy the provider's count as it is. If the cache exceeds the input, or the reasoning the output,
+ * that is what happened, and the two are added.
  */
 export function statedPart(counts: Counts): UsagePart {
   const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);

@@ -53,7 +53,7 @@ export class ResponseStream {
   readonly #signals: PriceSignals = {};
   #tools: string[] = [];
   #characters = 0;
-  #samplesAgain = false;
+  #usesServerTool = false;
   #hasEnded = false;
 
   /** Takes the parsed `data` of one event. */
@@ -81,7 +81,9 @@ export class ResponseStream {
   }
 
   get status(): Reply['status'] {
-    return this.#samplesAgain && this.#reply.status === 'output_open' ? 'open' : this.#reply.status;
+    return this.#usesServerTool && this.#reply.status === 'output_open'
+      ? 'open'
+      : this.#reply.status;
   }
 
   /** The response as far as it has come. */
@@ -98,7 +100,7 @@ export class ResponseStream {
   }
 
   #startBlock(block: StreamEvent['content_block']): void {
-    this.#samplesAgain ||= isServerBlock(block);
+    this.#usesServerTool ||= isServerBlock(block);
     const name = toolNameOf(block);
     if (name !== undefined) this.#tools.push(name);
   }

@@ -32,8 +32,8 @@ import {
   cachedShare,
   callsCell,
   costCell,
-  dearestLines,
-  doubtOf,
+  costliestLines,
+  amountInDoubt,
   groupLines,
   groupTitle,
   missingCell,
@@ -62,7 +62,7 @@ export function auditPage(digest: PageDigest, why = false): View {
     ...forPage(spendingTable(label, lines, exactWord(digest))),
   });
   const projects = digest.projects.some(({ key }) => key !== UNKNOWN_KEY) ? digest.projects : [];
-  const { unsizedRuns } = doubtOf(spendingOf(totals));
+  const { unsizedRuns } = amountInDoubt(spendingOf(totals));
   const causes = causesTable(digest.gaps, Infinity);
   return viewOf('Agent usage', [
     {
@@ -81,8 +81,8 @@ export function auditPage(digest: PageDigest, why = false): View {
           ),
         ]
       : []),
-    tableOf('Models', 'Model', dearestLines(modelLines(modelRows(totals)), MAX_ROWS)),
-    tableOf('Top projects', 'Project', dearestLines(groupLines('project', projects), MAX_ROWS)),
+    tableOf('Models', 'Model', costliestLines(modelLines(modelRows(totals)), MAX_ROWS)),
+    tableOf('Top projects', 'Project', costliestLines(groupLines('project', projects), MAX_ROWS)),
     {
       kind: 'table',
       title: 'Costliest runs',
@@ -130,7 +130,7 @@ function tilesOf(digest: PageDigest): Tile[] {
   const spending = spendingOf(digest.totals);
   const { cost, total, output } = spending;
   const money = moneyUpTo(cost.least);
-  const unsized = doubtOf(spending).unsizedRuns;
+  const unsized = amountInDoubt(spending).unsizedRuns;
   const missing = present(
     cost.allowance > 0 && `up to ${money(cost.allowance)}`,
     unsized > 0 && `${counted(unsized, 'run')} unsized`,
@@ -152,7 +152,7 @@ function tilesOf(digest: PageDigest): Tile[] {
 }
 
 function timelineOf({ periods, modelsByPeriod, totals, period }: PageDigest): Timeline {
-  const models = dearestLines(modelLines(modelRows(totals))).filter(
+  const models = costliestLines(modelLines(modelRows(totals))).filter(
     ({ spending }) => spending.cost.least > 0,
   );
   const named = models.length > MAX_SERIES + 1 ? models.slice(0, MAX_SERIES) : models;

@@ -19,8 +19,8 @@ import {
   skippedLine,
 } from './source-words.js';
 import {
-  dearestLines,
-  doubtOf,
+  costliestLines,
+  amountInDoubt,
   groupLines,
   groupTitle,
   modelLines,
@@ -104,7 +104,7 @@ function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
     ...(by ? [tableOf(groupTitle(by), withSum(groupLines(by, groups, outerGroups), runs))] : []),
     ...(by?.split(',').includes('model')
       ? []
-      : [tableOf('Model', withSum(dearestLines(modelLines(modelRows(totals)), room.models)))]),
+      : [tableOf('Model', withSum(costliestLines(modelLines(modelRows(totals)), room.models)))]),
   ];
   const lastTable = tables.at(-1);
   if (lastTable) lastTable.notes = [...nullLines(digest), ...costLines(digest)];
@@ -157,7 +157,7 @@ export function exactWord({ by_state, assumedRuns }: Digest): string {
 function nullLines({ totals }: Digest): string[] {
   const spending = spendingOf(totals);
   const nulls = (['input', 'output', 'cost'] as const).filter((name) => !spending[name].isExact);
-  const { unsizedRuns } = doubtOf(spending);
+  const { unsizedRuns } = amountInDoubt(spending);
   return present(
     nulls.length > 0 &&
       `Not exact, so null in JSON: ${nulls.join(', ')}. Shown is the least they can be.`,

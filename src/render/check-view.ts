@@ -14,7 +14,7 @@ import {
   showCost,
   showTokens,
   toleratedLine,
-  wayLine,
+  wayToPassLine,
   type Detail,
 } from './decision-words.js';
 import { caveatsOf } from './source-words.js';
@@ -152,7 +152,10 @@ function runsOverTable(limit: Limit, detail: Detail): Block {
   };
 }
 
-/** A few runs are named with their files and lines. Many are better told by their causes. */
+/**
+ * Up to a few failing runs are listed with their files and lines. More are summed up in a table of
+ * causes.
+ */
 function whyBlocks({ failed_runs, gaps, limits }: CheckResult, detail: Detail): Block[] {
   const runs = failed_runs.filter(({ unknown }) => unknown.length > 0);
   const isOver = limits.some(({ status }) => status === 'over');
@@ -185,7 +188,7 @@ export function nextSteps(result: CheckResult): string[] {
       : '`fabric-usage runs` lists the costliest runs';
     return [`Next: ${step}.`];
   }
-  if (result.would_pass.length > 0) return result.would_pass.map(wayLine);
+  if (result.would_pass.length > 0) return result.would_pass.map(wayToPassLine);
   if (unsized === 0 && limits.length > 0 && gaps.every(({ runs }) => runs > 0)) {
     return ['No --tolerate or --assume would pass: what may be missing could break a limit.'];
   }

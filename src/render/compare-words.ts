@@ -7,7 +7,7 @@ import type { Interval } from '../analysis/bootstrap.js';
 import { groupingsFrom, isPeriod } from '../analysis/group.js';
 import { counted, digits, percent } from '../numbers.js';
 import { present, type Item } from './blocks.js';
-import { SHOW_METRIC, toleratedLine, wayLine } from './decision-words.js';
+import { SHOW_METRIC, toleratedLine, wayToPassLine } from './decision-words.js';
 import { caveatsOf, priceListNames } from './source-words.js';
 import { firstNames } from './words.js';
 
@@ -187,8 +187,8 @@ export function nextSteps(result: CompareResult): string[] {
       'To compare on the tasks that are known in every arm, pass --complete-pairs',
     result.tokens_would_decide &&
       `Tokens are known, so --metric tokens gives a verdict${orPrices}.`,
-    tolerance !== null && wayLine({ tolerate_percent: tolerance }),
-    assume.length > 0 && wayLine({ assume }),
+    tolerance !== null && wayToPassLine({ tolerate_percent: tolerance }),
+    assume.length > 0 && wayToPassLine({ assume }),
   );
   if (steps.length > 0 || blamed_runs.length === 0) return steps;
   return ['Next: repeat those runs, or leave them out of every arm with --exclude.'];

@@ -36,8 +36,8 @@ export function missingText({ known, at_least, allowance }: Measured, show: Show
   return at_least === 0 ? `+${show(allowance)}` : shareMissing(allowance, at_least);
 }
 
-/** Names options that would give a pass or a verdict on the user's word. */
-export function wayLine({ assume, tolerate_percent: percent }: WayToPass): string {
+/** The sentence that suggests the --tolerate or --assume with which a check would pass. */
+export function wayToPassLine({ assume, tolerate_percent: percent }: WayToPass): string {
   if (!assume) return `To accept what may be missing, pass --tolerate ${percent}%`;
   const codes = `--assume ${assume.join(',')}`;
   return percent === undefined

@@ -58,7 +58,7 @@ export function timelineHtml({ series, periods }: Timeline): string {
   const columns = periods.map(({ label, costs, isExact, allowance, unsized }, index) => {
     const sum = sumOf(costs);
     const isWritten = sum > 0 && periods.length <= MAX_PERIODS_WITH_SUMS;
-    // From ten dollars up, the cents of a floor are only noise.
+    // A floor of ten dollars or more is written without cents.
     const amount =
       sum >= 10e9 && !isExact ? `≥$${digits(Math.floor(sum / 1e9))}` : money(sum, !isExact);
     const above = `${isWritten ? `<span>${pageText(amount)}</span>` : ''}${unsized ? '*' : ''}`;

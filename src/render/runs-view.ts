@@ -16,7 +16,7 @@ import {
 import {
   callsCell,
   costCell,
-  doubtOf,
+  amountInDoubt,
   labeller,
   MISSING_TITLE,
   missingWords,
@@ -40,7 +40,7 @@ export function runsView(list: RunList, paths: readonly string[] = []): View {
     ? `${digits(runs.length)} of ${counted(runs.length + others.runs, 'run')}`
     : counted(runs.length, 'run');
   const rest = others && spendingOf(others.model_usage);
-  const unsized = rest ? doubtOf(rest).unsizedRuns : 0;
+  const unsized = rest ? amountInDoubt(rest).unsizedRuns : 0;
   const notes = present(
     rest !== null &&
       `The other ${counted(others?.runs ?? 0, 'run')} (--top lists more): ${costCell(rest, moneyUpTo(rest.cost.least))}` +

@@ -31,7 +31,7 @@ import {
 import {
   callsCell,
   costCell,
-  dearestLines,
+  costliestLines,
   labeller,
   missingWords,
   modelLines,
@@ -150,8 +150,8 @@ function tilesOf({ run, spending, money }: Story): Tile[] {
 function costTable({ run, spending, money }: Story): Block {
   const { cost, observed } = run.model_usage;
   const [subagents, purposes] = [
-    run.by_subagent.filter(isTelling),
-    run.by_purpose.filter(isTelling),
+    run.by_subagent.filter(hasContent),
+    run.by_purpose.filter(hasContent),
   ];
   const whole = spending.seenCost ?? 0;
   const row = (label: Cell, calls: string, count: Cell, amount: string, nanoUsd: number): Row => ({
@@ -163,7 +163,7 @@ function costTable({ run, spending, money }: Story): Block {
   const section = (label: string, rows: Row[]): Row[] =>
     rows.length > 0 ? [{ label, cells: ['', '', '', ''], bold: true }, ...rows] : [];
   const partRows = (parts: { label: Cell; spending: Spending }[]): Row[] =>
-    dearestLines(parts.length > 1 ? parts : [], MAX_PARTS).map(({ label, spending: it }) =>
+    costliestLines(parts.length > 1 ? parts : [], MAX_PARTS).map(({ label, spending: it }) =>
       // Work that left no counts, such as a compaction in an old log, has only an allowance.
       it.seenInput === null && it.output.least === 0
         ? { label, cells: ['', 'not logged', missingWords(it, money), ''], nested: true }
@@ -208,17 +208,22 @@ function costTable({ run, spending, money }: Story): Block {
     },
     rows: [...section('By token class', classRows), ...divisions],
     whole: true,
-    notes: present(undivided(run, subagents, purposes)),
+    notes: present(singlePartNote(run, subagents, purposes)),
   };
 }
 
-/** A gap that could lie anywhere makes a part of its own, which has nothing to show. */
-function isTelling({ key, model_usage }: Part): boolean {
+/**
+ * A gap with no known thread or purpose makes an `(unknown)` part with no tokens, which is not
+ * shown.
+ */
+function hasContent({ key, model_usage }: Part): boolean {
   return key !== UNKNOWN_KEY || model_usage.observed.input_tokens !== null;
 }
 
-/** A division with one part gets a few words, and no rows. */
-function undivided({ model_usage }: RunDetail, subagents: Part[], purposes: Part[]): string {
+/**
+ * With only one model, subagent or purpose, a sentence such as "Model: gpt-5." replaces the rows.
+ */
+function singlePartNote({ model_usage }: RunDetail, subagents: Part[], purposes: Part[]): string {
   const only = (noun: string, keys: readonly string[]): string | false =>
     keys.length === 1 &&
     `${noun}: ${keys[0]?.replace('(main)', 'none').replace(UNKNOWN_KEY, 'not stated')}.`;

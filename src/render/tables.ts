@@ -7,7 +7,7 @@ import type { Group } from '../analysis/report-schema.js';
 import { shortIdsOf } from '../analysis/run-list.js';
 import {
   addSpending,
-  dearestFirst,
+  costliestFirst,
   spendingOf,
   type Amount,
   type Spending,
@@ -83,8 +83,8 @@ export function spendingTable(label: Cell, lines: readonly Line[], exactWord = '
 }
 
 /** The dearest lines, and one more for the sum of the rest. */
-export function dearestLines(lines: readonly Line[], max = Infinity): Line[] {
-  const ranked = lines.toSorted((a, b) => dearestFirst(a.spending, b.spending));
+export function costliestLines(lines: readonly Line[], max = Infinity): Line[] {
+  const ranked = lines.toSorted((a, b) => costliestFirst(a.spending, b.spending));
   if (ranked.length <= max + 1) return ranked;
   const rest = ranked.slice(max).map(({ spending }) => spending);
   return [
@@ -127,12 +127,12 @@ export function groupLines(
       runs: keys[at] === 'run' ? undefined : group.runs,
     }));
     const isPeriod = PERIODS.some((period) => period === keys[at]);
-    return isPeriod ? lines : lines.sort((a, b) => dearestFirst(a.spending, b.spending));
+    return isPeriod ? lines : lines.sort((a, b) => costliestFirst(a.spending, b.spending));
   };
   const labelAt = (at: number) => (group: Group) => labellers[at]?.(keysOf(group)[at] ?? '') ?? '';
   if (keys.length === 1) {
     const lines = linesOf(groups, 0, labelAt(0));
-    return PERIODS.some((period) => period === by) ? lines : dearestLines(lines, MAX_GROUPS);
+    return PERIODS.some((period) => period === by) ? lines : costliestLines(lines, MAX_GROUPS);
   }
   if (outer.length === 0) return linesOf(groups, 0, (group) => keysOf(group).join(', '));
   const inner = groupBy(groups, (group) => keysOf(group)[0]);
@@ -148,7 +148,7 @@ export function groupTitle(by: string): string {
 
 export function groupTable(by = '', groups: readonly Group[]): Table & { notes: string[] } {
   const lines = groupLines(by, groups);
-  const isUnsized = lines.some(({ spending }) => doubtOf(spending).unsizedRuns > 0);
+  const isUnsized = lines.some(({ spending }) => amountInDoubt(spending).unsizedRuns > 0);
   const states = STATES.filter(
     (it) => it !== 'exact' && lines.some(({ spending }) => spending.state === it),
   );
@@ -217,16 +217,16 @@ function isUnpriced({ cost, total, seenCost }: Spending): boolean {
 }
 
 /** The figure whose allowance is shown: the cost, or the tokens where there is no price. */
-export function doubtOf(spending: Spending): Amount {
+export function amountInDoubt(spending: Spending): Amount {
   return isUnpriced(spending) ? spending.total : spending.cost;
 }
 
 export function missingCell(spending: Spending, money: Money): string {
-  const { least, isExact, allowance, unsizedRuns } = doubtOf(spending);
+  const { least, isExact, allowance, unsizedRuns } = amountInDoubt(spending);
   const mark = unsizedRuns > 0 ? UNSIZED_MARK : '';
   if (isExact) return 'none';
   if (allowance === 0) return mark ? 'unsized' : '+0%';
-  // A share of next to nothing says less than the amount itself.
+  // Above a tiny floor, a percentage such as +4,000% says less than the amount itself.
   const isShare = least > 0 && (allowance < least * 10 || isUnpriced(spending));
   return (isShare ? shareMissing(allowance, least) : `+${money(allowance)}`) + mark;
 }

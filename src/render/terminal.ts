@@ -103,7 +103,7 @@ function newColumn(cells: Cell[], isLeft: boolean, form = inShort): Column {
   return { cells, isLeft, width, form };
 }
 
-/** A footnote's mark hangs beside its figure, so that the digits of a column stay in line. */
+/** Pads the cells that have no `*` after them, so that the digits of a column stay in line. */
 function withHangingMarks(cells: Cell[]): Cell[] {
   const isMarked = (cell: Cell): boolean => inFull(cell).endsWith(UNSIZED_MARK);
   if (!cells.some(isMarked)) return cells;
@@ -118,7 +118,10 @@ function isCount(cell: Cell): boolean {
   return typeof cell !== 'string' && /^\W?\d[\d,]*$/.test(cell.full);
 }
 
-/** The width of these columns, each with a gap before it, less the gap that the first has not. */
+/**
+ * The width of these columns with the gaps between them. With `firstGap` 0, also with one before
+ * the first.
+ */
 function spanOf(columns: readonly Column[], firstGap = GAP): number {
   return columns.reduce((sum, { width }) => sum + (width && width + GAP), -firstGap);
 }

@@ -81,7 +81,8 @@ function noticeFor(
     }
     case 'answered': {
       const isSame = ({ reply }: Attempt): boolean => !!reply && couldBeSame(reply, result.reply);
-      // An earlier try that broke before its id arrived could pass for any reply.
+      // An attempt with final usage is preferred. An earlier try that broke before its id arrived
+      // would match any reply.
       if (claim((it) => isSame(it) && it.reply?.status === 'final') || claim(isSame)) return;
       return { record: 'notice', notice: 'call_unwatched', reply: toLoggedReply(result.reply) };
     }

@@ -14,7 +14,7 @@ export interface Limits {
   maxTokens?: number;
 }
 
-/** What one attempt counts for. Null: nothing bounds it. */
+/** What one attempt counts for against the cap. Null if it has no upper bound. */
 interface Charge {
   tokens: number | null;
   cost: number | null;
@@ -59,7 +59,10 @@ export class Cap {
     return this.#stop === undefined;
   }
 
-  /** A lost reply is sized by the call before it, so the two are settled together. */
+  /**
+   * A lost reply's allowance is estimated from the call before it. So the two are settled together,
+   * and that call's own charge is taken off again.
+   */
   #chargeFor({ spent }: Attempt): Charge {
     if (spent.gaps.length === 0) return chargeOf(spent, this.#prices);
     const entries = [...this.#lastCall, ...spent.entries];
@@ -83,7 +86,7 @@ function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
     harness: '',
     files: [],
     labels: {},
-    entries: entries.map(atItsDearest),
+    entries: entries.map(atHighestPrice),
     gaps,
   };
   const { usage } = settle({ ...evidence, outcome: 'unknown' }, prices);
@@ -98,7 +101,7 @@ function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
 }
 
 /** Some servers leave out what the cache did. The price is then unknown, but it has a ceiling. */
-function atItsDearest(entry: Entry): Entry {
+function atHighestPrice(entry: Entry): Entry {
   const { cached_input_tokens: read, cache_write_input_tokens: written } = entry.counts;
   return {
     ...entry,

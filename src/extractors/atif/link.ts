@@ -15,7 +15,7 @@ import { normalize } from '../../accounting/normalize.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { earliest, getOrCreate, groupBy, unique } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, firstSights, type Reply } from '../../providers/reply.js';
+import { entriesOf, repeatFilter, type Reply } from '../../providers/reply.js';
 import { linkEvents } from '../atof/link.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
@@ -42,8 +42,8 @@ const SIDES = ['input_tokens', 'output_tokens'] as const;
 
 export function linkTrajectories(files: readonly ScannedFile<AtifFacts>[]): RunEvidence[] {
   const eventLogs = files.map((file) => ({ ...file, facts: file.facts.events }));
-  const isFirstSight = firstSights();
-  const parts = findFamilies(files).map((family) => describeFamily(family, isFirstSight));
+  const isNewReply = repeatFilter();
+  const parts = findFamilies(files).map((family) => describeFamily(family, isNewReply));
   // Trajectories that lie together and share a session are one run, even with no reference.
   const runs = [
     ...groupBy(parts, (run) => `${run.id} ${dirname(run.files[0] ?? '')}`).values(),
@@ -83,7 +83,8 @@ function findFamilies(files: readonly ScannedFile<AtifFacts>[]): Family[] {
     }
   }
 
-  // A member that only a cycle refers to still starts a family, after the true roots have.
+  // Trajectories that refer to each other in a cycle have no root. So after the true roots, any
+  // trajectory that is still left starts a family.
   const referred = new Set(members.flatMap((member) => [...member.children]));
   const taken = new Set<Member>();
   return [...members.filter((member) => !referred.has(member)), ...referred].flatMap((root) =>
@@ -111,8 +112,9 @@ function mergeCopies(files: readonly ScannedFile<AtifFacts>[]): Map<Trajectory, 
     const candidates = namesakes.map(({ file, it }) => ({
       it,
       file,
-      marks: namesakes.length > 1 ? runningDigests(it.sketches) : [''],
-      // Of two with the same steps, the later has the larger counter or names its continuation.
+      marks: namesakes.length > 1 ? runningDigests(it.stepKeys) : [''],
+      // Between two copies with the same steps, the later one has larger totals, or names its
+      // continuation.
       records: (it.totals?.counts.input_tokens || 0) + it.references.length,
     }));
     const settled = settleCopies(candidates, (candidate) => candidate);
@@ -137,9 +139,9 @@ function idsOf({ sessionId, trajectoryId, agent }: Trajectory): string {
 }
 
 /** One value for each number of leading steps, from none to all. */
-function runningDigests(sketches: readonly string[]): string[] {
+function runningDigests(stepKeys: readonly string[]): string[] {
   let last = '';
-  return [last, ...sketches.map((sketch) => (last = digest(last + sketch)))];
+  return [last, ...stepKeys.map((stepKey) => (last = digest(last + stepKey)))];
 }
 
 /** Ids are not always unique, so they are looked up only in the folder of the one that refers. */
@@ -156,7 +158,8 @@ function referenceFinder(
     }
   }
   return (from, reference) => {
-    // A session can be shared by many trajectories, so it names one only if nothing else does.
+    // Many trajectories can have the same session id. So it is used only if the reference has no
+    // trajectory id, and it is not the referrer's own.
     const isShared =
       reference.trajectoryId !== undefined || reference.sessionId === from.newest.sessionId;
     const usable = isShared ? { ...reference, sessionId: undefined } : reference;
@@ -176,11 +179,11 @@ function lookupKeys(folder: string, names: Omit<Reference, 'isContinuation'>): s
   ].flatMap((name) => name ?? []);
 }
 
-function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean): RunEvidence {
+function describeFamily(family: Family, isNewReply: (reply: Reply) => boolean): RunEvidence {
   const root = family[0].newest;
   const trajectories = family.map((member) => member.newest);
-  const { entries, gaps, costs } = readCalls(family, isFirstSight);
-  const counter = counterOf(family, entries);
+  const { entries, gaps, costs } = readCalls(family, isNewReply);
+  const counter = wholeRunTotalsIn(family, entries);
   const steps = sumOf(entries);
   const remainder = counter ? remainderOf(counter, steps, entries, spanOf(trajectories)) : [];
   const isEmpty = entries.length + remainder.length === 0 && !trajectories.some(hasCalls);
@@ -188,7 +191,7 @@ function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean)
   const files = unique(family.flatMap((member) => [member.newest.file, ...member.files]));
   return {
     id:
-      root.sessionId ?? root.trajectoryId ?? digest([idsOf(root), ...root.sketches, ''].join(';')),
+      root.sessionId ?? root.trajectoryId ?? digest([idsOf(root), ...root.stepKeys, ''].join(';')),
     harness: 'atif',
     source: 'export',
     aliases: unique(
@@ -216,39 +219,39 @@ function describeFamily(family: Family, isFirstSight: (reply: Reply) => boolean)
 
 function readCalls(
   family: Family,
-  isFirstSight: (reply: Reply) => boolean,
+  isNewReply: (reply: Reply) => boolean,
 ): { entries: Entry[]; gaps: Gap[]; costs: number[] } {
   const main = segmentsOf(family[0]);
   const calls = family.flatMap((member) => {
     const place = member.newest;
-    const ofAll = whoseCalls(place, main.has(member), family[0].newest);
+    const ofAll = originOfCalls(place, main.has(member), family[0].newest);
     return place.calls
-      .filter(({ reply }) => isFirstSight(reply))
-      .map((call) => ({ ...call, place, whose: call.isSidechain ? SIDECHAIN : ofAll }));
+      .filter(({ reply }) => isNewReply(reply))
+      .map((call) => ({ ...call, place, origin: call.isSidechain ? SIDECHAIN : ofAll }));
   });
   return {
-    entries: calls.flatMap(({ reply, place, whose }) =>
+    entries: calls.flatMap(({ reply, place, origin }) =>
       entriesOf(reply, place).map((it) => ({
         ...it,
-        ...whose,
-        purpose: it.purpose ?? whose.purpose,
+        ...origin,
+        purpose: it.purpose ?? origin.purpose,
       })),
     ),
-    gaps: calls.flatMap(({ reply, place, whose }) => {
-      if (reply.status !== 'absent') return gapsOf(reply, place, whose);
+    gaps: calls.flatMap(({ reply, place, origin }) => {
+      if (reply.status !== 'absent') return gapsOf(reply, place, origin);
       const { time } = reply;
       const interval = instant(time);
-      return atifGaps.at('step_without_usage', place, { ...whose, interval });
+      return atifGaps.at('step_without_usage', place, { ...origin, interval });
     }),
     costs: calls.flatMap(({ costUsd }) => costUsd ?? []),
   };
 }
 
-type Whose = Pick<Entry, 'thread' | 'subagent' | 'purpose'>;
+type CallOrigin = Pick<Entry, 'thread' | 'subagent' | 'purpose'>;
 
-const SIDECHAIN: Whose = { thread: 'sidechain', purpose: 'conversation' };
+const SIDECHAIN: CallOrigin = { thread: 'sidechain', purpose: 'conversation' };
 
-function whoseCalls(trajectory: Trajectory, isMain: boolean, root: Trajectory): Whose {
+function originOfCalls(trajectory: Trajectory, isMain: boolean, root: Trajectory): CallOrigin {
   const { agent, trajectoryId, sessionId, file, isFromRelay } = trajectory;
   // Terminus-2 writes the calls that compact its context as trajectories of their own.
   if (agent?.startsWith('terminus-2-summarization')) {
@@ -276,7 +279,7 @@ function spanOf(trajectories: readonly Trajectory[]): Interval | undefined {
  * The trajectory whose `final_metrics` cover the whole run. Terminus-2 keeps one counter through
  * its subagents and segments. Other agents' totals are used only if no step has any counts.
  */
-function counterOf([root]: Family, entries: readonly Entry[]): Trajectory | undefined {
+function wholeRunTotalsIn([root]: Family, entries: readonly Entry[]): Trajectory | undefined {
   if (!isTerminus(root.newest) && !entries.every((entry) => isBlank(entry.counts)))
     return undefined;
   const last = [...segmentsOf(root)].at(-1)?.newest;
@@ -332,7 +335,10 @@ function unansweredRequests(trajectory: Trajectory): Gap[] {
   return count > 0 ? [atifGaps.at('request_unanswered', trajectory, { clues: { count } })] : [];
 }
 
-/** A counter must reach the steps. Any other total must not exceed them. */
+/**
+ * `final_metrics` that count the whole run must be at least the sum of the steps. Any others cover
+ * only the root's steps, and so must be at most that sum.
+ */
 function disagreement(root: Trajectory, counter: Trajectory | undefined, steps: Counts): Gap[] {
   const totals = (counter ?? root).totals?.counts;
   const disagrees =

@@ -41,8 +41,11 @@ export interface Trajectory extends Place {
   agent?: string;
   /** From its first step to its last, if they have times. */
   span?: Interval;
-  /** The time, length and counts of each step. Those of an older copy begin those of a newer one. */
-  sketches: string[];
+  /**
+   * For each step, its time, length and counts as one string. An older copy's list is the start of
+   * a newer copy's.
+   */
+  stepKeys: string[];
   calls: StepCall[];
   references: Reference[];
   /** The trajectory that it is embedded in, as an index into the file's trajectories. */
@@ -104,7 +107,7 @@ function readTrajectory(document: TrajectoryRecord, place: Place): Trajectory {
     trajectoryId: document.trajectory_id,
     agent: document.agent.name,
     span: intervalAround(steps.map((step) => step.timestamp.time)),
-    sketches: steps.map(({ timestamp, message, metrics }) =>
+    stepKeys: steps.map(({ timestamp, message, metrics }) =>
       [timestamp.text, message, metrics.prompt_tokens, metrics.completion_tokens].join(),
     ),
     calls: isSupported ? callsOf(steps, document.agent) : [],

@@ -40,7 +40,8 @@ type Thread = Pick<Entry, 'thread' | 'subagent'>;
 export function linkEvents(files: readonly EventFile[], harness: string): RunEvidence[] {
   const scopes = scopesIn(files);
   matchCacheHits(files, scopes);
-  // A root does name a parent: a scope of the whole process, which is never written.
+  // Even a root scope names a parent: one for the whole process, which Relay never writes. So the
+  // top is the last scope that is in the files.
   const topOf = topFinder((scope: Scope) => scope.parent);
   const runIdOf = (scope: Scope): string => {
     const { root, uuid, role } = topOf(scope).first;
@@ -225,8 +226,11 @@ function scopeGaps(scopes: readonly Scope[], threadOf: (scope: Scope) => Thread)
 }
 
 /**
- * Only a root may name a parent that is absent, and no scope may name a root that is. Outside any
- * agent, Relay names the process as the root. That looks the same as a slice, except in a turn.
+ * Finds whether the log is only a slice of a run: a scope that is not a root lacks its parent, or
+ * names a root that is absent.
+ *
+ * Outside any agent, Relay names the process's own unwritten scope as the root. That cannot be told
+ * from a slice, so it is accepted only for the turns of Relay's CLI.
  */
 function sliceGap(own: readonly Scope[], top: Scope | undefined, scopes: Scopes): Gap[] {
   const processRoot = top?.first.role === 'turn' ? top.first.root : undefined;

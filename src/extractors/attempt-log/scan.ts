@@ -47,7 +47,9 @@ const STEP_KINDS: readonly (string | undefined)[] = [
 export interface Piece {
   run: string;
   file: string;
-  /** A log has little but its lines, so they are packed as numbers. `stepsOf` unpacks them. */
+  /**
+   * Six numbers for each line, which take far less memory than an object. `stepsOf` unpacks them.
+   */
   packedSteps: number[];
   /** When each attempt that is still open was sent. */
   sentAt: Map<number | undefined, number | undefined>;
@@ -221,7 +223,8 @@ function sized(gap: Gap, { request }: Line, reply: Reply, earlier: readonly Entr
     const countedOutput = stated.counts.output_tokens || 0;
     return { ...gap, hides: 'output', clues: { characters, countedOutput } };
   }
-  // A request's size can only raise the allowance. It may refer to a context that the provider keeps.
+  // The request's size is used only if it suggests more input than the last call had. A small
+  // request can still refer to a large context that the provider has stored.
   const bySize = Math.ceil((request.bytes || 0) / REQUEST_BYTES_PER_TOKEN);
   const last = earlier.slice(-NEARBY_CALLS).findLast((entry) => inputOf(entry) > 0);
   const inputTokens = bySize > (last ? inputOf(last) : 0) ? bySize : undefined;

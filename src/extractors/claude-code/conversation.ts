@@ -1,4 +1,7 @@
-/** What a log and a stream have in common: replies, tool calls, and signs of calls with no line. */
+/**
+ * Reads what a log and a stream have in common: replies, tool calls, and the records which show
+ * that a call was made that has no assistant line of its own.
+ */
 import type { Purpose } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
@@ -15,7 +18,10 @@ import {
 } from './records.js';
 import { mergeReply, readReply, ReplySet, type Reply } from './replies.js';
 
-/** The sign of a billed call that has no assistant line: a compaction, a title or a web tool's. */
+/**
+ * A record which shows that a billed call was made, although that call has no assistant line: a
+ * compaction, a title, or the call with which a web tool digests a page.
+ */
 export interface SideCall extends Place {
   purpose: Purpose;
   thread: string;
@@ -29,7 +35,10 @@ export interface Segment extends Place {
   sessionId: string;
   records: number;
   replies: Reply[];
-  /** One for each record that bears on the total and is no reply. They tell copies apart. */
+  /**
+   * Ids of the records, other than replies, that affect the total. `settleCopies` compares them to
+   * tell a copy of this segment from different work.
+   */
   marks: string[];
   sideCalls: SideCall[];
   gaps: Gap[];
@@ -64,9 +73,10 @@ export class Conversation {
   readonly #replies = new ReplySet();
   /** The latest reply of each thread, which further lines may continue. */
   readonly #latest = new Map<string, Reply>();
-  /** The reply of the last line, if no user line has come since. */
+  /** The reply that the previous assistant line belonged to. A user line resets it. */
   #uninterrupted: Reply | undefined;
-  // Any tool can print what looks like an error or a subagent, so a result is judged by its call.
+  // Any tool can print text that looks like an API error or a subagent's result. So the ids of web
+  // calls and subagent calls are kept, and only their results are examined.
   readonly #webCalls = new Set<unknown>();
   /** For the id of each call that started a subagent, the subagent's name. */
   readonly #spawns = new Map<string | undefined, string | undefined>();
@@ -88,7 +98,7 @@ export class Conversation {
       const isCorrection = continued?.stopped === false && continued === this.#uninterrupted;
       reply = isCorrection ? continued : this.#replies.find(read);
       if (reply) mergeReply(reply, read);
-      // A line of an earlier reply is a copy, whose blocks are known.
+      // This line repeats an earlier reply, whose blocks have been read already.
       if (reply && reply !== latest) return reply;
       if (!reply) {
         read.time = record.timestamp;

@@ -1,4 +1,7 @@
-/** Counts a session from its logs. The total is the last `cost-state`; the lines itemise and check it. */
+/**
+ * Counts a session from its logs. The last `cost-state` record gives the total. The assistant lines
+ * divide that total into calls, and are checked against it.
+ */
 import { sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
@@ -11,7 +14,7 @@ import {
   callsOf,
   checkFinal,
   checkReplies,
-  doubtZeroThinking,
+  unsetZeroThinking,
   spanOf,
   wholeInput,
   type Reply,
@@ -33,7 +36,10 @@ import {
 
 /** What one session may need to know of the logs of others. */
 export interface LogIndex {
-  /** For a reply's id, the summaries that a fork made at that reply may have started from. */
+  /**
+   * The `cost-state` records of all sessions, by the id of the reply that they follow. A fork that
+   * was made at that reply starts its own counts from one of them.
+   */
   baselines: ReadonlyMap<string | undefined, { sessionId: string; state: CostState }[]>;
   agentIds: ReadonlySet<string | undefined>;
 }
@@ -93,11 +99,14 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
         })
       : [];
   const entries = remainders.length > 0 ? calls.concat(remainders) : calls;
-  if (isCustomEndpoint || main?.route === undefined) doubtZeroThinking(entries);
+  if (isCustomEndpoint || main?.route === undefined) unsetZeroThinking(entries);
   return { entries, gaps, summary };
 }
 
-/** What a fork's copied history shows is its parent's affair. */
+/**
+ * A fork's log begins with a copy of its parent's history. Gaps, side calls and subagents in that
+ * part belong to the parent's run, so this is false for them.
+ */
 function isOwn(place: Place, { main, forkPoint }: Session): boolean {
   return !forkPoint || place.file !== main?.file || place.line > forkPoint.line;
 }
@@ -109,7 +118,10 @@ function nameSubagents(replies: readonly Reply[], children: readonly Child[]): v
   for (const reply of replies) reply.subagent ??= names.get(reply.thread);
 }
 
-/** A `cost-state` less what a fork inherited in it. Undefined if that is not established. */
+/**
+ * A fork's `cost-state` can include all that its parent had used before the fork. This subtracts
+ * that part. Undefined if the parent's log is absent, or does not show how much it was.
+ */
 function ownSummary(
   state: CostState,
   { id, forkPoint }: Session,
@@ -121,8 +133,9 @@ function ownSummary(
   const candidates = (baselines.get(forkPoint.id ?? '') ?? [])
     .filter(({ sessionId }) => sessionId !== id)
     .flatMap((baseline) => summaryBeyond(state, baseline.state) ?? []);
-  // Side calls can leave the parent with several summaries after one reply. The fork's own lines
-  // rule out those that would leave it too little, and settle it if one leaves exactly enough.
+  // The parent can have several summaries after the same reply, if it was reopened only for a side
+  // call. A baseline is impossible if subtracting it leaves less than the fork's own lines add up
+  // to. One that leaves exactly that much is the right one.
   const possible = candidates.filter(({ models }) => !isShort(totalOf(models), listed));
   const exact = possible.find(({ models }) => !isShort(listed, totalOf(models)));
   const [first, ...others] = exact ? [exact] : possible.length > 0 ? possible : candidates;
@@ -150,7 +163,9 @@ function absentLogsOf(
   return gaps;
 }
 
-/** `seen` are those of its replies that the parent's log repeats. */
+/**
+ * The gap for a subagent whose log is absent. `seen` are its replies that the parent's log repeats.
+ */
 function absentChild(child: Child, seen: readonly Reply[]): Gap {
   const { id, name, startedAt: from, endedAt: until, lastContext, toolUses } = child;
   if (child.isWorkflow)
@@ -171,7 +186,10 @@ function printable(id: string, path: string): string | undefined {
   return /^[\w-]{1,64}$/.test(id) ? path : undefined;
 }
 
-/** Old versions copy parts of a log by design. Where there are summaries, copies must agree. */
+/**
+ * Two logs of one session that each have lines which the other lacks. Old versions write such logs
+ * on resume, and their replies simply merge. With summaries, it is unclear which total holds.
+ */
 function divergedCopies({ logs, main }: Session): Gap[] {
   const other = logs.find((log) => log.agentId === undefined && log !== main);
   if (!main || !other || main.costStates.length + other.costStates.length === 0) return [];
@@ -185,7 +203,7 @@ function uncountedSideCalls({ main }: Session, sideCalls: readonly SideCall[]): 
   const isClosed = last !== undefined && !main?.activeSinceSummary;
   return sideCalls
     .filter(({ purpose, file, line, time = Infinity }) => {
-      // A title is left to the blind spots, since nearly every session has one.
+      // Nearly every session has a title, so that is reported as a blind spot and not as a loss.
       if (purpose === 'title') return false;
       return file === main?.file ? line > (last?.line ?? 0) : !isClosed && time > countedUntil;
     })
@@ -201,8 +219,9 @@ function checkSummary(
   const total = totalOf(summary.models);
   if (!isShort(total, listed)) return [];
   if (!main.activeSinceSummary) return [claudeGaps.at('summary_short', summary)];
-  // The session went on after its summary, so the lines decide the total. That loses the side calls
-  // which the summary shows, if it exceeds the lines that came before it.
+  // The session went on after its last summary, so the lines give the total and the summary is not
+  // used. If that summary counts more than the lines before it, the difference was side calls,
+  // which are now missing from the total.
   const resumedAt = main.replies[main.costStates.at(-1)?.replies ?? 0]?.time ?? Infinity;
   const earlier = totalOf(callsOf(replies.filter(({ time = 0 }) => time < resumedAt)));
   if (!isShort(earlier, total)) return [];
@@ -241,7 +260,7 @@ function blindSpots(
   if (main.activeSinceSummary || main.costStates.length === 0) {
     gaps.push(claudeGaps.at('claude_session_open', main.replies.at(-1) ?? main));
   }
-  // Every entrypoint asks for a title, but for `claude -p`.
+  // Every way to start Claude Code asks a model for a title, except `claude -p` (`sdk-cli`).
   const asksForTitle = main.entrypoints.some((it) => it !== 'sdk-cli');
   if (asksForTitle && !sideCalls.some(({ purpose }) => purpose === 'title')) {
     gaps.push(claudeGaps.at('claude_title_in_flight', main, { purpose: 'title' }));

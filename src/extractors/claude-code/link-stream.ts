@@ -1,4 +1,7 @@
-/** Counts a session from its streams. The total is in the results; the lines itemise and check it. */
+/**
+ * Counts a session from its streams. The `result` records give the total. The assistant lines
+ * divide that total into calls, and are checked against it.
+ */
 import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
@@ -12,7 +15,7 @@ import {
   checkFinal,
   checkReplies,
   distinctReplies,
-  doubtZeroThinking,
+  unsetZeroThinking,
   isMain,
   spanOf,
   wholeInput,
@@ -47,17 +50,19 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     ...streams.flatMap((it) => it.gaps),
     ...checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
   ];
-  const gains = results.map(({ gained }) => gained).filter((it) => it !== undefined);
+  const increments = results.map(({ sinceLast }) => sinceLast).filter((it) => it !== undefined);
   const summary = addSummaries(
-    gains.length < results.length ? gains.concat(summariesWithoutGains(streams, shown)) : gains,
+    increments.length < results.length
+      ? increments.concat(summariesFromRunningTotals(streams, shown))
+      : increments,
   );
 
   const total = summary && totalOf(summary.models);
   const printedCalls = callsOf(printed);
   const listed = totalOf(printedCalls);
   const turnUsage = turnUsageOf(results);
-  const holdsLines = total !== undefined && !isShort(total, listed) && !isShort(total, turnUsage);
-  if (summary && !holdsLines && !shown.some(({ kind }) => kind === 'loss'))
+  const coversLines = total !== undefined && !isShort(total, listed) && !isShort(total, turnUsage);
+  if (summary && !coversLines && !shown.some(({ kind }) => kind === 'loss'))
     shown.push(claudeGaps.at('summary_short', summary));
 
   const withLog = withLogged(printed, logged);
@@ -73,8 +78,9 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   ];
   if (!summary) return { entries: calls, gaps, summary };
 
-  // A stream prints each reply as it opens, so its output is only in the summary.
-  const unfinished = holdsLines ? replies.filter(({ stopped }) => !stopped) : [];
+  // A stream prints a reply's usage when the reply begins, so its output count is a placeholder.
+  // The true output is only in the summary, and goes into a remainder.
+  const unfinished = coversLines ? replies.filter(({ stopped }) => !stopped) : [];
   for (const reply of unfinished) {
     reply.counts = { ...reply.counts, output_tokens: 0, reasoning_tokens: 0 };
     reply.outputInRemainder = true;
@@ -82,7 +88,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const interval =
     spanOf(streams.flatMap((it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
     spanOf(replies);
-  const mainOutput = holdsLines
+  const mainOutput = coversLines
     ? mainThreadOutput(replies, turnUsage, summary, interval)
     : undefined;
   if (mainOutput) calls.push(mainOutput);
@@ -93,7 +99,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
   });
   if (!streams.every((it) => it.servedByAnthropic))
-    doubtZeroThinking(mainOutput ? [mainOutput, ...remainders] : remainders);
+    unsetZeroThinking(mainOutput ? [mainOutput, ...remainders] : remainders);
   if (replies.length === 0) {
     addSignalsOf(results, remainders);
     addLifetimes(results, remainders);
@@ -118,8 +124,9 @@ function addSignalsOf(results: readonly Result[], entries: readonly Entry[]): vo
 }
 
 /**
- * An older summary does not divide cache writes by lifetime, but `result.usage` does for the main
- * thread. That settles a remainder which has just those writes, and any if none was for an hour.
+ * Cache writes cost more if they are kept for an hour. An older summary does not say how many were,
+ * but `result.usage` does for the main thread. That gives the answer for a remainder whose writes
+ * are exactly the main thread's, and for every remainder if the answer there is zero.
  */
 function addLifetimes(results: readonly Result[], remainders: readonly Entry[]): void {
   if (results.some(({ cacheWrite1hTokens }) => cacheWrite1hTokens === undefined)) return;
@@ -145,7 +152,7 @@ function withLogged(printed: Reply[], logged: readonly Reply[]): Reply[] {
   return [...logged, ...unmatched.values()];
 }
 
-/** The replies of a turn that has no result. Nothing holds their output. */
+/** The replies after the last `result`. No summary counts their output. */
 function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply[] {
   const ids = new Set<unknown>();
   for (const stream of streams) {
@@ -155,7 +162,10 @@ function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply
   return ids.size === 0 ? [] : replies.filter(({ responseId }) => ids.has(responseId));
 }
 
-/** `result.usage` states the main thread's output, which can so be told from that of everything else. */
+/**
+ * A remainder for the main thread's output alone, which `result.usage` states apart from that of
+ * subagents and side calls. Undefined unless all the main thread's replies have the same price.
+ */
 function mainThreadOutput(
   replies: readonly Reply[],
   stated: Counts,
@@ -192,7 +202,8 @@ function blindSpots(
   excess: Excess | undefined,
   lostAttempt: boolean,
 ): Gap[] {
-  // A summary counts the input of a dropped attempt, and a lone result has no lines to exceed.
+  // A summary that exceeds the lines usually shows a side call. That does not follow if an attempt
+  // was lost, since the summary counts its input too, or for a lone result, which has no lines.
   const showsSideCalls = !lostAttempt && streams.some(({ hasInit }) => hasInit);
   const gaps = sideCallBlindSpots(
     streams.flatMap((it) => it.sideCalls),
@@ -223,29 +234,33 @@ function plusUnprinted(listed: Counts, streams: readonly Stream[]): Counts {
 }
 
 /** Older results state only a running total, which some versions carry over into a resumed process. */
-function summariesWithoutGains(streams: readonly Stream[], gaps: Gap[]): Summary[] {
+function summariesFromRunningTotals(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   const older = streams
-    .filter(({ results }) => results.some(({ gained }) => !gained))
-    .map((it) => ({ ...it, results: it.results.filter(({ gained }) => !gained) }));
+    .filter(({ results }) => results.some(({ sinceLast }) => !sinceLast))
+    .map((it) => ({ ...it, results: it.results.filter(({ sinceLast }) => !sinceLast) }));
 
   const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
   const plain = older.filter(({ version = 0 }) => version < RESUME_RESTORES_USAGE);
   const lone = resultsOf(plain.filter(({ hasInit }) => !hasInit)).sort(smallestFirst);
   return [
-    ...restoredTotal(restoring, gaps),
+    ...totalOfResumable(restoring, gaps),
     ...plain.flatMap(({ hasInit, results }) => (hasInit ? lastOfEachProcess(results, true) : [])),
     ...lastOfEachProcess(lone, false),
   ];
 }
 
 /**
- * What a restored total holds beyond the lines may be side calls, or may be earlier invocations.
- * Those would have used the cache as this one did, so an excess that did not, such as a title's, is
- * counted. Otherwise the total is set aside for what the turns themselves state.
+ * From 2.1.277, a resumed process reports a total that includes the session's earlier invocations.
+ * So when the total exceeds the lines, the excess may be side calls of this invocation, which
+ * count, or earlier invocations, which do not.
+ *
+ * Earlier invocations would have used the cache, as this one did. An excess with no cache use is
+ * therefore taken for a side call, such as a title, and the total is kept. Otherwise the total is
+ * dropped, and each turn counts with its own `result.usage`.
  */
-function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
+function totalOfResumable(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   const results = resultsOf(streams);
-  const total = results.toSorted(smallestFirst).at(-1)?.soFar;
+  const total = results.toSorted(smallestFirst).at(-1)?.runningTotal;
   if (!total) return results.map(summaryOfTurn);
   const shown = plusUnprinted(totalOf(callsOf(distinctReplies(streams))), streams);
   const excess = excessOver(total, shown);
@@ -273,27 +288,33 @@ function restoredTotal(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   return results.map(summaryOfTurn);
 }
 
-/** Whether these are one process, whose first result holds no more than the lines before it. */
+/**
+ * True if these streams are one process that began a new session: its first result counts no more
+ * than the lines before it.
+ */
 function startsFromZero([stream, ...others]: readonly Stream[]): boolean {
   const [first, ...later] = stream?.results ?? [];
-  if (!stream || !first?.soFar || others.length > 0 || later.some((it) => it.startsProcess))
+  if (!stream || !first?.runningTotal || others.length > 0 || later.some((it) => it.startsProcess))
     return false;
   const isBefore = ({ line }: Place): boolean => line < first.line;
   const shown = totalOf([
     ...callsOf(stream.replies.filter(isBefore)),
     ...stream.unprinted.filter(isBefore),
   ]);
-  return !excessOver(first.soFar, shown);
+  return !excessOver(first.runningTotal, shown);
 }
 
-/** Within a process, each running total holds the one before it and its own turn. */
+/**
+ * Picks the final running total of each process. Within a process, a result's total is at least the
+ * previous total plus its own turn. Where it is less, a new process has begun.
+ */
 function lastOfEachProcess(results: readonly Result[], trustsIndex: boolean): Summary[] {
   return results.flatMap((result, index) => {
     const next = results[index + 1];
-    if (!result.soFar) return summaryOfTurn(result);
-    if (!next?.soFar || (trustsIndex && next.startsProcess)) return result.soFar;
-    const ifSameProcess = addCounts(totalOf(result.soFar.models), next.turnUsage);
-    return isShort(totalOf(next.soFar.models), ifSameProcess) ? result.soFar : [];
+    if (!result.runningTotal) return summaryOfTurn(result);
+    if (!next?.runningTotal || (trustsIndex && next.startsProcess)) return result.runningTotal;
+    const ifSameProcess = addCounts(totalOf(result.runningTotal.models), next.turnUsage);
+    return isShort(totalOf(next.runningTotal.models), ifSameProcess) ? result.runningTotal : [];
   });
 }
 
@@ -309,6 +330,7 @@ function resultsOf(streams: readonly Stream[]): Result[] {
 }
 
 function smallestFirst(a: Result, b: Result): number {
-  const size = ({ soFar }: Result): number => wholeInput(totalOf(soFar?.models ?? []));
+  const size = ({ runningTotal }: Result): number =>
+    wholeInput(totalOf(runningTotal?.models ?? []));
   return size(a) - size(b);
 }

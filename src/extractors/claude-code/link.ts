@@ -25,7 +25,7 @@ export interface Session {
   copies: string[];
   /** The replies in its logs that no other session made. */
   replies: Reply[];
-  /** Found also where copies have no mark. */
+  /** For a fork, the last reply that it copied from its parent. */
   forkPoint: ForkPoint | undefined;
 }
 
@@ -105,14 +105,19 @@ function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Map<string,
 
 function marksOf(segment: Segment, { damage }: ScannedFile<unknown>): string[] {
   const { marks, replies } = segment;
-  // A log's marks are its unanswered requests, and in a damaged log the answer may be what is torn.
+  // A log's marks include its unanswered requests. In a damaged log the answer may be the torn
+  // line, and the request would then make a mere copy look like different work.
   const isDoubtful = damage.length > 0 && 'costStates' in segment;
   return (isDoubtful ? [] : marks).concat(
     replies.map(({ key, responseId }) => key ?? responseId ?? ''),
   );
 }
 
-/** Older forks copy replies with no mark, so each reply goes to the session that most likely made it. */
+/**
+ * In older versions a fork copies its parent's replies with nothing to say that they are copies. So
+ * that each counts once, it goes to the session that most likely made it, and for any other session
+ * it moves the fork point.
+ */
 function assignReplies(sessions: readonly Session[]): void {
   for (const session of sessions) {
     session.forkPoint = session.main?.lastCopy;
@@ -123,13 +128,14 @@ function assignReplies(sessions: readonly Session[]): void {
   const claimed = new ReplySet();
   const makers = new Map<Reply, Session>();
   const claim = (reply: Reply, session: Session): void => {
-    // The set marks a reply whose id it already has, and here that is often its own stream's line.
+    // `insert` gives a reply a `key` if its id is taken, to record that the provider reuses ids.
+    // Here the id is often taken by the same reply in the session's own stream, so that is undone.
     const { key } = reply;
     claimed.insert(reply);
     reply.key = key;
     makers.set(reply, session);
   };
-  // A stream prints no history, so its replies are surely its own.
+  // A stream never repeats a parent's history, so its replies are certainly its session's own.
   for (const session of sessions) {
     for (const { replies } of session.streams) for (const reply of replies) claim(reply, session);
   }
@@ -156,8 +162,9 @@ function endDifferently(a: Reply, b: Reply): boolean {
 }
 
 /**
- * Puts a session before its forks. A headless fork notes its own start ahead of the history that it
- * copies. Failing that, a parent exits with fewer replies than its fork, and has mostly stopped earlier.
+ * Sorts a session before its forks. The best sign is that a log continues another session's lines.
+ * Next is the start: a fork made with `-p` writes its own, later, start time before the copied
+ * history. Failing those, a parent has fewer replies at its first exit, and an earlier last reply.
  */
 function originalsFirst(a: Session, b: Session): number {
   const isCopy = ({ main }: Session): number => Number(main?.continuesAnother ?? false);

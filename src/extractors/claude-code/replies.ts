@@ -21,7 +21,10 @@ import { readAnthropicUsage, refusalCategory } from '../../providers/anthropic.j
 import { claudeGaps } from './gaps.js';
 import type { Message } from './records.js';
 
-/** One response, merged from all its lines. It serves as its own entry, since there are so many. */
+/**
+ * One response, merged from all its lines. It is also the run's `Entry`, which saves an object for
+ * each call.
+ */
 export interface Reply extends Entry {
   thread: string;
   tools: string[] | undefined;
@@ -32,7 +35,10 @@ export interface Reply extends Entry {
   usedServerTool: boolean;
   /** The counts that no line states, although `counts` may hold a zero for them. */
   omitted: MeasureSet;
-  /** A request record in its own log shows that it is no copy. */
+  /**
+   * Its log has the `api-request` record for it, which proves that it is not a copy from a parent
+   * session.
+   */
   requested: boolean;
   /** The length of what it wrote. Measured only in log lines whose output count is not final. */
   characters: number;
@@ -40,7 +46,7 @@ export interface Reply extends Entry {
   key: string | undefined;
 }
 
-/** `convention` is left to `callsOf`, so that it need not cross between threads with each reply. */
+/** `callsOf` sets `convention` later, so that worker threads need not send it with every reply. */
 export function readReply(
   message: Message,
   id: string | undefined,
@@ -103,7 +109,10 @@ function omittedFrom(counts: Counts): MeasureSet {
   );
 }
 
-/** A summary has 0 for what a provider omits. Lines must match it, and the omission is a gap. */
+/**
+ * Turns unstated counts into zeros. Claude Code's summaries do the same, and the lines have to add
+ * up to them. `Reply.omitted` remembers the omission, which `checkReplies` reports as a gap.
+ */
 export function withZeros(counts: Counts): Counts {
   if ((omittedFrom(counts) & INPUT_SIDE) === 0) return counts;
   return { ...largerCounts(counts, ZERO_COUNTS), reasoning_tokens: counts.reasoning_tokens };
@@ -270,7 +279,9 @@ function withCacheInInput(replies: readonly Reply[], isCustomEndpoint: boolean):
   return first;
 }
 
-/** No time zone begins its day inside a quarter of an hour. */
+/**
+ * Every time zone begins its day on a quarter of an hour, so such a span never lies in two days.
+ */
 const QUARTER_HOUR = 15 * 60_000;
 
 /**
@@ -314,7 +325,7 @@ export function spanOf(...lists: (readonly { time?: number }[])[]): Interval | u
 }
 
 /** Claude Code writes 0 for thinking that a provider did not report. */
-export function doubtZeroThinking(entries: readonly Entry[]): void {
+export function unsetZeroThinking(entries: readonly Entry[]): void {
   for (const entry of entries) {
     if (entry.counts.reasoning_tokens === 0)
       entry.counts = { ...entry.counts, reasoning_tokens: null };

@@ -30,7 +30,7 @@ export interface Log extends Segment {
   children: Child[];
   /** Set only where copies are marked as such. */
   lastCopy: ForkPoint | undefined;
-  /** It carries on from lines of another session in the same file. */
+  /** The file opens with lines of another session, which this one continues. */
   continuesAnother: boolean;
   /** Any other session ids that its replies name. */
   otherIds: string[];
@@ -43,7 +43,7 @@ export interface Log extends Segment {
 
 /** The summary that a process writes when it exits. */
 export interface CostState extends Summary {
-  /** The id of the reply before it, if no request lies in between. */
+  /** The id of the last reply before it. Undefined if another request was sent after that reply. */
   after: string | undefined;
   /** How many replies the log has by then. */
   replies: number;
@@ -94,10 +94,14 @@ export class LogScanner {
   /** The requests before the last that have no answer. */
   readonly #unanswered = new Map<string | undefined, Request>();
   #lastRequest: Request | undefined;
-  /** The line of a `compact_boundary` with which the conversation opens. */
+  /** Set if the first conversation record is a `compact_boundary`: its line. */
   #opensCompacted: number | undefined;
   #lastReplyId: string | undefined;
-  /** Each request names the one before it as its `base`, but for the first of a process, a compaction or a model. */
+  /**
+   * Whether the next request should name the previous one as its `base`. All do, except the first
+   * of a process, after a compaction, or after a change of model. A request that lacks one
+   * unexpectedly shows that a process was killed and the session resumed.
+   */
   #expectsBase = false;
   #titled = false;
 
@@ -152,7 +156,8 @@ export class LogScanner {
 
   finish(): Log {
     const { log } = this;
-    // Only a fork's copied history may open with a compaction.
+    // A log that opens with a compaction has lost what came before, unless it is a fork's copy of
+    // its parent's history.
     if (this.#opensCompacted && !log.lastCopy)
       this.#conversation.flag('records_missing', this.#opensCompacted);
     const closedUnused = log.costStates.some(({ models }) => models.length === 0);
@@ -168,9 +173,10 @@ export class LogScanner {
 
   #flagUnanswered({ id = '', line, replies, followedBy }: Request): void {
     const { log } = this;
-    // A later copy of the log can have the answer to an open or interrupted request, so those are no marks.
+    // Only a request that is known to have failed tells this log from a copy. One that is open or
+    // interrupted may have its answer in a later copy of the same log.
     if (followedBy === 'error' || followedBy === 'request') log.marks.push(id);
-    // An error record was judged where it stands, by its status.
+    // `#readError` has already made a gap of the error, unless it was a refusal.
     if (followedBy === 'error') return;
     const [from = log.startedAt, until] = [
       log.replies[replies - 1]?.time,
@@ -220,10 +226,12 @@ export class LogScanner {
     const request = requestId && (last?.id === requestId ? last : this.#unanswered.get(requestId));
     if (request) reply.requested = request.answered = true;
     else if (requestId && last) this.#conversation.flag('records_missing', line);
-    // An aborted reply can be written after the summary that counts it, so its request decides.
+    // A reply with a request record counts as activity from that record on. An aborted reply can be
+    // written after the summary that includes it, and must not make the session look open.
     log.activeSinceSummary ||= !request;
     this.#lastReplyId = reply.responseId;
-    // A log has zeros for a split by lifetime that a gateway left out, but notes what was asked for.
+    // If a gateway does not say how long cache writes live, the log has zeros for both lifetimes.
+    // But it also records which lifetime Claude Code asked for.
     if (reply.cacheWrite1hTokens === undefined && record.promptCacheRequested === '5m')
       reply.cacheWrite1hTokens = 0;
     if (log.agentId !== undefined) reply.subagent = record.attributionAgent;
@@ -241,7 +249,10 @@ export class LogScanner {
     return replies.length > known ? reply : undefined;
   }
 
-  /** All that comes before a copied reply is the parent session's too. */
+  /**
+   * A reply that was copied from a parent session shows that all before it is copied too, so the
+   * gaps, side calls and subagents found so far are dropped.
+   */
   #readCopy(copy: ForkPoint): void {
     const { log } = this;
     log.lastCopy = copy;
@@ -263,7 +274,8 @@ export class LogScanner {
     );
     if (opening !== '') this.#readNotice(opening, record, line);
     if (!this.#lastRequest && !record.isMeta) {
-      // Local commands and their output are in tags, and like an interrupt they ask for no reply.
+      // A local command such as `<command-name>/cost</command-name>`, or an interrupt, gets no
+      // reply from the model.
       const asksForReply = !opening.startsWith('<') && !opening.startsWith(NOTICES.interrupted);
       this.log.endsUnanswered = asksForReply ? line : undefined;
     }
@@ -359,7 +371,10 @@ export class LogScanner {
     if (!isRefusal) this.#flag('attempt_lost', record, line);
   }
 
-  /** Some versions nest those of a subagent's lines that call a tool in the parent's log. */
+  /**
+   * Some versions repeat a subagent's tool-calling lines inside `progress` records of the parent's
+   * log.
+   */
   #readProgress(record: Line, line: number): void {
     const { data } = record;
     if (data.type !== 'agent_progress') return;
@@ -392,12 +407,15 @@ export class LogScanner {
   }
 }
 
-/** As against bookkeeping, which has no place in the chain of messages. */
+/** True for a record in the chain of messages, and false for bookkeeping such as `cost-state`. */
 export function isConversation(record: Line): boolean {
   return record.parentUuid !== 'absent' || record.type === 'assistant' || record.type === 'user';
 }
 
-/** The characters of a line's text, thinking and tool arguments. Hidden thinking leaves a signature that grows with it. */
+/**
+ * The length of a line's text, thinking and tool arguments. Where the thinking is hidden, the
+ * length of its signature stands in, since that grows with it.
+ */
 function lengthOf({ content }: Message): number {
   let characters = 0;
   for (const block of content.blocks) {

@@ -33,10 +33,10 @@ export interface Result extends Place {
   tier: string | undefined;
   region: string | undefined;
   cacheWrite1hTokens: number | undefined;
-  /** All that the process used since its last result. Only recent versions state it. */
-  gained: Summary | undefined;
-  /** The running total. It is read only where the gain is not stated. */
-  soFar: Summary | undefined;
+  /** `model_usage_since_last_result`, which only recent versions state. */
+  sinceLast: Summary | undefined;
+  /** `modelUsage`, the total of the process so far. Read only where `sinceLast` is absent. */
+  runningTotal: Summary | undefined;
   startsProcess: boolean;
 }
 
@@ -127,7 +127,7 @@ export class StreamScanner {
     if (this.#headlessLine) this.#conversation.flag('records_missing', this.#headlessLine);
     if (this.#suggestionSinceResult)
       this.#flag('late_suggestion', this.#suggestionSinceResult, MAIN_THREAD);
-    const isReadable = results.every(({ gained, soFar }) => gained ?? soFar);
+    const isReadable = results.every(({ sinceLast, runningTotal }) => sinceLast ?? runningTotal);
     if (stream.hasInit && isReadable) this.#checkHiddenAttempts();
     if (stream.unprinted.length > 0) {
       const printed = new Set(replies.map(({ counts }) => inputKey(counts)));
@@ -136,7 +136,10 @@ export class StreamScanner {
     return stream;
   }
 
-  /** An attempt that ended in an error event has no line, but leaves one of three traces. */
+  /**
+   * An attempt that ended in an error event prints no assistant line. It can show in three ways,
+   * which are tested in turn.
+   */
   #checkHiddenAttempts(): void {
     const { replies, results, version = 0 } = this.stream;
     const main = replies.filter(isMain);
@@ -144,8 +147,9 @@ export class StreamScanner {
     const listed = totalOf(main);
     const lastResult = results.at(-1);
 
-    // Claude Code asks again without streaming, and that reply is printed with its stop reason.
-    // But some versions, such as 2.0.46, print every reply so. Then `result.usage` must differ too.
+    // 1. Claude Code retries without streaming, and unlike a streamed reply, that one is printed
+    // with its stop reason. But some versions, such as 2.0.46, print a stop reason on every reply.
+    // So for the main thread, `result.usage` must also differ from the lines.
     const printsStopReasons = main.length > 0 && main.every(({ stopped }) => stopped);
     const mainDiffers = lastResult ? !sameInput(counted, listed) : !printsStopReasons;
     const retries = replies.filter(
@@ -156,12 +160,14 @@ export class StreamScanner {
     }
     if (retries.some(isMain)) return;
 
-    // `result.usage` counts its input. That shows only if no line's input was still to change.
+    // 2. `result.usage` includes the failed attempt's input, and so exceeds the lines. That proves
+    // nothing if a line's input is missing, or was still to be raised by a server tool.
     const isComparable = replies.every((it) => !it.usedServerTool && wholeInput(it.counts) > 0);
     if (lastResult && isComparable && wholeInput(counted) > wholeInput(listed)) {
       this.#conversation.flag('attempt_lost', lastResult.line, MAIN_THREAD);
     } else if (this.#serverErrorLine && !(isComparable && version >= COUNTS_FAILED_ATTEMPTS)) {
-      // It is retried as a server error, which elsewhere is a request that never began.
+      // 3. There is an `api_retry` with a 5xx status. That may also be a request that never began,
+      // which only the second test can tell, and only in versions that count failed attempts.
       this.#conversation.flag('attempt_lost', this.#serverErrorLine);
     }
   }
@@ -259,18 +265,20 @@ export class StreamScanner {
     const { stream } = this;
     const key = keyOf(record);
     if (stream.results.at(-1)?.key === key) return;
-    const { result_index: index, model_usage_since_last_result: statedGain } = record;
-    const statesGain = statedGain.kind !== 'absent';
+    const { result_index: index, model_usage_since_last_result: statedSinceLast } = record;
+    const statesSinceLast = statedSinceLast.kind !== 'absent';
     const isOutOfPlace = index !== undefined && index !== 0 && index !== this.nextResultIndex;
-    // A lone JSON result never states its gain, so one that does was once part of a stream.
-    if (stream.hasInit ? isOutOfPlace : statesGain) this.#headlessLine ??= line;
+    // Only a stream's results have `model_usage_since_last_result`. One that has it with no `init`
+    // before it, or whose index skips, shows that earlier lines are missing.
+    if (stream.hasInit ? isOutOfPlace : statesSinceLast) this.#headlessLine ??= line;
     this.nextResultIndex = index === undefined ? 0 : index + 1;
     this.#workSinceResult = this.#suggestionSinceResult = undefined;
 
     const place = { file: stream.file, line };
-    const gained = readSummary(statedGain, place);
-    const soFar = gained ? undefined : readSummary(record.modelUsage, place);
-    if (!(statesGain ? gained : soFar)) this.#conversation.flag('summary_unreadable', line);
+    const sinceLast = readSummary(statedSinceLast, place);
+    const runningTotal = sinceLast ? undefined : readSummary(record.modelUsage, place);
+    if (!(statesSinceLast ? sinceLast : runningTotal))
+      this.#conversation.flag('summary_unreadable', line);
     const [turn] = readAnthropicUsage(record.usage, undefined);
     stream.marks.push(key);
     stream.results.push({
@@ -281,8 +289,8 @@ export class StreamScanner {
       tier: turn.tier,
       region: turn.region,
       cacheWrite1hTokens: turn.cacheWrite1hTokens,
-      gained,
-      soFar,
+      sinceLast,
+      runningTotal,
       startsProcess: index === 0,
     });
     stream.outcome = record.is_error || record.subtype !== 'success' ? 'failed' : 'succeeded';
@@ -293,7 +301,7 @@ export class StreamScanner {
     return spawn === undefined ? MAIN_THREAD : (this.#subagents.get(spawn)?.id ?? spawn);
   }
 
-  /** For what happened at the record that was just read. */
+  /** Adds a gap at the time of the record that was just read. */
   #flag(name: ClaudeGap, line: number, thread?: string): void {
     this.#conversation.flag(name, line, thread, this.stream.endedAt);
   }

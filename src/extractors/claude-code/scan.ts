@@ -21,8 +21,8 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
   #log: LogScanner | undefined;
   /** Set while the records are a stream's. */
   #stream: StreamScanner | undefined;
-  /** The log that had the last conversation record. */
-  #lastToConverse: LogScanner | undefined;
+  /** The scanner that was given the latest message, as against a bookkeeping record. */
+  #lastInConversation: LogScanner | undefined;
   /** `/clear` was just used, so the next session is in the same process. */
   #afterClear = false;
 
@@ -70,9 +70,9 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
       this.#logs.push(scanner);
       this.#logsByThread.set(`${sessionId} ${agentId}`, scanner);
     }
-    if (scanner !== this.#lastToConverse && isConversation(record)) {
+    if (scanner !== this.#lastInConversation && isConversation(record)) {
       if (!scanner.hasConversation && !isRoot) this.#noteTakeOver(scanner.log);
-      this.#lastToConverse = scanner;
+      this.#lastInConversation = scanner;
     }
     this.#stream = undefined;
     return (this.#log = scanner);
@@ -83,7 +83,7 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
    * that they came from. Its own first line then has a parent, although nothing is missing.
    */
   #noteTakeOver(next: Log): void {
-    const scanner = this.#lastToConverse;
+    const scanner = this.#lastInConversation;
     if (!scanner || scanner.log.agentId !== next.agentId) return;
     const { costStates, replies } = scanner.log;
     if (costStates.length > 0 || replies.some(({ requested }) => requested)) return;

@@ -70,7 +70,7 @@ export function readSummary(stated: StatedSummary, { file, line }: Place): Summa
       reasoning_tokens: usage.thinkingTokens,
     };
     if (BILLED_FIELDS.some((field) => counts[field] === null)) return undefined;
-    summary.costUsd = plusKnown(summary.costUsd, usage.costUSD);
+    summary.costUsd = plusCost(summary.costUsd, usage.costUSD);
     summary.models.push({
       model,
       counts,
@@ -81,7 +81,7 @@ export function readSummary(stated: StatedSummary, { file, line }: Place): Summa
   return summary;
 }
 
-function plusKnown(a: number | undefined, b: number | undefined): number | undefined {
+function plusCost(a: number | undefined, b: number | undefined): number | undefined {
   return a === undefined ? b : a + (b ?? 0);
 }
 
@@ -121,7 +121,7 @@ export function addSummaries(summaries: readonly Summary[]): Summary | undefined
     cacheWrite1hTokens: hourWritesOf(sums),
     webSearches: searchesOf(sums),
   }));
-  return { ...last, models, costUsd: summaries.map(({ costUsd }) => costUsd).reduce(plusKnown) };
+  return { ...last, models, costUsd: summaries.map(({ costUsd }) => costUsd).reduce(plusCost) };
 }
 
 /** What a fork added to the summary that it started from; undefined if it did not start there. */
@@ -163,8 +163,10 @@ function hourWritesBeyond(whole: readonly Sum[], part: readonly Sum[]): number |
   return all === undefined || some === undefined ? undefined : Math.max(0, all - some);
 }
 
-/** What is known of a session beside its summary and its calls. It labels the remainders. */
-export interface Circumstances {
+/**
+ * What else is known of a session, from which its remainders get their time, thread and purpose.
+ */
+export interface RemainderContext {
   interval: Interval | undefined;
   sideCalls: readonly SideCall[];
   /** The calls whose output is not, or not wholly, in their own entries. */
@@ -185,7 +187,7 @@ interface Pool {
 export function remaindersOf(
   summary: Summary,
   calls: readonly Entry[],
-  known: Circumstances,
+  known: RemainderContext,
 ): Entry[] {
   let pools = poolByModel(calls, summary.models);
   if (pools.some(isPoolShort)) pools = [poolOf(calls, summary.models)];
@@ -201,7 +203,7 @@ export function remaindersOf(
   return remainders;
 }
 
-/** It counts where its interval ends. */
+/** Its `time` is the end of its interval, so that is the day on which it counts. */
 export function remainder(
   counts: Counts,
   model: string | undefined,
@@ -251,7 +253,8 @@ function poolByModel(calls: Pool['calls'], sums: Pool['sums']): Pool[] {
   const pools = Array.from(asked, ([family, own]) => poolOf(served.get(family) ?? [], own));
   const unasked = [...served].flatMap(([family, own]) => (asked.has(family) ? [] : own));
   if (unasked.length === 0) return pools;
-  // Those were requested by an alias, so they go with the names that served no call.
+  // Calls whose model is in no summary were requested by an alias, such as `sonnet`. They are
+  // pooled with the summary's names that no call has.
   const unserved = pools.flatMap((pool) => (pool.calls.length === 0 ? pool.sums : []));
   return [...pools.filter((pool) => pool.calls.length > 0), poolOf(unasked, unserved)];
 }
@@ -296,7 +299,7 @@ function restOfShortSummary({ summed, listed }: Pool): Rest | undefined {
 function originOf(
   { calls }: Pool,
   excess: Counts,
-  known: Circumstances,
+  known: RemainderContext,
   isOnlyPool: boolean,
 ): Pick<Entry, 'thread' | 'subagent' | 'purpose'> {
   const unfinished = calls.filter((call) => known.unfinished.has(call));
@@ -306,7 +309,8 @@ function originOf(
     return { thread: shared('thread'), subagent: shared('subagent'), purpose: 'conversation' };
   }
   if (unfinished.length > 0 || known.lacksReplies) return {};
-  // A conversation is compacted by its own model, and titled by a small one.
+  // A compaction uses the conversation's own model, and a title a small one. So the main model's
+  // remainder is not a title, and another model's is not a compaction.
   const unlikely: Purpose = calls.some(isMain) ? 'title' : 'compaction';
   const signs = known.sideCalls.filter(
     (it) => isOnlyPool || it.purpose !== unlikely || it.thread !== MAIN_THREAD,
@@ -343,7 +347,7 @@ function areAllSame(names: readonly (string | undefined)[]): boolean {
   return names.every((name) => name === names[0]);
 }
 
-/** The gap of a side call, sized and scoped by its sign. */
+/** The gap for a side call, with the thread, time and size that its record shows. */
 export function sideCallGap(
   name: 'claude_side_calls' | 'side_call_uncounted',
   call: SideCall,

@@ -14,7 +14,10 @@ export interface Thread {
   rollouts: Rollout[];
   /** One for each invocation. */
   streams: Stream[];
-  /** The ids that its files would have had alone, if they name no thread. */
+  /**
+   * Files that name no thread get an id from their content. These are the ids of such files that
+   * turned out to be this thread's. They become aliases, since saved reports can hold them.
+   */
   madeUpIds: string[];
   files: string[];
   copies: string[];
@@ -85,7 +88,10 @@ function groupRollouts(rollouts: readonly Rollout[]): Map<Rollout, Rollout[]> {
   });
 }
 
-/** A copy must have no call that the fuller one lacks, and no more lines. */
+/**
+ * One mark for each line and one for each call, so that a rollout is a copy only of one that has
+ * all its calls and at least as many lines.
+ */
 function rolloutMarks({ calls, size }: Rollout): Candidate['marks'] {
   const timesSeen = repeatCounter();
   const callMarks = calls.map(tokensOf).map((tokens) => `${tokens} ${timesSeen(tokens)}`);

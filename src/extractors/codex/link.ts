@@ -32,7 +32,11 @@ function parentsOf(threads: Threads): Map<string, string> {
     reviews.map((it) => ({ ...it, root: header })),
   );
   const reviewsByTurn = groupBy(reviews, (review) => review.turnId);
-  /** An older review's thread names no parent. The root logs its turn, or at least its time. */
+  /**
+   * In older versions a review's thread does not name its parent. The parent is then the thread
+   * that logs the same turn id, or else the only one in that folder that began a review at that
+   * time.
+   */
   const reviewRootOf = ({
     header: { project, startedAt = NaN },
     closedTurns,
@@ -72,7 +76,7 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
     if (!hasRollout) for (const entry of entriesOfStreams(thread)) entries.push(entry);
     gaps.push(hasRollout ? gapsOfRollouts(thread) : gapsOfStreams(thread));
   }
-  for (const rollout of rollouts) gaps.push(doubtfulFirstCount(rollout, threads));
+  for (const rollout of rollouts) gaps.push(firstCountGaps(rollout, threads));
   gaps.push(
     absentChildren(family, threads),
     absentParents(rootId, rollouts, threads),
@@ -119,21 +123,23 @@ function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] 
 // A thread that has only streams
 
 /**
- * Each `exec` states the thread's running total, so the largest holds the others. To that come the
- * later calls that the app server printed, once each, since two connections can see the same ones.
+ * Each `codex exec` prints the running total of the whole thread, so the largest total includes the
+ * others. Calls that the app server printed after that total are added. Two connections can print
+ * the same call, so those are told apart by the running total after them.
  */
 function entriesOfStreams({ streams }: Thread): Entry[] {
   let largest: Entry | undefined;
   let searches = 0;
   for (const { total } of streams) {
-    if (total && (!largest || reachOf(total.counts) > reachOf(largest.counts))) largest = total;
+    if (total && (!largest || inputTotalOf(total.counts) > inputTotalOf(largest.counts)))
+      largest = total;
     searches += total?.webSearches ?? 0;
   }
   const later = new Map<unknown, Entry>();
   for (const { calls = [], totalsAfter } of streams) {
     for (const [at, call] of calls.entries()) {
       const total = totalsAfter?.[at];
-      const isHeld = largest && (!total || reachOf(total) <= reachOf(largest.counts));
+      const isHeld = largest && (!total || inputTotalOf(total) <= inputTotalOf(largest.counts));
       if (!isHeld) later.set(total ? keyOf(total) : at, call);
     }
   }
@@ -144,7 +150,7 @@ function entriesOfStreams({ streams }: Thread): Entry[] {
 }
 
 /** A total that cannot be read may be the largest. */
-function reachOf({ input_tokens: input }: Counts): number {
+function inputTotalOf({ input_tokens: input }: Counts): number {
   return input === null || Number.isNaN(input) ? Infinity : input;
 }
 
@@ -170,8 +176,9 @@ function endOf(thread: Thread): Pick<Stream, 'outcome' | 'failure'> | undefined 
 }
 
 /**
- * Before 0.100 a rollout does not mark the end of a turn, so one that failed looks as if it had been
- * killed. It was not if each turn has its stream, and the failed ones account for the open turns.
+ * Before 0.100 a rollout does not mark the end of a turn, so a turn that failed looks like one that
+ * was killed. Returns a failed stream if the streams rule out a kill: every turn has its stream,
+ * and there are as many failed streams as open turns.
  */
 function failedStreamOf({ rollouts, streams }: Thread): Stream | undefined {
   const failed = streams.filter(({ outcome }) => outcome === 'failed');
@@ -235,20 +242,20 @@ function rolloutsOutOfDate({ rollouts, streams, diverged }: Thread): Gap[] {
 // fork inherited. That looks like a request, and only the source's totals show that it is none.
 
 function repeatsSource(fork: Rollout, threads: Threads): boolean {
-  const total = fork.doubtfulTotal;
+  const total = fork.possiblyInheritedTotal;
   return (
     total !== undefined &&
     sourcesOf(fork, threads).some((it) => it.totals.some((own) => sameCounts(own, total)))
   );
 }
 
-function doubtfulFirstCount(fork: Rollout, threads: Threads): Gap[] {
+function firstCountGaps(fork: Rollout, threads: Threads): Gap[] {
   const {
-    doubtfulTotal,
+    possiblyInheritedTotal,
     header,
     calls: [first],
   } = fork;
-  if (!doubtfulTotal || !first) return [];
+  if (!possiblyInheritedTotal || !first) return [];
   const { model, thread, subagent, time } = first;
   const scope = {
     model,
@@ -258,19 +265,24 @@ function doubtfulFirstCount(fork: Rollout, threads: Threads): Gap[] {
   };
   if (repeatsSource(fork, threads)) return [codexGaps.at('attempt_without_usage', first, scope)];
   if (
-    sourcesOf(fork, threads).some((it) => showsTotalAt(it, header.branchesAt ?? 0, doubtfulTotal))
+    sourcesOf(fork, threads).some((it) =>
+      showsTotalAt(it, header.branchesAt ?? 0, possiblyInheritedTotal),
+    )
   )
     return [];
   const detail = `thread ${header.forkedFrom ?? header.id}`;
   return [codexGaps.at('codex_fork_source_absent', first, { ...scope, detail })];
 }
 
-/** Whether a source's own totals must include the one that a fork took from it. */
+/**
+ * Whether the source's rollout is whole enough that the total which the fork inherited would be
+ * among its totals.
+ */
 function showsTotalAt(source: Rollout, forkPoint: number, firstTotalOfFork: Counts): boolean {
   const { header, gaps, totals, endOrdinal = 0 } = source;
   if (endOrdinal < forkPoint || gaps.some(isNamed('lines_missing', 'usage_unreadable')))
     return false;
-  // Until its own first count, a source that is a fork too passes on a total from further up.
+  // A source that is itself a fork has inherited its first total, which is then not among its own.
   const ownFrom = inheritsTotal(header) ? (totals[0]?.input_tokens ?? Infinity) : 0;
   return ownFrom <= (firstTotalOfFork.input_tokens ?? 0);
 }

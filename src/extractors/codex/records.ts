@@ -250,8 +250,9 @@ export function readHeader(record: Line, file: string, fallbackId: () => string)
   const spawn = isObjectAt(about.thread_spawn) ? about.thread_spawn : undefined;
   const base = isObjectAt(meta.history_base) ? meta.history_base : undefined;
   const forkedFrom = meta.forked_from_id;
-  // A rewind to the first turn has no base: only its header's time and its file's name show it.
-  // That time is trusted only where response ids would keep a mere copy from counting twice.
+  // After a rewind to the first turn, the new rollout has the same id and no `history_base`. Only
+  // its header's time and its file's name differ. The time goes into the key only from 0.153, where
+  // response ids would still keep the calls from counting twice if the file were merely a copy.
   const created = (version ?? 0) >= SINCE.usageRecords ? meta.timestamp : undefined;
   return {
     id,

@@ -1,6 +1,9 @@
 /**
- * Before 0.153, Codex states usage only in `token_count` events, called counts here. A count has no
- * id, and most counts are not requests, so each is judged by what it does to the running total.
+ * Before 0.153, Codex states usage only in `token_count` events, called counts here. Each has the
+ * thread's running total and the last step in it, in `total_token_usage` and `last_token_usage`.
+ *
+ * A count has no id, and many counts are not requests: Codex also writes one when a response opens,
+ * after a compaction and on resume. So each is judged by what it does to the running total.
  */
 import { addCounts, countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { kindOf, type Read } from '../../input/fields.js';
@@ -8,9 +11,15 @@ import { countsOf, type countInfo } from './records.js';
 
 export type Count =
   | { is: 'request'; counts: Counts; total?: Counts; fault?: Fault }
-  /** The first after an inherited total. It is a request, or a repeat of the source's last one. */
+  /**
+   * The first count of a fork or a resumed thread, whose starting total is unknown. It is either a
+   * request, or a repeat of the last count of the thread that it continues.
+   */
   | { is: 'first'; counts: Counts; total: Counts; fault?: never }
-  /** A total from further back. If `restarts`, a new process may have come to the same one. */
+  /**
+   * A total that the thread had before, as when lines are appended twice. If `restarts` is set, the
+   * total may have been reset, and a new request may have reached the same figures by chance.
+   */
   | { is: 'seen'; counts: Counts; total: Counts; restarts: boolean; fault?: never }
   /** An `echo` repeats a usage record, and an `estimate` is the context's size after a compaction. */
   | { is: 'echo' | 'unchanged' | 'estimate' | 'overflow' | 'unusable'; fault?: Fault };
@@ -80,7 +89,7 @@ export class RunningTotal {
     if (before) this.#unindexed.push(before);
 
     if (!total || !last) {
-      // Half of a count still says what was seen.
+      // With only the total or only the step, the request is still counted, and gets a gap.
       const counts = last ?? (total && countsBeyond(total, before ?? total));
       const fault = 'usage_unreadable';
       return counts && !echoed ? { is: 'request', counts, fault } : { is: 'unusable', fault };

@@ -120,7 +120,8 @@ export class AppServerReader {
     const thread = this.#threadOf(id, line);
     thread.read(method, message, { line, time: record.emittedAtMs ?? message.completedAtMs });
 
-    // A child's events come with no `thread/started`: only its parent's item says whose it is.
+    // A subagent's events have no `thread/started`. Only the item in its parent's thread links the
+    // two.
     const { kind: activity, tool, agentThreadId, receiverThreadIds, model } = message.item;
     if (activity !== 'started' && tool !== 'spawnAgent') return;
     for (const child of [agentThreadId, ...receiverThreadIds]) {

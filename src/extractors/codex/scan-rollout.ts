@@ -34,11 +34,14 @@ export interface Rollout extends Place {
   reviews: Review[];
   /** The running total after each call that was taken from a count. */
   totals: Counts[];
-  /** Set if the first call may only repeat the last one of the thread that this forks. */
-  doubtfulTotal?: Counts;
+  /**
+   * The running total at a fork's first call, if that call may be only a repeat of the source's
+   * last count. `link.ts` decides, by looking for this total in the source.
+   */
+  possiblyInheritedTotal?: Counts;
   /** The ordinal after that of its last line. */
   endOrdinal?: number;
-  /** Blind spots that the streams of its turns would lift. */
+  /** Blind spots that apply only if the `exec --json` output of some turn is absent. */
   gapsWithoutStreams: Gap[];
   /** The most input that its running total showed. */
   peakInput: number;
@@ -395,12 +398,13 @@ export class RolloutReader {
     if (count.fault) this.flag(count.fault);
     if (count.is === 'request') this.#addCounted(count, time);
     else if (count.is === 'seen') {
-      // Lines that were appended again keep their times, and so does the output before them.
+      // A count that is no later than the last call is a line that was appended twice. The output
+      // before it is a repeat too, and must not be reported as lacking usage.
       if ((time ?? 0) <= (calls.at(-1)?.time ?? 0)) turn.counted();
       else if (count.restarts) this.#addCounted(count, time);
       return this.#forgetResponse();
     } else if (count.is === 'first' && this.#awaitsCount()) {
-      if (calls.length === 0) this.#rollout.doubtfulTotal = count.total;
+      if (calls.length === 0) this.#rollout.possiblyInheritedTotal = count.total;
       this.#addCounted(count, time);
     } else if (count.is === 'overflow') return turn.refused();
     else if (count.is !== 'echo') {
@@ -423,7 +427,8 @@ export class RolloutReader {
     { counts, total }: Extract<Count, { counts: Counts }>,
     time: number | undefined,
   ): void {
-    // A migration writes 0 for cache writes that an older Codex never knew.
+    // When Codex upgrades an old rollout, it writes 0 for cache writes, which that version never
+    // counted.
     const knowsWrites = (this.header.version ?? Infinity) >= SINCE.cacheWrites;
     const isInvented = !knowsWrites && counts.cache_write_input_tokens !== null;
     this.#addCall(isInvented ? { ...counts, cache_write_input_tokens: null } : counts, time);

@@ -15,7 +15,10 @@ export interface Review extends Moment {
   turnId?: string;
 }
 
-/** A count that added nothing. Unless something explains it, it is an attempt without usage. */
+/**
+ * A `token_count` that left the running total as it was. Unless something explains it, such as a
+ * compaction, it marks an attempt that ended without usage.
+ */
 interface IdleCount extends Moment {
   /** How many requests of the turn had their usage by then. */
   requestsBefore: number;
@@ -88,7 +91,10 @@ export class Turn {
     if (this.#idleCounts.at(-1)?.requestsBefore === this.requests) this.#idleCounts.pop();
   }
 
-  /** A compaction has an estimate just before or after it. A local one also opens with a count. */
+  /**
+   * A compaction explains up to two idle counts: the estimate of the new context's size, just
+   * before or after it, and for a local compaction the count with which its request opens.
+   */
   compacted(isLocal: boolean): void {
     const last = this.#idleCounts.at(-1);
     if (last?.isEstimate && last.requestsBefore === this.requests) this.#idleCounts.pop();
@@ -110,7 +116,10 @@ export class Turn {
     );
   }
 
-  /** One attempt often shows both as an idle count and as output, so the longer list stands for both. */
+  /**
+   * A lost attempt often leaves both an idle count and output with no usage. So the two lists are
+   * not added, and the longer one is taken.
+   */
   attemptsWithoutUsage(countsOpenResponses: boolean, checksOutput: boolean): Moment[] {
     const idle = this.lostAttempts(countsOpenResponses);
     const output = checksOutput ? this.outputWithoutUsage : [];
@@ -144,7 +153,7 @@ export class Turns {
   }
 
   start(turnId: string | undefined, at: Moment): void {
-    // A review's root logs the start of its child's turn as well.
+    // The thread that asks for a review also logs the start of the reviewer's turn.
     if (this.#review) this.#review.turnId = turnId;
     else this.#endUnclosed(at);
     this.#hasTurnEvents = true;
@@ -204,7 +213,10 @@ export class Turns {
     this.#reset(undefined);
   }
 
-  /** The gap for the break itself stands for the last attempt. */
+  /**
+   * Reports a turn that broke off. That gap already allows for the request in flight, so only
+   * earlier lost attempts are reported beside it.
+   */
   #breakOff(name: CodexCode, at: Moment): void {
     const lost = this.current.lostAttempts(this.#countsOpenResponses);
     if (lost.at(-1)?.requestsBefore === this.current.requests) lost.pop();
@@ -216,7 +228,7 @@ export class Turns {
     const turn = this.current;
     const usageFollowsOutput =
       this.#hasTurnEvents || (this.#version ?? 0) >= SINCE.outputBeforeCount;
-    // A review's root ends with a message that no model wrote.
+    // The thread that asked for a review ends its turn with a message that Codex wrote itself.
     const checksOutput = !this.#review && (usageFollowsOutput || turn.requests === 0);
     for (const attempt of turn.attemptsWithoutUsage(this.#countsOpenResponses, checksOutput)) {
       this.#report('attempt_without_usage', attempt);

@@ -7,16 +7,35 @@ import { countGaps } from '../../accounting/count-gaps.js';
 import { plusStated } from '../../accounting/counts.js';
 import type { Place } from '../../accounting/gaps.js';
 import type { Dimension } from '../../accounting/model-usage-schema.js';
-import { figuresFrom, reduceSums } from '../../accounting/stated-sums.js';
-import type { Doubt, Figure, Figures, StatedSums } from '../../accounting/stated-sums.js';
+import {
+  figuresFrom,
+  reduceSums,
+  type Doubt,
+  type Figure,
+  type Figures,
+  type StatedSums,
+} from '../../accounting/stated-sums.js';
 import { unique } from '../../collections.js';
-import { convertEvidence, differs, exceeds, reconcile } from './evidence.js';
-import { repeatsModel, UNCONVERTIBLE, whyRejected } from './evidence.js';
+import {
+  convertEvidence,
+  differs,
+  exceeds,
+  reconcile,
+  repeatsModel,
+  UNCONVERTIBLE,
+  whyRejected,
+} from './evidence.js';
 import { fabricGaps } from './gaps.js';
 import type { RunUsage } from './legacy-usage.js';
 import type { StatedUsage } from './scan.js';
-import { accountingSchema, countsSchema, savedUsageSchema, TOKEN_FIELDS } from './schemas.js';
-import type { SavedFigures, SavedUsage } from './schemas.js';
+import {
+  accountingSchema,
+  countsSchema,
+  savedUsageSchema,
+  TOKEN_FIELDS,
+  type SavedFigures,
+  type SavedUsage,
+} from './schemas.js';
 
 class InvalidUsage extends Error {}
 

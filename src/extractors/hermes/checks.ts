@@ -39,7 +39,10 @@ export function threadOf(session: Session): string {
   return isSubagent(session) ? session.id : MAIN_THREAD;
 }
 
-/** A context grows steadily, so the largest request of a sum has at most about twice the mean input. */
+/**
+ * Estimates the largest request in a sum, to size a lost one. If the context grows evenly from call
+ * to call, the last request has about twice the mean input.
+ */
 export function largestInputOf({ counts, calls }: Sum): number | undefined {
   const input =
     (counts.input_tokens ?? 0) +
@@ -54,14 +57,14 @@ export function checkSession(
   children: readonly Session[],
 ): Gap[] {
   // `ended_at` proves nothing: it is set after a failure, and left null after `chat -q`.
-  const cameToRest = session.transcript.endsWithAnswer || session.endReason === 'compression';
+  const hasFinished = session.transcript.endsWithAnswer || session.endReason === 'compression';
   return [
-    ...(cameToRest
+    ...(hasFinished
       ? []
       : [requestsGap(session.ended ? 'ended_without_answer' : 'session_open', session, 1)]),
     ...uncountedCalls(session),
     ...absentRelatives(session, parent, children),
-    ...unsavedSideCalls(session, cameToRest),
+    ...unsavedSideCalls(session, hasFinished),
   ];
 }
 
@@ -93,7 +96,7 @@ function uncountedCalls(session: Session): Gap[] {
       doubts: 'nothing',
     });
   } else if (sum.calls < replies) {
-    // A cut reply is not counted either, and its own gap already allows for it.
+    // Hermes does not count cut replies either, but `reply_cut` has already allowed for those.
     const others = replies - sum.calls - cutReplies;
     const gap = requestsGap('replies_uncounted', session, others, figures);
     gaps.push(others > 0 ? gap : { ...gap, hides: 'nothing', clues: undefined });
@@ -120,7 +123,7 @@ function absentRelatives(
   return absent.map((figures) => sessionGap('session_absent', session, figures));
 }
 
-function unsavedSideCalls(session: Session, cameToRest: boolean): Gap[] {
+function unsavedSideCalls(session: Session, hasFinished: boolean): Gap[] {
   const { parentId, source, endReason, hasTitle, sum, transcript } = session;
   const gaps: Gap[] = [];
   const tools = transcript.tools.filter((tool) => !TOOLS_WITHOUT_A_MODEL.has(tool));
@@ -133,7 +136,7 @@ function unsavedSideCalls(session: Session, cameToRest: boolean): Gap[] {
   if (
     asksForTitle &&
     parentId === undefined &&
-    cameToRest &&
+    hasFinished &&
     !sideCalls(session, 'title_generation')
   ) {
     gaps.push({
@@ -189,12 +192,15 @@ const GEMINI_AS_OPENAI = /\/openai\/?$/;
 
 /** On some routes Hermes reads only part of the usage. */
 export function checkRoute(sum: Sum): Gap[] {
-  const name = flawOf(sum);
+  const name = routeFlawOf(sum);
   return name ? [hermesGaps.at(name, sum, { detail: sum.provider, interval: sum.interval })] : [];
 }
 
-/** A count that is present shows a release, or a model, for which the route does read it. */
-function flawOf({ provider, baseUrl, task, counts }: Sum): HermesCode | undefined {
+/**
+ * Names what Hermes fails to read on this route. If the sum does have the count in question, then
+ * this release or model reads it after all, and there is no gap.
+ */
+function routeFlawOf({ provider, baseUrl, task, counts }: Sum): HermesCode | undefined {
   if (provider === 'copilot-acp' || provider === 'moa') return 'route_unreliable';
   const route = `${provider} ${baseUrl}`;
   if (NATIVE_GEMINI.test(route) && !GEMINI_AS_OPENAI.test(route) && !counts.reasoning_tokens) {

@@ -18,17 +18,20 @@ const SESSION_PROGRESS: readonly Measure<Session>[] = [
   ({ transcript }) => transcript.replies,
 ];
 
-/** A stream shows more of what happened than a usage file, but only a whole one. */
-const REPORT_WORTH: readonly Measure<ProcessReport>[] = [
+/**
+ * Ranks the reports of one process: the most side calls first, then a stream that has its first
+ * line, then the fewest losses.
+ */
+const REPORT_RANKING: readonly Measure<ProcessReport>[] = [
   ({ side }) => side.length,
   ({ startedAt }) => startedAt !== undefined,
   ({ losses }) => -losses.length,
 ];
 
 /** What a file records, for `settleCopies`: each session in its present state, and each process. */
-export function marksOf({ sessions, processes, bareTraces }: HermesFacts): string[] {
+export function marksOf({ sessions, processes, uncountedTraces }: HermesFacts): string[] {
   return [
-    ...bareTraces.flatMap(({ id, code, assistantMessages }) =>
+    ...uncountedTraces.flatMap(({ id, code, assistantMessages }) =>
       Array.from({ length: assistantMessages + 1 }, (_, at) => `${id} ${code} ${at}`),
     ),
     ...processes.flatMap(
@@ -54,7 +57,10 @@ export function separateNamesakes(sessions: readonly Session[]): Session[] {
       rows.some(({ startedAt }) => startedAt !== rows[0]?.startedAt),
     ),
   );
-  /** A parent is the namesake in the child's own file, or else the last to start before the child. */
+  /**
+   * Of several sessions with the parent's id, takes one that began before the child: the one in the
+   * child's own file, or else the latest.
+   */
   const parentOf = (id: string | undefined, child: Session): string | undefined => {
     const rows = namesakes.get(id ?? '');
     if (!rows) return id;
@@ -90,7 +96,7 @@ export function distinctProcesses(processes: readonly ProcessReport[]): ProcessR
   const byProcess = groupBy([...whole, ...cut], ({ sum, startedAt }) =>
     sum ? `${sum.counts.input_tokens} ${sum.counts.output_tokens}` : startedAt,
   );
-  return Array.from(byProcess.values(), (copies) => greatest(copies, REPORT_WORTH));
+  return Array.from(byProcess.values(), (copies) => greatest(copies, REPORT_RANKING));
 }
 
 /** The first item that no other beats, by the first measure in which they differ. */

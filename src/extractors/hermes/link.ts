@@ -21,7 +21,7 @@ import { checkRoute, checkSession, isOnlyImported, largestInputOf, threadOf } fr
 import { distinctProcesses, latestSession, marksOf, separateNamesakes } from './copies.js';
 import { hermesGaps } from './gaps.js';
 import { countsOf, isSubagent, type Session, type Sum } from './records.js';
-import type { BareTrace, HermesFacts, ProcessReport } from './scan.js';
+import type { UncountedTrace, HermesFacts, ProcessReport } from './scan.js';
 
 /** A sum, with what its session adds to it. */
 type Part = Sum & Pick<Entry, 'thread' | 'tools' | 'likelyModel'>;
@@ -59,25 +59,30 @@ export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] 
     roots.get(id) ?? roots.get(lastSessionId) ?? id;
 
   const processes = files.flatMap(({ facts }) => facts.processes);
-  const bareTraces = files.flatMap(({ facts }) => facts.bareTraces);
+  const uncountedTraces = files.flatMap(({ facts }) => facts.uncountedTraces);
   const sessionsOf = groupBy(latest.sort(byStart), runOf);
   const processesOf = groupBy(processes.filter(isKept), runOf);
-  const bareTracesOf = groupBy(bareTraces.filter(isKept), runOf);
-  const placesOf = groupBy([...rows, ...processes, ...bareTraces], runOf);
+  const uncountedTracesOf = groupBy(uncountedTraces.filter(isKept), runOf);
+  const placesOf = groupBy([...rows, ...processes, ...uncountedTraces], runOf);
 
-  return unique([...sessionsOf.keys(), ...processesOf.keys(), ...bareTracesOf.keys()]).map((id) => {
-    const sessions = sessionsOf.get(id);
-    const family = {
-      id,
-      sessions: sessions ?? [],
-      processes: distinctProcesses(processesOf.get(id) ?? []),
-      bareTraces: bareTracesOf.get(id) ?? [],
-    };
-    const run = sessions ? runOfSessions(family) : runWithoutSessions(family);
-    const paths = unique((placesOf.get(id) ?? []).map(({ file }) => file));
-    const own = new Set([...run.files, ...paths.filter((path) => harmful.has(path))]);
-    return Object.assign(run, { files: [...own], copies: paths.filter((path) => !own.has(path)) });
-  });
+  return unique([...sessionsOf.keys(), ...processesOf.keys(), ...uncountedTracesOf.keys()]).map(
+    (id) => {
+      const sessions = sessionsOf.get(id);
+      const family = {
+        id,
+        sessions: sessions ?? [],
+        processes: distinctProcesses(processesOf.get(id) ?? []),
+        uncountedTraces: uncountedTracesOf.get(id) ?? [],
+      };
+      const run = sessions ? runOfSessions(family) : runWithoutSessions(family);
+      const paths = unique((placesOf.get(id) ?? []).map(({ file }) => file));
+      const own = new Set([...run.files, ...paths.filter((path) => harmful.has(path))]);
+      return Object.assign(run, {
+        files: [...own],
+        copies: paths.filter((path) => !own.has(path)),
+      });
+    },
+  );
 }
 
 /** The id at the top of each session's line of parents, even if that parent's row is absent. */
@@ -100,7 +105,7 @@ interface Family {
   sessions: readonly Session[];
   /** Beside sessions these add no tokens, but can show that the sessions are out of date. */
   processes: readonly ProcessReport[];
-  bareTraces: readonly BareTrace[];
+  uncountedTraces: readonly UncountedTrace[];
 }
 
 function runOfSessions(family: Family): RunEvidence {
@@ -152,7 +157,8 @@ function partsOf(session: Session, processes: readonly ProcessReport[]): Part[] 
     transcript.switchedModel ||
     main.some(({ model = statedModel }) => model !== statedModel) ||
     processes.some((it) => it.id === id && (it.statedModel ?? statedModel) !== statedModel);
-  // A fallback to another model leaves no sign, so the row's name is certain only for one call.
+  // A row names one model, but Hermes can fall back to another between calls without recording
+  // that. So the name is certain only if the session made one call, and otherwise merely likely.
   const likelyModel = showsSwitch ? undefined : statedModel;
   const onlyModel = sum.calls === 1 ? likelyModel : undefined;
   const tools = main.length === 1 && transcript.tools.length > 0 ? transcript.tools : undefined;
@@ -181,10 +187,10 @@ function splitExceedsSum({ sum, stored }: Session): boolean {
 }
 
 function sessionsOutOfDate(
-  { sessions, processes, bareTraces }: Family,
+  { sessions, processes, uncountedTraces }: Family,
   byId: ReadonlyMap<string, Session>,
 ): Gap[] {
-  const gaps = bareTraces.flatMap((trace) => {
+  const gaps = uncountedTraces.flatMap((trace) => {
     if (trace.code !== 'form_without_usage') return hermesGaps.at(trace.code, trace);
     const session = byId.get(trace.id);
     const known = Math.max(session?.transcript.assistantMessages ?? 0, session?.sum.calls ?? 0);
@@ -210,7 +216,7 @@ function outcomeOf({ sessions, processes: [only, second] }: Family): Outcome {
 }
 
 /** The run of a session that has no row: only usage files, streams or transcripts show it. */
-function runWithoutSessions({ id, processes, bareTraces }: Family): RunEvidence {
+function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvidence {
   const [first, second] = processes;
   const parts = processes
     .flatMap(({ sum, side, statedModel }) =>
@@ -222,14 +228,14 @@ function runWithoutSessions({ id, processes, bareTraces }: Family): RunEvidence 
     harness: 'hermes',
     outcome: first && !second ? first.outcome : 'unknown',
     startedAt: earliest(processes.map((it) => it.startedAt)),
-    files: unique([...processes, ...bareTraces].map(({ file }) => file)),
+    files: unique([...processes, ...uncountedTraces].map(({ file }) => file)),
     labels: statedLabels({ session_model: first?.statedModel }),
     entries: entriesOf(parts),
     gaps: [
       ...(first ? gapsOfSums(parts, first) : []),
       ...processes.flatMap(gapsOfProcess),
       ...(second ? [hermesGaps.at('reports_may_overlap', second)] : []),
-      ...bareTraces.map((trace) => hermesGaps.at(trace.code, trace)),
+      ...uncountedTraces.map((trace) => hermesGaps.at(trace.code, trace)),
     ],
     harnessEstimates: estimatesOf(parts),
   };

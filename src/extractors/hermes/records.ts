@@ -20,7 +20,10 @@ import {
 import { parseJson } from '../../json.js';
 import { message, type Transcript } from './transcript.js';
 
-/** Whether a counter is there at all tells the form, and the version. */
+/**
+ * A count, and whether its key exists. Which keys exist shows the record's form and Hermes's
+ * version.
+ */
 const counter = either({ value: count, kind });
 /** SQLite has no booleans, so a flag may also be 0 or 1. */
 const yesOrNo = either({ flag, number, kind });

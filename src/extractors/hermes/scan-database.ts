@@ -62,10 +62,10 @@ export function scanDatabase(database: Database, file: string): HermesFacts | un
     };
     return session;
   });
-  return { sessions, processes: [], bareTraces: [] };
+  return { sessions, processes: [], uncountedTraces: [] };
 }
 
-/** Nothing in such a file says whose it is, so its name has to. */
+/** A database with no tables is Hermes's only if it is named `state.db`. */
 function withoutTables(place: Place): HermesFacts | undefined {
   if (!basename(place.file).startsWith('state.db')) return undefined;
   const trace = {
@@ -74,7 +74,7 @@ function withoutTables(place: Place): HermesFacts | undefined {
     code: 'database_without_tables',
     assistantMessages: 0,
   } as const;
-  return { sessions: [], processes: [], bareTraces: [trace] };
+  return { sessions: [], processes: [], uncountedTraces: [trace] };
 }
 
 function readModelRow(row: Read<typeof modelRow>, session: Session): Sum {

@@ -23,7 +23,7 @@ import { DELEGATE_TOOL, tasksIn, TranscriptReader } from './transcript.js';
 export interface HermesFacts {
   sessions: Session[];
   processes: ProcessReport[];
-  bareTraces: BareTrace[];
+  uncountedTraces: UncountedTrace[];
 }
 
 /** What one process said of its own main loop, in a usage file or a stream. */
@@ -42,7 +42,7 @@ export interface ProcessReport extends Place {
 }
 
 /** A sign that a session ran, with no counts that can be read. */
-export interface BareTrace extends Place {
+export interface UncountedTrace extends Place {
   id: string;
   code: HermesCode;
   assistantMessages: number;
@@ -54,11 +54,11 @@ const INTERRUPTED_EXIT_CODE = 130;
 
 export class HermesScanner implements Scanner<HermesFacts, Line> {
   readonly #file: string;
-  readonly #facts: HermesFacts = { sessions: [], processes: [], bareTraces: [] };
+  readonly #facts: HermesFacts = { sessions: [], processes: [], uncountedTraces: [] };
   /** The stream whose result has not come yet. */
   #stream: ProcessReport | undefined;
   /** The trace export or gateway log that is being read. */
-  #log: BareTrace | undefined;
+  #log: UncountedTrace | undefined;
 
   constructor(file: string) {
     this.#file = file;
@@ -82,31 +82,31 @@ export class HermesScanner implements Scanner<HermesFacts, Line> {
       case 'trace': {
         const id = record.sessionId ?? 'unnamed';
         if (this.#log?.id !== id || record.parentUuid === 'null')
-          this.#log = this.#addBare(id, place);
+          this.#log = this.#addUncounted(id, place);
         if (record.type.word === 'assistant') this.#log.assistantMessages++;
         break;
       }
       case 'snapshot':
       case 'prompt-list': {
         const replies = record.messages.list.filter(({ role }) => role === 'assistant');
-        this.#addBare(record.session_id.text ?? 'unnamed', place).assistantMessages =
+        this.#addUncounted(record.session_id.text ?? 'unnamed', place).assistantMessages =
           replies.length;
         break;
       }
       case 'gateway-log': {
         const id = SESSION_ID.exec(basename(this.#file))?.[0] ?? digest([record.timestamp.text]);
-        this.#log = this.#addBare(id, place);
+        this.#log = this.#addUncounted(id, place);
         break;
       }
       case 'trajectory':
-        this.#addBare(trajectoryId(record), place);
+        this.#addUncounted(trajectoryId(record), place);
         break;
       case undefined:
         if (this.#log && record.role === 'assistant') this.#log.assistantMessages++;
         else if (mayStateUsage(record)) {
           const id =
             record.session_id.text ?? record.id.text ?? digest(readSum(record, place).counts);
-          this.#addBare(id, place, 'unknown_record');
+          this.#addUncounted(id, place, 'unknown_record');
         }
     }
   }
@@ -115,9 +115,9 @@ export class HermesScanner implements Scanner<HermesFacts, Line> {
     return this.#facts;
   }
 
-  #addBare(id: string, place: Place, code: HermesCode = 'form_without_usage'): BareTrace {
+  #addUncounted(id: string, place: Place, code: HermesCode = 'form_without_usage'): UncountedTrace {
     const trace = { ...place, id, code, assistantMessages: 0 };
-    this.#facts.bareTraces.push(trace);
+    this.#facts.uncountedTraces.push(trace);
     return trace;
   }
 

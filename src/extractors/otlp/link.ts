@@ -4,7 +4,7 @@ import { instant } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { compareText, earliest, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, firstSights } from '../../providers/reply.js';
+import { entriesOf, repeatFilter } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import type { SpanCall } from './call.js';
@@ -43,12 +43,12 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
     .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
     .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
 
-  const isFirstSight = firstSights();
+  const isNewReply = repeatFilter();
   const mayBeCut = cutTest(files);
   return traces.map(({ id, trace, spans, startedAt }) => {
     const calls = innermostCalls(trace);
     const root = spans.find(({ audited }) => audited);
-    const billed = calls.filter(({ call }) => root || isFirstSight(call.reply));
+    const billed = calls.filter(({ call }) => root || isNewReply(call.reply));
     const paths = [...trace.files].map((file) => file.path);
     const run: RunEvidence = {
       id,

@@ -1,6 +1,7 @@
 /**
- * Responses, stream events and batch results, saved as a provider's API sent them. The files in
- * src/providers/ link to each API. A log has one record to a line:
+ * Responses, stream events and batch results, saved as a provider's API sent them. The main APIs:
+ * https://developers.openai.com/api/reference, https://platform.claude.com/docs/en/api/messages and
+ * https://ai.google.dev/api. A log has one record to a line:
  *
  *     {"object":"chat.completion","id":"chatcmpl-1","model":"gpt-5","created":1799064000,
  *      "usage":{"prompt_tokens":9124,"completion_tokens":57,"total_tokens":9181}}

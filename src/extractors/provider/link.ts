@@ -1,3 +1,4 @@
+/** Makes runs of batches and of logs of responses, so that a response in several files counts once. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { earliest, groupBy, unique } from '../../collections.js';
@@ -72,7 +73,10 @@ function logParts(files: readonly File[]): Part[] {
   });
 }
 
-/** A part with no call of its own makes no run: its file joins the run that has its first call. */
+/**
+ * Makes a run of each part that has a call which no earlier run counts. The file of any other part
+ * is listed with the run that counts its first call.
+ */
 function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence[] {
   const parts = all.filter(({ keys }) => keys.length > 0);
   const settled = settleCopies(parts, ({ file, calls }) => ({

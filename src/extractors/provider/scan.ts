@@ -1,3 +1,4 @@
+/** Reads a file's responses and batch results, and puts each stream's events together into a reply. */
 import type { Gap } from '../../accounting/gaps.js';
 import { repeatCounter } from '../../collections.js';
 import { isObjectAt, wholeOf } from '../../input/fields.js';
