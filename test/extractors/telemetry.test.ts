@@ -132,6 +132,15 @@ describe('alone', () => {
     expect(totals.total_tokens).toBe(total);
   });
 
+  test('a metric may write its numbers as text', async () => {
+    const metrics = linesOf(filesOf(SIDE_CALLS)[FILE]!).filter((it) =>
+      it.includes('resourceMetrics'),
+    );
+    const text = joinLines(metrics).replaceAll(/("asDouble":|Temporality":)(\d+)/g, '$1"$2"');
+    const { totals } = await auditFiles({ [FILE]: text }, { assume: ['all'] });
+    expect(totals.total_tokens).toBe(157_325);
+  });
+
   test('a web search leaves the cost unknown', async () => {
     const { totals } = await auditFiles(alone(SIDE_CALLS), { assume: ['all'] });
     expect(totals.cost.estimated.amount_nano_usd).toBeNull();

@@ -27,7 +27,7 @@ const sum = fields({
       attributes: keyValues,
       startTimeUnixNano: int64,
       timeUnixNano: int64,
-      asDouble: number,
+      asDouble: int64,
       asInt: int64,
     },
   ],
@@ -67,7 +67,8 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
       const nanos = observedAt === undefined ? event.timeUnixNano : observed;
       const at = { file, line, key: digitsOf(nanos), time: observedAt ?? millisecondsOf(nanos) };
       if (isClaude) addClaude(attributes, readEvent(attributes, at));
-      else add(codex, threadIn(attributes), attributes, readCodexEvent(attributes, at));
+      const codexEvent = isClaude ? undefined : readCodexEvent(attributes, at);
+      if (codexEvent) add(codex, threadIn(attributes), attributes, codexEvent);
     }
   }
 
@@ -87,15 +88,16 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
 
   function readTokens(metric: Read<typeof sum>, line: number): void {
     const { number: code, word: name } = metric.aggregationTemporality;
-    const isCumulative = code === 2 || name === 'AGGREGATION_TEMPORALITY_CUMULATIVE';
+    const isCumulative = /^2$|CUMULATIVE$/.test(`${code ?? name}`);
     for (const point of metric.dataPoints) {
       const attributes = attributesOf(point.attributes);
       const names = [...attributes.keys()].filter((it) => !SAME_IN_SESSION.test(it)).sort();
       const series = `${names.map((it) => attributes.get(it)).join()} ${digitsOf(point.startTimeUnixNano)}`;
       const key = `${series} ${digitsOf(point.timeUnixNano)}`;
       const at = { file, line, key, time: millisecondsOf(point.timeUnixNano) };
+      const { asDouble, asInt } = point;
       const stated = {
-        tokens: countIn(point.asDouble ?? point.asInt.text ?? point.asInt.number),
+        tokens: countIn(asDouble.number ?? asDouble.text ?? asInt.text ?? asInt.number),
         since: millisecondsOf(point.startTimeUnixNano),
         series: isCumulative ? series : key,
       };
