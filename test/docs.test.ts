@@ -6,10 +6,10 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { createProgram } from '../src/cli/main.js';
-import { auditOptionsFrom } from '../src/cli/read-report.js';
+import { readReport } from '../src/cli/read-report.js';
 import { RENAMED_CODES } from '../src/extractors/saved-report/renamed-codes.js';
 import { extractors } from '../src/extractors/index.js';
-import { audit, gapCodes } from '../src/index.js';
+import { gapCodes } from '../src/index.js';
 import { BIN, ROOT } from './support/cli.js';
 import { blocksOf, pageAt, tableOf } from './support/pages.js';
 
@@ -86,9 +86,8 @@ test.each(commandLines)('$path: $line is a valid command line', async ({ args })
   await program.parseAsync(args, { from: 'user' });
 
   // An audit checks its dates, keys, harnesses and codes before it looks for a path.
-  const { by, ...flags } = command.opts();
-  const options = { ...auditOptionsFrom(['no-such-path'], flags), by, prices: undefined };
-  await expect(audit(options)).rejects.toThrow('no-such-path');
+  const flags = { ...command.opts(), prices: undefined };
+  await expect(readReport(['no-such-path'], flags)).rejects.toThrow('no-such-path');
 });
 
 test('each link leads to a file and a heading', () => {
