@@ -173,16 +173,37 @@ describe('the same work in other files', () => {
     },
   );
 
-  test.each(['codex/resume-all-stream', 'claude-code/subagents-log', 'hermes/resumed-two-exports'])(
-    'files that are archived one at a time count once: %s',
+  test.each([
+    'codex/resume-all-stream',
+    'claude-code/subagents-log',
+    'hermes/resumed-two-exports',
+    'opencode/v1-compaction-both',
+  ])('files that are archived one at a time count once: %s', async (name) => {
+    const folder = scratch({});
+    for (const [path, bytes] of Object.entries(filesOf(name))) {
+      await archive({ folder, paths: [scratch({ [path]: bytes })] });
+    }
+    const { totals } = await audit({ paths: [folder], ...ALL });
+    const whole = (await audit({ paths: [fixture(name)] })).totals.observed.total_tokens;
+    expect(totals.observed.total_tokens).toBe(whole);
+  });
+
+  test.each(['telemetry/claude-subscription-with-log', 'copilot/subagent-log-and-stream'])(
+    'files that are archived as they grow give their total: %s',
     async (name) => {
-      const folder = scratch({});
-      for (const [path, bytes] of Object.entries(filesOf(name))) {
-        await archive({ folder, paths: [scratch({ [path]: bytes })] });
+      const [traces, folder] = [scratch({}), scratch({})];
+      for (const share of [0.15, 0.3, 0.5, 0.7, 1]) {
+        for (const [path, bytes] of Object.entries(filesOf(name))) {
+          const lines = linesOf(bytes);
+          mkdirSync(dirname(join(traces, path)), { recursive: true });
+          writeFileSync(
+            join(traces, path),
+            joinLines(lines.slice(0, Math.ceil(lines.length * share))),
+          );
+        }
+        await archive({ folder, paths: [traces] });
       }
-      const { totals } = await audit({ paths: [folder], ...ALL });
-      const whole = (await audit({ paths: [fixture(name)] })).totals.observed.total_tokens;
-      expect(totals.observed.total_tokens).toBe(whole);
+      expect((await audit({ paths: [folder], ...ALL })).totals.total_tokens).toBe(billedIn(name));
     },
   );
 

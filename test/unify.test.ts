@@ -250,6 +250,30 @@ test("a report of a subagent's trajectory adds nothing to a parent that counts i
   expect((await auditFiles(files, { assume: ['all'] })).totals.total_tokens).toBe(322);
 });
 
+describe("a job whose own figures are ten times its logs'", () => {
+  const NAME = 'harbor/two-agents';
+  const files = Object.entries(filesOf(NAME));
+  const results = Object.fromEntries(
+    files
+      .filter(([path]) => path.endsWith('result.json'))
+      .map(([path, bytes]) => [path, String(bytes).replace(/"n_input_tokens": ?[1-9]\d*/g, '$&0')]),
+  );
+  const floorOf = ({ totals }: Report) =>
+    totals.total_tokens ?? totals.range?.total_tokens?.at_least;
+
+  test('has no floor from those figures', async () => {
+    expect(floorOf(await auditFiles(results))).toBe(0);
+  });
+
+  test('keeps the floor of a report that was made from the logs', async () => {
+    const saved = (await savedReportOf({ ...Object.fromEntries(files), ...results }))!;
+    const { billed } = cases.find(({ name }) => name === NAME)!.truth;
+    expect(floorOf(await auditFiles({ ...results, 'saved.json': saved }))).toBe(
+      billed!.total_tokens,
+    );
+  });
+});
+
 describe('a file beside a good run', () => {
   const beside = (files: Files) => auditFiles({ ...filesOf('codex/plain-log'), ...files });
 

@@ -19,6 +19,7 @@ import {
   fileNameOf,
   fitsIn,
   formOf,
+  hasUnnamedUsage,
   isRecording,
   partition,
   responseIdsOf,
@@ -44,7 +45,11 @@ export function settleArchived(
   archived: RunEvidence[],
   recordsIn: RecordsIn,
 ): RunEvidence[] {
-  const stored = archived.map(withItsTraces).sort(fullestFirst);
+  const hasGainedId = gainedIdTest(raw, recordsIn);
+  const stored = archived
+    .map(withItsTraces)
+    .filter((run) => !hasGainedId(run))
+    .sort(fullestFirst);
   const all = withoutDividedLogs(withoutOutdatedPlaceholders(stored, raw));
   const ownNames = new Set(all.map(({ id }) => `session:${id}`));
   // All the runs of one meter's log have its name, which alone is no reason to compare them.
@@ -77,6 +82,20 @@ function fullestFirst(a: RunEvidence, b: RunEvidence): number {
     b.entries.length - a.entries.length ||
     compareText(a.id, b.id)
   );
+}
+
+/** A stream may state its id only at its end. Until then it was an empty run under a made-up one. */
+function gainedIdTest(raw: RunEvidence[], recordsIn: RecordsIn): (stored: RunEvidence) => boolean {
+  const readings = raw.flatMap((run) => pathsOf(run).map((path) => ({ run, path })));
+  const byPath = groupBy(readings, ({ path }) => resolve(path));
+  return (stored) => {
+    const [[path, records] = ['', Infinity], second] = stored.archived?.records ?? [];
+    const [now, rival] = byPath.get(resolve(path)) ?? [];
+    if (!now || second || rival || now.run.id === stored.id || recordsIn(now.path) <= records)
+      return false;
+    const isEmpty = !stored.reduced?.length && totalOf(stored.entries) === 0;
+    return isEmpty && !!spanOf(stored) && !!spanOf(now.run) && !areApartInTime(stored, now.run);
+  };
 }
 
 /** A file that made no run at one time, such as a log just begun, can belong to a run at another. */
@@ -259,19 +278,19 @@ function merged(later: State, earlier: State): State {
   const gaps = next.run.gaps.filter((gap) => !isRestored(gap));
   const known = new Set(gaps.map(keyOf));
   const both = [later.run, earlier.run];
-  const isTraceable = (entry: Entry): boolean =>
-    isCall(entry) && (entry.responseId ?? entry.time) !== undefined;
-  const isProved =
-    isOneLog || both.every((it) => !it.reduced?.length && it.entries.every(isTraceable));
+  if (!isOneLog && both.some(hasUnnamedUsage)) {
+    // Calls with no ids in two different files could still be the same ones.
+    const gained = callsBeyond(later.run, earlier.run);
+    const mayOverlap = lost.length > 0 && gained.length > 0 && !lost.concat(gained).every(isNamed);
+    gaps.push(gapBecauseOf(mayOverlap ? 'lookalike' : 'saved_not_covered', earlier.run));
+  }
   const run = {
     ...supersede(base.run, both),
     startedAt: earliest(both.map(({ startedAt }) => startedAt)),
     files: later.run.files.concat(earlier.run.files.filter(isGone)),
     copies: (later.run.copies ?? []).concat((earlier.run.copies ?? []).filter(isGone)),
     entries: withSumsLess(base.run.entries, added, isOneLog).concat(added),
-    gaps: gaps
-      .concat(isProved ? [] : gapBecauseOf('saved_not_covered', earlier.run))
-      .concat(old.run.gaps.filter((gap) => !known.has(keyOf(gap)))),
+    gaps: gaps.concat(old.run.gaps.filter((gap) => !known.has(keyOf(gap)))),
   };
   return {
     run,
@@ -283,15 +302,22 @@ function merged(later: State, earlier: State): State {
 /** The calls of one state that the other lacks. */
 function callsBeyond(run: RunEvidence, other: RunEvidence): Entry[] {
   const known = groupBy(other.entries.filter(isCall), callKey);
-  const calls = run.entries.filter(isCall);
-  const unmatched = calls.filter((call) => !known.get(callKey(call))?.pop());
+  const unmatched = run.entries.filter((it) => isCall(it) && !known.get(callKey(it))?.pop());
   if (unmatched.length === 0) return [];
-  // A reply that was still arriving can change its input too. An id that no other call has is enough.
-  const [ours, theirs] = [calls, other.entries].map((all) => groupBy(all, (it) => it.responseId));
-  return unmatched.filter(({ responseId: id, file }) => {
-    const [twin, second] = theirs?.get(id) ?? [];
-    const isOnlyOne = id !== undefined && ours?.get(id)?.length === 1 && !second;
-    return !(isOnlyOne && twin && fileNameOf(twin.file) === fileNameOf(file));
+  const spare = [...known.values()].flat();
+  const [byId, bySize] = [groupBy(spare, (it) => it.responseId), groupBy(spare, sizeKey)];
+  const ours = groupBy(run.entries, (it) => it.responseId);
+  const isInOneFile = (a: Entry, b: Entry): boolean => fileNameOf(a.file) === fileNameOf(b.file);
+  return unmatched.filter((call) => {
+    const { responseId: id } = call;
+    // A reply that was still arriving can change its input too. An id that is not reused is enough.
+    const [twin, second] = (id && ours.get(id)?.length === 1 && byId.get(id)) || [];
+    if (twin && !second && isInOneFile(twin, call)) return false;
+    // Two records of a call, such as in a session's export and its stream, can differ in id and time.
+    const alike = bySize.get(sizeKey(call)) ?? [];
+    const at = alike.findIndex((it) => (it.responseId ? !id : id || !isInOneFile(it, call)));
+    if (at >= 0) alike.splice(at, 1);
+    return at < 0;
   });
 }
 

@@ -31,7 +31,7 @@ const EXCLUSIVE_KINDS = ['folder:', 'runtime:'];
 export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   const candidates = runs.filter((run) => !run.isUnreadable);
   const lookalikes = nestedRecordings(candidates.filter(isRecording));
-  for (const [run, twin] of undatedTwins(candidates)) lookalikes.set(run, twin);
+  for (const [run, twin] of savedTwins(candidates)) lookalikes.set(run, twin);
   const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
@@ -191,16 +191,18 @@ function unrecordedFinder(others: Runs): Finder {
 }
 
 /**
- * A stream that names no session is matched with its log by content, which a report does not keep.
- * Gives each such run the one of its harness, from another report or raw, that has just its sums.
+ * A stream that names no session is matched with its log by content, which a report does not keep,
+ * and an export keeps no aliases. Gives each such run the one of its harness, from another report
+ * or raw, that has just its sums.
  */
-function undatedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
+function savedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
   if (!runs.some(({ saved }) => saved)) return [];
   const alike = groupBy(runs, (run) => `${run.harness} ${sumsOf(run)}`);
   return [...alike.values()].flatMap((same) => {
     const unnamed = same.filter((it) => !hasIds(it));
-    const isUndated = ({ startedAt }: RunEvidence): boolean => startedAt === undefined;
-    const run = unnamed.find(isUndated) ?? same.find(isUndated);
+    const isLoose = ({ startedAt, source }: RunEvidence): boolean =>
+      startedAt === undefined || source === 'export';
+    const run = unnamed.find(isLoose) ?? same.find(isLoose);
     if (!run || sumsOf(run) === '0,0') return [];
     const twin = (hasIds(run) ? unnamed : same).find((it) => documentOf(it) !== documentOf(run));
     return twin ? [[run, twin]] : [];

@@ -99,7 +99,7 @@ function decide(accounts: Account[]): RunEvidence[] {
 function bestFirst(a: Account, b: Account): number {
   const [one, other] = [a.runs[0].saved, b.runs[0].saved];
   return (
-    Number(isReadAnew(a, b)) - Number(isReadAnew(b, a)) ||
+    Number(isOverruled(a, b)) - Number(isOverruled(b, a)) ||
     b.size.input + b.size.output - (a.size.input + a.size.output) ||
     b.hashes.size - a.hashes.size ||
     Number(isCutShort(a, b)) - Number(isCutShort(b, a)) ||
@@ -112,10 +112,14 @@ function bestFirst(a: Account, b: Account): number {
   );
 }
 
-/** Release 0.1.0 counted some files too high, so its figure never wins over a new one for them. */
-function isReadAnew(early: Account, other: Account): boolean {
-  const isEarly = ({ runs: [{ saved }] }: Account): boolean => saved?.isFromFirstRelease === true;
-  return isEarly(early) && !isEarly(other) && hasFilesOf(other, early) && isWithin(early, other);
+/**
+ * Whether another account has read all of this one's files and knows better, even if it saw less.
+ * Release 0.1.0 counted some files too high, and so do summaries and exports beside their logs.
+ */
+function isOverruled(account: Account, other: Account): boolean {
+  const isEarly = ({ runs }: Account): boolean => runs[0].saved?.isFromFirstRelease === true;
+  const isWorse = isEarly(account) || rankOf(account.runs[0]) > rankOf(other.runs[0]);
+  return isWorse && !isEarly(other) && hasFilesOf(other, account) && isWithin(account, other);
 }
 
 /** Whether one was made from an earlier state of just the other's files. */

@@ -196,7 +196,8 @@ function describeFamily(family: Family, isNewReply: (reply: Reply) => boolean): 
     source: 'export',
     aliases: unique(
       [...trajectories, ...family.flatMap(({ absent }) => absent)].flatMap(({ sessionId }) =>
-        sessionId ? `session:${sessionId}` : [],
+        // Terminus-2 names the later segments of a session by adding to its id.
+        sessionId ? [`session:${sessionId}`, `session:${sessionId.replace(/-cont-\d+$/, '')}`] : [],
       ),
     ),
     outcome: 'unknown',

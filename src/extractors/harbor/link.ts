@@ -64,7 +64,11 @@ function expectedTraces(trial: Trial): Folder['expected'] {
   const wholeTrial =
     entries.length > 0 ? (['no_trace'] as const) : (['no_trace', 'no_counts'] as const);
   return [
-    ...wholeTrial.map((name) => ({ subfolder: '', gap: harborGaps.at(name, trial) })),
+    // Harbor's own figures can be far above what the agent's log shows, so they are no floor.
+    ...wholeTrial.map((name) => ({
+      subfolder: '',
+      gap: harborGaps.at(name, trial, { doubts: 'everything' }),
+    })),
     ...steps.map((step) => ({
       subfolder: `steps/${step}/`,
       gap: harborGaps.at('no_trace', trial, { detail: `step ${step}` }),
