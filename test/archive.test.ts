@@ -207,6 +207,18 @@ describe('the same work in other files', () => {
     },
   );
 
+  test('a log that gains a line with no usage still outlives its subagent', async () => {
+    const name = 'codex/v142-replayed-subagent-log';
+    const traces = scratch(filesOf(name));
+    const folder = await archived(traces);
+    const [parent, child] = filesIn(traces) as [string, string];
+    appendFileSync(parent, '{"type":"event_msg","payload":{"type":"shutdown_complete"}}\n');
+    await archive({ folder, paths: [traces] });
+    rmSync(child);
+    const { totals } = await audit({ paths: [folder, traces], ...ALL });
+    expect(totals.total_tokens).toBe(billedIn(name));
+  });
+
   test('a file of many runs that gains one leaves the others unwritten', async () => {
     const [first, second] = ['codex/plain-stream', 'codex/subagents-stream'].map((name) =>
       String(Object.values(filesOf(name))[0]),

@@ -9,8 +9,9 @@
 import { mkdirSync, readdirSync, rmSync, statSync, type Dirent } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { RunEvidence } from '../accounting/evidence.js';
+import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { isoTime } from '../analysis/calendar.js';
+import { groupBy, unique } from '../collections.js';
 import { InputError } from '../errors.js';
 import { archiveGaps } from '../extractors/archive/gaps.js';
 import { archiveText } from '../extractors/archive/write.js';
@@ -64,19 +65,27 @@ export async function archive({ folder, ...options }: ArchiveOptions): Promise<A
   const known = new Set(stored.map(({ id }) => id));
   const revision = 1 + [...outdated].reduce((top, it) => Math.max(top, partsOf(it).revision), 0);
   const written = new Set<string>();
+  const readers = groupBy(
+    runs.flatMap((run) => unique(pathsOf(run))),
+    (path) => path,
+  );
   for (const run of runs) {
+    const lengthOf = (trace: string): number =>
+      run.archived?.records.get(trace) ?? recordsIn(trace);
     // A database grows with each new session, which is no reason to write its old ones again.
-    const content = digest(archiveText(run, () => 0));
+    // Where a run has several files of its own, their lengths later tell a loss from a growth.
+    const hasSeveral = pathsOf(run).length > 1;
+    const matters = (trace: string): boolean => hasSeveral && readers.get(trace)?.length === 1;
+    const content = digest(archiveText(run, (trace) => (matters(trace) ? lengthOf(trace) : 0)));
     result.calls += run.entries.filter(({ kind }) => kind === 'call').length;
     if (outdated.delete(byContent.get(content) ?? '')) {
       result.kept++;
       continue;
     }
     const path = join(root, monthOf(run), `${stemOf(run)}.${revision}.${content}.jsonl`);
-    const text = archiveText(run, (trace) => run.archived?.records.get(trace) ?? recordsIn(trace));
     await writing(path, () => {
       mkdirSync(dirname(path), { recursive: true });
-      return writeAtomically(path, [text]);
+      return writeAtomically(path, [archiveText(run, lengthOf)]);
     });
     written.add(dirname(path));
     result[known.has(run.id) ? 'updated' : 'added']++;
