@@ -24,6 +24,11 @@ export interface Table {
   left?: readonly number[];
   /** The cells that a narrow screen leaves out, most wanted first. */
   optional?: readonly number[];
+  /**
+   * The cells that are cut or left out before a label is, least wanted first. The labels are what
+   * tells the rows apart.
+   */
+  spare?: readonly number[];
   /** True if the view has chosen the rows to show, so that a terminal must not cut them short. */
   whole?: boolean;
 }

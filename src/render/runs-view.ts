@@ -22,7 +22,7 @@ import {
   missingWords,
   tokensCell,
 } from './tables.js';
-import { tokens, type Cell } from './words.js';
+import { inShort, tokens, type Cell } from './words.js';
 
 const SHORT_TASK = 12;
 
@@ -69,29 +69,30 @@ export function runsTable(runs: readonly RunRow[], timeZone?: string): Table {
   const money = moneyUpTo(largest);
   const hasTasks = runs.some(({ labels }) => labels.task !== undefined);
 
+  const titles: Cell[] = [
+    'Date',
+    'Harness',
+    'Project',
+    ...(hasTasks ? ['Task'] : []),
+    'Calls',
+    'Tokens',
+    { full: 'Peak context', short: 'Peak' },
+    { full: 'Est. cost', short: 'Cost' },
+    MISSING_TITLE,
+    'State',
+  ];
+  const placesOf = (...names: string[]): number[] =>
+    names.map((name) => titles.map(inShort).indexOf(name)).filter((at) => at >= 0);
+
   return {
-    head: {
-      label: 'Run',
-      cells: [
-        'Date',
-        'Harness',
-        'Project',
-        hasTasks ? 'Task' : '',
-        'Calls',
-        'Tokens',
-        { full: 'Peak context', short: 'Peak' },
-        { full: 'Est. cost', short: 'Cost' },
-        MISSING_TITLE,
-        'State',
-      ],
-    },
+    head: { label: 'Run', cells: titles },
     rows: rows.map(({ run, spending }) => ({
       label: run.short_id,
       cells: [
         run.started_at ? date(run.started_at) : '',
         run.harness,
         run.project === null ? '' : projectOf(run.project),
-        taskCell(String(run.labels.task ?? '')),
+        ...(hasTasks ? [taskCell(String(run.labels.task ?? ''))] : []),
         callsCell(spending),
         tokensCell(spending.total),
         run.peak_context_tokens === null ? 'n/a' : tokens(run.peak_context_tokens),
@@ -101,8 +102,9 @@ export function runsTable(runs: readonly RunRow[], timeZone?: string): Table {
       ],
       bar: largest > 0 ? spending.cost.least / largest : undefined,
     })),
-    left: [0, 1, 2, 3, 9],
-    optional: hasTasks ? [3, 8, 5] : [8, 5],
+    left: placesOf('Date', 'Harness', 'Project', 'Task', 'State'),
+    optional: placesOf('Task', 'Missing', 'Tokens'),
+    spare: placesOf('Peak', 'Harness', 'Calls', 'Project'),
     whole: true,
   };
 }

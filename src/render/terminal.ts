@@ -2,18 +2,23 @@
 import { Chalk, supportsColor, type ChalkInstance } from 'chalk';
 import Grid from 'cli-table3';
 import widthOf from 'string-width';
-import { maxOf } from '../collections.js';
+import { maxOf, sumBy } from '../collections.js';
 import type { Row, Table } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
 import { inFull, inShort, MARKS, UNSIZED_MARK, type Cell } from './words.js';
 
-export type Style = ChalkInstance & { readonly width: number };
+export type Style = ChalkInstance & {
+  readonly width: number;
+  /** False for a file or a pipe, where nothing wraps and a long path is best left whole. */
+  readonly hasEdge: boolean;
+};
 
 const DEFAULT_WIDTH = 80;
 /** Longer lines of prose are hard to read, however wide the terminal is. */
 const MAX_PROSE_WIDTH = 120;
 const GAP = 2;
-const MIN_WORDS_WIDTH = 10;
+/** How far words may be cut: labels while spare columns remain, then any words, and spare ones. */
+const LEAST_WIDTH = { label: 24, words: 10, spare: 7 };
 const BAR_WIDTH = { least: 6, most: 20 };
 /** cli-table3 takes time that grows with the square of its rows. */
 const ROWS_PER_GRID = 50;
@@ -27,6 +32,7 @@ export function styleFor(toStdout: boolean, width?: number): Style {
   const columns = Number(process.env.COLUMNS) || (toStdout && process.stdout.columns);
   return Object.assign(new Chalk({ level: isColoured ? 1 : 0 }), {
     width: width ?? (columns || DEFAULT_WIDTH),
+    hasEdge: Boolean(width ?? columns),
   });
 }
 
@@ -63,7 +69,8 @@ export function table(content: Table, style: Style): string {
  * Starts from the narrowest layout, and then spends what room is left: first on every digit of the
  * counts, then on whole labels, the most wanted optional column, whole words, and the other columns.
  */
-function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: number): Column[] {
+function fittedColumns(content: Table, rows: Row[], room: number): Column[] {
+  const { head, left, optional = [], spare = [] } = content;
   const labels = newColumn(rows.map(labelOf), true);
   const others = head.cells.map((_, at) =>
     newColumn(
@@ -89,13 +96,28 @@ function fittedColumns({ head, left, optional = [] }: Table, rows: Row[], room: 
     // An optional column of words is better short than left out.
     if (!widen([column]) && !column.cells.some(isCount)) widen([column], inShort);
   }
-  // If even the short forms are too wide, the longest words give way.
-  for (let excess = spanOf(columns) - room; excess > 0; excess--) {
-    const widest = columns.filter((it) => it.isLeft).reduce((a, b) => (b.width > a.width ? b : a));
-    if (widest.width <= MIN_WORDS_WIDTH) break;
-    widest.width--;
-  }
+  const spares = spare.flatMap((at) => others[at] ?? []);
+  squeeze(columns, spares, room);
   return columns.filter(({ width }) => width > 0);
+}
+
+/** If even the short forms are too wide, spare columns give way, and then the longest words. */
+function squeeze(columns: readonly Column[], spares: readonly Column[], room: number): void {
+  const cut = (group: readonly Column[], least: number): void => {
+    while (spanOf(columns) > room) {
+      const [widest] = group.filter(({ isLeft }) => isLeft).sort((a, b) => b.width - a.width);
+      if (!widest || widest.width <= least) return;
+      widest.width--;
+    }
+  };
+  const slackOf = ({ isLeft, width }: Column): number =>
+    isLeft ? Math.max(0, width - LEAST_WIDTH.spare) : 0;
+  if (spares.length > 0) cut(columns.slice(0, 1), LEAST_WIDTH.label);
+  for (const column of spares) {
+    if (spanOf(columns) - sumBy(spares, slackOf) > room) column.width = 0;
+  }
+  cut(spares, LEAST_WIDTH.spare);
+  cut(columns, LEAST_WIDTH.words);
 }
 
 function newColumn(cells: Cell[], isLeft: boolean, form = inShort): Column {
@@ -156,19 +178,35 @@ function cutFromStart(text: string, width: number): string {
 
 const BREAKS = /(?<!--assume|--metric|--tolerate|`fabric-usage) (?!\(\d)/;
 
-/** Breaks at spaces only, and keeps an option or a code with what follows, so that it can be copied. */
+/** Breaks at spaces, and keeps an option or a code with what follows, so that it can be copied. */
 export function paragraph(text: string, style: Style, indent = '', hanging = indent): string {
   const width = Math.min(style.width, MAX_PROSE_WIDTH);
+  const longestWord = style.hasEdge ? style.width - hanging.length : Infinity;
   const lines: string[] = [];
+  const margin = (): string => (lines.length === 0 ? indent : hanging);
   let line = '';
   for (const word of printable(text).split(BREAKS)) {
-    const margin = lines.length === 0 ? indent : hanging;
-    if (line !== '' && margin.length + line.length + 1 + word.length > width) {
-      lines.push(margin + line);
-      line = word;
-    } else line = line === '' ? word : `${line} ${word}`;
+    for (const [at, piece] of piecesOf(word, longestWord).entries()) {
+      if (line !== '' && (at > 0 || widthOf(`${margin()}${line} ${piece}`) > width)) {
+        lines.push(margin() + line);
+        line = piece;
+      } else line = line === '' ? piece : `${line} ${piece}`;
+    }
   }
-  return [...lines, (lines.length === 0 ? indent : hanging) + line].join('\n');
+  return [...lines, margin() + line].join('\n');
+}
+
+/** Divides a word that no line can hold: JSON after a comma, and a path after a slash. */
+function piecesOf(word: string, width: number): string[] {
+  if (widthOf(word) <= width) return [word];
+  let start = '';
+  for (const letter of word) {
+    if (start !== '' && widthOf(start + letter) > width) break;
+    start += letter;
+  }
+  const end = [',', '/', '\\'].map((it) => start.lastIndexOf(it) + 1).find((at) => at > 1);
+  const first = start.slice(0, end);
+  return first === word ? [word] : [first, ...piecesOf(word.slice(first.length), width)];
 }
 
 /** Joins the blocks that have any text, with a blank line between them. */

@@ -14,7 +14,7 @@ import { auditCsv } from '../../src/render/csv.js';
 import { htmlPage } from '../../src/render/html.js';
 import { runsView } from '../../src/render/runs-view.js';
 import { showView } from '../../src/render/show-view.js';
-import { styleFor } from '../../src/render/terminal.js';
+import { paragraph, styleFor } from '../../src/render/terminal.js';
 import { text } from '../../src/render/text.js';
 import { call, evidence } from '../support/evidence.js';
 import { fixture } from '../support/fixtures.js';
@@ -39,19 +39,43 @@ describe.each([80, 100, 160])('in %i columns', (width) => {
     }
   });
 
-  test("no line of any fixture's `show` is too wide, but for a file's name", () => {
-    const screens = everything.runs.map((it) =>
-      text(showView(buildRunDetail(it, everything)), style),
-    );
-    expect(screens.flatMap(tooWide).filter((line) => /\S \S/.test(line))).toEqual([]);
-  });
-
   test('a long name gives way, and no figure does', () => {
     const screen = screenOf(auditOf([run(123_456, { model: '模型'.repeat(90) })]), width);
     const row = linesOf(screen).find((line) => line.startsWith('模型')) ?? '';
     expect(row).toMatch(/… +1 +123(?:k|,456) /);
     expect(widthOf(row)).toBeLessThanOrEqual(width);
   });
+});
+
+describe.each([60, 80, 160])('nothing wraps in %i columns', (width) => {
+  const style = styleFor(false, width);
+  const tooWide = (screen: string) => linesOf(screen).filter((line) => widthOf(line) > width);
+
+  test('in audit --why, runs or show, on all the fixtures', () => {
+    const screens = [
+      auditText(digestOf(everything), style, { why: true }),
+      text(runsView(buildRunList(everything, {})), style),
+      ...everything.runs.map((it) => text(showView(buildRunDetail(it, everything)), style)),
+    ];
+    expect(screens.flatMap(tooWide)).toEqual([]);
+  });
+
+  test('and runs cuts no id that show would need', () => {
+    const list = buildRunList(everything, { top: 40 });
+    const starts = linesOf(text(runsView(list), style)).map((line) => line.split(' ')[0]);
+    expect(starts).toEqual(expect.arrayContaining(list.runs.map((it) => it.short_id)));
+  });
+});
+
+test('a long path breaks after a slash on a terminal, and stays whole in a pipe', () => {
+  const path = '/home/dev/プロジェクト/traces/session.jsonl:7';
+  const narrow = styleFor(false, 30);
+  expect(linesOf(paragraph(path, narrow, 'at ', '   '))).toEqual([
+    'at /home/dev/プロジェクト/',
+    '   traces/session.jsonl:7',
+  ]);
+  const piped = Object.assign(styleFor(false, 30), { hasEdge: false });
+  expect(paragraph(path, piped, 'at ', '   ')).toBe(`at ${path}`);
 });
 
 test('the command to run next reads the same paths', () => {
