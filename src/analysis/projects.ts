@@ -17,12 +17,14 @@ const PARENT_OF_PROJECTS =
 export function projectFinder(paths: Iterable<string>): (path: string) => string {
   const folders = new Map<string, string>();
   const withWorktrees = new Set<string>();
-  const keptAtHome = new Map<string, string[]>();
+  /** Paths that do not say where their repository is, with the names that it may have. */
+  const namesOnly = new Map<string, string[]>();
   for (const path of new Set(paths)) {
     const folder = withSlashes(path);
     const [, base, rest] = WORKTREE.exec(folder) ?? [];
-    if (base === undefined || rest === undefined) folders.set(path, folder);
-    else if (holdsProjects(base)) keptAtHome.set(path, rest.split('/').slice(0, 2));
+    if (!/[/:]/.test(folder)) namesOnly.set(path, [folder]);
+    else if (base === undefined || rest === undefined) folders.set(path, folder);
+    else if (holdsProjects(base)) namesOnly.set(path, rest.split('/').slice(0, 2));
     else withWorktrees.add(folders.set(path, base).get(path) ?? base);
   }
 
@@ -37,8 +39,9 @@ export function projectFinder(paths: Iterable<string>): (path: string) => string
     const name = projectName(project);
     byName.set(name, (byName.get(name) ?? new Set<string>()).add(projects.get(path) ?? project));
   }
-  // Some tools keep all worktrees in the home folder, as `ID/app` or `app/ID`.
-  for (const [path, names] of keptAtHome) {
+  // Some tools keep all worktrees in the home folder, as `ID/app` or `app/ID`, and Gemini CLI
+  // gives only a folder's name.
+  for (const [path, names] of namesOnly) {
     const [only, another] = names.flatMap((name) => [...(byName.get(name) ?? [])]);
     if (only !== undefined && another === undefined) projects.set(path, only);
   }

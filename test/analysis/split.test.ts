@@ -278,6 +278,8 @@ test('a project is its repository', () => {
     '/home/dev/acme': '/home/dev/acme',
     '/home/dev/acme/api/.claude/worktrees/w1/src': '/home/dev/acme/api',
     '/home/dev/acme/api/docs': '/home/dev/acme/api',
+    site: '/srv/site',
+    elsewhere: 'elsewhere',
     '/srv/site/.worktrees/w2': '/srv/site',
     'C:\\Users\\dev': 'C:\\Users\\dev',
     'C:\\Users\\dev\\game': 'C:\\Users\\dev\\game',
