@@ -188,7 +188,8 @@ function compareAll(
       isOpen && !completePairs && canDrop && decidesAll(rest, termsFor(rest)),
     stray_runs: misplacedIn(sides),
     blamed_runs: runs,
-    notes: notesOf(sides.flatMap((side) => side.runs)),
+    // A note may be all that says why a dropped task broke.
+    notes: notesOf(all.flatMap((side) => side.runs)),
   };
 }
 

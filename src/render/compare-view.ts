@@ -72,7 +72,7 @@ function tableOf(
   title: string,
   arms: readonly ArmSummary[],
   columns: Record<string, (arm: ArmSummary) => string | false | null | undefined>,
-): Block {
+): Block & { kind: 'table' } {
   const used = Object.entries(columns).filter(([, cellOf]) => arms.some(cellOf));
   return {
     kind: 'table',
@@ -87,7 +87,7 @@ function tableOf(
 }
 
 function armTable({ arms, metric }: CompareResult): Block {
-  return tableOf('Arms', arms, {
+  const table = tableOf('Arms', arms, {
     'Cost/run': (arm) => perRun(arm, 'cost'),
     'Tokens/run': metric === 'tokens' ? (arm) => perRun(arm, 'tokens') : () => '',
     'May be missing': (arm) => missingText(arm[metric], SHOW_METRIC[metric]),
@@ -99,6 +99,8 @@ function armTable({ arms, metric }: CompareResult): Block {
     'Cost/solved': ({ rewards, cost }) =>
       rewards?.cost_per_solved && floorText(cost, showCost, rewards.solved),
   });
+  const hasIdleRuns = arms.some(({ runs_never_worked: runs }) => runs > 0);
+  return { ...table, notes: present(hasIdleRuns && 'A mean leaves out the runs with no usage.') };
 }
 
 function totalsTable(arms: readonly ArmSummary[]): Block {

@@ -258,6 +258,12 @@ describe('compare', () => {
       });
     });
 
+    test('keep the note that says why a dropped task broke', () => {
+      const broken: Ranged = [0, null, { labels: { task: 'q', note: 'out of quota' } }];
+      const { notes } = versus([a[0], broken], b, { completePairs: true });
+      expect(notes).toEqual([{ run: 'r1', note: 'out of quota' }]);
+    });
+
     test('keep a task that is tolerated', () => {
       const { dropped_tasks } = versus(a, b, { completePairs: true, toleratePercent: 10 });
       expect(dropped_tasks).toMatchObject([{ task: 'r' }]);
