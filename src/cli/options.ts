@@ -1,4 +1,5 @@
 /** The options that several commands share. */
+import { extname } from 'node:path';
 import { Option, type Command } from 'commander';
 import { GROUPINGS } from '../analysis/group.js';
 import { HARNESSES } from '../pipeline/audit.js';
@@ -20,6 +21,9 @@ export interface OutputFlags<Format extends string> {
   /** The configuration file that was used, or false for --no-config. */
   config?: string | false;
 }
+
+/** The file endings that are not a format's own name. */
+const FORMAT_OF_ENDING: Record<string, string> = { md: 'markdown', htm: 'html', xml: 'junit' };
 
 export const PATHS_HELP = "files, folders, globs or - (default: the harnesses' own folders)";
 
@@ -49,9 +53,21 @@ export function addSharedOptions(command: Command, formats: readonly string[]): 
   return addInputOptions(command)
     .addOption(new Option('--format <name>', 'output format').choices(formats).default(formats[0]))
     .addOption(new Option('--json', `short for --format ${json}`).implies({ format: json }))
-    .option('-o, --output <file>', 'write to this file instead of stdout')
+    .option('-o, --output <file>', 'write to this file, in the format that its ending names')
     .option('--config <file>', 'take defaults from this file (default: fabric-usage.json)')
-    .option('--no-config', 'read no configuration file');
+    .option('--no-config', 'read no configuration file')
+    .hook('preAction', () => takeFormatFromOutput(command, formats));
+}
+
+/** `--output usage.html` means a page, unless a flag names another format. */
+function takeFormatFromOutput(command: Command, formats: readonly string[]): void {
+  const source = command.getOptionValueSource('format');
+  if (source === 'cli' || source === 'implied') return;
+  const ending = extname(command.getOptionValue('output') ?? '')
+    .slice(1)
+    .toLowerCase();
+  const format = FORMAT_OF_ENDING[ending] ?? ending;
+  if (formats.includes(format)) command.setOptionValue('format', format);
 }
 
 export function addByOption(command: Command, help: string): Command {

@@ -31,6 +31,8 @@ export interface Audited extends Omit<ReportContext, 'explain'> {
 
 export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name), UNKNOWN_HARNESS];
 
+const MAX_HINTED = 20;
+
 /** Reads traces and totals them. Throws an `InputError` for a bad option or path, or no runs. */
 export function audit(options: AuditOptions = {}): Promise<Report> {
   return auditWith(buildReport, options);
@@ -45,6 +47,7 @@ export async function auditWith<Result>(
 }
 
 export async function auditRuns(options: AuditOptions): Promise<Audited> {
+  requireLists(options);
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
   const by = options.by === undefined ? undefined : groupingsFrom(options.by);
@@ -76,8 +79,19 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
     if (run) runs.push(run);
   }
   if (runs.length === 0) {
-    const names = projects?.length ? found.flatMap(labelOf).map(fold).map(projectName) : [];
-    throw new NothingFoundError(whyNoRuns(found.length, skipped.length, sortedUnique(names)));
+    const starts = found.flatMap(({ startedAt }) => startedAt ?? []).sort((a, b) => a - b);
+    const days = starts.map((time) => calendar.clockAt(time).slice(0, 10));
+    const names = found.flatMap(labelOf).map(fold).map(projectName);
+    const hints = [
+      hasDates(selection) && days[0] && `they began from ${days[0]} to ${days.at(-1)}`,
+      options.harnesses &&
+        valuesHint(
+          'harnesses',
+          found.map(({ harness }) => harness),
+        ),
+      projects && valuesHint('projects', names),
+    ];
+    throw new NothingFoundError(whyNoRuns(found.length, skipped.length, hints));
   }
   const laterRuns = priceList.countLaterRuns(runs.map((run) => run.evidence));
   const catalog = { date: priceList.date, later_runs: laterRuns };
@@ -109,12 +123,28 @@ function requireOneOf(choices: readonly string[], value: string, option: string)
   throw new InputError(`${option} takes ${choices.join(', ')}; not "${value}"`);
 }
 
-function whyNoRuns(found: number, skipped: number, projects: readonly string[]): string {
+/** A caller in plain JavaScript gets no help from the types. */
+function requireLists(options: AuditOptions): void {
+  for (const name of ['paths', 'exclude', 'harnesses', 'projects', 'assume'] as const) {
+    const value = options[name] ?? [];
+    if (!Array.isArray(value)) {
+      throw new InputError(`${name} takes an array, such as [${JSON.stringify(value)}]`);
+    }
+  }
+}
+
+function valuesHint(what: string, values: readonly string[]): string | false {
+  const names = sortedUnique(values);
+  const more = names.length > MAX_HINTED ? ', ...' : '';
+  return names.length > 0 && `the ${what} are ${names.slice(0, MAX_HINTED).join(', ')}${more}`;
+}
+
+/** `hints` say what the filters could have matched. */
+function whyNoRuns(found: number, skipped: number, hints: readonly unknown[]): string {
   if (found > 0) {
-    const names = projects.slice(0, 20).join(', ') + (projects.length > 20 ? ', ...' : '');
-    const filters = projects.length > 0 ? 'the filters' : 'the dates or --harness';
-    const hint = projects.length > 0 ? `; the projects are ${names}` : '';
-    return `no runs found: ${filters} leave out all ${found}${hint}`;
+    return [`no runs found: the filters leave out all ${found}`, ...hints]
+      .filter(Boolean)
+      .join('; ');
   }
   return skipped > 0
     ? `no runs found: none of the files is a trace (${skipped} skipped)`

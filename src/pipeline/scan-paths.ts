@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
+import { sep } from 'node:path';
 import { compareText } from '../collections.js';
 import { InputError } from '../errors.js';
 import type { Extractor, ScannedFile, Surroundings } from '../extractors/extractor.js';
@@ -40,6 +41,9 @@ export interface Scans {
 const ARCHIVE_COST = 25;
 /** And opening a file, as long as this many. */
 const FILE_COST = 50_000;
+
+/** Such as `.claude` or `.local/share/opencode`, at the start of a path in the home folder. */
+const TOP_FOLDER = /^(?:\.local[\\/]share[\\/]|\.config[\\/])?[^\\/]*/;
 
 /** Whether a file that is named brings in the other files of its run. */
 type Company = 'with companions' | 'alone';
@@ -101,7 +105,14 @@ function defaultPaths(surroundings: Surroundings): string[] {
   );
   const present = paths.filter((path) => existsSync(path));
   if (present.length > 0) return present;
-  throw new InputError(`name a file or folder to read; none of these exists: ${paths.join(', ')}`);
+  // A harness has several usual places, and the folder that holds them says enough.
+  const home = homedir() + sep;
+  const folders = paths.map((path) =>
+    path.startsWith(home) ? `~${sep}${TOP_FOLDER.exec(path.slice(home.length))?.[0]}` : path,
+  );
+  throw new InputError(
+    `no harness has logs in its usual folder (such as ${[...new Set(folders)].join(', ')}); name a file or folder to read`,
+  );
 }
 
 async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<FileScan[]> {

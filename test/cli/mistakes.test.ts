@@ -1,0 +1,45 @@
+/** What a newcomer gets wrong first, and what the answer tells them. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { audit, InputError } from '../../src/index.js';
+import { cli } from '../support/cli.js';
+import { fixture } from '../support/fixtures.js';
+import { scratch } from '../support/scratch.js';
+
+const paths = [fixture('claude-code/plain-log')];
+
+test('an empty home folder gets one short line', () => {
+  const { status, stderr } = cli(['audit']);
+  expect(status).toBe(2);
+  expect(stderr).toMatch(/ ~\/\.claude, ~\/\.codex, .*name a file or folder to read\n$/);
+  expect(stderr.length).toBeLessThan(240);
+});
+
+test.each([
+  [{ since: '2099-01' }, /leave out all 1; they began from 2027-01-02 to 2027-01-02$/],
+  [{ harnesses: ['codex'] }, /leave out all 1; the harnesses are claude-code$/],
+  [{ projects: ['porject'] }, /leave out all 1; the projects are project$/],
+])('%j says what there is instead', async (options, message) => {
+  await expect(audit({ paths, ...options })).rejects.toThrow(message);
+});
+
+test('a string in place of a list is refused by name', async () => {
+  await expect(audit({ paths: 'traces' as never })).rejects.toEqual(
+    new InputError('paths takes an array, such as ["traces"]'),
+  );
+});
+
+test.each([
+  ['usage.HTML', [], /^<!doctype html>/i],
+  ['usage.md', [], /^## /],
+  ['usage.html', ['--json'], /^\{/],
+  ['usage.xml', [], /^1 run/],
+])(
+  '--output %s %j takes its format from the name, unless a flag gives one',
+  (name, flags, start) => {
+    const file = join(scratch(), name);
+    cli(['audit', ...paths, '--output', file, ...flags]);
+    expect(readFileSync(file, 'utf8')).toMatch(start);
+  },
+);
