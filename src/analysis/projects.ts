@@ -39,8 +39,8 @@ export function projectFinder(paths: Iterable<string>): (path: string) => string
     const name = projectName(project);
     byName.set(name, (byName.get(name) ?? new Set<string>()).add(projects.get(path) ?? project));
   }
-  // Some tools keep all worktrees in the home folder, as `ID/app` or `app/ID`, and Gemini CLI
-  // gives only a folder's name.
+  // Some tools keep all worktrees in the home folder, as `ID/app` or `app/ID`, and some
+  // give only a folder's name.
   for (const [path, names] of namesOnly) {
     const [only, another] = names.flatMap((name) => [...(byName.get(name) ?? [])]);
     if (only !== undefined && another === undefined) projects.set(path, only);

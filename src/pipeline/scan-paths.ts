@@ -42,7 +42,7 @@ const ARCHIVE_COST = 25;
 /** And opening a file, as long as this many. */
 const FILE_COST = 50_000;
 
-/** Such as `.claude` or `.local/share/opencode`, at the start of a path in the home folder. */
+/** Such as `.app` or `.local/share/app`, at the start of a path in the home folder. */
 const TOP_FOLDER = /^(?:\.local[\\/]share[\\/]|\.config[\\/])?[^\\/]*/;
 
 /** Whether a file that is named brings in the other files of its run. */

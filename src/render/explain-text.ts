@@ -25,5 +25,6 @@ export function codeListText(codes: readonly GapCode[], style: Style): string {
       ...own.map(({ code, kind }) => `  ${code.padEnd(width)}  ${KIND_NAMES[kind]}`),
     ].join('\n'),
   );
-  return page([...sections, 'Run `fabric-usage explain CODE` for its meaning and the next step.']);
+  const next = 'Run `fabric-usage explain CODE` for its meaning and the next step.';
+  return page([...sections, paragraph(next, style)]);
 }
