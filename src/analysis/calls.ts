@@ -7,6 +7,7 @@ import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { sortedUnique } from '../collections.js';
 import { isoTime } from './calendar.js';
+import { likelyModelsOf, onlyLikelyModel } from './models.js';
 import { projectName } from './projects.js';
 import type { Run } from './run.js';
 
@@ -58,6 +59,8 @@ export interface RunCalls {
   /** The codes of the gaps that leave its total unknown, and of those that were lifted. */
   gaps: string[];
   assumed: string[];
+  /** The model that probably used its tokens that name none. It is never counted as theirs. */
+  likely_model?: string;
   calls: Call[];
 }
 
@@ -73,6 +76,7 @@ export function* runsWithCalls(runs: readonly Run[]): Generator<RunCalls> {
       project: project === undefined ? null : projectName(project),
       gaps: sortedUnique(usage.causes.filter(nullsTotal).map(({ code }) => code)),
       assumed,
+      likely_model: onlyLikelyModel(likelyModelsOf([run])),
       calls: [...callsOf([run])],
     };
   }

@@ -4,6 +4,7 @@ import { groupBy } from '../collections.js';
 import { isoTime, PERIODS, type Period } from './calendar.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
+import { likelyModelsOf } from './models.js';
 import type { Group } from './report-schema.js';
 import { buildOverview, type Overview, type Audit } from './report.js';
 import { rankRuns, rowsOf, shortIdsOf, type RunRow } from './run-list.js';
@@ -20,6 +21,8 @@ export interface Digest extends Overview {
   /** What a recorder wants said of a run, such as that it was stopped at a cap. */
   notes: { run: string; note: string }[];
   costliest: RunRow[];
+  /** For the tokens that name no model. */
+  likelyModels: string[];
   /** With two keys, the subtotals for the first alone. */
   outerGroups: Group[];
 }
@@ -53,6 +56,7 @@ export function digestOf(audit: Audit): Digest {
       labels.note === undefined ? [] : [{ run: id, note: String(labels.note) }],
     ),
     costliest: rowsOf(rankRuns(runs, 'cost').slice(0, COSTLIEST_RUNS), runs),
+    likelyModels: likelyModelsOf(runs),
     outerGroups: outerKey && innerKey ? groupRuns(runs, [outerKey], context.calendar) : [],
   };
 }

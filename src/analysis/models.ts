@@ -1,8 +1,10 @@
 import type { Figures, ModelUsage } from '../accounting/model-usage-schema.js';
 import { fromModelUsage, toModelUsage } from '../accounting/model-usage.js';
 import { unnamedShareOf } from '../accounting/usage.js';
+import { compareText } from '../collections.js';
 import { figureOf, largestFirst } from './figure.js';
 import { UNKNOWN_KEY } from './group.js';
+import type { Run } from './run.js';
 
 export type ModelRow = Figures & { model: string };
 
@@ -20,4 +22,24 @@ export function mainModelOf({ models = [] }: ModelUsage): string {
   const size = ({ observed }: Figures): number =>
     (observed.input_tokens ?? 0) + (observed.output_tokens ?? 0);
   return models.toSorted((a, b) => size(b) - size(a))[0]?.model ?? UNKNOWN_KEY;
+}
+
+/**
+ * The models that probably used the tokens which name none, such as the one that a session was
+ * started with. It holds `UNKNOWN_KEY` too if some of those tokens have no such hint.
+ */
+export function likelyModelsOf(runs: readonly Run[]): string[] {
+  const names = new Set<string>();
+  for (const { evidence } of runs) {
+    for (const { model, likelyModel } of evidence.entries) {
+      if (model === undefined) names.add(likelyModel ?? UNKNOWN_KEY);
+    }
+    if (evidence.reduced?.some(({ usage }) => unnamedShareOf(usage))) names.add(UNKNOWN_KEY);
+  }
+  return [...names].sort(compareText);
+}
+
+/** The one model that probably used all of these tokens, if there is one. */
+export function onlyLikelyModel([first, second]: readonly string[]): string | undefined {
+  return second === undefined && first !== UNKNOWN_KEY ? first : undefined;
 }

@@ -19,6 +19,7 @@ import {
 import { spanOf } from './digest.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupRuns, type Grouping } from './group.js';
+import { likelyModelsOf, onlyLikelyModel } from './models.js';
 import type { GapSummary, Group } from './report-schema.js';
 import { buildOverview, type Audit } from './report.js';
 import { rowsOf, type RunRow } from './run-list.js';
@@ -30,6 +31,8 @@ export interface RunDetail extends Provenance, RunRow {
   first_call_at: string | null;
   last_call_at: string | null;
   files: string[];
+  /** The model that probably used its tokens that name none. It is never counted as theirs. */
+  likely_model?: string;
   by_subagent: Part[];
   by_purpose: Part[];
   /** The main conversation. Null if the files list no single calls. */
@@ -77,6 +80,7 @@ export function buildRunDetail(run: Run, { runs, context }: Audit): RunDetail {
     first_call_at: span?.from ?? null,
     last_call_at: span?.until ?? null,
     files: run.evidence.files,
+    likely_model: onlyLikelyModel(likelyModelsOf([run])),
     by_subagent: partsBy('subagent'),
     by_purpose: partsBy('purpose'),
     context: main

@@ -47,7 +47,7 @@ export function createProgram(): Command {
 /** Runs one command. A command that ends in failure sets `process.exitCode` itself. */
 export async function main(args: readonly string[]): Promise<void> {
   // Help may go to a reader that has left, as `head` does. A result's own write reports its failure.
-  process.stdout.on('error', () => {});
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   try {
     await createProgram().parseAsync(args, { from: 'user' });
   } catch (error) {

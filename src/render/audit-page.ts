@@ -3,7 +3,7 @@ import { provenanceOf } from '../analysis/basis.js';
 import type { Period } from '../analysis/calendar.js';
 import type { PageDigest } from '../analysis/digest.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
-import { modelRows } from '../analysis/models.js';
+import { onlyLikelyModel } from '../analysis/models.js';
 import { spendingOf } from '../analysis/spending.js';
 import { groupBy } from '../collections.js';
 import { counted, moneyUpTo, roughly } from '../numbers.js';
@@ -81,7 +81,11 @@ export function auditPage(digest: PageDigest, why = false): View {
           ),
         ]
       : []),
-    tableOf('Models', 'Model', costliestLines(modelLines(modelRows(totals)), MAX_ROWS)),
+    tableOf(
+      'Models',
+      'Model',
+      costliestLines(modelLines(totals, onlyLikelyModel(digest.likelyModels)), MAX_ROWS),
+    ),
     tableOf('Top projects', 'Project', costliestLines(groupLines('project', projects), MAX_ROWS)),
     {
       kind: 'table',
@@ -152,7 +156,7 @@ function tilesOf(digest: PageDigest): Tile[] {
 }
 
 function timelineOf({ periods, modelsByPeriod, totals, period }: PageDigest): Timeline {
-  const models = costliestLines(modelLines(modelRows(totals))).filter(
+  const models = costliestLines(modelLines(totals)).filter(
     ({ spending }) => spending.cost.least > 0,
   );
   const named = models.length > MAX_SERIES + 1 ? models.slice(0, MAX_SERIES) : models;

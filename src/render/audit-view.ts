@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { provenanceOf } from '../analysis/basis.js';
 import type { Digest } from '../analysis/digest.js';
 import { gapsOn, valuesOf } from '../analysis/figure.js';
-import { modelRows } from '../analysis/models.js';
+import { UNKNOWN_KEY } from '../analysis/group.js';
+import { modelRows, onlyLikelyModel } from '../analysis/models.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
 import { sumBy } from '../collections.js';
@@ -99,12 +100,13 @@ function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
     title: '',
     ...spendingTable(label, lines, exactWord(digest)),
   });
+  const models = modelLines(totals, onlyLikelyModel(digest.likelyModels));
   const runs = by === 'run' ? undefined : digest.runs.length;
   const tables = [
     ...(by ? [tableOf(groupTitle(by), withSum(groupLines(by, groups, outerGroups), runs))] : []),
     ...(by?.split(',').includes('model')
       ? []
-      : [tableOf('Model', withSum(costliestLines(modelLines(modelRows(totals)), room.models)))]),
+      : [tableOf('Model', withSum(costliestLines(models, room.models)))]),
   ];
   const lastTable = tables.at(-1);
   if (lastTable) lastTable.notes = [...nullLines(digest), ...costLines(digest)];
@@ -245,7 +247,8 @@ export function causeSizer(largestNanoUsd: number): (gap: GapSummary) => string 
 }
 
 /** What others say of the runs, and the files that were passed over. */
-export function remarks({ notes: said, disagreements, skipped }: Digest, max: number): string[] {
+export function remarks(digest: Digest, max: number): string[] {
+  const { notes: said, disagreements, skipped } = digest;
   const lines = [
     said.map(({ run, note }) => `Run ${run}: ${note}`),
     disagreements.map((it) => disagreementLine(it, it.run)),
@@ -255,8 +258,18 @@ export function remarks({ notes: said, disagreements, skipped }: Digest, max: nu
     ...lines.flatMap((some) => some.slice(0, max)),
     hidden > 0 &&
       `${digits(hidden)} ${max > 0 ? 'more such' : 'remarks on single runs'}: --why lists them.`,
+    max > 1 && likelyModelsLine(digest),
     skippedLine(skipped, max === Infinity),
   );
+}
+
+/** Needed only where the table of models cannot name a single one in place of `(unknown)`. */
+function likelyModelsLine({ likelyModels: all, grouped_by: by }: Digest): string | false {
+  const names = all.filter((name) => name !== UNKNOWN_KEY);
+  const isInTable = all.length === 1 && !by?.split(',').includes('model');
+  if (names.length === 0 || isInTable) return false;
+  const which = names.length < all.length ? 'Some tokens' : 'Tokens';
+  return `${which} that name no model are likely from: ${firstNames(names, MAX_NAMES)}`;
 }
 
 function nextSteps({ costliest: [first], runs, gaps }: Digest, paths: readonly string[]): Block {

@@ -1,13 +1,12 @@
 /** The rows of `calls`, as a table, as CSV and as JSON Lines. */
 import type { Call } from '../analysis/calls.js';
-import { UNKNOWN_KEY } from '../analysis/group.js';
 import { counted, digits, moneyUpTo } from '../numbers.js';
 import type { CallList } from '../pipeline/calls.js';
 import { present, viewOf, type Row, type View } from './blocks.js';
 import { csvTable, type Columns } from './csv.js';
 import { safeJson } from './escape.js';
 import { caveatsOf, clockIn, skippedLine, sourceCaveats } from './source-words.js';
-import { labeller } from './tables.js';
+import { labeller, unnamedModel } from './tables.js';
 import { inFull, inShort, MARKS, tokens, type Cell } from './words.js';
 
 const MAX_TABLE_ROWS = 1000;
@@ -33,9 +32,12 @@ export function callsCsv(list: CallList): Iterable<string> {
 
 /** Rows stand under the name of their file, which is too long to be a column. */
 export function callsView(list: CallList): View {
-  const shown: Call[] = [];
+  const likelyModels = new Map<Call, string | undefined>();
   let count = 0;
-  for (const call of list.calls) if (++count <= MAX_TABLE_ROWS) shown.push(call);
+  for (const { calls, likely_model } of list.runs) {
+    for (const call of calls) if (++count <= MAX_TABLE_ROWS) likelyModels.set(call, likely_model);
+  }
+  const shown = [...likelyModels.keys()];
   const clock = clockIn(list.time_zone);
   const modelOf = labeller(
     'model',
@@ -48,7 +50,7 @@ export function callsView(list: CallList): View {
     const isNewFile = call.file !== previous?.file || call.run !== previous.run;
     const state = call.run_state === 'exact' && call.run_assumed ? 'assumed' : call.run_state;
     const time = call.time ? clock(call.time) : '';
-    const model = call.model === null ? UNKNOWN_KEY : modelOf(call.model);
+    const model = call.model === null ? unnamedModel(likelyModels.get(call)) : modelOf(call.model);
     const rest = call.kind === 'remainder' ? ' (rest)' : '';
     const counts = [
       call.input_tokens,

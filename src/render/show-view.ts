@@ -1,7 +1,6 @@
 /** The story of one run, for `show`. */
 import type { CacheMiss, ContextSource } from '../analysis/conversation.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
-import { modelRows } from '../analysis/models.js';
 import type { Part, RunDetail, RunGap } from '../analysis/run-detail.js';
 import { spendingOf, type Spending } from '../analysis/spending.js';
 import { maxOf, sumBy } from '../collections.js';
@@ -39,6 +38,7 @@ import {
 } from './tables.js';
 import {
   capitalised,
+  inFull,
   inShort,
   KIND_NAMES,
   listed,
@@ -195,7 +195,7 @@ function costTable({ run, spending, money }: Story): Block {
       ),
     );
   const divisions = [
-    ...section('By model', partRows(modelLines(modelRows(run.model_usage)))),
+    ...section('By model', partRows(modelLines(run.model_usage, run.likely_model))),
     ...section('By subagent', partRows(linesOf(subagents))),
     ...section('By purpose', partRows(linesOf(purposes))),
   ];
@@ -223,14 +223,14 @@ function hasContent({ key, model_usage }: Part): boolean {
 /**
  * With only one model, subagent or purpose, a sentence such as "Model: gpt-5." replaces the rows.
  */
-function singlePartNote({ model_usage }: RunDetail, subagents: Part[], purposes: Part[]): string {
+function singlePartNote(run: RunDetail, subagents: Part[], purposes: Part[]): string {
   const only = (noun: string, keys: readonly string[]): string | false =>
     keys.length === 1 &&
     `${noun}: ${keys[0]?.replace('(main)', 'none').replace(UNKNOWN_KEY, 'not stated')}.`;
   return present(
     only(
       'Model',
-      modelRows(model_usage).map(({ model }) => model),
+      modelLines(run.model_usage, run.likely_model).map(({ label }) => inFull(label)),
     ),
     only(
       'Subagents',

@@ -1,7 +1,9 @@
 /** The tables of spending that several views share: floors, and one column for what may be missing. */
-import type { Figures } from '../accounting/model-usage-schema.js';
+import type { ModelUsage } from '../accounting/model-usage-schema.js';
 import { STATES, type State } from '../accounting/tally.js';
 import { PERIODS } from '../analysis/calendar.js';
+import { UNKNOWN_KEY } from '../analysis/group.js';
+import { modelRows } from '../analysis/models.js';
 import { projectName } from '../analysis/projects.js';
 import type { Group } from '../analysis/report-schema.js';
 import { shortIdsOf } from '../analysis/run-list.js';
@@ -93,12 +95,22 @@ export function costliestLines(lines: readonly Line[], max = Infinity): Line[] {
   ];
 }
 
-export function modelLines(models: readonly (Figures & { model: string })[]): Line[] {
+/** What to call the model of tokens that name none. */
+export function unnamedModel(likely: string | undefined): string {
+  return likely === undefined ? UNKNOWN_KEY : `${likely} (likely)`;
+}
+
+/** A line for each model, and one for the tokens that name none. */
+export function modelLines(usage: ModelUsage, likely?: string): Line[] {
+  const models = modelRows(usage);
   const labelOf = labeller(
     'model',
     models.map(({ model }) => model),
   );
-  return models.map((it) => ({ label: labelOf(it.model), spending: spendingOf(it) }));
+  return models.map((it) => ({
+    label: it.model === UNKNOWN_KEY ? unnamedModel(likely) : labelOf(it.model),
+    spending: spendingOf(it),
+  }));
 }
 
 /** Periods stand in their order, and all else by cost. `outer` has the first key's own subtotals. */

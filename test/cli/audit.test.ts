@@ -129,6 +129,12 @@ test.each([
   expect({ status, stdout, stderr }).toEqual({ status: 0, stdout: read, stderr: '' });
 });
 
+test('the help that follows a bad command line keeps its status when the pipe has closed', () => {
+  const script = 'set -o pipefail; "$0" "$1" 2>&1 | true';
+  const env = { HOME: scratch(), PATH: process.env.PATH };
+  expect(spawnSync('bash', ['-c', script, process.execPath, BIN], { env }).status).toBe(2);
+});
+
 test('explain gives the meaning and the next step', () => {
   expect(cli(['explain', 'codex_prewarm']).stdout).toMatch(/^codex_prewarm \(blind spot[^]*Next: /);
 });

@@ -32,6 +32,25 @@ describe('a session row', () => {
   });
 
   test.each([
+    ['audit', /^gpt-5\.4 \(likely\) /m],
+    ['calls', / gpt-5\.4 \(likely\) \(rest\) /],
+    ['show', /^Model: gpt-5\.4 \(likely\)\./m],
+  ])('shows its likely model in %s', (command, line) => {
+    expect(cli([command, fixture('hermes/length-export/sessions.jsonl')]).stdout).toMatch(line);
+  });
+
+  test('has no likely model once something shows a switch', async () => {
+    const note = { ...user(), content: '[Note: model was just switched to second]' };
+    const row = usingTool('terminal');
+    const switched = { ...row, messages: [note, ...row.messages] };
+    const likelyModelOf = async (record: object) => {
+      const { runs } = await listCalls({ paths: [scratch({ 'a.jsonl': jsonl([record]) })] });
+      return [...runs][0].likely_model;
+    };
+    expect([await likelyModelOf(row), await likelyModelOf(switched)]).toEqual(['first', undefined]);
+  });
+
+  test.each([
     ['nothing shows a switch', [session()], ['first']],
     [
       'a message notes a switch',
