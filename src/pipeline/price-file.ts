@@ -9,10 +9,14 @@ import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList, type PriceFile } from '../pricing/price-list.js';
 import { firstIssue } from '../validation.js';
 
+/** Shared by all audits in a process, so that each model is looked up in the catalog only once. */
+let bundled: PriceList | undefined;
+
 /** The bundled prices, with the files that --prices names on top. */
 export async function loadPriceList(paths: string | readonly string[] = []): Promise<PriceList> {
   const files: PriceFile[] = [];
   for (const path of [paths].flat()) files.push(await readPriceFile(path));
+  if (files.length === 0) return (bundled ??= new PriceList(loadCatalog()));
   return new PriceList(loadCatalog(), files);
 }
 

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { getOrCreate } from '../../src/collections.js';
 import { audit, type AuditOptions, type ModelUsage, type Report } from '../../src/index.js';
 import { ROOT } from './cli.js';
 import { scratch } from './scratch.js';
@@ -49,8 +50,19 @@ export function filesOf(name: string): Record<string, Buffer> {
   );
 }
 
+const reports = new Map<string, Promise<Report>>();
+
+/** Many tests ask for the same report. They share one, which is frozen so that none can change it. */
 export const auditFixture = (name: string, options: AuditOptions = {}) =>
-  audit({ ...options, paths: [fixture(name)] });
+  getOrCreate(reports, JSON.stringify([name, options]), () =>
+    audit({ ...options, paths: [fixture(name)] }).then(frozen),
+  );
+
+function frozen<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
+  Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
+}
 
 export const auditFiles = (
   files: Record<string, string | Uint8Array>,
