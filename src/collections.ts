@@ -111,3 +111,12 @@ export function topFinder<Item>(parentOf: (item: Item) => Item | undefined): (it
     return top;
   };
 }
+
+export function partition<Item>(
+  items: readonly Item[],
+  test: (item: Item) => boolean,
+): [passing: Item[], others: Item[]] {
+  const parts: [Item[], Item[]] = [[], []];
+  for (const item of items) parts[test(item) ? 0 : 1].push(item);
+  return parts;
+}

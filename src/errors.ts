@@ -1,3 +1,5 @@
+import type { ZodError } from 'zod';
+
 /** A fault in what the caller asked for, such as a bad option or path. The message is one line. */
 export class InputError extends Error {
   override name = 'InputError';
@@ -20,4 +22,13 @@ const WRITE_FAULTS: Record<string, string> = {
 /** Words the code of a system error that came from writing a file. */
 export function whyUnwritable(code = ''): string {
   return WRITE_FAULTS[code] ?? code;
+}
+
+/** One line on the first fault in a document, such as `entries[0].rates: ...`. */
+export function firstIssue({ issues: [issue] }: ZodError): string {
+  const steps = (issue?.path ?? []).map((key) =>
+    typeof key === 'number' ? `[${key}]` : `.${String(key)}`,
+  );
+  const message = issue?.message.replace(/^Invalid (?:input|option): /, '');
+  return [steps.join('').replace(/^\./, ''), message].filter(Boolean).join(': ');
 }

@@ -48,7 +48,7 @@ export function plusStated(a: Count, b: Count): Count {
   return a === null ? b : a + (b ?? 0);
 }
 
-export function larger(a: Count, b: Count): Count {
+function larger(a: Count, b: Count): Count {
   return a === null ? b : Math.max(a, b ?? a);
 }
 

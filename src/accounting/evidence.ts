@@ -145,7 +145,7 @@ export interface RunEvidence {
 }
 
 /** What telemetry adds to the harness's own trace of the same work. */
-export interface Supplement {
+interface Supplement {
   /** The calls that no such trace counts, not even in its sums. */
   uncounted: ReadonlySet<Entry>;
   /** The losses that such a trace can hide. The run's other gaps are of the telemetry alone. */
@@ -167,7 +167,7 @@ export interface Folder {
   expected: { subfolder: string; gap: Gap }[];
 }
 
-export interface Saved {
+interface Saved {
   /** Names what it was stored in. The runs of one document do not overlap. */
   document: string;
   /** The traces that it was made from. */

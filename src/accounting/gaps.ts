@@ -7,7 +7,7 @@ export type GapReason = (typeof GAP_REASONS)[number];
 
 /** A loss is shown by the files, a blind spot cannot be ruled out, and unreported is never stated. */
 export const GAP_KINDS = ['loss', 'blind_spot', 'unreported'] as const;
-export type GapKind = (typeof GAP_KINDS)[number];
+type GapKind = (typeof GAP_KINDS)[number];
 
 /** How far the truth can be from what was seen, in each direction. */
 export interface Extent {
@@ -37,8 +37,7 @@ interface Description extends Extent {
 }
 
 /** How one format shows a gap whose code it shares with others. */
-export interface Wording
-  extends Extent, Partial<Pick<GapDefinition, 'reason' | 'measures' | 'remedy'>> {
+interface Wording extends Extent, Partial<Pick<GapDefinition, 'reason' | 'measures' | 'remedy'>> {
   /** One plain sentence on what this format's files show. */
   detail: string;
 }

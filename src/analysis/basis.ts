@@ -53,7 +53,7 @@ export interface RunNote {
   note: string;
 }
 
-export function notesOf(runs: readonly RunReport[]): RunNote[] {
+export function notesOf(runs: readonly Pick<RunReport, 'id' | 'labels'>[]): RunNote[] {
   return runs.flatMap(({ id, labels: { note } }) =>
     note === undefined ? [] : { run: id, note: String(note) },
   );

@@ -1,6 +1,7 @@
 /** What `audit` shows to people: the report's sums, and a few facts about its runs. */
 import { stateOf } from '../accounting/tally.js';
 import { groupBy } from '../collections.js';
+import { notesOf, type RunNote } from './basis.js';
 import { isoTime, PERIODS, type Period } from './calendar.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
@@ -19,7 +20,7 @@ export interface Digest extends Overview {
   /** Each names its run by the short id. */
   disagreements: Disagreement[];
   /** What a recorder wants said of a run, such as that it was stopped at a cap. */
-  notes: { run: string; note: string }[];
+  notes: RunNote[];
   costliest: RunRow[];
   /** For the tokens that name no model. */
   likelyModels: string[];
@@ -52,9 +53,7 @@ export function digestOf(audit: Audit): Digest {
       ({ assumed, usage }) => assumed.length > 0 && stateOf(usage.causes) === 'exact',
     ).length,
     disagreements: widestFirst(runs.flatMap(disagreementsOf), runs),
-    notes: runs.flatMap(({ evidence: { id, labels } }) =>
-      labels.note === undefined ? [] : [{ run: id, note: String(labels.note) }],
-    ),
+    notes: notesOf(runs.map(({ evidence }) => evidence)),
     costliest: rowsOf(rankRuns(runs, 'cost').slice(0, COSTLIEST_RUNS), runs),
     likelyModels: likelyModelsOf(runs),
     outerGroups: outerKey && innerKey ? groupRuns(runs, [outerKey], context.calendar) : [],

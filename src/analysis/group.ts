@@ -42,7 +42,7 @@ type RunKey = keyof typeof RUN_KEYS;
 type CallKey = Period | 'subagent' | 'purpose';
 
 /** The keys that a whole run can be filed under. For a period, it goes by its start. */
-export type RunGrouping = RunKey | Period;
+type RunGrouping = RunKey | Period;
 export type Grouping = RunKey | CallKey | 'model';
 /** What `--by` takes. */
 export type Groupings = Grouping | `${Grouping},${Grouping}`;

@@ -52,7 +52,7 @@ export const splitGaps = defineGaps({
 });
 
 /** The keys that something could have: those that sort from `first` to `last`, less `except`. */
-export interface Reach {
+interface Reach {
   first: string;
   /** Absent if there is no end. */
   last?: string;

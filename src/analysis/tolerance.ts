@@ -1,6 +1,6 @@
 /** What a decision may rest on when a figure is not exact: its floor and its allowance. */
 import type { Bounds, Figures } from '../accounting/model-usage-schema.js';
-import { maxOf } from '../collections.js';
+import { maxOf, sumBy } from '../collections.js';
 import { InputError } from '../errors.js';
 import { readingOf, valuesOf, type Field, type Reading } from './figure.js';
 
@@ -37,10 +37,7 @@ export function boundsOf(figures: Figures, field: Field): Bounds {
 }
 
 export function sumOfEnds(all: readonly Ends[]): Ends {
-  return all.reduce((sum, it) => ({ low: sum.low + it.low, high: sum.high + it.high }), {
-    low: 0,
-    high: 0,
-  });
+  return { low: sumBy(all, ({ low }) => low), high: sumBy(all, ({ high }) => high) };
 }
 
 /** Whether the allowance is at most this percentage of the floor. */
@@ -51,8 +48,7 @@ export function isTolerated({ low, high }: Ends, percent: number | undefined): b
 
 /** The least percentage of two significant digits that tolerates all of these, if any does. */
 export function leastTolerance(all: readonly Ends[]): number | null {
-  const shares = all.map(({ low, high }) => (high === low ? 0 : (100 * (high - low)) / low));
-  const largest = maxOf(shares, (b) => b);
+  const largest = maxOf(all, ({ low, high }) => (high === low ? 0 : (100 * (high - low)) / low));
   if (largest === Infinity) return null;
   const step = 10 ** Math.max(Math.floor(Math.log10(largest)) - 1, -2);
   const rounded = (steps: number): number => Number((steps * step).toFixed(2));

@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
-import { InputError, messageOf } from '../errors.js';
+import { firstIssue, InputError, messageOf } from '../errors.js';
 import { readAllBytes } from '../input/bytes.js';
 import { unreadable } from '../input/discover.js';
 import { CorruptFileError, LimitError } from '../input/limits.js';
 import { asObject } from '../json.js';
 import { loadCatalog } from '../pricing/catalog.js';
 import { PriceList, type PriceFile } from '../pricing/price-list.js';
-import { firstIssue } from '../validation.js';
 
 /** Shared by all audits in a process, so that each model is looked up in the catalog only once. */
 let bundled: PriceList | undefined;

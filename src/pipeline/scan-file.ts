@@ -11,7 +11,7 @@ import { asObject } from '../json.js';
 import { RecordRouter } from './record-router.js';
 
 /** What a file holds. This tells a file that may be a lost run from one that is no trace at all. */
-export type Content =
+type Content =
   /** Text that is none of the kinds below. Only a trace has `found` too. */
   | 'text'
   | 'database'

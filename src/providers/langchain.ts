@@ -19,14 +19,23 @@ import {
   length,
   number,
   present,
+  text,
+  unread,
+  word,
+  type Read,
 } from '../input/fields.js';
-import { text, unread, word, type Read } from '../input/fields.js';
 import { asArray, asObject, type JsonObject } from '../json.js';
-import { hourWritesIn, isServerBlock, lifetimes, readAnthropicUsage } from './anthropic.js';
-import { refusalCategory, stopDetails } from './anthropic.js';
+import {
+  hourWritesIn,
+  isServerBlock,
+  lifetimes,
+  readAnthropicUsage,
+  refusalCategory,
+  stopDetails,
+} from './anthropic.js';
 import { readBody, responseBody } from './body.js';
 import { trafficTier } from './gemini.js';
-import { isGemini } from './openai.js';
+import { isGemini, isWebSearch } from './openai.js';
 import { CONTRADICTORY, NO_USAGE, tierOf, totalOf, type Reply, type UsagePart } from './reply.js';
 import { checkedPart } from './stated.js';
 
@@ -188,9 +197,7 @@ function signalsBesideUsage(
   const queries = response.grounding_metadata.web_search_queries.concat(
     response.groundingMetadata.webSearchQueries,
   );
-  const searches = blocks.filter(
-    (it) => it.type === 'web_search_call' && (it.action.type ?? 'search') === 'search',
-  );
+  const searches = blocks.filter(isWebSearch);
   return {
     tier: tierOf(serviceTier) ?? trafficTier(vertex.traffic_type ?? vertex.trafficType),
     webSearches: queries.filter(Boolean).length + searches.length || undefined,

@@ -157,7 +157,10 @@ export function isGemini(model: string | undefined): boolean {
 }
 
 /** Opening a page or finding text in one is part of a search, and has no fee of its own. */
-function isWebSearch({ type, action }: Read<typeof outputItem>): boolean {
+export function isWebSearch({
+  type,
+  action,
+}: Pick<Read<typeof outputItem>, 'type' | 'action'>): boolean {
   return type === 'web_search_call' && (action.type ?? 'search') === 'search';
 }
 

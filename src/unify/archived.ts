@@ -5,12 +5,18 @@
  */
 import { resolve } from 'node:path';
 import { countsBeyond, isBlank, type Counts } from '../accounting/counts.js';
-import { MAIN_THREAD, namesOf, pathsOf, sourceOf } from '../accounting/evidence.js';
-import type { Entry, RunEvidence } from '../accounting/evidence.js';
+import {
+  MAIN_THREAD,
+  namesOf,
+  pathsOf,
+  sourceOf,
+  type Entry,
+  type RunEvidence,
+} from '../accounting/evidence.js';
 import { callKey, spanOf } from '../accounting/fingerprint.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { compareText, earliest, getOrCreate, groupBy } from '../collections.js';
+import { compareText, earliest, getOrCreate, groupBy, partition } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { gapBecauseOf } from './gaps.js';
 import {
@@ -21,7 +27,6 @@ import {
   formOf,
   hasUnnamedUsage,
   isRecording,
-  partition,
   responseIdsOf,
   sizeKey,
   sizeOf,

@@ -5,7 +5,7 @@
 import { plus } from '../accounting/counts.js';
 import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { nullsTotal, type Gap, type Interval } from '../accounting/gaps.js';
-import { compareText, earliest, groupBy, unique } from '../collections.js';
+import { compareText, earliest, groupBy, partition, unique } from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
 import { shareOut } from './shares.js';
@@ -13,7 +13,6 @@ import {
   couldBeOneModel,
   families,
   fitsIn,
-  partition,
   responseIdsOf,
   sizeKey,
   sizeOf,

@@ -1,12 +1,11 @@
 /** Runs that are not the same run can still share calls, as a gateway's log does with each session. */
 import type { Entry, RunEvidence } from '../accounting/evidence.js';
-import { getOrCreate, groupBy, unique } from '../collections.js';
+import { getOrCreate, groupBy, partition, unique } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import {
   formOf,
   hasUnnamedUsage,
   isRecording,
-  partition,
   rankOf,
   sizeKey,
   supersede,

@@ -3,7 +3,7 @@ import { sourceOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
 import { stateOf, STATES, type State } from '../accounting/tally.js';
-import { groupBy } from '../collections.js';
+import { groupBy, partition } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
@@ -15,7 +15,6 @@ import {
   formOf,
   hasUnnamedUsage,
   isRecording,
-  partition,
   rankOf,
   responseIdsOf,
   sizeKey,

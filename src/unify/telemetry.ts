@@ -8,10 +8,10 @@ import { MAIN_THREAD, namesOf, type Entry, type RunEvidence } from '../accountin
 import { spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap, type Scope } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { groupBy, unique } from '../collections.js';
+import { groupBy, partition, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
-import { couldBeOneModel, families, partition, sizeOf, supersede } from './work.js';
+import { couldBeOneModel, families, sizeOf, supersede } from './work.js';
 
 export function isTelemetry({ source }: RunEvidence): boolean {
   return source === 'telemetry';

@@ -7,6 +7,7 @@
  * it, both stay and their sum is unknown.
  */
 import type { RunEvidence } from '../accounting/evidence.js';
+import { partition } from '../collections.js';
 import { settleArchived, type RecordsIn } from './archived.js';
 import { decideInFolders, joinFolders } from './folders.js';
 import { flagLookalikes } from './lookalikes.js';
@@ -15,7 +16,6 @@ import { countCallsOnce } from './same-calls.js';
 import { decideByAlias } from './same-run.js';
 import { settleSaved } from './saved.js';
 import { applyTelemetry, isTelemetry } from './telemetry.js';
-import { partition } from './work.js';
 
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
 export function unify(all: readonly RunEvidence[], recordsIn: RecordsIn = () => 0): RunEvidence[] {

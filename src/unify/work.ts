@@ -157,12 +157,3 @@ export function supersede(winner: RunEvidence, losers: readonly RunEvidence[]): 
     labels: { ...Object.fromEntries(labels), ...winner.labels },
   };
 }
-
-export function partition<Item>(
-  items: readonly Item[],
-  test: (item: Item) => boolean,
-): [passing: Item[], others: Item[]] {
-  const parts: [Item[], Item[]] = [[], []];
-  for (const item of items) parts[test(item) ? 0 : 1].push(item);
-  return parts;
-}

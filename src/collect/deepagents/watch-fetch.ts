@@ -28,14 +28,8 @@ export function observing(send: typeof fetch, begin: BeginAttempts): typeof fetc
     if (response.ok && response.body) return withBody(response, tap(response.body, watcher, fail));
     // Only the text of a 400 says whether it was billed.
     if (response.status === 400) {
-      watcher.read(
-        new Uint8Array(
-          await response
-            .clone()
-            .arrayBuffer()
-            .catch(() => new ArrayBuffer(0)),
-        ),
-      );
+      const copy = response.clone();
+      watcher.read(new Uint8Array(await copy.arrayBuffer().catch(() => new ArrayBuffer(0))));
     }
     watcher.end('complete');
     return response;

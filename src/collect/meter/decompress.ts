@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { Writable, type Transform } from 'node:stream';
+import { Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { Decompress } from 'fzstd';
@@ -21,20 +21,16 @@ export function decompressor(headers: IncomingHttpHeaders, take: Take): Decompre
     case 'gzip':
     case 'x-gzip':
     case 'deflate':
-      return fromStream(zlib(createUnzip({ finishFlush: constants.Z_SYNC_FLUSH }), take));
+      return fromStream(createUnzip({ finishFlush: constants.Z_SYNC_FLUSH }).on('data', take));
     case 'br': {
       const finishFlush = constants.BROTLI_OPERATION_FLUSH;
-      return fromStream(zlib(createBrotliDecompress({ finishFlush }), take));
+      return fromStream(createBrotliDecompress({ finishFlush }).on('data', take));
     }
     case 'zstd':
       return fromStream(zstd(take));
     default:
       return { write: () => {}, end: async () => false };
   }
-}
-
-function zlib(stream: Transform, take: Take): Writable {
-  return stream.on('data', take);
 }
 
 function zstd(take: Take): Writable {

@@ -298,7 +298,7 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
   }
   return Array.from(groups.values(), (group) => {
     const first = group[0] as Reply;
-    const sum = (of: (reply: Reply) => number): number => sumBy(group, (it) => of(it));
+
     const count = group.length;
     const scope = { ...scopeOf(first), interval: spanOf(group) };
     // A server tool makes the provider sample again, so the input is not final either.
@@ -310,8 +310,8 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
         clues: { count },
       });
     }
-    const characters = sum((it) => it.characters) || undefined;
-    const countedOutput = sum((it) => it.counts.output_tokens || 0);
+    const characters = sumBy(group, (it) => it.characters) || undefined;
+    const countedOutput = sumBy(group, (it) => it.counts.output_tokens || 0);
     return claudeGaps.at('output_not_final', first, {
       ...scope,
       clues: { count, characters, countedOutput },

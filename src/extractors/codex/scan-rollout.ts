@@ -3,6 +3,7 @@ import type { Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome, type Purpose } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
 import { fields, reread, text, word, prefix } from '../../input/fields.js';
+import { isWebSearch } from '../../providers/openai.js';
 import { codexGaps, failureOf, type CodexCode } from './gaps.js';
 import {
   addMentions,
@@ -337,10 +338,7 @@ export class RolloutReader {
   #readToolCall(call: Payload, type: string): void {
     const { name = type.slice(0, -'_call'.length), namespace } = call;
     const tool = namespace?.startsWith('mcp__') ? `${namespace.replace(/__$/, '')}__${name}` : name;
-    // OpenAI charges for searching, but not for opening a page or finding text in one.
-    const searches = Number(
-      type === 'web_search_call' && (call.action.type ?? 'search') === 'search',
-    );
+    const searches = Number(isWebSearch(call));
     if (tool.endsWith('spawn_agent')) this.#spawnCalls.add(call.call_id);
     this.#usedTools = true;
     const countCameFirst =

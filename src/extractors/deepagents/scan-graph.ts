@@ -4,7 +4,7 @@
  */
 import { sameCounts } from '../../accounting/counts.js';
 import type { Outcome } from '../../accounting/evidence.js';
-import { getOrCreate } from '../../collections.js';
+import { getOrCreate, repeatCounter } from '../../collections.js';
 import {
   fields,
   isObjectAt,
@@ -34,9 +34,25 @@ import {
   subagentOf,
   type Call,
 } from './calls.js';
-import { config, isMessage, items, listFormOf, members, messageIn, metadata } from './records.js';
-import { isBareItem, state, stepsIn, threadOf, value } from './records.js';
-import type { formOf, Line, Message, Metadata, Value } from './records.js';
+import {
+  config,
+  isBareItem,
+  isMessage,
+  items,
+  listFormOf,
+  members,
+  messageIn,
+  metadata,
+  state,
+  stepsIn,
+  threadOf,
+  value,
+  type formOf,
+  type Line,
+  type Message,
+  type Metadata,
+  type Value,
+} from './records.js';
 
 /** Where in a file, and where in the graph. */
 interface Origin {
@@ -214,12 +230,12 @@ export class ConversationReader {
 
   /** Finds the messages anywhere in a state, an update or a checkpoint, level by level. */
   readState(top: readonly Value[], origin: Origin): void {
-    const repeats = new Map<string, number>();
+    const timesSeen = repeatCounter();
     for (let level = top, depth = 1; level.length > 0; depth++) {
       const below: Value[] = [];
       for (const it of level) {
         const message = messageIn(it);
-        if (message) this.#readStored(message, origin, repeats);
+        if (message) this.#readStored(message, origin, timesSeen);
         else if (mayListMessages(it)) for (const item of reread(it, items)) below.push(item);
         else if (isObjectAt(it)) {
           for (const [key, member] of reread(it, members)) {
@@ -299,14 +315,14 @@ export class ConversationReader {
     return step && current && runIdIn(id) && !runIdIn(current) ? current : id;
   }
 
-  #readStored(message: Message, origin: Origin, repeats: Map<string, number>): void {
+  #readStored(message: Message, origin: Origin, timesSeen: (key: string) => number): void {
     const { body } = message;
     this.conversation.anchor ??= body.id;
     if (body.additional_kwargs.lc_source === 'summarization') {
-      getOrCreate(this.conversation.summaries, idOf(body, repeats), () => origin.line);
+      getOrCreate(this.conversation.summaries, idOf(body, timesSeen), () => origin.line);
     }
     if (!isModelOutput(message)) return;
-    const id = idOf(body, repeats);
+    const id = idOf(body, timesSeen);
     const usage = body.usage_metadata;
     const version = `${id} ${usage.input_tokens} ${usage.output_tokens} ${usage.total_cost}`;
     if (this.#seen.has(version)) return;
@@ -344,9 +360,9 @@ function isModelOutput({ body, fromModel, isChunk }: Message): boolean {
 }
 
 /** Without an id, equal messages in one list are still different messages. */
-function idOf(body: MessageBody, repeats: Map<string, number>): string {
+function idOf(body: MessageBody, timesSeen: (key: string) => number): string {
   if (body.id) return body.id;
   const content = digest([asObject(wholeOf(body)).content, body.usage_metadata.input_tokens]);
-  repeats.set(content, (repeats.get(content) ?? 0) + 1);
-  return `${content}-${repeats.get(content)}`;
+
+  return `${content}-${timesSeen(content)}`;
 }

@@ -17,8 +17,7 @@ import {
   word,
   type Read,
 } from '../../input/fields.js';
-import { parseJson } from '../../json.js';
-import { message, type Transcript } from './transcript.js';
+import { message, unpacked, type Transcript } from './transcript.js';
 
 /**
  * A count, and whether its key exists. Which keys exist shows the record's form and Hermes's
@@ -234,16 +233,14 @@ const modelConfig = fields({ _delegate_from: text });
 
 export function readSession(row: Line, transcript: Transcript, place: Place): Session {
   const startedAt = timeOf(row.started_at.number, 1000);
-  const config = row.model_config;
+  const config = modelConfig.from(unpacked(row.model_config));
   const newerColumns = [row.cache_read_tokens, row.cache_write_tokens, row.api_call_count];
   return {
     file: place.file,
     line: place.line,
     id: row.id.text ?? JSON.stringify(row.id.whole ?? null),
     parentId: row.parent_session_id,
-    delegatedBy: modelConfig.from(typeof config === 'string' ? parseJson(config) : config)[
-      '_delegate_from'
-    ],
+    delegatedBy: config['_delegate_from'],
     source: row.source.word,
     statedModel: row.model.word,
     cwd: row.cwd,

@@ -147,6 +147,7 @@ export function tasksIn(input: unknown): number {
   return (Array.isArray(list) && list.length) || Number(goal !== 'absent' || action === 'absent');
 }
 
-function unpacked(value: unknown): unknown {
+/** The database keeps JSON in strings, and an export has it parsed. */
+export function unpacked(value: unknown): unknown {
   return typeof value === 'string' ? parseJson(value) : value;
 }

@@ -10,6 +10,7 @@ import {
 } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, GapName, Place, Scope } from '../../accounting/gaps.js';
+import { instant } from '../../accounting/intervals.js';
 import { groupBy } from '../../collections.js';
 import { release, versionRank } from '../versions.js';
 import { openCodeGaps } from './gaps.js';
@@ -86,7 +87,7 @@ export class SessionCalls {
 
   lose(name: GapName<typeof openCodeGaps>, origin: Origin, count?: number): void {
     const { model, created } = origin;
-    const interval = created === undefined ? undefined : { from: created, until: created };
+    const interval = instant(created);
     const { thread, subagent } = this.scope;
     const purpose = origin.type ? purposeOf(origin) : undefined;
     const clues = { count };

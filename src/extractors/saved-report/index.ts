@@ -7,7 +7,8 @@ import { isObject } from '../../json.js';
 import type { Extractor } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
 import { savedReportGaps } from './gaps.js';
-import { report, scanner, type Report, type SavedDocument } from './scan.js';
+import { report, type Report } from './records.js';
+import { scanner, type SavedDocument } from './scan.js';
 
 export const savedReport: Extractor<SavedDocument[], Report> = {
   name: 'saved-report',

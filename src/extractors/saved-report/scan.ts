@@ -1,10 +1,7 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
-import { fields, kind, number, unread, whole, type Read } from '../../input/fields.js';
 import type { JsonObject } from '../../json.js';
 import type { Scanner } from '../extractor.js';
-
-export const report = fields({ schema_version: number, totals: unread, gaps: whole, runs: kind });
-export type Report = Read<typeof report>;
+import type { Report } from './records.js';
 
 export interface SavedDocument {
   /** All but the runs. */
