@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hermes } from '../../src/extractors/hermes/index.js';
 import { listCalls } from '../../src/index.js';
-import { cli } from '../support/cli.js';
+import { cli, inProcess } from '../support/cli.js';
 import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 import {
@@ -35,8 +35,9 @@ describe('a session row', () => {
     ['audit', /^gpt-5\.4 \(likely\) /m],
     ['calls', / gpt-5\.4 \(likely\) \(rest\) /],
     ['show', /^Model: gpt-5\.4 \(likely\)\./m],
-  ])('shows its likely model in %s', (command, line) => {
-    expect(cli([command, fixture('hermes/length-export/sessions.jsonl')]).stdout).toMatch(line);
+  ])('shows its likely model in %s', async (command, line) => {
+    const { stdout } = await inProcess([command, fixture('hermes/length-export/sessions.jsonl')]);
+    expect(stdout).toMatch(line);
   });
 
   test('has no likely model once something shows a switch', async () => {

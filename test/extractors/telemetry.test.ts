@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { archive, audit, listCalls } from '../../src/index.js';
-import { cli } from '../support/cli.js';
+import { cli, inProcess } from '../support/cli.js';
 import { auditFiles, auditFixture, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines, linesOf } from '../support/mutations.js';
 import { scratch } from '../support/scratch.js';
@@ -190,14 +190,19 @@ describe('an identity', () => {
 
   test.each(['audit --why', 'runs', 'show 4f286888', 'calls', 'check', 'compare --by run'])(
     'is in no format of %s',
-    (command) => {
+    async (command) => {
       const [name] = command.split(' ');
-      const help = cli([name!, '--help']).stdout.replaceAll(/\s+/g, ' ');
+      const help = (await inProcess([name!, '--help'])).stdout.replaceAll(/\s+/g, ' ');
       const formats = /--format <\w+> [^(]*\(choices: ((?:"\w+",? ?)+)/
         .exec(help)![1]!
         .match(/\w+/g)!;
       for (const format of formats) {
-        const { stdout, stderr } = cli([...command.split(' '), ...paths(), '--format', format]);
+        const { stdout, stderr } = await inProcess([
+          ...command.split(' '),
+          ...paths(),
+          '--format',
+          format,
+        ]);
         expect(stdout, `${format}: ${stderr}`).not.toBe('');
         expectNone(stdout + stderr);
       }

@@ -1,5 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { format } from 'node:util';
+import { vi } from 'vitest';
 import { scratch } from './scratch.js';
 
 export const ROOT = join(import.meta.dirname, '../..');
@@ -18,4 +20,39 @@ export function cli(
     maxBuffer: 2 ** 28,
   });
   return { status, stdout, stderr };
+}
+
+/**
+ * Runs a command from the source, in this process, which is many times faster than `cli`. It has an
+ * empty home, but this process's folder, stdin and other variables, so the command must name its paths.
+ */
+export async function inProcess(args: string[]) {
+  const { main } = await import('../../src/cli/main.js');
+  const output = { stdout: '', stderr: '' };
+  const spies = (['stdout', 'stderr'] as const).map((name) =>
+    vi.spyOn(process[name], 'write').mockImplementation((text, done?: any) => {
+      output[name] += text;
+      done?.();
+      return true;
+    }),
+  );
+  const errors = vi.spyOn(console, 'error').mockImplementation((...parts) => {
+    output.stderr += `${format(...parts)}\n`;
+  });
+  const home = scratch();
+  // `main` would add its listeners to this process's streams on every call.
+  const listeners = [process.stdout, process.stderr].map((it) =>
+    vi.spyOn(it, 'on').mockReturnThis(),
+  );
+  for (const name of ['HOME', 'XDG_CONFIG_HOME']) vi.stubEnv(name, home);
+  vi.stubEnv('NO_COLOR', '1');
+  vi.stubEnv('COLUMNS', '80');
+  try {
+    await main(args);
+    return { status: process.exitCode ?? 0, ...output };
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of [...spies, ...listeners, errors]) spy.mockRestore();
+    vi.unstubAllEnvs();
+  }
 }
