@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { BIN, cli } from '../support/cli.js';
+import { BIN, cli, inProcess } from '../support/cli.js';
 import { filesOf, fixture } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
@@ -103,13 +103,14 @@ test('calls writes CSV to a file', () => {
   });
 });
 
-test('--output replaces earlier output, but never a trace', () => {
+test('--output replaces earlier output, but never a trace', async () => {
   const folder = scratch({ 'trace.jsonl': log });
-  const write = (command: string, file: string) =>
-    cli([command, PLAIN, '--json', '-o', join(folder, file)]).status;
-  const commands = ['calls', 'audit', 'check', 'calls'];
-  expect(commands.map((command) => write(command, 'out.jsonl'))).toEqual([0, 0, 0, 0]);
-  expect(write('audit', 'trace.jsonl')).toBe(2);
+  const write = async (command: string, file: string) =>
+    (await inProcess([command, PLAIN, '--json', '-o', join(folder, file)])).status;
+  for (const command of ['calls', 'audit', 'check', 'calls']) {
+    expect(await write(command, 'out.jsonl'), command).toBe(0);
+  }
+  expect(await write('audit', 'trace.jsonl')).toBe(2);
   expect(readFileSync(join(folder, 'trace.jsonl'))).toEqual(log);
 });
 
@@ -139,12 +140,15 @@ test('explain gives the meaning and the next step', () => {
   expect(cli(['explain', 'codex_prewarm']).stdout).toMatch(/^codex_prewarm \(blind spot[^]*Next: /);
 });
 
-test.each(['audit', 'runs', 'show', 'calls', 'explain'])('%s --help has examples', (command) => {
-  expect(cli([command, '--help'])).toMatchObject({
-    status: 0,
-    stdout: expect.stringContaining(`Examples:\n  fabric-usage ${command}`),
-  });
-});
+test.each(['audit', 'runs', 'show', 'calls', 'explain'])(
+  '%s --help has examples',
+  async (command) => {
+    expect(await inProcess([command, '--help'])).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining(`Examples:\n  fabric-usage ${command}`),
+    });
+  },
+);
 
 test.each([
   [['audit', 'no/such/file'], 'no such file or folder: no/such/file'],
@@ -158,8 +162,8 @@ test.each([
   [['audit', PLAIN, '--assume', 'torn_line'], 'cannot be assumed'],
   [['audit', PLAIN, '--output', 'no/such/report'], 'its folder does not exist'],
   [['explain', 'nothing'], 'is not a gap code'],
-])('%j gets one line and exit 2', (args, message) => {
-  const { status, stdout, stderr } = cli(args);
+])('%j gets one line and exit 2', async (args, message) => {
+  const { status, stdout, stderr } = await inProcess(args);
   expect({ status, stdout }).toEqual({ status: 2, stdout: '' });
   expect(stderr).toMatch(/^fabric-usage: [^\n]+\n$/);
   expect(stderr).toContain(message);

@@ -1,7 +1,7 @@
 /** What must hold in every format of every command. */
 import { describe, expect, test } from 'vitest';
 import { provenanceOf } from '../../src/analysis/basis.js';
-import { callsOf } from '../../src/analysis/calls.js';
+import { callsOf, runsWithCalls } from '../../src/analysis/calls.js';
 import { buildReport, type Audit } from '../../src/analysis/report.js';
 import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
@@ -30,7 +30,12 @@ const BASELINE = reportOf([run(90_000, { labels: { task: 't', reward: 1 } })]);
 /** Each format of each command, by a name such as `check junit`. */
 async function viewsOf(audit: Audit, name = 'new', rules: CheckRules = {}, baseline = BASELINE) {
   const report = buildReport(audit.runs, audit.context);
-  const calls = { ...provenanceOf(report), calls: [...callsOf(audit.runs)], inexactRuns: 1 };
+  const calls = {
+    ...provenanceOf(report),
+    calls: [...callsOf(audit.runs)],
+    runs: [...runsWithCalls(audit.runs)],
+    inexactRuns: 1,
+  };
   const { text, csv } = callsFormats;
   const arms = [
     { name: 'old', report: baseline },

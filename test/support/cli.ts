@@ -23,8 +23,8 @@ export function cli(
 }
 
 /**
- * Runs a command from the source, in this process, which is many times faster than `cli`. It has an
- * empty home, but this process's folder, stdin and other variables, so the command must name its paths.
+ * As `cli`, but from the source and in this process, which is many times faster. It has no colour,
+ * and takes no input.
  */
 export async function inProcess(args: string[]) {
   const { main } = await import('../../src/cli/main.js');
@@ -44,7 +44,8 @@ export async function inProcess(args: string[]) {
   const listeners = [process.stdout, process.stderr].map((it) =>
     vi.spyOn(it, 'on').mockReturnThis(),
   );
-  for (const name of ['HOME', 'XDG_CONFIG_HOME']) vi.stubEnv(name, home);
+  for (const name of Object.keys(process.env)) vi.stubEnv(name, undefined);
+  vi.stubEnv('HOME', home);
   vi.stubEnv('NO_COLOR', '1');
   vi.stubEnv('COLUMNS', '80');
   try {
