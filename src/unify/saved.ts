@@ -124,9 +124,12 @@ function isOverruled(account: Account, other: Account): boolean {
 
 /** Whether one was made from an earlier state of just the other's files. */
 function isCutShort(part: Account, whole: Account): boolean {
-  const recordsOf = ({ runs }: Account): number =>
-    runs.reduce((sum, { records = NaN }) => sum + records, 0);
   return recordsOf(part) < recordsOf(whole) && hasFilesOf(part, whole) && hasFilesOf(whole, part);
+}
+
+/** NaN for a report that does not say. */
+function recordsOf({ runs }: Account): number {
+  return runs.reduce((sum, { records = NaN }) => sum + records, 0);
 }
 
 /** Whether one began while the other was at work. */
@@ -158,11 +161,11 @@ function covers(whole: Account, part: Account): boolean {
 
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
 function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
-  if (hasFilesOf(winner, loser)) return [];
   const showsMore = !fitsIn(winner.size, loser.size) || stateOfRuns(winner.runs) === 'incomplete';
-  return loser.runs
-    .flatMap(gapsOfRun)
-    .filter((gap) => (showsMore ? isLossOfTheWork(gap) : gap.kind === 'loss' && nullsTotal(gap)));
+  const losses = loser.runs.flatMap(gapsOfRun).filter((it) => it.kind === 'loss' && nullsTotal(it));
+  if (!hasFilesOf(winner, loser)) return showsMore ? losses.filter(isLossOfTheWork) : losses;
+  // A loss that lay past the end of those files shows that they are an earlier copy.
+  return showsMore ? [] : losses.filter(({ line }) => line > recordsOf(winner));
 }
 
 function hasFilesOf(whole: Account, part: Account): boolean {

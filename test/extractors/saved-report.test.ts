@@ -288,3 +288,11 @@ describe('a report that cannot be trusted', () => {
     await fc.assert(property, { seed: 5, numRuns: 25 });
   });
 });
+
+test('an earlier copy of a log does not lift a loss that lay past its end, in a report that kept no count of records', async () => {
+  const [[name, whole]] = Object.entries(filesOf('claude-code/plain-log')) as [[string, Buffer]];
+  const saved: any = structuredClone(await auditFiles({ [name]: `${whole}{"type":"user","mess` }));
+  delete saved.runs[0].identity;
+  const report = await auditFiles({ [name]: whole, 'saved.json': JSON.stringify(saved) });
+  expect([report.runs.length, report.totals.total_tokens]).toEqual([1, null]);
+});
