@@ -75,10 +75,17 @@ function native() {
 
 function commands() {
   const { folder } = checkedTree('claude', claudeSession, { bytes: GIB });
+  const archive = `${folder}-archive`;
+  run(cli('archive', archive, folder));
   const others = {
     'audit --json': cli('audit', '--json', folder),
     check: cli('check', folder),
     compare: cli('compare', folder, '--by', 'month'),
+    runs: cli('runs', folder),
+    'audit --format html': cli('audit', '--format', 'html', folder),
+    'calls --format csv': cli('calls', '--format', 'csv', folder),
+    'archive, with no change': cli('archive', archive, folder),
+    'audit of the archive': cli('audit', archive),
     'the library': node(
       '-e',
       `import('${LIBRARY}').then((it) => it.audit({ paths: process.argv.slice(1) }))`,

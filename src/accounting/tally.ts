@@ -6,7 +6,6 @@ import {
   EVERYTHING,
   isWithin,
   masked,
-  MEASURES,
   measuresWhere,
   ONLY,
   TOTAL,
@@ -55,8 +54,19 @@ export function nothingObserved(): Observed {
   };
 }
 
+/** Written out, since a loop over the names was the dearest function of a large audit's sums. */
 export function addObserved(into: Observed, more: Observed): void {
-  for (const measure of MEASURES) into[measure] = plusStated(into[measure], more[measure]);
+  into.input_tokens = plusStated(into.input_tokens, more.input_tokens);
+  into.cached_input_tokens = plusStated(into.cached_input_tokens, more.cached_input_tokens);
+  into.cache_write_input_tokens = plusStated(
+    into.cache_write_input_tokens,
+    more.cache_write_input_tokens,
+  );
+  into.output_tokens = plusStated(into.output_tokens, more.output_tokens);
+  into.reasoning_tokens = plusStated(into.reasoning_tokens, more.reasoning_tokens);
+  into.requests = plusStated(into.requests, more.requests);
+  into.reported_cost = plusStated(into.reported_cost, more.reported_cost);
+  into.estimated_cost = plusStated(into.estimated_cost, more.estimated_cost);
 }
 
 export function stateOf(causes: readonly Cause[]): State {

@@ -12,7 +12,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { isoTime } from '../analysis/calendar.js';
 import { groupBy, unique } from '../collections.js';
-import { InputError } from '../errors.js';
+import { InputError, whyUnwritable } from '../errors.js';
 import { archiveGaps } from '../extractors/archive/gaps.js';
 import { archiveText } from '../extractors/archive/write.js';
 import { digest } from '../extractors/runs.js';
@@ -173,7 +173,8 @@ async function writing(path: string, work: () => Promise<void>): Promise<void> {
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     if (syscall === undefined) throw error;
-    const why = code === 'ENOSPC' ? 'the disk is full' : code;
-    throw new InputError(`cannot write ${path}: ${why}. What was archived before is whole`);
+    throw new InputError(
+      `cannot write ${path}: ${whyUnwritable(code)}. What was archived before is whole`,
+    );
   }
 }

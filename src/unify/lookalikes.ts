@@ -213,7 +213,11 @@ function savedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
 function nestedRecordings(logs: RunEvidence[]): Map<RunEvidence, RunEvidence> {
   const outerOf = new Map<RunEvidence, RunEvidence>();
   const holders = new Map<string, { log: RunEvidence; call: Entry }>();
+  let lastEnd = -Infinity;
   for (const log of logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0))) {
+    // Logs that have all ended can hold no later one, and forgetting them keeps the map small.
+    if ((log.startedAt ?? 0) >= lastEnd) holders.clear();
+    lastEnd = Math.max(lastEnd, log.span?.until ?? 0);
     for (const call of log.entries) {
       if (call.responseId === undefined) continue;
       const outer = holders.get(call.responseId);
