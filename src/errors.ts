@@ -12,16 +12,20 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-const WRITE_FAULTS: Record<string, string> = {
-  ENOENT: 'its folder does not exist',
+const FAULTS: Record<string, string> = {
+  ENOENT: 'no such file',
   EACCES: 'permission denied',
   EISDIR: 'it is a folder',
   ENOSPC: 'the disk is full',
 };
 
-/** Words the code of a system error that came from writing a file. */
+/** Words the code of a system error. */
+export function faultOf(code = ''): string {
+  return FAULTS[code] ?? code;
+}
+
 export function whyUnwritable(code = ''): string {
-  return WRITE_FAULTS[code] ?? code;
+  return code === 'ENOENT' ? 'its folder does not exist' : faultOf(code);
 }
 
 /** One line on the first fault in a document, such as `entries[0].rates: ...`. */

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
 import { join, normalize, resolve, sep } from 'node:path';
 import { compareText } from '../collections.js';
-import { InputError, NothingFoundError } from '../errors.js';
+import { faultOf, InputError, NothingFoundError } from '../errors.js';
 import { STDIN } from './bytes.js';
 import { exclusionTest, expandGlob } from './globs.js';
 
@@ -111,8 +111,10 @@ export async function exclusionsBy(
 export function ioFailure(error: unknown): { cause: string; isAbsent: boolean } | undefined {
   const { code = '', syscall } = error as NodeJS.ErrnoException;
   if (syscall === undefined) return undefined;
-  const cause = code === 'EACCES' ? 'permission denied' : code;
-  return { cause, isAbsent: ['ENOENT', 'ELOOP', 'ENOTDIR', 'ESTALE'].includes(code) };
+  return {
+    cause: faultOf(code),
+    isAbsent: ['ENOENT', 'ELOOP', 'ENOTDIR', 'ESTALE'].includes(code),
+  };
 }
 
 /** The error to throw for a path that the user gave. */

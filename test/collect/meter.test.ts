@@ -60,7 +60,7 @@ test('what cannot run leaves no log, and an old log as it was', async () => {
   const out = join(folder, 'new.jsonl');
   const run = (options: object, env = {}) =>
     meter({ words: [join(folder, 'absent')], env }, { out, ...options });
-  await expect(run({})).rejects.toThrow(/cannot run .*ENOENT/);
+  await expect(run({})).rejects.toThrow(/cannot run .*: command not found/);
   await expect(run({ port })).rejects.toThrow(/cannot listen .*EADDRINUSE/);
   await expect(run({}, { HTTPS_PROXY: 'http://' })).rejects.toThrow(/not the URL of a proxy/);
   await expect(run({ out: join(folder, 'old.jsonl') })).rejects.toThrow(/never overwritten/);

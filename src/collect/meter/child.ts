@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { isatty } from 'node:tty';
 import type { Outcome } from '../../accounting/evidence.js';
-import { InputError } from '../../errors.js';
+import { faultOf, InputError } from '../../errors.js';
 
 const SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
 const KEYBOARD_SIGNALS: readonly NodeJS.Signals[] = ['SIGINT', 'SIGQUIT'];
@@ -35,7 +35,8 @@ export class Child {
     const child = (this.#process = spawn(program, args, { env, stdio: 'inherit' }));
     this.exited = new Promise((resolve, reject) => {
       child.on('error', ({ code }: NodeJS.ErrnoException) => {
-        if (child.pid === undefined) reject(new InputError(`cannot run ${program}: ${code}`));
+        const why = code === 'ENOENT' ? 'command not found' : faultOf(code);
+        if (child.pid === undefined) reject(new InputError(`cannot run ${program}: ${why}`));
       });
       child.on('exit', (code, signal) => {
         if (signal) resolve({ status: 128 + constants.signals[signal], outcome: 'cancelled' });
