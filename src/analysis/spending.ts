@@ -2,7 +2,7 @@
 import { plusStated } from '../accounting/counts.js';
 import type { Figures } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
-import { readingOf, valuesOf, worstFirst } from './figure.js';
+import { gapsOn, readingOf, valuesOf, worstFirst } from './figure.js';
 
 export interface Amount {
   /** The exact figure, or else its floor. */
@@ -29,6 +29,8 @@ export interface Spending {
   /** The estimate, in nano-USD. */
   cost: Amount;
   seenCost: number | null;
+  /** True if the runs were priced on different lists, so that their costs have no sum. */
+  hasMixedPrices: boolean;
 }
 
 export function spendingOf(figures: Figures): Spending {
@@ -61,6 +63,9 @@ export function spendingOf(figures: Figures): Spending {
     total: amount(figures.total_tokens, 'total_tokens'),
     cost: amount(cost.known, 'estimated_cost_nano_usd'),
     seenCost: cost.observed,
+    hasMixedPrices: gapsOn(figures, ['estimated_cost']).some(
+      ({ code }) => code === 'price_lists_differ',
+    ),
   };
 }
 
@@ -85,6 +90,7 @@ export function addSpending(a: Spending, b: Spending): Spending {
     total: amount(a.total, b.total),
     cost: amount(a.cost, b.cost),
     seenCost: plusStated(a.seenCost, b.seenCost),
+    hasMixedPrices: a.hasMixedPrices || b.hasMixedPrices,
   };
 }
 

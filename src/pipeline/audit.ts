@@ -94,7 +94,9 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
     throw new NothingFoundError(whyNoRuns(found.length, skipped.length, hints));
   }
   const laterRuns = priceList.countLaterRuns(runs.map((run) => run.evidence));
-  const catalog = { date: priceList.date, later_runs: laterRuns };
+  // A saved report keeps the prices that it was made with, whose date is not this one.
+  const isInUse = runs.some(({ usage }) => usage.priceList === priceList.name);
+  const catalog = isInUse ? { date: priceList.date, later_runs: laterRuns } : undefined;
   const runsLeftOut = found.length - runs.length;
   return { runs, by: options.by, calendar, catalog, selection, runsLeftOut, skipped, excluded };
 }

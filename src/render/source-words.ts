@@ -23,8 +23,9 @@ export function dateIn(timeZone: string | undefined): (time: string) => string {
 
 export function priceLines({ price_lists: lists, catalog }: Provenance): string[] {
   const later = catalog?.later_runs ?? 0;
+  const date = catalog && lists.length === 1 ? ` of ${catalog.date}` : '';
   return present(
-    `Costs are estimates at list prices${catalog ? ` of ${catalog.date}` : ''} (${priceListNames(lists)}).`,
+    `Costs are estimates at list prices${date} (${priceListNames(lists)}).`,
     later > 0 &&
       `${counted(later, 'run')} came over 30 days after those prices: --prices takes newer ones.`,
   );

@@ -76,6 +76,7 @@ export function spendingTable(label: Cell, lines: readonly Line[], exactWord = '
       bar: hasBars && !line.bold ? line.spending.cost.least / longestBar : undefined,
     })),
     left: [columns.length - 1],
+    spare: [columns.findIndex(({ title }) => title === 'Calls')],
     optional: columns
       .filter(({ rank }) => rank !== undefined)
       .sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0))
@@ -220,7 +221,7 @@ export function cachedShare({ cacheReads, seenInput }: Spending): string {
 
 export function costCell(spending: Spending, money: Money): string {
   const { least, isExact } = spending.cost;
-  if (isUnpriced(spending)) return 'no price';
+  if (isUnpriced(spending)) return spending.hasMixedPrices ? 'mixed prices' : 'no price';
   return least === 0 && !isExact ? 'unknown' : money(least, !isExact);
 }
 

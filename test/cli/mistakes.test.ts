@@ -3,14 +3,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit, InputError } from '../../src/index.js';
-import { cli } from '../support/cli.js';
+import { inProcess } from '../support/cli.js';
 import { fixture } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
 const paths = [fixture('claude-code/plain-log')];
 
-test('an empty home folder gets one short line', () => {
-  const { status, stderr } = cli(['audit']);
+test('an empty home folder gets one short line', async () => {
+  const { status, stderr } = await inProcess(['audit']);
   expect(status).toBe(2);
   expect(stderr).toMatch(/ ~\/\.claude, ~\/\.codex, .*name a file or folder to read\n$/);
   expect(stderr.length).toBeLessThan(240);
@@ -20,6 +20,7 @@ test.each([
   [{ since: '2099-01' }, /leave out all 1; they began from 2027-01-02 to 2027-01-02$/],
   [{ harnesses: ['codex'] }, /leave out all 1; the harnesses are claude-code$/],
   [{ projects: ['porject'] }, /leave out all 1; the projects are project$/],
+  [{ prices: 'absent.json' }, /^cannot read absent.json: no such file$/],
 ])('%j says what there is instead', async (options, message) => {
   await expect(audit({ paths, ...options })).rejects.toThrow(message);
 });
@@ -37,9 +38,17 @@ test.each([
   ['usage.xml', [], /^1 run/],
 ])(
   '--output %s %j takes its format from the name, unless a flag gives one',
-  (name, flags, start) => {
+  async (name, flags, start) => {
     const file = join(scratch(), name);
-    cli(['audit', ...paths, '--output', file, ...flags]);
+    await inProcess(['audit', ...paths, '--output', file, ...flags]);
     expect(readFileSync(file, 'utf8')).toMatch(start);
   },
 );
+
+test("an old report's prices are neither given today's date nor called absent", async () => {
+  const old = fixture('saved-report/version-1');
+  const alone = await inProcess(['audit', old]);
+  expect(alone.stdout).toContain('at list prices (genai-prices@0.1.13)');
+  const mixed = await inProcess(['audit', old, fixture('claude-code/sigint-log')]);
+  expect(mixed.stdout).toMatch(/^All .* mixed prices /m);
+});
