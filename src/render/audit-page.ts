@@ -9,6 +9,7 @@ import { groupBy } from '../collections.js';
 import { counted, moneyUpTo, roughly } from '../numbers.js';
 import {
   causesTable,
+  classLine,
   costLines,
   exactWord,
   remarks,
@@ -56,7 +57,7 @@ const NOT_ON_A_PHONE = ['Runs', 'Calls', 'Cached', 'Output', 'Harness', 'Task', 
 
 export function auditPage(digest: PageDigest, why = false): View {
   const { grouped_by: by, groups, outerGroups, totals, costliest, runs } = digest;
-  const tableOf = (title: string, label: string, lines: Line[]): Block => ({
+  const tableOf = (title: string, label: string, lines: Line[]): Block & { kind: 'table' } => ({
     kind: 'table',
     title,
     ...forPage(spendingTable(label, lines, exactWord(digest))),
@@ -81,11 +82,14 @@ export function auditPage(digest: PageDigest, why = false): View {
           ),
         ]
       : []),
-    tableOf(
-      'Models',
-      'Model',
-      costliestLines(modelLines(totals, onlyLikelyModel(digest.likelyModels)), MAX_ROWS),
-    ),
+    {
+      ...tableOf(
+        'Models',
+        'Model',
+        costliestLines(modelLines(totals, onlyLikelyModel(digest.likelyModels)), MAX_ROWS),
+      ),
+      notes: present(classLine(digest)),
+    },
     tableOf('Top projects', 'Project', costliestLines(groupLines('project', projects), MAX_ROWS)),
     {
       kind: 'table',

@@ -1,6 +1,8 @@
 /** The screen of `audit`, and the same content for Markdown. */
 import { isDeepStrictEqual } from 'node:util';
+import type { CostByClass } from '../accounting/model-usage-schema.js';
 import { provenanceOf } from '../analysis/basis.js';
+import { COST_CLASSES } from '../analysis/difference.js';
 import type { Digest } from '../analysis/digest.js';
 import { gapsOn, valuesOf } from '../analysis/figure.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
@@ -31,7 +33,15 @@ import {
 } from './tables.js';
 import type { Style } from './terminal.js';
 import { text } from './text.js';
-import { firstNames, KIND_NAMES, listed, MARKS, runsByState, UNSIZED_MARK } from './words.js';
+import {
+  CLASS_NAMES,
+  firstNames,
+  KIND_NAMES,
+  listed,
+  MARKS,
+  runsByState,
+  UNSIZED_MARK,
+} from './words.js';
 
 /** What the command line said, beyond the options of the audit itself. */
 export interface Asked {
@@ -109,7 +119,12 @@ function summaryBlocks(digest: Digest, room: Room, width: number): Block[] {
       : [tableOf('Model', withSum(costliestLines(models, room.models)))]),
   ];
   const lastTable = tables.at(-1);
-  if (lastTable) lastTable.notes = [...nullLines(digest), ...costLines(digest)];
+  if (lastTable)
+    lastTable.notes = present(
+      room.remarks > 0 && classLine(digest),
+      ...nullLines(digest),
+      ...costLines(digest),
+    );
   return [
     headline(digest, width),
     ...tables,
@@ -165,6 +180,20 @@ function nullLines({ totals }: Digest): string[] {
       `Not exact, so null in JSON: ${nulls.join(', ')}. Shown is the least they can be.`,
     unsizedRuns > 0 && unsizedNote(unsizedRuns),
   );
+}
+
+/** The classes' shares of the cost that was seen, the largest first. */
+export function classLine({ totals: { cost } }: Digest): string | false {
+  const amountOf = (name: keyof CostByClass): number => cost.by_class_nano_usd?.[name] ?? 0;
+  const whole = sumBy(COST_CLASSES, amountOf);
+  const shares = COST_CLASSES.map((name) => ({
+    name: CLASS_NAMES[name],
+    percent: Math.round((amountOf(name) * 100) / whole),
+  }))
+    .filter(({ percent }) => percent > 0)
+    .sort((a, b) => b.percent - a.percent)
+    .map(({ name, percent }) => `${name} ${percent}%`);
+  return shares.length > 0 && `Spent on: ${shares.join(', ')}.`;
 }
 
 export function costLines(digest: Digest): string[] {
@@ -257,7 +286,7 @@ export function remarks(digest: Digest, max: number): string[] {
   return present(
     ...lines.flatMap((some) => some.slice(0, max)),
     hidden > 0 &&
-      `${digits(hidden)} ${max > 0 ? 'more such' : 'remarks on single runs'}: --why lists them.`,
+      `${max > 0 ? `${digits(hidden)} more such` : `${counted(hidden, 'remark')} on single runs`}: --why lists them.`,
     max > 1 && likelyModelsLine(digest),
     skippedLine(skipped, max === Infinity),
   );

@@ -27,20 +27,12 @@ import {
   type Detail,
   type Show,
 } from './decision-words.js';
-import { capitalised, type Cell } from './words.js';
+import { capitalised, CLASS_NAMES, type Cell } from './words.js';
 
 const MAX_HEAD_WIDTH = 20;
 const MAX_TASKS = { brief: 3, full: 10 };
 /** With more candidates than this, each gets its largest factor and no tables of its own. */
 const MAX_EXPLAINED = { brief: 2, full: 10 };
-
-const CLASS_NAMES: Record<(typeof COST_CLASSES)[number], string> = {
-  fresh_input: 'fresh input',
-  cache_reads: 'cache reads',
-  cache_writes: 'cache writes',
-  output: 'output',
-  tools: 'hosted tools',
-};
 
 export function compareView(result: CompareResult, detail: Detail): View {
   const { arms, comparisons, passed, max_increase_percent: limit, dropped_tasks: dropped } = result;

@@ -1,4 +1,5 @@
 /** The words and marks that all views share. */
+import type { CostByClass } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
 import type { GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
 import { counted, digits, moneyUpTo, roughly } from '../numbers.js';
@@ -19,6 +20,14 @@ export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomp
 
 /** Follows an allowance that leaves out a gap which cannot be sized. */
 export const UNSIZED_MARK = '*';
+
+export const CLASS_NAMES: Record<keyof CostByClass, string> = {
+  fresh_input: 'fresh input',
+  cache_reads: 'cache reads',
+  cache_writes: 'cache writes',
+  output: 'output',
+  tools: 'hosted tools',
+};
 
 export const KIND_NAMES: Record<GapSummary['kind'], string> = {
   loss: 'loss',

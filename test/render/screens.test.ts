@@ -47,6 +47,8 @@ describe.each([80, 100, 160])('in %i columns', (width) => {
   });
 });
 
+const shown = everything.runs.map((it) => showView(buildRunDetail(it, everything)));
+
 describe.each([60, 80, 160])('nothing wraps in %i columns', (width) => {
   const style = styleFor(false, width);
   const tooWide = (screen: string) => linesOf(screen).filter((line) => widthOf(line) > width);
@@ -55,7 +57,7 @@ describe.each([60, 80, 160])('nothing wraps in %i columns', (width) => {
     const screens = [
       auditText(digestOf(everything), style, { why: true }),
       text(runsView(buildRunList(everything, {})), style),
-      ...everything.runs.map((it) => text(showView(buildRunDetail(it, everything)), style)),
+      ...shown.map((view) => text(view, style)),
     ];
     expect(screens.flatMap(tooWide)).toEqual([]);
   });
@@ -92,6 +94,19 @@ test('calls are counted as far as seen, beside a summary that stands for more', 
     call('gpt-5', { input_tokens: 7 }, { kind: 'remainder' }),
   ];
   expect(screenOf(auditOf([evidence(calls), run(5)]))).toMatch(/^gpt-5 +≥2 +17 /m);
+});
+
+test('audit says which class of token took the money', () => {
+  // On gpt-5, output costs eight times as much as input: 8,000 parts against 2,000.
+  const calls = [call('gpt-5', { input_tokens: 2000, output_tokens: 1000 })];
+  expect(screenOf(auditOf([evidence(calls)]))).toContain('Spent on: output 80%, fresh input 20%.');
+});
+
+test('a narrow screen gives up the calls before it cuts what tells two models apart', () => {
+  const models = ['claude-sonnet-4-5', 'claude-sonnet-4-6'];
+  const runs = models.map((model) => run(123_456, { model, gaps: [KILLED] }));
+  const labels = linesOf(screenOf(auditOf(runs), 56)).map((line) => line.split(' ')[0]);
+  expect(labels).toEqual(expect.arrayContaining(models));
 });
 
 test('counts have every digit where they fit', () => {

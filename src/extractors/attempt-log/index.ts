@@ -15,6 +15,7 @@ import { scanner, type Piece } from './scan.js';
 
 export const attemptLog: Extractor<Piece[], Line> = {
   name: HARNESS,
+  title: 'metered requests',
   gaps: attemptGaps,
   fields: line,
   recognises: (record) => record.schema === SCHEMA,
