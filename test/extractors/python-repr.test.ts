@@ -15,6 +15,10 @@ test.each([
     `content='' n=12abc pair=(1, 2) id='x'`,
     { content: '', n: undefined, pair: undefined, id: 'x' },
   ],
+  [
+    String.raw`content=['a\\', 'it\'s "None"', "é'😀"] id='unclosed`,
+    { content: [String.raw`a\\`, String.raw`it\'s "None"`, "é'😀"], id: undefined },
+  ],
   [`content='' usage={'input_tokens': 1`, { content: '', usage: undefined }],
   [`content='' usage={'__proto__': {'n': 1}}`, { content: '', usage: {} }],
 ])('%s', (text, fields) => {
@@ -23,4 +27,9 @@ test.each([
 
 test('a value nested without end is no literal', () => {
   expect(parseMessageRepr(`content=${'['.repeat(100_000)}`)).toStrictEqual({ content: undefined });
+});
+
+test('a long literal in which every character needs a backslash is read whole', () => {
+  const quotes = '"'.repeat(10_000);
+  expect(parseMessageRepr(`content=['${quotes}']`)).toStrictEqual({ content: [quotes] });
 });

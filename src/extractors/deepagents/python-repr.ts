@@ -6,9 +6,15 @@
 import type { JsonObject } from '../../json.js';
 
 const STRING = /'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"/sy;
-const NOT_JSON = new RegExp(`${STRING.source}|None|True|False`, 'gs');
-const NEEDS_CARE = /["\\]|None|True|False/;
-const CONSTANTS: Record<string, string> = { None: 'null', True: 'true', False: 'false' };
+const [APOSTROPHE, QUOTE, BACKSLASH] = [0x27, 0x22, 0x5c];
+/** By the code of their first letter. */
+const CONSTANTS = new Map(
+  Object.entries({ None: 'null', True: 'true', False: 'false' }).map(([python, json]) => [
+    python.charCodeAt(0),
+    { python, json: [...Buffer.from(json)] },
+  ]),
+);
+const scratch = new Uint16Array(4096);
 /** No rule reads these, and they are long. They stand as empty lists. */
 const UNREAD = ['invalid_tool_calls', 'tool_call_chunks'];
 
@@ -23,7 +29,7 @@ export function parseMessageRepr(text: string): JsonObject {
     const end = next < body.length ? body.lastIndexOf(' ', next) : next;
     if (end < equals) break;
     const literal = body.slice(equals + 1, body[end - 1] === ',' ? end - 1 : end);
-    if (name !== '__proto__') fields[name] = UNREAD.includes(name) ? [] : parseLiteral(literal);
+    if (name !== '__proto__') fields[name] = parseField(name, literal);
     [start, equals] = [end + 1, next];
   }
   return fields;
@@ -45,18 +51,55 @@ function nextEquals(body: string, from: number): number {
   return body.length;
 }
 
-/** Rewrites a literal as JSON. Strings keep Python's escapes, since no rule reads their text. */
-function parseLiteral(literal: string): unknown {
-  if (literal === '[]') return [];
+function parseField(name: string, literal: string): unknown {
+  if (literal === '[]' || UNREAD.includes(name)) return [];
   if (literal === '{}') return {};
-  const json = NEEDS_CARE.test(literal)
-    ? literal.replace(NOT_JSON, (token) => CONSTANTS[token] ?? JSON.stringify(token.slice(1, -1)))
-    : literal.replaceAll("'", '"');
+  // A tool's result is long, and needs no parsing. A slice of an id would keep the whole text alive.
+  const isText =
+    name === 'content' && isQuote(literal.charCodeAt(0)) && literal.at(-1) === literal[0];
+  return isText ? literal.slice(1, -1) : parseLiteral(literal);
+}
+
+function parseLiteral(literal: string): unknown {
+  const json = asJson(literal);
   try {
     return JSON.parse(json, json.includes('__proto__') ? withoutPrototype : undefined);
   } catch {
     return undefined;
   }
+}
+
+/**
+ * Rewrites a literal as JSON. Strings keep Python's escapes, since no rule reads their text.
+ * A `replace` over the strings and constants would be shorter, but takes up to three times as long.
+ */
+function asJson(literal: string): string {
+  // Each character may gain a backslash.
+  const out = 2 * literal.length > scratch.length ? new Uint16Array(2 * literal.length) : scratch;
+  let end = 0;
+  for (let at = 0; at < literal.length; at++) {
+    const code = literal.charCodeAt(at);
+    const constant = CONSTANTS.get(code);
+    if (isQuote(code)) {
+      out[end++] = QUOTE;
+      for (let isEscaped = false; ++at < literal.length;) {
+        const inner = literal.charCodeAt(at);
+        if (inner === code && !isEscaped) break;
+        isEscaped = inner === BACKSLASH && !isEscaped;
+        if (inner === QUOTE || inner === BACKSLASH) out[end++] = BACKSLASH;
+        out[end++] = inner;
+      }
+      if (at < literal.length) out[end++] = QUOTE;
+    } else if (constant && literal.startsWith(constant.python, at)) {
+      for (const letter of constant.json) out[end++] = letter;
+      at += constant.python.length - 1;
+    } else out[end++] = code;
+  }
+  return Buffer.from(out.buffer).toString('utf16le', 0, 2 * end);
+}
+
+function isQuote(code: number): boolean {
+  return code === APOSTROPHE || code === QUOTE;
 }
 
 /** No rule reads a member of this name, and copying it would replace an object's prototype. */

@@ -169,7 +169,8 @@ export class GraphReader {
     const reader = this.#streamFrom(line, () => wholeOf(item));
     const origin = { line, namespace: steps.join('|') };
     const list = kindOf(item) === 'list' ? reread(item, items) : undefined;
-    if (list && isMessage(list[0]) && !isMessage(list[1])) reader.readStreamed(list, origin);
+    const streamed = list && !isMessage(list[1]) ? messageIn(list[0]) : undefined;
+    if (list && streamed) reader.readStreamed(list, origin, streamed);
     else reader.readState(list ?? [item], origin);
   }
 
@@ -250,9 +251,12 @@ export class ConversationReader {
   }
 
   /** Takes `[payload, metadata]`. The payload is a chunk, a reply that came whole, or a v3 event. */
-  readStreamed([payload, context]: readonly Value[], origin: Origin): void {
+  readStreamed(
+    [payload, context]: readonly Value[],
+    origin: Origin,
+    message = messageIn(payload),
+  ): void {
     const about = context && isObjectAt(context) ? reread(context, metadata) : NO_METADATA;
-    const message = messageIn(payload);
     if (!message) return payload && this.#readV3Message(payload, about, origin);
     if (!isModelOutput(message)) return;
     const { body, isChunk } = message;
