@@ -34,6 +34,10 @@ export function settleCopies<Item>(
   items: readonly Item[],
   describe: (item: Item) => Candidate,
 ): Settled<Item> {
+  const [only] = items;
+  if (only !== undefined && items.length === 1) {
+    return { kept: [only], files: [describe(only).file.path], copies: [] };
+  }
   const candidates = items.map((item) => ({ item, ...describe(item) })).sort(fullestFirst);
   const holders = new Map<string | number, Candidate['file']>();
   const [kept, files]: [Item[], Set<string>] = [[], new Set()];

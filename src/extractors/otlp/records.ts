@@ -7,7 +7,8 @@ import { text, time, unread, word, type Read, type Unread } from '../../input/fi
 
 /** OTLP/JSON writes a 64-bit integer as a string, and some writers use a number. */
 export const int64 = either({ text, number });
-const scalar = { stringValue: text, intValue: int64, doubleValue: number, boolValue: flag };
+/** Most values, such as a session's id or a model, recur in every record. */
+const scalar = { stringValue: word, intValue: int64, doubleValue: number, boolValue: flag };
 const anyValue = { ...scalar, arrayValue: { values: [scalar] } };
 export const keyValues = [{ key: word, value: anyValue }] as const;
 
@@ -146,7 +147,7 @@ export function spansIn(record: Line): SpanRecord[] {
         hasRemoteParent: ((it.flags ?? 0) & REMOTE_PARENT) !== 0,
         name: it.name,
         writer,
-        time: millisecondsOf(start),
+        time: millisecondsOf(digitsOf(start)),
         hasFailed: status.code.number === 2 || status.code.word === 'STATUS_CODE_ERROR',
         attributes: attributesOf(it.attributes),
       });
@@ -155,10 +156,14 @@ export function spansIn(record: Line): SpanRecord[] {
   return found;
 }
 
-export function millisecondsOf(nanos: Read<typeof int64>): number | undefined {
+/** Empty if no number is stated. */
+export function digitsOf(stated: Read<typeof int64>): string {
+  return stated.text ?? stated.number?.toFixed(0) ?? '';
+}
+
+export function millisecondsOf(nanos: string): number | undefined {
   // A double cannot hold today's nanoseconds, so dividing one can land a millisecond early.
-  const digits = nanos.text ?? nanos.number?.toFixed(0);
-  const milliseconds = Number(digits?.slice(0, -6));
+  const milliseconds = Number(nanos.slice(0, -6));
   return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : undefined;
 }
 

@@ -5,6 +5,7 @@
 import { plusStated, ZERO_COUNTS, type Count, type CountField } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
+import { intervalAround } from '../../accounting/intervals.js';
 import { getOrCreate, groupBy } from '../../collections.js';
 import { asNumber } from '../../json.js';
 import { isRefusal } from '../../providers/refusal.js';
@@ -96,7 +97,17 @@ export function readSpan(attributes: Attributes, at: Signal, attempts: Count[]):
   // Attempts 1, 2 are a retry, mostly after a refusal. 1, 1 are a broken stream that was sent again.
   const hasLostAttempt =
     new Set(attempts).size < attempts.length || attributes.get('error_class') === 'aborted';
-  return { form: 'span', ...at, request, attempts: attempts.length, hasLostAttempt };
+  const { file, line, key, time } = at;
+  return {
+    form: 'span',
+    file,
+    line,
+    key,
+    time,
+    request,
+    attempts: attempts.length,
+    hasLostAttempt,
+  };
 }
 
 export function readPoint(
@@ -109,11 +120,12 @@ export function readPoint(
   const { entry, source } = readRequest(attributes, at, false);
   entry.kind = 'remainder';
   entry.counts = { ...ZERO_COUNTS, reasoning_tokens: null, [field]: tokens };
-  entry.interval = spanOf([at, { time: since }]);
+  entry.interval = intervalAround([at.time, since]);
   // A metric tells only `main`, `subagent` and `auxiliary` apart.
   if (source !== 'main') entry.thread = undefined;
   if (source === 'auxiliary') entry.purpose = undefined;
-  return { form: 'point', ...at, series, entry };
+  const { file, line, key, time } = at;
+  return { form: 'point', file, line, key, time, series, entry };
 }
 
 function readRequest(attributes: Attributes, at: Signal, hasFailed: boolean): Request {
@@ -323,13 +335,7 @@ function unanswered(events: readonly Event[]): Event[] {
 function beyondCalls(signals: readonly ClaudeSignal[], calls: readonly Entry[]): Entry[] {
   const points = signals.filter((it) => it.form === 'point');
   const sums = [...new Map(points.map(({ series, entry }) => [series, entry])).values()];
-  const [last, interval] = [
-    sums.at(-1),
-    spanOf(
-      sums,
-      sums.map((it) => ({ time: it.interval?.from })),
-    ),
-  ];
+  const last = sums.at(-1);
   if (!last) return [];
   if (calls.length === 0) {
     const alike = groupBy(sums, (it) =>
@@ -346,6 +352,9 @@ function beyondCalls(signals: readonly ClaudeSignal[], calls: readonly Entry[]):
     cacheWrite1hTokens: undefined,
     webSearches: 0,
   }));
+  const interval = intervalAround(
+    sums.map((it) => it.time).concat(sums.map((it) => it.interval?.from)),
+  );
   return remaindersOf({ file: last.file, line: last.line, models, costUsd: undefined }, calls, {
     interval,
     sideCalls: [],

@@ -36,9 +36,8 @@ function runsOf<Kind extends Signal>(
       }));
       sources.set(id, settled);
       const kept = settled.kept.map(({ part }) => part);
-      const users = kept.flatMap(({ user }) => user ?? []);
-      const user = users.find((it) => it.includes('@')) ?? users[0];
-      return { id, user, signals: inOrder(kept.flatMap(({ signals }) => signals)) };
+      const named = kept.find((it) => it.user?.includes('@')) ?? kept.find((it) => it.user);
+      return { id, user: named?.user, signals: inOrder(kept) };
     },
   );
 
@@ -59,7 +58,9 @@ function runsOf<Kind extends Signal>(
 }
 
 /** An event's key begins with its time in nanoseconds, and goes on with its sequence number. */
-function inOrder<Kind extends Signal>(signals: Kind[]): Kind[] {
+function inOrder<Kind extends Signal>(parts: readonly Session<Kind>[]): Kind[] {
+  const signals: Kind[] = [];
+  for (const part of parts) for (const signal of part.signals) signals.push(signal);
   signals.sort((a, b) => (a.time ?? 0) - (b.time ?? 0) || compareText(a.key, b.key));
   return signals.filter(({ key }, at) => key !== signals[at - 1]?.key);
 }

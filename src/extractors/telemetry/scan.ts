@@ -2,7 +2,7 @@ import { getOrCreate } from '../../collections.js';
 import { fields, number, word, either, type Read } from '../../input/fields.js';
 import type { Scanner } from '../extractor.js';
 import { attributesOf, hexId, int64, isClaudeScope, isCodexScope } from '../otlp/records.js';
-import { keyValues, millisecondsOf, spanScopesIn } from '../otlp/records.js';
+import { digitsOf, keyValues, millisecondsOf, spanScopesIn } from '../otlp/records.js';
 import type { Attributes, Line } from '../otlp/records.js';
 import { readEvent, readPoint, readSpan, type ClaudeSignal } from './claude-code.js';
 import { readCodexEvent, threadIn, type CodexEvent } from './codex.js';
@@ -14,7 +14,6 @@ export interface TelemetryFacts {
   codex: Session<CodexEvent>[];
 }
 
-type Nanos = Read<typeof int64>;
 type LogScope = Line['resourceLogs'][number]['scopeLogs'][number];
 
 const SAME_IN_SESSION = /^(?:session|user|organization)\./;
@@ -62,10 +61,10 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
     const isClaude = isClaudeScope(scope.name);
     for (const event of logRecords) {
       const attributes = attributesOf(event.attributes);
-      const { observedTimeUnixNano: observed } = event;
+      const observed = digitsOf(event.observedTimeUnixNano);
       const observedAt = millisecondsOf(observed);
-      const nanos = observedAt === undefined ? event.timeUnixNano : observed;
-      const at = { file, line, key: digitsOf(nanos), time: observedAt ?? millisecondsOf(nanos) };
+      const nanos = observedAt === undefined ? digitsOf(event.timeUnixNano) : observed;
+      const at = { file, line, key: nanos, time: observedAt ?? millisecondsOf(nanos) };
       if (isClaude) addClaude(attributes, readEvent(attributes, at));
       const codexEvent = isClaude ? undefined : readCodexEvent(attributes, at);
       if (codexEvent) add(codex, threadIn(attributes), attributes, codexEvent);
@@ -81,7 +80,7 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
         .filter(({ name }) => name === 'gen_ai.request.attempt')
         .map((event) => countAt(attributesOf(event.attributes), 'attempt'));
       const attributes = attributesOf(span.attributes);
-      const time = millisecondsOf(span.startTimeUnixNano);
+      const time = millisecondsOf(digitsOf(span.startTimeUnixNano));
       addClaude(attributes, readSpan(attributes, { file, line, key, time }, attempts));
     }
   }
@@ -92,13 +91,14 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
     for (const point of metric.dataPoints) {
       const attributes = attributesOf(point.attributes);
       const names = [...attributes.keys()].filter((it) => !SAME_IN_SESSION.test(it)).sort();
-      const series = `${names.map((it) => attributes.get(it)).join()} ${digitsOf(point.startTimeUnixNano)}`;
-      const key = `${series} ${digitsOf(point.timeUnixNano)}`;
-      const at = { file, line, key, time: millisecondsOf(point.timeUnixNano) };
+      const [from, until] = [digitsOf(point.startTimeUnixNano), digitsOf(point.timeUnixNano)];
+      const series = `${names.map((it) => attributes.get(it)).join()} ${from}`;
+      const key = `${series} ${until}`;
+      const at = { file, line, key, time: millisecondsOf(until) };
       const { asDouble, asInt } = point;
       const stated = {
         tokens: countIn(asDouble.number ?? asDouble.text ?? asInt.text ?? asInt.number),
-        since: millisecondsOf(point.startTimeUnixNano),
+        since: millisecondsOf(from),
         series: isCumulative ? series : key,
       };
       addClaude(attributes, readPoint(attributes, at, stated));
@@ -135,8 +135,4 @@ function add<Kind extends Signal>(
   if (id !== UNNAMED)
     session.user = textAt(attributes, 'user.email') ?? session.user ?? userIn(attributes);
   session.signals.push(signal);
-}
-
-function digitsOf(nanos: Nanos): string {
-  return nanos.text ?? nanos.number?.toFixed(0) ?? '';
 }
