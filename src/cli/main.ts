@@ -48,10 +48,16 @@ export function createProgram(): Command {
 export async function main(args: readonly string[]): Promise<void> {
   // Help may go to a reader that has left, as `head` does. A result's own write reports its failure.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  // The value at fault may come from a file that the user has forgotten.
+  let hint = '';
+  const program = createProgram().hook('preAction', (_, command) => {
+    const config: string | false | undefined = command.getOptionValue('config');
+    if (config) hint = ` (options were taken from ${config})`;
+  });
   try {
-    await createProgram().parseAsync(args, { from: 'user' });
+    await program.parseAsync(args, { from: 'user' });
   } catch (error) {
-    if (error instanceof InputError) complain(error.message);
+    if (error instanceof InputError) complain(error.message + hint);
     // Anything else is a bug, and its report needs the stack.
     else if (!(error instanceof CommanderError)) console.error(error);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : COULD_NOT_RUN;

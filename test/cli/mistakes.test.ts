@@ -52,3 +52,11 @@ test("an old report's prices are neither given today's date nor called absent", 
   const mixed = await inProcess(['audit', old, fixture('claude-code/sigint-log')]);
   expect(mixed.stdout).toMatch(/^All .* mixed prices /m);
 });
+
+test('an error names the configuration file, which may hold its cause', async () => {
+  const file = join(scratch({ 'old.json': '{"since": "2099-01"}' }), 'old.json');
+  const { stderr } = await inProcess(['audit', ...paths, '--config', file]);
+  expect(stderr).toMatch(
+    /the filters leave out all 1; .* \(options were taken from .*old\.json\)$/m,
+  );
+});
