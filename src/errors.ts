@@ -19,7 +19,7 @@ const FAULTS: Record<string, string> = {
   ENOSPC: 'the disk is full',
 };
 
-/** Words the code of a system error. */
+/** Says in words what the code of a system error, such as `ENOSPC`, means. */
 export function faultOf(code = ''): string {
   return FAULTS[code] ?? code;
 }

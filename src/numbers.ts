@@ -17,7 +17,7 @@ export function roughly(count: number): string {
   return count < 999_950_000 ? `${(count / 1e6).toFixed(1)}M` : `${(count / 1e9).toFixed(1)}B`;
 }
 
-/** Words an amount of nano-USD. `isFloor` writes it as a lower bound, and so rounds it down. */
+/** Writes an amount of nano-USD. `isFloor` makes it a lower bound, and so rounds it down. */
 export type Money = (nanoUsd: number, isFloor?: boolean) => string;
 
 /** For a column of amounts, which line up only if all have the same number of places. */

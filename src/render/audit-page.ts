@@ -8,7 +8,6 @@ import { spendingOf } from '../analysis/spending.js';
 import { groupBy } from '../collections.js';
 import { counted, moneyUpTo, roughly } from '../numbers.js';
 import {
-  causesTable,
   classLine,
   costLines,
   exactWord,
@@ -27,6 +26,7 @@ import {
   type Timeline,
   type View,
 } from './blocks.js';
+import { causesTable } from './causes.js';
 import { runsTable } from './runs-view.js';
 import { caveatsOf } from './source-words.js';
 import {

@@ -10,9 +10,10 @@ import { modelRows, onlyLikelyModel } from '../analysis/models.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
 import { sumBy } from '../collections.js';
-import { counted, digits, dollars, moneyUpTo, roughly } from '../numbers.js';
-import { definitionOf, harnessName } from '../pipeline/gap-codes.js';
-import { notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
+import { counted, digits, dollars } from '../numbers.js';
+import { harnessName } from '../pipeline/gap-codes.js';
+import { notes, present, viewOf, type Block, type View } from './blocks.js';
+import { causesTable, largestCausesFirst } from './causes.js';
 import {
   caveatsOf,
   commandOn,
@@ -33,15 +34,7 @@ import {
 } from './tables.js';
 import type { Style } from './terminal.js';
 import { text } from './text.js';
-import {
-  CLASS_NAMES,
-  firstNames,
-  KIND_NAMES,
-  listed,
-  MARKS,
-  runsByState,
-  UNSIZED_MARK,
-} from './words.js';
+import { CLASS_NAMES, firstNames, listed, MARKS, runsByState } from './words.js';
 
 /** What the command line said, beyond the options of the audit itself. */
 export interface Asked {
@@ -213,68 +206,6 @@ export function costLines(digest: Digest): string[] {
   );
 }
 
-/** The causes that are sized come first, and then those that are not, by the runs that have them. */
-export function largestCausesFirst<Gap extends GapSummary>(gaps: readonly Gap[]): Gap[] {
-  const ranksOf = ({ affects, allowance }: Gap): number[] => [
-    ['detail', 'cost', 'total'].indexOf(affects),
-    allowance?.estimated_cost_nano_usd ?? 0,
-    allowance?.total_tokens ?? 0,
-    allowance?.unsized_runs ?? 0,
-  ];
-  return gaps.toSorted((a, b) => {
-    const [first, second] = [ranksOf(a), ranksOf(b)];
-    return second.map((rank, at) => rank - (first[at] ?? 0)).find(Boolean) ?? 0;
-  });
-}
-
-export function causesTable(gaps: readonly GapSummary[], max: number): Block & { kind: 'table' } {
-  const ranked = largestCausesFirst(gaps);
-  const shown = ranked.length === max + 1 && max > 0 ? ranked : ranked.slice(0, max);
-  const largest = Math.max(...gaps.map((it) => it.allowance?.estimated_cost_nano_usd ?? 0));
-  const sizeOf = causeSizer(largest);
-  const rows = shown.map((gap): Row => ({
-    label: gapTitle(gap),
-    cells: [digits(gap.runs), sizeOf(gap), gap.code, KIND_NAMES[gap.kind], gap.reason],
-    bar: largest > 0 ? (gap.allowance?.estimated_cost_nano_usd ?? 0) / largest : undefined,
-  }));
-  const more = ranked.length - shown.length;
-  const affected = ranked[0]?.affects;
-  const label =
-    affected === 'total'
-      ? 'Why these totals are not exact'
-      : `Why ${affected === 'cost' ? 'the cost' : 'a detail'} is unknown`;
-  return {
-    kind: 'table',
-    title: '',
-    head: { label, cells: ['Runs', 'Up to', 'Code', 'Kind', 'Reason'] },
-    rows,
-    left: [2, 3, 4],
-    optional: [3, 4],
-    whole: true,
-    notes: present(
-      more > 0 && `${digits(more)} more: --why has every cause, with its file, line and next step.`,
-    ),
-  };
-}
-
-/** Returns what words a cause's size: in dollars, or in tokens where it has no price. */
-export function causeSizer(largestNanoUsd: number): (gap: GapSummary) => string {
-  const money = moneyUpTo(largestNanoUsd);
-  return ({ allowance }) => {
-    if (!allowance) return '';
-    const {
-      estimated_cost_nano_usd: cost,
-      total_tokens: count,
-      unsized_runs,
-      unpriced_runs,
-    } = allowance;
-    const mark = unsized_runs ? UNSIZED_MARK : '';
-    if (cost > 0) return `+${money(cost)}${mark}`.replace('+<', '<');
-    if (count > 0) return `+${roughly(count)} tokens${mark}`;
-    return unsized_runs || unpriced_runs ? 'unsized' : 'nothing';
-  };
-}
-
 /** What others say of the runs, and the files that were passed over. */
 export function remarks(digest: Digest, max: number): string[] {
   const { notes: said, disagreements, skipped } = digest;
@@ -311,9 +242,4 @@ function nextSteps({ costliest: [first], runs, gaps }: Digest, paths: readonly s
   }
   const steps = [`Costliest runs: ${commandOn(paths, 'runs')}.`, `The first: ${show}.`];
   return paths.length === 0 ? notes(steps.join(' ')) : notes(...steps);
-}
-
-function gapTitle({ code, summary }: GapSummary): Row['label'] {
-  const full = summary.replace(/\.$/, '');
-  return { full, short: definitionOf(code)?.title ?? full };
 }

@@ -4,9 +4,9 @@ import { measured, type Measured } from '../analysis/tolerance.js';
 import { sumBy } from '../collections.js';
 import { counted, digits, moneyUpTo } from '../numbers.js';
 import { FEW_ITEMS, notes, present, viewOf, type Block, type View } from './blocks.js';
+import { blamedCausesTable } from './causes.js';
 import {
   blameBlocks,
-  causeTable,
   fieldList,
   floorText,
   missingText,
@@ -167,7 +167,7 @@ function whyBlocks({ failed_runs, gaps, limits }: CheckResult, detail: Detail): 
     .slice(0, isOver ? 0 : 2)
     .map((run) => ({ ...run, findings: unsizedFirst(run.findings).slice(0, 1) }));
   return [
-    causeTable(title, gaps),
+    blamedCausesTable(title, gaps),
     ...blameBlocks(unsized.length > 0 ? 'Unsized, for example' : 'For example', first, []),
   ];
 }

@@ -7,6 +7,7 @@ import { measured } from '../analysis/tolerance.js';
 import { sortedUnique } from '../collections.js';
 import { counted, digits, moneyUpTo, percent } from '../numbers.js';
 import { FEW_ITEMS, notes, present, viewOf, type Block, type Row, type View } from './blocks.js';
+import { blamedCausesTable } from './causes.js';
 import {
   armCaveats,
   compareHeadline,
@@ -17,7 +18,6 @@ import {
 } from './compare-words.js';
 import {
   blameBlocks,
-  causeTable,
   floorText,
   missingText,
   noteLines,
@@ -219,7 +219,7 @@ function whyBlocks(result: CompareResult, detail: Detail): Block[] {
   const areAllNamed = runs.length > 0 && broken.length === runs.length && runs.length <= FEW_ITEMS;
   return [
     { kind: 'list', title: 'Runs to blame', items },
-    causeTable('Why it is not exact', areAllNamed ? [] : gaps),
+    blamedCausesTable('Why it is not exact', areAllNamed ? [] : gaps),
     notes(...noteLines(all.filter(({ run }) => !named.has(run)))),
   ];
 }

@@ -6,14 +6,14 @@ import { FIELD_NAMES, type WayToPass } from '../analysis/check.js';
 import { gapsOn, type Field } from '../analysis/figure.js';
 import type { Measured } from '../analysis/tolerance.js';
 import { groupBy, sortedUnique } from '../collections.js';
-import { counted, digits, moneyUpTo, shareMissing } from '../numbers.js';
+import { digits, moneyUpTo, shareMissing } from '../numbers.js';
 import { FEW_ITEMS, type Block, type Item } from './blocks.js';
-import { KIND_NAMES, listed, placeOf } from './words.js';
+import { listed, placeOf } from './words.js';
 
 /** A terminal gets what fits on a screen. Markdown and HTML get every cause and its next step. */
 export type Detail = 'brief' | 'full';
 
-/** Words an amount. `isFloor` writes it as a lower bound. */
+/** Writes an amount. `isFloor` makes it a lower bound. */
 export type Show = (value: number, isFloor?: boolean) => string;
 
 export const showTokens: Show = (count, isFloor) =>
@@ -96,35 +96,4 @@ export function blameBlocks(
     { kind: 'list', title, items: runs.map(item) },
     { kind: 'gaps', title: 'Why', gaps: gaps.map(withoutRepeat) },
   ];
-}
-
-const MAX_CAUSES = 6;
-
-/** One line for each of the main causes, for when the runs are too many to name. */
-export function causeTable(title: string, gaps: readonly BlamedGap[]): Block {
-  const costOf = ({ allowance }: BlamedGap): number => allowance?.estimated_cost_nano_usd ?? 0;
-  const unsizedOf = ({ allowance }: BlamedGap): number => allowance?.unsized_runs ?? 0;
-  const ordered = gaps.toSorted(
-    (a, b) => unsizedOf(b) - unsizedOf(a) || costOf(b) - costOf(a) || b.runs - a.runs,
-  );
-  const shown = ordered.slice(0, gaps.length > MAX_CAUSES ? MAX_CAUSES - 1 : MAX_CAUSES);
-  const money = moneyUpTo(Math.max(0, ...shown.map(costOf)));
-  const rows = shown.map((gap) => ({
-    label: gap.code,
-    cells: [
-      KIND_NAMES[gap.kind],
-      digits(gap.runs),
-      costOf(gap) > 0 ? `+${money(costOf(gap))}` : '',
-      unsizedOf(gap) > 0 ? counted(unsizedOf(gap), 'run') : '',
-    ],
-  }));
-  const hidden = gaps.length - shown.length;
-  if (hidden > 0) rows.push({ label: `${counted(hidden, 'more cause')}: --json`, cells: [] });
-  const cells = [
-    'Kind',
-    'Runs',
-    gaps.some(costOf) ? 'Up to' : '',
-    gaps.some(unsizedOf) ? 'Unsized in' : '',
-  ];
-  return { kind: 'table', title, head: { label: 'Cause', cells }, left: [0], rows };
 }

@@ -6,7 +6,6 @@ import { spendingOf, type Spending } from '../analysis/spending.js';
 import { maxOf, sumBy } from '../collections.js';
 import { counted, digits, moneyUpTo, roughly, type Money } from '../numbers.js';
 import { harnessName } from '../pipeline/gap-codes.js';
-import { causeSizer, largestCausesFirst } from './audit-view.js';
 import {
   notes,
   present,
@@ -18,6 +17,7 @@ import {
   type Tile,
   type View,
 } from './blocks.js';
+import { causeSizer, largestCausesFirst } from './causes.js';
 import { stateWord } from './runs-view.js';
 import {
   caveatsOf,

@@ -10,7 +10,7 @@ import { firstNames } from './words.js';
 const LONGEST_PATHS = 30;
 const MAX_SKIPPED = 10;
 
-/** Returns what writes an ISO time as `2027-01-31 14:05`, in the report's zone. */
+/** Returns a function that writes an ISO time as `2027-01-31 14:05`, in the report's zone. */
 export function clockIn(timeZone: string | undefined): (time: string) => string {
   const calendar = new Calendar(timeZone);
   return (time) => calendar.clockAt(Date.parse(time)).slice(0, 16);

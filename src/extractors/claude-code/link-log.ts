@@ -20,17 +20,14 @@ import {
   type Reply,
 } from './replies.js';
 import type { Child, CostState, Log } from './scan-log.js';
+import { excessOver, sideCallBlindSpots, sideCallGap, type Excess } from './side-calls.js';
 import {
-  excessOver,
   isExplainedBy,
   isShort,
   remaindersOf,
-  sideCallBlindSpots,
-  sideCallGap,
   summaryBeyond,
   totalOf,
   type Account,
-  type Excess,
   type Summary,
 } from './summaries.js';
 

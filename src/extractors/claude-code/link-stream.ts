@@ -22,17 +22,15 @@ import {
   type Reply,
 } from './replies.js';
 import { turnUsageOf, type Result, type Stream } from './scan-stream.js';
+import { excessOver, sideCallBlindSpots, type Excess } from './side-calls.js';
 import {
   addSummaries,
-  excessOver,
   isShort,
   remainder,
   remaindersOf,
-  sideCallBlindSpots,
   totalOf,
   unlistedOutput,
   type Account,
-  type Excess,
   type Summary,
 } from './summaries.js';
 
