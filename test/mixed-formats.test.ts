@@ -89,6 +89,10 @@ test('each run keeps its harness and its figures in company', async () => {
   for (const name of NAMES) {
     const { runs } = await audit({ paths: [join(folder, name)] });
     expect([...new Set(runs.map((run) => run.harness))], name).toEqual([harnessOf(name)]);
-    expect(runsUnder(name), name).toEqual(runs);
+    // Gemini CLI gives only the name of its project, and the others in company give its path.
+    const expected = runs.map((run) =>
+      run.labels.project === 'project' ? { ...run, project: '/home/dev/project' } : run,
+    );
+    expect(runsUnder(name), name).toEqual(expected);
   }
 });
