@@ -6,7 +6,7 @@
 import type { JsonObject } from '../../json.js';
 
 const STRING = /'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"/sy;
-const [APOSTROPHE, QUOTE, BACKSLASH] = [0x27, 0x22, 0x5c];
+const [APOSTROPHE, QUOTE, BACKSLASH, CAPITAL_A] = [0x27, 0x22, 0x5c, 0x41];
 /** By the code of their first letter. */
 const CONSTANTS = new Map(
   Object.entries({ None: 'null', True: 'true', False: 'false' }).map(([python, json]) => [
@@ -15,8 +15,16 @@ const CONSTANTS = new Map(
   ]),
 );
 const scratch = new Uint16Array(4096);
+const scratchBytes = Buffer.from(scratch.buffer);
 /** No rule reads these, and they are long. They stand as empty lists. */
 const UNREAD = ['invalid_tool_calls', 'tool_call_chunks'];
+
+/** The chunks of one reply repeat these fields, so the latest value of each is kept. */
+const REPEATED = ['id', 'response_metadata'].map((name) => ({
+  name,
+  literal: '',
+  value: undefined as unknown,
+}));
 
 /** A field that is no plain literal, such as `Decimal('1')`, is present but undefined. */
 export function parseMessageRepr(text: string): JsonObject {
@@ -57,7 +65,11 @@ function parseField(name: string, literal: string): unknown {
   // A tool's result is long, and needs no parsing. A slice of an id would keep the whole text alive.
   const isText =
     name === 'content' && isQuote(literal.charCodeAt(0)) && literal.at(-1) === literal[0];
-  return isText ? literal.slice(1, -1) : parseLiteral(literal);
+  if (isText) return literal.slice(1, -1);
+  const last = REPEATED.find((it) => it.name === name);
+  if (!last) return parseLiteral(literal);
+  if (last.literal !== literal) Object.assign(last, { literal, value: parseLiteral(literal) });
+  return last.value;
 }
 
 function parseLiteral(literal: string): unknown {
@@ -79,7 +91,7 @@ function asJson(literal: string): string {
   let end = 0;
   for (let at = 0; at < literal.length; at++) {
     const code = literal.charCodeAt(at);
-    const constant = CONSTANTS.get(code);
+    const constant = code >= CAPITAL_A ? CONSTANTS.get(code) : undefined;
     if (isQuote(code)) {
       out[end++] = QUOTE;
       for (let isEscaped = false; ++at < literal.length;) {
@@ -95,7 +107,7 @@ function asJson(literal: string): string {
       at += constant.python.length - 1;
     } else out[end++] = code;
   }
-  return Buffer.from(out.buffer).toString('utf16le', 0, 2 * end);
+  return (out === scratch ? scratchBytes : Buffer.from(out.buffer)).toString('utf16le', 0, 2 * end);
 }
 
 function isQuote(code: number): boolean {
