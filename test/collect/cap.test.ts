@@ -101,6 +101,16 @@ describe('a cap on tokens', () => {
     expect(result).toMatchObject({ status: 1, stdout: '' });
     expect(ledger).toHaveLength(1);
   });
+
+  test('kills a program that ignores SIGTERM, though its script has died of it', async () => {
+    const { url } = await provider();
+    const stubborn = node(`process.on('SIGTERM', () => console.log('asked'));
+      await post(openai + '/responses');
+      setTimeout(() => console.log('survived'), 12_000);`);
+    const script = ['sh', '-c', '"$@"; echo went on', 'sh', ...stubborn];
+    const result = await start(url, ['--max-tokens', '1', ...script]).ended;
+    expect(result).toMatchObject({ status: 1, stdout: 'asked\n' });
+  }, 20_000);
 });
 
 describe('a cap on cost', () => {

@@ -2,6 +2,7 @@ import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { accessSync, constants as files } from 'node:fs';
 import { constants } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import type { Outcome } from '../../accounting/evidence.js';
 import { faultOf, InputError } from '../../errors.js';
@@ -9,6 +10,7 @@ import { faultOf, InputError } from '../../errors.js';
 const SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
 const KEYBOARD_SIGNALS: readonly NodeJS.Signals[] = ['SIGINT', 'SIGQUIT'];
 const NOHUP = '/usr/bin/nohup';
+const POLL_MS = 100;
 
 export interface Command {
   /** The program, and then its arguments. */
@@ -51,16 +53,31 @@ export class Child {
     if (!cameFromTerminal) this.#process.kill(signal);
   }
 
-  /** Signals all that the command has started too, since a shell script passes nothing on. */
-  killAll(signal: NodeJS.Signals): void {
+  /**
+   * Ends all that the command has started too, since a shell script passes nothing on. A script can
+   * die of SIGTERM while its program ignores it, so each process is followed until it is gone.
+   */
+  async terminate(killAfterMs: number): Promise<void> {
     const { pid, exitCode, signalCode } = this.#process;
     if (pid === undefined || exitCode !== null || signalCode !== null) return;
-    for (const member of familyOf(pid)) {
-      try {
-        process.kill(member, signal);
-      } catch {
-        // It has just ended by itself.
-      }
+    let family = familyOf([pid]) ?? [pid];
+    signalAll(family, 'SIGTERM');
+    const deadline = Date.now() + killAfterMs;
+    while (family.length > 0 && Date.now() < deadline) {
+      await sleep(POLL_MS);
+      const hasExited = this.#process.exitCode !== null || this.#process.signalCode !== null;
+      family = familyOf(family) ?? (hasExited ? [] : [pid]);
+    }
+    signalAll(family, 'SIGKILL');
+  }
+}
+
+function signalAll(pids: readonly number[], signal: NodeJS.Signals): void {
+  for (const pid of pids) {
+    try {
+      process.kill(pid, signal);
+    } catch {
+      // It has just ended by itself.
     }
   }
 }
@@ -106,15 +123,19 @@ function isRunnable(path: string): boolean {
   }
 }
 
-/** A process and its descendants. Where there is no `ps`, it is the process alone. */
-function familyOf(pid: number): Set<number> {
-  const listing = spawnSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { encoding: 'utf8' }).stdout;
-  const rows = [...(listing ?? '').matchAll(/(\d+) +(\d+)/g)];
-  const family = new Set([pid]);
-  for (const parent of family) {
-    for (const [, child, itsParent] of rows) {
-      if (Number(itsParent) === parent) family.add(Number(child));
-    }
+/** Those of these processes that still run, and their descendants. Undefined where there is no `ps`. */
+function familyOf(pids: readonly number[]): number[] | undefined {
+  const columns = ['-o', 'pid=', '-o', 'ppid=', '-o', 'stat='];
+  const listing = spawnSync('ps', ['-A', ...columns], { encoding: 'utf8' }).stdout;
+  if (!listing) return undefined;
+  // A process in state Z has ended, and only waits for its parent to notice.
+  const running = [...listing.matchAll(/(\d+) +(\d+) +[^Z\s]/g)].map(([, pid, parent]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+  }));
+  const family = new Set(pids.filter((pid) => running.some((it) => it.pid === pid)));
+  for (const member of family) {
+    for (const { pid, parent } of running) if (parent === member) family.add(pid);
   }
-  return family;
+  return [...family];
 }

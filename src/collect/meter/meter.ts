@@ -93,6 +93,7 @@ function defaultLogName(): string {
 /** Runs the command to its end, and then waits for its last replies. A signal cuts that wait short. */
 async function supervise(command: Command, proxy: PassThrough, cap?: Cap): Promise<Exit> {
   let child: Child | undefined;
+  let ending: Promise<void> | undefined;
   const over = new AbortController();
   const onSignal = (signal: NodeJS.Signals): void =>
     over.signal.aborted ? proxy.abandonAll() : child?.handOn(signal);
@@ -100,11 +101,14 @@ async function supervise(command: Command, proxy: PassThrough, cap?: Cap): Promi
     try {
       const started = (child = new Child(command));
       // The waits in `endAtCap` reject once the command has exited.
-      cap?.stopped.then(() => endAtCap(started, proxy, over.signal)).catch(() => {});
+      void cap?.stopped.then(() => {
+        ending = endAtCap(started, proxy, over.signal).catch(() => {});
+      });
       return await started.exited;
     } finally {
       over.abort();
       await proxy.close();
+      await ending;
     }
   });
 }
@@ -113,7 +117,5 @@ async function endAtCap(child: Child, proxy: PassThrough, signal: AbortSignal): 
   await Promise.race([proxy.repliesEnded(), sleep(LAST_REPLIES_MS, undefined, { signal })]);
   proxy.abandonAll();
   await sleep(GRACE_MS, undefined, { signal });
-  child.killAll('SIGTERM');
-  await sleep(KILL_AFTER_MS, undefined, { signal });
-  child.killAll('SIGKILL');
+  await child.terminate(KILL_AFTER_MS);
 }
