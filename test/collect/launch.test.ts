@@ -166,3 +166,40 @@ describe('Copilot CLI', () => {
     expect((await launch('copilot')).bypass).toMatch(/COPILOT_PROVIDER_BASE_URL/);
   });
 });
+
+describe('a command behind env or timeout', () => {
+  test.each(['OPENAI_BASE_URL', 'ANTHROPIC_API_URL'])('has its %s taken over', async (name) => {
+    const { words, hostOf } = await launch(`env ${name}=${GATEWAY} python agent.py`);
+    expect(words).toEqual([
+      'env',
+      expect.stringContaining(`${name}=${METER}/`),
+      'python',
+      'agent.py',
+    ]);
+    expect(hostOf(words[1].split('=')[1])).toBe('gateway.test');
+  });
+
+  test('keeps a variable that already leads to the meter', async () => {
+    const { words } = await launch('env OPENAI_BASE_URL={meter}/own agent', {}, {}, [
+      `own=${GATEWAY}`,
+    ]);
+    expect(words).toEqual(['env', `OPENAI_BASE_URL=${METER}/own`, 'agent']);
+  });
+
+  test.each(['env -u OPENAI_API_KEY', 'timeout -s KILL 600', 'npx -s', 'env -i'])(
+    'is still known after %s',
+    async (starter) => {
+      const { words, bypass } = await launch(`${starter} codex exec hello`);
+      expect(words).toContain(`openai_base_url="${METER}/openai"`);
+      expect(bypass).toBeUndefined();
+    },
+  );
+
+  test.each(['env -i agent', 'env -i claude', 'env -u ANTHROPIC_BASE_URL claude'])(
+    'is known to go around the meter: %s',
+    async (line) => expect((await launch(line)).bypass).toMatch(/^env removes the meter's address/),
+  );
+
+  test('may drop a variable that it does not need', async () =>
+    expect((await launch('env -u GOOGLE_GEMINI_BASE_URL agent')).bypass).toBeUndefined());
+});

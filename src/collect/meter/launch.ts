@@ -9,7 +9,7 @@ import type { LaunchChanges, MeterSetup } from '../../extractors/meter-setup.js'
 import { newSurroundings } from '../../pipeline/surroundings.js';
 import type { Command } from './child.js';
 import { withoutProxyToMeter } from './connections.js';
-import { Routes } from './routes.js';
+import { isMeter, Routes } from './routes.js';
 
 const PLACEHOLDER = '{meter}';
 
@@ -17,6 +17,10 @@ const PLACEHOLDER = '{meter}';
 const STARTERS = ['bunx', 'env', 'nice', 'nohup', 'npx', 'pnpx', 'time', 'timeout'];
 /** What may stand between a starter and its command: an option, a number or `NAME=VALUE`. */
 const STARTER_ARGUMENT = /^(?:-|[\d.]+[smhd]?$|\w+=)/;
+/** An option with a value in the next word, as in `env -u NAME` and `timeout -s KILL`. */
+const OPTION_AND_VALUE = /^(?:(?:-u|--unset) \w+|(?:-s|--signal) [A-Z\d]+)$/;
+const UNSET_OPTION = /^(?:-u|--unset)$/;
+const CLEAR_OPTION = /^(?:-i?|--ignore-environment)$/;
 
 interface Harness {
   extractor: Extractor;
@@ -51,22 +55,47 @@ export async function prepare(
   const { meterUrl, upstreams, scratch } = options;
   const harnesses = await loadHarnesses();
   const setups = harnesses.map(({ setup }) => setup);
-  const routes = new Routes(meterUrl, given.env, upstreams, setups);
   const words = given.words.map((word) => word.replaceAll(PLACEHOLDER, meterUrl));
-  const env = withoutProxyToMeter({ ...given.env, ...routes.variables });
-
-  const at = words.findIndex((it) => !STARTERS.includes(nameOf(it)) && !STARTER_ARGUMENT.test(it));
-  const harness = harnesses.find(({ setup }) => setup.commands.includes(nameOf(words[at] ?? '')));
-  if (!harness) return { words, env, routes, traces: [], bypass: routes.bypass };
-
-  // What `env NAME=VALUE` sets is part of the harness's settings, and would outrank our variables.
+  const at = programIndex(words);
   const starter = words.slice(0, at + 1);
-  const assigned = Object.fromEntries(starter.map(assignmentIn).filter((it) => it !== undefined));
-  const ownEnv = { ...given.env, ...assigned };
+
+  // What `env NAME=VALUE` sets would outrank our variables, so it is taken over like them.
+  const assigned = starter.map(assignmentIn).filter((it) => it !== undefined);
+  const unset = starter.filter((_, index) => UNSET_OPTION.test(starter[index - 1] ?? ''));
+  const inherited = Object.entries(given.env).filter(([name]) => !unset.includes(name));
+  const ownEnv = Object.fromEntries([...inherited, ...assigned]);
+  const elsewhere = assigned.filter(([, value]) => !isMeter(value, meterUrl));
+  const addresses = Object.fromEntries([...inherited, ...elsewhere]);
+  const routes = new Routes(meterUrl, addresses, upstreams, setups);
+
+  const withChanges = (changes: LaunchChanges): Prepared => {
+    const reassigned = starter.map((word) => {
+      const [name = '', value = ''] = assignmentIn(word) ?? [];
+      const routed = isMeter(value, meterUrl) ? undefined : routes.variables[name];
+      const replacement = changes.env?.[name] ?? routed;
+      return replacement === undefined ? word : `${name}=${replacement}`;
+    });
+    const changed = [...reassigned, ...(changes.args ?? words.slice(at + 1))];
+    // A command that gets the meter's address as an argument needs no variable.
+    const removal = changed.some((word) => word.includes(meterUrl))
+      ? undefined
+      : starter.find((it) => CLEAR_OPTION.test(it) || (unset.includes(it) && changes.env?.[it]));
+    return {
+      words: changed,
+      env: { ...withoutProxyToMeter({ ...given.env, ...routes.variables }), ...changes.env },
+      routes,
+      traces: changes.traces ?? [],
+      bypass:
+        changes.bypass ??
+        (removal && `env removes the meter's address (${removal}); put env before fabric-usage`),
+    };
+  };
+
+  const harness = harnesses.find(({ setup }) => setup.commands.includes(nameOf(words[at] ?? '')));
+  if (!harness) return withChanges({ bypass: routes.bypass });
   const home = ownEnv.HOME || homedir();
-  const args = words.slice(at + 1);
   const changes = harness.setup.prepare({
-    args,
+    args: words.slice(at + 1),
     env: ownEnv,
     home,
     cwd: process.cwd(),
@@ -76,18 +105,17 @@ export async function prepare(
     route: (name, upstream) => routes.open(name, upstream),
     upstreamOf: (url) => routes.upstreamOf(url),
   });
-  const reassigned = starter.map((word) => {
-    const [name = ''] = assignmentIn(word) ?? [];
-    return changes.env?.[name] === undefined ? word : `${name}=${changes.env[name]}`;
+  const traces =
+    changes.traces ?? harness.extractor.defaultPaths?.(ownEnv, home, newSurroundings());
+  return withChanges({ ...changes, traces });
+}
+
+/** Where the program itself stands, after any starters and their arguments. */
+function programIndex(words: readonly string[]): number {
+  return words.findIndex((word, index) => {
+    const isValue = OPTION_AND_VALUE.test(`${words[index - 1]} ${word}`);
+    return !isValue && !STARTERS.includes(nameOf(word)) && !STARTER_ARGUMENT.test(word);
   });
-  return {
-    words: [...reassigned, ...(changes.args ?? args)],
-    env: { ...env, ...changes.env },
-    routes,
-    traces:
-      changes.traces ?? harness.extractor.defaultPaths?.(ownEnv, home, newSurroundings()) ?? [],
-    bypass: changes.bypass,
-  };
 }
 
 async function loadHarnesses(): Promise<Harness[]> {

@@ -150,10 +150,14 @@ export class Routes {
   }
 
   #isMeter(url: string): boolean {
-    if (!URL.canParse(url)) return false;
-    const { hostname, port } = new URL(url);
-    return [LOOPBACK, 'localhost'].includes(hostname) && port === this.#meter.port;
+    return isMeter(url, this.#meter.origin);
   }
+}
+
+export function isMeter(url: string, meterUrl: string): boolean {
+  if (!URL.canParse(url)) return false;
+  const { hostname, port } = new URL(url);
+  return [LOOPBACK, 'localhost'].includes(hostname) && port === new URL(meterUrl).port;
 }
 
 /** With `--port`, a variable that was set for the harness can lead back to the meter. */
