@@ -1,14 +1,15 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { RunEvidence } from '../accounting/evidence.js';
 import type { PriceSignals } from '../accounting/price-signals.js';
 import { getOrCreate } from '../collections.js';
 import { catalogTariff, longestListedCall } from './catalog-tariff.js';
-import type { Catalog, Seller } from './catalog.js';
+import type { Catalog, Listing, Seller } from './catalog.js';
 import type { Doubt } from './gaps.js';
 import { findListings } from './listings.js';
 import { plainName } from './names.js';
 import type { RelayEntry } from './price-file-schema.js';
 import { blankFile, relayTariff } from './relay-prices.js';
-import { REGION_FACTORS } from './supplement.js';
+import { REGION_FACTORS, SAME_IN_EVERY_REGION } from './supplement.js';
 import type { Tariff } from './tariff.js';
 
 /** A file given with --prices: the user's own rates, or a catalog of genai-prices. */
@@ -79,7 +80,8 @@ export class PriceList {
 
   #lookUp({ model, provider, tier, region }: Product): Quote {
     const listings = findListings(this.#sellers, model, provider);
-    const factor = region === undefined ? 1 : REGION_FACTORS.get(`${listings.maker}/${region}`);
+    const isFlat = region === undefined || SAME_IN_EVERY_REGION.test(listings.original?.id ?? '');
+    const factor = isFlat ? 1 : REGION_FACTORS.get(`${listings.maker}/${region}`);
     const own = relayTariff(this.#entries, listings, tier, factor ?? 1);
     const what = [model, tier && `in the ${tier} tier`, region && `in region ${region}`];
     const details = new Map<Doubt, string>();
@@ -108,8 +110,21 @@ function joinSellers(all: readonly Seller[]): Seller[] {
   const byId = new Map<string, Seller>();
   for (const seller of all) {
     const first = byId.get(seller.id);
-    const joined = first && { ...seller, ...first, models: [...first.models, ...seller.models] };
+    const models = first?.models.map((it) => withTiers(it, seller.models)).concat(seller.models);
+    const joined = models && { ...seller, ...first, models };
     byId.set(seller.id, joined ?? seller);
   }
   return [...byId.values()];
+}
+
+/**
+ * A catalog in an older format lists no service tiers. Those of another catalog still hold for a
+ * model whose standard prices are the same in both.
+ */
+function withTiers(listing: Listing, others: readonly Listing[]): Listing {
+  if (listing.price_variants) return listing;
+  const same = others.find(
+    (it) => it.id === listing.id && isDeepStrictEqual(it.prices, listing.prices),
+  );
+  return same?.price_variants ? { ...listing, price_variants: same.price_variants } : listing;
 }

@@ -6,7 +6,7 @@ import { normalize } from '../accounting/normalize.js';
 import { getOrCreate } from '../collections.js';
 import { DOUBTS, pricingGaps } from './gaps.js';
 import { specialTier, type PriceList, type Product, type Quote } from './price-list.js';
-import { BILLED_REFUSALS } from './supplement.js';
+import { EARLY_REFUSALS } from './supplement.js';
 import { charge, lowerCharge, noCharge, type Charge, type Work } from './tariff.js';
 
 /** These never cost less than the standard tier, so its price is a floor for theirs. */
@@ -47,8 +47,8 @@ function isBilledRefusal(
   time: number | undefined,
 ): boolean | 'unknown' | undefined {
   if (category === undefined) return undefined;
-  const { since, categories } = BILLED_REFUSALS;
-  if (time !== undefined && time < since) return false;
+  const { freeSince, billedSince, categories } = EARLY_REFUSALS;
+  if (time !== undefined && time < billedSince) return time < freeSince;
   if (category === 'unknown') return 'unknown';
   return categories.includes(category) && (time === undefined ? 'unknown' : true);
 }

@@ -25,13 +25,17 @@ export const CORRECTIONS: Readonly<Record<string, Listing['prices']>> = {
  * By maker and region. https://platform.claude.com/docs/en/about-claude/pricing#data-residency-pricing
  */
 export const REGION_FACTORS: ReadonlyMap<string, number> = new Map([['anthropic/us', 1.1]]);
+/** By the same page, listings before Claude 4.6 cost the same in every region. */
+export const SAME_IN_EVERY_REGION = /^claude-(?:[23]|[a-z]+-4-[015]$)/;
 
 /**
- * Anthropic bills a refusal that comes before any output only in these categories, and billed none
- * before this date. https://platform.claude.com/docs/en/build-with-claude/refusals-and-fallback
+ * Anthropic billed every refusal that came before any output until `freeSince`, and then none. From
+ * `billedSince` it bills those of these categories. See the entries for both days in
+ * https://platform.claude.com/docs/en/release-notes/overview
  */
-export const BILLED_REFUSALS = {
-  since: Date.parse('2026-09-24'),
+export const EARLY_REFUSALS = {
+  freeSince: Date.parse('2026-06-02'),
+  billedSince: Date.parse('2026-09-24'),
   categories: ['bio', 'frontier_llm', 'reasoning_extraction'],
 };
 

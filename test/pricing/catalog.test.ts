@@ -231,6 +231,11 @@ describe('signals', () => {
     expect(price(OPUS, SMALL, { region: 'us', tier: 'fast' })).toBe(13_200_000);
   });
 
+  test('the region changes no price before Claude 4.6', () => {
+    expect(price(SONNET, SMALL, { region: 'us' })).toBe(4_500_000);
+    expect(price('claude-sonnet-4-6', SMALL, { region: 'us' })).toBe(4_950_000);
+  });
+
   test('Gemini 2 charges for a grounded prompt, and Gemini 3 for each query', () => {
     const searches = (model: string) => price(model, {}, { webSearches: 3 });
     expect(searches('gemini-2.5-flash')).toBe(35_000_000);
@@ -243,6 +248,9 @@ describe('signals', () => {
     ['none', '2026-12-01', 0],
     ['bio', '2026-12-01', 4_000_000],
     ['bio', '2026-09-23', 0],
+    ['none', '2026-06-02', 0],
+    ['none', '2026-06-01', 4_000_000],
+    ['unknown', '2026-06-01', 4_000_000],
     ['unknown', '2026-09-23', 0],
     ['unknown', '2026-09-24', 'price_ambiguous'],
   ])('a refusal of category %s on %s', (earlyRefusal, day, expected) =>

@@ -201,7 +201,10 @@ describe("a harness's own trace", () => {
   async function estimateWith(name: string, from = '', to = '') {
     const files = Object.entries(filesOf(name)).map(([path, bytes]) => [
       path,
-      String(bytes).replaceAll(from, to),
+      // Only Claude 4.6 and later cost more in a region.
+      String(bytes)
+        .replace(/claude-sonnet-4-5(?:-20250929)?/g, 'claude-sonnet-4-6')
+        .replaceAll(from, to),
     ]);
     const { totals } = await auditFiles(Object.fromEntries(files), { assume: ['all'] });
     return totals.cost.estimated.amount_nano_usd;

@@ -226,3 +226,16 @@ describe('the file', () => {
     await expect(readPriceFile(scratch())).rejects.toThrow(InputError);
   });
 });
+
+test('a catalog with no service tiers keeps the bundled ones, unless its price is another', async () => {
+  const OPUS = 'claude-opus-5-5';
+  const seller = catalog.providers.find(({ id }) => id === 'anthropic')!;
+  const { match, prices } = seller.models.find(({ id }) => id === OPUS)!;
+  const fastWith = async (prices: unknown) => {
+    const text = JSON.stringify([{ id: 'anthropic', models: [{ id: OPUS, match, prices }] }]);
+    const list = await loadPriceList(join(scratch({ 'p.json': text }), 'p.json'));
+    return estimateOf(evidence([call(OPUS, SMALL, { tier: 'fast' })]), list);
+  };
+  expect(await fastWith(prices)).toBe(1000 * 8000 + 100 * 40_000);
+  expect(await fastWith({ input_mtok: 1, output_mtok: 2 })).toBe('rate_not_listed');
+});
