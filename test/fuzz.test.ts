@@ -31,7 +31,8 @@ const position = fc.nat(10 ** 7);
 async function expectValidReport(files: Record<string, Buffer | string>) {
   // An intact trace beside them, so that there is always a run to report.
   const report = await auditFiles({ ...files, 'intact.jsonl': intact }, { by: 'week' });
-  expect(reportSchema.safeParse(report).error).toBeUndefined();
+  const issue = reportSchema.safeParse(report).error?.issues[0];
+  expect(issue, issue?.path.join('.')).toBeUndefined();
 }
 
 /** Every place in a value, as its holder and key. */

@@ -1,6 +1,6 @@
 /** Prepares a run for the reducer: converts and prices each entry, and sizes each gap. */
 import { countWhile, gapSizer, type SizedGap } from './allowance.js';
-import type { Counts } from './counts.js';
+import { readCount, type Counts } from './counts.js';
 import type { Estimate, Pricer } from './estimate.js';
 import type { Entry } from './evidence.js';
 import { nullsTotal, type Cause, type Gap, type Scope } from './gaps.js';
@@ -62,13 +62,14 @@ export function measureEntry(entry: Entry, price: Pricer): Item {
   const estimate = price(entry, counts);
   if (estimate.gap) faults.push(estimate.gap);
   const cost = entry.reportedCost;
+  const requests = readCount(entry.requests ?? (entry.kind === 'call' ? 1 : null));
   return {
     input_tokens: counts.input_tokens,
     cached_input_tokens: counts.cached_input_tokens,
     cache_write_input_tokens: counts.cache_write_input_tokens,
     output_tokens: counts.output_tokens,
     reasoning_tokens: counts.reasoning_tokens,
-    requests: entry.requests ?? (entry.kind === 'call' ? 1 : null),
+    requests: Number.isNaN(requests) ? null : requests,
     reported_cost: cost?.currency === 'USD' && cost.amount >= 0 ? toNano(cost.amount) : null,
     estimated_cost: estimate.gap ? null : estimate.amount,
     entry,

@@ -178,3 +178,14 @@ describe('any runs', () => {
     fc.assert(property, seeded);
   });
 });
+
+test.each([0.5, -1, 1e300])(
+  '%d requests is no count, and leaves only the calls unknown',
+  (requests) => {
+    expect(beside({}, { requests })).toMatchObject({
+      requests: null,
+      itemised_calls: 1,
+      total_tokens: 220,
+    });
+  },
+);

@@ -155,3 +155,8 @@ test("OpenClaw's database is read, without its bookkeeping replies", async () =>
   expect(report.totals.observed).toMatchObject({ input_tokens: 150, requests: 1 });
   expect(codesOf(report).sort()).toEqual(['pi_extension_usage', 'pi_unlogged_summary']);
 });
+
+test("a stop reason that is the name of an object's member is no outcome", async () => {
+  const { runs } = await auditSession(prompt(), reply({ stopReason: 'constructor' }));
+  expect(runs).toMatchObject([{ outcome: 'unknown' }]);
+});

@@ -36,11 +36,11 @@ export interface Route {
 const BUILT_IN_TOOLS = new Set(
   'read bash powershell edit write grep find ls tool_search'.split(' '),
 );
-const OUTCOMES: Record<string, Outcome> = {
-  stop: 'succeeded',
-  error: 'failed',
-  aborted: 'cancelled',
-};
+const OUTCOMES = new Map<string, Outcome>([
+  ['stop', 'succeeded'],
+  ['error', 'failed'],
+  ['aborted', 'cancelled'],
+]);
 
 export class Conversation {
   /** The model in use, which also writes the summaries. */
@@ -107,7 +107,7 @@ export class Conversation {
     if (provider === 'openclaw') return;
     const model = reply.responseModel ?? reply.model;
     this.route = { model, provider, api };
-    this.outcome = OUTCOMES[stopReason] ?? 'unknown';
+    this.outcome = OUTCOMES.get(stopReason) ?? 'unknown';
     const loss =
       stopReason === 'error' ? 'failed' : stopReason === 'aborted' ? 'aborted' : undefined;
     if (loss && !responseId && content.length === 0 && isBlank(countsOf(usage, api))) {

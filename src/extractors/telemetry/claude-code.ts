@@ -59,12 +59,12 @@ interface Request {
 const CONVERSATION = /^(?:sdk|repl_main_thread|agent[:.]|main$|subagent$)/;
 /** Claude Code leaves these calls out of its metrics and of its logs' totals. */
 const CHECKS = ['quota_check', 'model_validation'];
-const TOKEN_TYPES: Partial<Record<string, CountField>> = {
-  input: 'input_tokens',
-  cacheRead: 'cached_input_tokens',
-  cacheCreation: 'cache_write_input_tokens',
-  output: 'output_tokens',
-};
+const TOKEN_TYPES = new Map<string | undefined, CountField>([
+  ['input', 'input_tokens'],
+  ['cacheRead', 'cached_input_tokens'],
+  ['cacheCreation', 'cache_write_input_tokens'],
+  ['output', 'output_tokens'],
+]);
 
 export function readEvent(attributes: Attributes, { file, line, key, time }: Signal): Event {
   const name = textAt(attributes, 'event.name');
@@ -115,7 +115,7 @@ export function readPoint(
   at: Signal,
   { tokens, since, series }: { tokens: Count; since: number | undefined; series: string },
 ): Point | undefined {
-  const field = TOKEN_TYPES[textAt(attributes, 'type') ?? ''];
+  const field = TOKEN_TYPES.get(textAt(attributes, 'type'));
   if (!field) return undefined;
   const { entry, source } = readRequest(attributes, at, false);
   entry.kind = 'remainder';
