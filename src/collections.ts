@@ -24,7 +24,7 @@ export function groupBy<Item, Key>(
   return groups;
 }
 
-export function unique<Item>(items: readonly Item[]): Item[] {
+export function unique<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }
 
@@ -41,6 +41,16 @@ export function earliest(times: Iterable<number | undefined>): number | undefine
   let first: number | undefined;
   for (const time of times) if (first === undefined || (time ?? first) < first) first = time;
   return first;
+}
+
+interface Started {
+  id: string;
+  startedAt?: number | undefined;
+}
+
+/** An item with no start comes first. The id settles ties, so that the order of the files does not. */
+export function earliestFirst(a: Started, b: Started): number {
+  return (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id);
 }
 
 export function sumBy<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {

@@ -43,3 +43,8 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** A whole number from 0 up, small enough to be exact. */
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}

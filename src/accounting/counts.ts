@@ -1,3 +1,5 @@
+import { isCount } from '../json.js';
+
 /**
  * A token count. Null means that the source did not state it. NaN means that the source stated
  * something that is not a count; it survives all arithmetic, and the reducer turns it into a gap.
@@ -21,7 +23,12 @@ export const ZERO_COUNTS: Counts = mapCounts(() => 0);
 /** Reads a count from a trace: null if it is absent, and NaN if it is not a whole number from 0 up. */
 export function readCount(value: unknown): Count {
   if (value === undefined || value === null) return null;
-  return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : NaN;
+  return isCount(value) ? value : NaN;
+}
+
+/** The fields that state something which is not a count. */
+export function invalidFields(counts: Counts): CountField[] {
+  return COUNT_FIELDS.filter((field) => counts[field] !== null && !isCount(counts[field]));
 }
 
 export function mapCounts(countOf: (field: CountField) => Count): Counts {
@@ -62,6 +69,22 @@ export function addCounts(a: Counts, b: Counts): Counts {
 
 export function sumCounts(all: readonly Counts[]): Counts {
   return all.reduce(addCounts, ZERO_COUNTS);
+}
+
+export function totalOf(items: readonly { counts: Counts }[]): Counts {
+  // Unlike `sumCounts`, this makes no object for each item.
+  const total = { ...ZERO_COUNTS };
+  for (const { counts } of items) {
+    total.input_tokens = plus(total.input_tokens, counts.input_tokens);
+    total.cached_input_tokens = plus(total.cached_input_tokens, counts.cached_input_tokens);
+    total.cache_write_input_tokens = plus(
+      total.cache_write_input_tokens,
+      counts.cache_write_input_tokens,
+    );
+    total.output_tokens = plus(total.output_tokens, counts.output_tokens);
+    total.reasoning_tokens = plus(total.reasoning_tokens, counts.reasoning_tokens);
+  }
+  return total;
 }
 
 export function largerCounts(a: Counts, b: Counts): Counts {

@@ -1,5 +1,5 @@
 import { countGaps } from './count-gaps.js';
-import { COUNT_FIELDS, mapCounts, plus, type Count, type Counts } from './counts.js';
+import { invalidFields, mapCounts, plus, type Count, type Counts } from './counts.js';
 import { INCLUSIVE, type Convention } from './evidence.js';
 import type { Cause } from './gaps.js';
 import { COSTS, ONLY, setOf } from './measures.js';
@@ -55,14 +55,10 @@ export function toInclusive(
 }
 
 function withoutInvalid(counts: Counts, faults: Cause[]): Counts {
-  const invalid = COUNT_FIELDS.filter((field) => isInvalid(counts[field]));
+  const invalid = invalidFields(counts);
   if (invalid.length === 0) return counts;
   faults.push(countGaps.cause('count_invalid', setOf(invalid) | ONLY.estimated_cost));
   return mapCounts((field) => (invalid.includes(field) ? null : counts[field]));
-}
-
-function isInvalid(count: Count): boolean {
-  return count !== null && !(Number.isSafeInteger(count) && count >= 0);
 }
 
 function inclusive(

@@ -10,6 +10,7 @@ import { existsSync, fstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { InvalidArgumentError, type Command, type Option } from 'commander';
+import { unique } from '../collections.js';
 import { InputError, messageOf } from '../errors.js';
 import { readAllBytes } from '../input/bytes.js';
 import { isObject, type JsonObject } from '../json.js';
@@ -148,7 +149,7 @@ function takesNumber({ flags }: Option): boolean {
 /** The choices that any command has for this option. */
 function choicesOf(program: Command, option: Option): string[] | undefined {
   const all = program.commands.flatMap((it) => optionOf(it, option.name())?.argChoices ?? []);
-  return option.argChoices && [...new Set(all)];
+  return option.argChoices && unique(all);
 }
 
 function whyUnknown(key: string, settings: readonly Option[]): string {

@@ -2,7 +2,6 @@
  * For a harness that writes one session in several forms, such as a log and telemetry, each of which
  * shows something that the others lack.
  */
-import { sumCounts, type Counts } from '../accounting/counts.js';
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
 import type { Gap, Place } from '../accounting/gaps.js';
 import { groupBy, unique } from '../collections.js';
@@ -21,6 +20,8 @@ export interface Part<Form extends string = string> extends Place {
   records: number;
   /** The losses that hold whatever other forms there are. */
   gaps: Gap[];
+  /** The name of the subagent of each thread. */
+  agents: Record<string, string | undefined>;
   startedAt?: number;
   project?: string;
   outcome?: Outcome;
@@ -41,6 +42,7 @@ export function newPart<Form extends string>(
     marks: [],
     records: 0,
     gaps: [],
+    agents: {},
     startedAt: undefined,
     project: undefined,
     outcome: undefined,
@@ -105,6 +107,9 @@ export function twinsOf(
   return entries.map((entry) => spare.get(keyOf(entry))?.pop());
 }
 
-export function totalOf(entries: readonly Entry[]): Counts {
-  return sumCounts(entries.map(({ counts }) => counts));
+/** One form may name a subagent whose calls only another form has. */
+export function nameSubagents(entries: readonly Entry[], parts: readonly Part[]): void {
+  const agents = new Map(parts.flatMap((part) => Object.entries(part.agents)));
+  if (agents.size === 0) return;
+  for (const entry of entries) entry.subagent = agents.get(entry.thread ?? '');
 }

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { decoderFor, type Chunks } from './decodings.js';
-import { LimitError, MAX_RECORD_BYTES, MIB } from './limits.js';
+import { checkRecordSize } from './limits.js';
 
 export const STDIN = '-';
 
@@ -44,9 +44,8 @@ export async function readAllBytes(path: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   await readBytes(path, (chunk) => {
-    if ((size += chunk.length) > MAX_RECORD_BYTES) {
-      throw new LimitError(`a line or document is over ${MAX_RECORD_BYTES / MIB} MiB`);
-    }
+    size += chunk.length;
+    checkRecordSize(size);
     chunks.push(chunk);
     return true;
   });

@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, realpathSync, statSync, type Stats } from 'node:fs';
 import { join, normalize, resolve, sep } from 'node:path';
-import { compareText } from '../collections.js';
+import { compareText, sumBy } from '../collections.js';
 import { faultOf, InputError, NothingFoundError } from '../errors.js';
 import { STDIN } from './bytes.js';
 import { exclusionTest, expandGlob } from './globs.js';
@@ -102,7 +102,7 @@ export async function exclusionsBy(
     excluded: () =>
       rules.map(({ pattern, matched }) => {
         const paths = [...matched].sort(compareText);
-        return { pattern, paths, files: paths.reduce((sum, path) => sum + countFiles(path), 0) };
+        return { pattern, paths, files: sumBy(paths, countFiles) };
       }),
   };
 }

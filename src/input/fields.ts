@@ -30,7 +30,7 @@
  * long text in a constant, and do not spread a view or pass it to `JSON.stringify`.
  */
 import { getOrCreate } from '../collections.js';
-import { asArray, asNumber, asString, asTime, isObject } from '../json.js';
+import { asArray, asNumber, asString, asTime, isCount, isObject } from '../json.js';
 import * as cells from './kernel.js';
 import { kernel, type Kind } from './kernel.js';
 
@@ -224,7 +224,7 @@ function single<Value>(
 }
 
 function asCount(value: unknown): number {
-  return Number.isSafeInteger(value) && (value as number) >= 0 ? (value as number) : NaN;
+  return isCount(value) ? value : NaN;
 }
 
 function kindOfParsed(parsed: unknown): Kind {

@@ -17,3 +17,9 @@ export class LimitError extends Error {
 export class CorruptFileError extends Error {
   override name = 'CorruptFileError';
 }
+
+export function checkRecordSize(bytes: number): void {
+  if (bytes > MAX_RECORD_BYTES) {
+    throw new LimitError(`a line or document is over ${MAX_RECORD_BYTES / MIB} MiB`);
+  }
+}

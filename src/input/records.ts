@@ -9,7 +9,7 @@ import {
   TORN,
   TornRecordError,
 } from './kernel.js';
-import { LimitError, MAX_RECORD_BYTES, MIB } from './limits.js';
+import { checkRecordSize, MAX_RECORD_BYTES, MIB } from './limits.js';
 
 export interface RecordSink {
   /** The fields to note in the next record. Reading any others costs a second scan. */
@@ -113,9 +113,7 @@ class RecordReader {
     let at = this.#start;
     for (let next; at < limit && (next = this.#readAt(at)) !== NEEDS_MORE;) at = next;
     const held = this.#end - at;
-    if (held > MAX_RECORD_BYTES) {
-      throw new LimitError(`a line or document is over ${MAX_RECORD_BYTES / MIB} MiB`);
-    }
+    checkRecordSize(held);
     // Waiting for twice as much keeps the time for a long record linear.
     this.#awaitedBytes = at < limit ? Math.min(2 * held, MAX_RECORD_BYTES + 1) : 0;
     bytes.copyWithin(this.#start, at, this.#end);

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { sep } from 'node:path';
-import { compareText } from '../collections.js';
+import { compareText, sumBy, unique } from '../collections.js';
 import { InputError } from '../errors.js';
 import type { Extractor, ScannedFile, Surroundings } from '../extractors/extractor.js';
 import { extractors } from '../extractors/index.js';
@@ -111,7 +111,7 @@ function defaultPaths(surroundings: Surroundings): string[] {
     path.startsWith(home) ? `~${sep}${TOP_FOLDER.exec(path.slice(home.length))?.[0]}` : path,
   );
   throw new InputError(
-    `no harness has logs in its usual folder (such as ${[...new Set(folders)].join(', ')}); name a file or folder to read`,
+    `no harness has logs in its usual folder (such as ${unique(folders).join(', ')}); name a file or folder to read`,
   );
 }
 
@@ -121,7 +121,7 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
   const files = found
     .filter(({ path }) => !matchesAny('payloadFiles', path) && !paths.has(databaseOf(path) ?? ''))
     .sort((a, b) => b.size - a.size);
-  const bytesFound = files.reduce((sum, file) => sum + file.size, 0);
+  const bytesFound = sumBy(files, ({ size }) => size);
   let bytesRead = 0;
   const helpers = {
     // Only the main thread can read stdin.

@@ -2,6 +2,7 @@
 import type { Counts } from '../accounting/counts.js';
 import type { Estimate } from '../accounting/estimate.js';
 import type { PriceSignals } from '../accounting/price-signals.js';
+import { isCount } from '../json.js';
 import { DOUBTS, type Doubt } from './gaps.js';
 
 /** The first period that fits a call's time decides its price, and then the first band that fits. */
@@ -163,10 +164,6 @@ function chargeAt(rates: Rates, { counts, signals }: Work): Charge {
   }
   const amount = freshInput + cacheReads + cacheWrites + output + tools;
   return { amount, freshInput, cacheReads, cacheWrites, output, tools, gap: undefined, doubt };
-}
-
-function isCount(value: number): boolean {
-  return Number.isSafeInteger(value) && value >= 0;
 }
 
 /** Carries each item's fraction of a nano-USD on to the next, so only the sum is rounded, half up. */

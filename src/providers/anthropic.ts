@@ -7,7 +7,7 @@
  *
  * `input_tokens` leaves out both cache counts.
  */
-import { mapCounts, sumCounts, type Count, type Counts } from '../accounting/counts.js';
+import { mapCounts, totalOf, type Count, type Counts } from '../accounting/counts.js';
 import { CACHE_APART } from '../accounting/evidence.js';
 import { sumBy } from '../collections.js';
 import { count, kindOf, present, word, type Read } from '../input/fields.js';
@@ -106,7 +106,7 @@ function withIterations(
     type === (fellBack ? 'fallback_message' : 'message');
   const own = passes.filter(isAnswer).map((it) => partOf(it));
   if (own.length > 0) {
-    const sum = sumCounts(own.map((it) => it.counts));
+    const sum = totalOf(own);
     answer.counts = mapCounts((field) => sum[field] ?? answer.counts[field]);
     // Beside iterations, the top-level split by lifetime can be that of the first pass alone.
     if (own.every((it) => it.cacheWrite1hTokens !== undefined)) {

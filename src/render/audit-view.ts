@@ -9,7 +9,7 @@ import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows, onlyLikelyModel } from '../analysis/models.js';
 import type { GapSummary } from '../analysis/report-schema.js';
 import { spendingOf } from '../analysis/spending.js';
-import { sumBy } from '../collections.js';
+import { sumBy, unique } from '../collections.js';
 import { counted, digits, dollars } from '../numbers.js';
 import { harnessName } from '../pipeline/gap-codes.js';
 import { notes, present, viewOf, type Block, type View } from './blocks.js';
@@ -140,7 +140,7 @@ function headline(digest: Digest, width: number): Block {
 
 export function subject({ runs, harnesses, span, time_zone }: Digest): string {
   const date = dateIn(time_zone);
-  const days = span ? [...new Set([date(span.from), date(span.until)])].join(' to ') : '';
+  const days = span ? unique([date(span.from), date(span.until)]).join(' to ') : '';
   const names =
     harnesses.length <= MAX_NAMES
       ? listed(harnesses.map(harnessName))

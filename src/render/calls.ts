@@ -1,5 +1,6 @@
 /** The rows of `calls`, as a table, as CSV and as JSON Lines. */
 import type { Call } from '../analysis/calls.js';
+import { unique } from '../collections.js';
 import { counted, digits, moneyUpTo } from '../numbers.js';
 import type { CallList } from '../pipeline/calls.js';
 import { present, viewOf, type Row, type View } from './blocks.js';
@@ -66,7 +67,7 @@ export function callsView(list: CallList): View {
       call.estimated_cost_nano_usd === null
         ? MARKS.incomplete
         : money(call.estimated_cost_nano_usd),
-      [...new Set(call.tools)].join(' '),
+      unique(call.tools).join(' '),
     ];
     const heading = { label: `${call.file} (${state} run)`, cells: [], bold: true };
     return [...(isNewFile ? [heading] : []), { label: String(call.line).padStart(4), cells }];

@@ -1,6 +1,7 @@
 /** The tables that say why figures are not exact, with one row for each gap code. */
 import type { BlamedGap } from '../analysis/blame.js';
 import type { GapSummary } from '../analysis/report-schema.js';
+import { maxOf } from '../collections.js';
 import { counted, digits, moneyUpTo, roughly } from '../numbers.js';
 import { definitionOf } from '../pipeline/gap-codes.js';
 import { present, type Block, type Row } from './blocks.js';
@@ -88,7 +89,7 @@ export function blamedCausesTable(title: string, gaps: readonly BlamedGap[]): Bl
     (a, b) => unsizedOf(b) - unsizedOf(a) || costOf(b) - costOf(a) || b.runs - a.runs,
   );
   const shown = ordered.slice(0, gaps.length > MAX_CAUSES ? MAX_CAUSES - 1 : MAX_CAUSES);
-  const money = moneyUpTo(Math.max(0, ...shown.map(costOf)));
+  const money = moneyUpTo(maxOf(shown, costOf));
   const rows = shown.map((gap) => ({
     label: gap.code,
     cells: [

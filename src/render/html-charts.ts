@@ -91,7 +91,7 @@ export function contextHtml({ points, ends }: ContextChart): string {
   let steps = '';
   for (let first = 0; first < points.length; first += callsPerStep) {
     const own = points.slice(first, first + callsPerStep);
-    steps += `V${top - Math.max(...own.map(({ tokens }) => tokens))}h${own.length}`;
+    steps += `V${top - maxOf(own, ({ tokens }) => tokens)}h${own.length}`;
   }
   const kinds = Object.keys(CONTEXT_EVENTS) as ContextEvent[];
   const marker = (kind: ContextEvent, attributes = ''): string =>

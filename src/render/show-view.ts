@@ -3,7 +3,7 @@ import type { CacheMiss, ContextSource } from '../analysis/conversation.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import type { Part, RunDetail, RunGap } from '../analysis/run-detail.js';
 import { spendingOf, type Spending } from '../analysis/spending.js';
-import { maxOf, sumBy } from '../collections.js';
+import { maxOf, sumBy, unique } from '../collections.js';
 import { counted, digits, moneyUpTo, roughly, type Money } from '../numbers.js';
 import { harnessName } from '../pipeline/gap-codes.js';
 import {
@@ -373,7 +373,7 @@ function causeWords(miss: CacheMiss): Cell {
 function gapItems({ run, spending }: Story): Item[] {
   const sizeOf = causeSizer(spending.cost.least);
   const where = ({ places, example }: RunGap): string => {
-    const calls = [...new Set(places.flatMap(({ call }) => call ?? []))].sort((a, b) => a - b);
+    const calls = unique(places.flatMap(({ call }) => call ?? [])).sort((a, b) => a - b);
     const [{ file, line } = example] = places;
     const at = file === mainFileOf(run) ? `line ${line}` : `${fileName(file)}:${line}`;
     if (places.length > MAX_PLACES) return `in ${digits(places.length)} places, from ${at}`;

@@ -5,7 +5,7 @@
 import { plus } from '../accounting/counts.js';
 import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
 import { nullsTotal, type Gap, type Interval } from '../accounting/gaps.js';
-import { compareText, earliest, groupBy, partition, unique } from '../collections.js';
+import { earliest, earliestFirst, groupBy, partition, sumBy, unique } from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
 import { shareOut } from './shares.js';
@@ -127,7 +127,7 @@ function withContext(recorded: Entry[], trace: RunEvidence): Entry[] {
  */
 function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
   if (logs.some(({ gaps }) => gaps.some(nullsTotal))) return () => false;
-  const attempts = logs.reduce((sum, log) => sum + (log.recording?.attempts ?? 0), 0);
+  const attempts = sumBy(logs, (log) => log.recording?.attempts ?? 0);
   const lost = traces.flatMap(gapsOfRun).filter(isLossOfTheWork).length;
   const answered = responseIdsOf(traces).size;
   const hasEach = answered > 0 && attempts >= answered + lost;
@@ -189,8 +189,4 @@ function firstMissed(
 function isWholeCallWithoutId({ kind, responseId, counts }: Entry): boolean {
   const isStated = plus(counts.input_tokens, counts.output_tokens) !== null;
   return kind === 'call' && responseId === undefined && isStated;
-}
-
-function earliestFirst(a: RunEvidence, b: RunEvidence): number {
-  return (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id);
 }

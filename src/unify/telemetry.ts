@@ -8,7 +8,7 @@ import { MAIN_THREAD, namesOf, type Entry, type RunEvidence } from '../accountin
 import { spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap, type Scope } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { groupBy, partition, unique } from '../collections.js';
+import { groupBy, partition, sumBy, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
 import { couldBeOneModel, families, sizeOf, supersede } from './work.js';
@@ -169,7 +169,7 @@ function split(sum: Entry, calls: Entry[]): Entry[] {
   const whole = normalize(sum.counts, sum.convention).counts;
   const rest = countsBeyond(whole, billed(calls));
   const isSpent = isBlank({ ...rest, reasoning_tokens: null });
-  const stated = calls.reduce((total, it) => total + (it.counts.reasoning_tokens ?? 0), 0);
+  const stated = sumBy(calls, (it) => it.counts.reasoning_tokens ?? 0);
   const unshared = whole.reasoning_tokens === null ? null : whole.reasoning_tokens - stated;
   if (unshared && !(isSpent && calls.length === 1 && stated === 0)) return [sum];
   const entries = calls.map((call): Entry => ({
@@ -179,7 +179,7 @@ function split(sum: Entry, calls: Entry[]): Entry[] {
     region: sum.region,
   }));
   if (isSpent && !sum.webSearches) return entries;
-  const hourWrites = calls.reduce((total, it) => total + (it.cacheWrite1hTokens ?? 0), 0);
+  const hourWrites = sumBy(calls, (it) => it.cacheWrite1hTokens ?? 0);
   return entries.concat({
     ...sum,
     counts: { ...rest, reasoning_tokens: unshared === null ? null : 0 },

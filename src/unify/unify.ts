@@ -7,7 +7,7 @@
  * it, both stay and their sum is unknown.
  */
 import type { RunEvidence } from '../accounting/evidence.js';
-import { partition } from '../collections.js';
+import { partition, sumBy } from '../collections.js';
 import { settleArchived, type RecordsIn } from './archived.js';
 import { decideInFolders, joinFolders } from './folders.js';
 import { flagLookalikes } from './lookalikes.js';
@@ -26,7 +26,7 @@ export function unify(all: readonly RunEvidence[], recordsIn: RecordsIn = () => 
 }
 
 function recordsOf({ files, archived }: RunEvidence, recordsIn: RecordsIn): number {
-  return files.reduce((sum, path) => sum + (archived?.records.get(path) ?? recordsIn(path)), 0);
+  return sumBy(files, (path) => archived?.records.get(path) ?? recordsIn(path));
 }
 
 /** All that can be proved. An archive keeps this, since the rest depends on what lies beside it. */

@@ -1,5 +1,5 @@
 /** Turns a run into the text of its file. The same evidence always gives the same bytes. */
-import { COUNT_FIELDS } from '../../accounting/counts.js';
+import { invalidFields } from '../../accounting/counts.js';
 import {
   INCLUSIVE,
   pathsOf,
@@ -131,10 +131,7 @@ function callRow(run: string, entry: Entry, indexOf: IndexOf): CallRow {
 }
 
 function asStated({ counts, convention = INCLUSIVE }: Entry): CallRow['as_stated'] {
-  const invalid = COUNT_FIELDS.filter((field) => {
-    const count = counts[field];
-    return count !== null && !(Number.isSafeInteger(count) && count >= 0);
-  });
+  const invalid = invalidFields(counts);
   const valid = (field: 'input_tokens' | 'output_tokens'): number | undefined =>
     invalid.includes(field) ? undefined : (counts[field] ?? undefined);
   return {

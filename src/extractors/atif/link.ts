@@ -65,7 +65,7 @@ function withDistinctIds(runs: readonly RunEvidence[]): RunEvidence[] {
 /** Follows the references between trajectories, across files and their copies. */
 function findFamilies(files: readonly ScannedFile<AtifFacts>[]): Family[] {
   const memberOf = mergeCopies(files);
-  const members = [...new Set(memberOf.values())];
+  const members = unique(memberOf.values());
   for (const { facts } of files) {
     for (const trajectory of facts.trajectories) {
       const host = facts.trajectories[trajectory.host ?? -1];

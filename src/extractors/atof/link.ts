@@ -8,7 +8,7 @@ import {
 import type { Gap } from '../../accounting/gaps.js';
 import { instant, intervalOf } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, groupBy, topFinder } from '../../collections.js';
+import { earliest, groupBy, topFinder, unique } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, totalOf } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
@@ -126,7 +126,7 @@ function filesOf(
   if (events.every(({ file }) => file === only)) return { files: [only], copies: [] };
   return settleCopies([...groupBy(events, ({ file }) => file)], ([path, own]) => ({
     file: byPath.get(path) as EventFile,
-    marks: [...new Set(own.map(({ kind, uuid }) => `${kind} ${uuid}`))],
+    marks: unique(own.map(({ kind, uuid }) => `${kind} ${uuid}`)),
   }));
 }
 

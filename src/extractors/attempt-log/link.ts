@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place, Scope } from '../../accounting/gaps.js';
-import { earliest, groupBy } from '../../collections.js';
+import { earliest, groupBy, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { attemptGaps } from './gaps.js';
@@ -26,7 +26,7 @@ export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] 
         marks: stepsOf(piece).map(({ seq }) => seq),
       }));
       // Copies add no line, but one that differs shows that a file was altered.
-      const pieces = [...new Set([...settled.kept, ...own])].map(({ piece }) => piece);
+      const pieces = unique([...settled.kept, ...own]).map(({ piece }) => piece);
       return { ...runOf(...merge(id, pieces)), files: settled.files, copies: settled.copies };
     },
   );

@@ -2,7 +2,7 @@
  * Counts a session from its logs. The last `cost-state` record gives the total. The assistant lines
  * divide that total into calls, and are checked against it.
  */
-import { sameCounts, type Counts } from '../../accounting/counts.js';
+import { sameCounts, totalOf, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { forwardInterval, instant } from '../../accounting/intervals.js';
@@ -26,7 +26,6 @@ import {
   isShort,
   remaindersOf,
   summaryBeyond,
-  totalOf,
   type Account,
   type Summary,
 } from './summaries.js';

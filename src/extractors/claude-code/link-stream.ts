@@ -2,7 +2,7 @@
  * Counts a session from its streams. The `result` records give the total. The assistant lines
  * divide that total into calls, and are checked against it.
  */
-import { addCounts, beyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { addCounts, beyond, totalOf, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
@@ -28,7 +28,6 @@ import {
   isShort,
   remainder,
   remaindersOf,
-  totalOf,
   unlistedOutput,
   type Account,
   type Summary,

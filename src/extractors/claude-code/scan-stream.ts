@@ -1,7 +1,7 @@
 /** Reads one session's part of what `claude -p` prints: a stream of records, or a lone result. */
 import { MAIN_THREAD, type Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { sumCounts, type Counts } from '../../accounting/counts.js';
+import { sumCounts, totalOf, type Counts } from '../../accounting/counts.js';
 import { isObjectAt, wholeOf } from '../../input/fields.js';
 import { readAnthropicUsage } from '../../providers/anthropic.js';
 import { digest } from '../runs.js';
@@ -10,7 +10,7 @@ import { Conversation, newSegment, type Segment } from './conversation.js';
 import type { ClaudeGap } from './gaps.js';
 import { firstText, NOTICES, subagentUsage, SYNTHETIC, wasRefused, type Line } from './records.js';
 import { inputKey, isMain, sameInput, wholeInput, withZeros, type Reply } from './replies.js';
-import { readSummary, totalOf, type Summary } from './summaries.js';
+import { readSummary, type Summary } from './summaries.js';
 
 export interface Stream extends Segment {
   version: number | undefined;

@@ -2,13 +2,13 @@
  * The gaps for side calls: titles, compactions, web tools and `/btw`. None has an assistant line, so
  * each is known only from some other record, or from a summary that counts more than the lines do.
  */
-import { countsBeyond, type Counts } from '../../accounting/counts.js';
+import { countsBeyond, totalOf, type Counts } from '../../accounting/counts.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import { cacheOf, wholeInput } from './replies.js';
-import { totalOf, type Summary } from './summaries.js';
+import type { Summary } from './summaries.js';
 
 /** The gap for a side call, with the thread, time and size that its record shows. */
 export function sideCallGap(

@@ -8,8 +8,7 @@ import {
   countsBeyond,
   fallsShort,
   NO_COUNTS,
-  plus,
-  ZERO_COUNTS,
+  totalOf,
   type CountField,
   type Counts,
 } from '../../accounting/counts.js';
@@ -81,22 +80,6 @@ export function readSummary(stated: StatedSummary, { file, line }: Place): Summa
 
 function plusCost(a: number | undefined, b: number | undefined): number | undefined {
   return a === undefined ? b : a + (b ?? 0);
-}
-
-export function totalOf(items: readonly { counts: Counts }[]): Counts {
-  // Unlike `sumCounts`, this makes no object for each item.
-  const total = { ...ZERO_COUNTS };
-  for (const { counts } of items) {
-    total.input_tokens = plus(total.input_tokens, counts.input_tokens);
-    total.cached_input_tokens = plus(total.cached_input_tokens, counts.cached_input_tokens);
-    total.cache_write_input_tokens = plus(
-      total.cache_write_input_tokens,
-      counts.cache_write_input_tokens,
-    );
-    total.output_tokens = plus(total.output_tokens, counts.output_tokens);
-    total.reasoning_tokens = plus(total.reasoning_tokens, counts.reasoning_tokens);
-  }
-  return total;
 }
 
 /** Whether `whole` is below `part` in any count that is billed. */

@@ -1,10 +1,10 @@
 /** A run is one session, with its resumes and subagents. A fork is a run of its own. */
-import { fallsShort } from '../../accounting/counts.js';
+import { fallsShort, totalOf } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { earliest, groupBy } from '../../collections.js';
+import { earliest, groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { entriesIn, lossesIn, partSettler, totalOf, twinsOf } from '../forms.js';
+import { entriesIn, lossesIn, nameSubagents, partSettler, twinsOf } from '../forms.js';
 import { statedLabels } from '../runs.js';
 import { copilotGaps } from './gaps.js';
 import type { CopilotPart } from './records.js';
@@ -28,9 +28,7 @@ export function link(files: readonly ScannedFile<CopilotPart[]>[]): RunEvidence[
     const of: PartsOf = (form) => kept.filter((part) => part.form === form);
     const [log] = of('log');
     const { entries, gaps } = log ? fromLog(of, log) : withoutLog(of);
-    const agents = new Map(kept.flatMap((part) => Object.entries(part.agents)));
-    if (agents.size > 0)
-      for (const entry of entries) entry.subagent = agents.get(entry.thread ?? '');
+    nameSubagents(entries, kept);
     return {
       id,
       harness: 'copilot',
@@ -100,7 +98,7 @@ function fromLog(of: PartsOf, log: CopilotPart): Usage {
       rows,
       logged.filter((it) => !isQuestion(it)),
     );
-  const entries = isStored ? [...new Set([...stored, ...logged.filter(isQuestion)])] : logged;
+  const entries = isStored ? unique([...stored, ...logged.filter(isQuestion)]) : logged;
   const rewinds = logs.flatMap((it) => it.rewinds);
   const gaps: Gap[] = isStored ? [] : [...rewinds];
 

@@ -24,8 +24,6 @@ import { newPart, type Part } from '../forms.js';
 export interface CopilotPart extends Part<'log' | 'stream' | 'store' | 'spans' | 'usage'> {
   /** The response id of each of the model's messages. */
   replies: string[];
-  /** The name of each subagent, by its id. */
-  agents: Record<string, string | undefined>;
   /** The losses that the database makes good. */
   rewinds: Gap[];
   /** Whether streams that have all its calls would prove a log's total. */
@@ -38,7 +36,6 @@ export function newCopilotPart(
 ): CopilotPart {
   return Object.assign(newPart(...given), {
     replies: [],
-    agents: {},
     rewinds: [],
     canProve: true,
     isFork: false,

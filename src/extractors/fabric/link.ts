@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import { intervalOf } from '../../accounting/intervals.js';
-import { compareText, earliest, groupBy, unique } from '../../collections.js';
+import { earliest, earliestFirst, groupBy, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
@@ -82,7 +82,7 @@ function invocationsIn(files: readonly FabricFile[]): Invocation[] {
       const span = intervalOf(from, until);
       return { id, startedAt: from, span, accounts, decisive };
     })
-    .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
+    .sort(earliestFirst);
 }
 
 function runIdOf({ runtimeId, invocationId }: Account): string | undefined {

@@ -1,11 +1,11 @@
 /** A run is one session, with its resumes and subagents, in whichever forms are there. */
-import { countsBeyond, fallsShort, isBlank, sameCounts } from '../../accounting/counts.js';
+import { countsBeyond, fallsShort, isBlank, sameCounts, totalOf } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
 import { intervalAround } from '../../accounting/intervals.js';
 import { connected, earliest, groupBy, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { entriesIn, lossesIn, partSettler, totalOf, twinsOf } from '../forms.js';
+import { entriesIn, lossesIn, nameSubagents, partSettler, twinsOf } from '../forms.js';
 import { statedLabels } from '../runs.js';
 import { geminiGaps } from './gaps.js';
 import type { GeminiPart } from './records.js';
@@ -39,9 +39,7 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
       gaps.push(
         geminiGaps.at('log_missing', first, { doubts: hasSums ? 'everything' : 'nothing' }),
       );
-    const agents = new Map(kept.flatMap((part) => Object.entries(part.agents)));
-    if (agents.size > 0)
-      for (const entry of entries) entry.subagent = agents.get(entry.thread ?? '');
+    nameSubagents(entries, kept);
     return {
       id: first.sessionId,
       harness: 'gemini',

@@ -23,8 +23,6 @@ import { newPart, type Part } from '../forms.js';
 export interface GeminiPart extends Part<'log' | 'printed' | 'telemetry'> {
   /** The ids of its subagents, and the session's further ids. */
   related: string[];
-  /** The name of each subagent in `related`, by its id. */
-  agents: Record<string, string | undefined>;
   /** The losses that a fuller form makes good. */
   unlogged: Gap[];
   /** Whether it is of a kind, and in a state, that can take part in a proof of the total. */
@@ -40,7 +38,6 @@ export function newGeminiPart(
 ): GeminiPart {
   return Object.assign(newPart(...given), {
     related: [],
-    agents: {},
     unlogged: [],
     canProve: false,
     prompts: 0,

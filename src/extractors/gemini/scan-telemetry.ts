@@ -5,7 +5,7 @@
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
-import { getOrCreate } from '../../collections.js';
+import { getOrCreate, unique } from '../../collections.js';
 import { isRefusal } from '../../providers/refusal.js';
 import { geminiGaps, type GeminiGap } from './gaps.js';
 import {
@@ -101,7 +101,7 @@ export class TelemetryReader {
 
   finish(): GeminiPart[] {
     return this.#all.flatMap(({ sessions, first, last }) =>
-      [...new Set(sessions.values())].map(({ part, open }) => ({
+      unique(sessions.values()).map(({ part, open }) => ({
         ...part,
         gaps: part.gaps.concat(open),
         canProve: first === FIRST_EVENT && last === LAST_EVENT,

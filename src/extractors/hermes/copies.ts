@@ -1,6 +1,7 @@
 /** Decides which rows and reports are copies of one another, and which copy is the latest. */
+import { totalOf } from '../../accounting/counts.js';
 import { groupBy } from '../../collections.js';
-import { countsOf, type Session } from './records.js';
+import type { Session } from './records.js';
 import type { HermesFacts, ProcessReport } from './scan.js';
 
 type Measure<Item> = (item: Item) => number | boolean | null | undefined;
@@ -11,7 +12,7 @@ const SESSION_PROGRESS: readonly Measure<Session>[] = [
   ({ sum }) => sum.counts.output_tokens,
   ({ transcript }) => transcript.lastTime,
   ({ stored }) => stored !== undefined,
-  ({ stored }) => stored && countsOf(stored.side).output_tokens,
+  ({ stored }) => stored && totalOf(stored.side).output_tokens,
   ({ stored }) => !stored?.hasRunningSubagent,
   ({ ended }) => ended,
   ({ hasTitle }) => hasTitle,

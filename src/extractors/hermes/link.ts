@@ -1,6 +1,6 @@
 /** Joins sessions into runs. A run is a root session with its subagents, continuations and branches. */
 import { countGaps } from '../../accounting/count-gaps.js';
-import { countsBeyond, fallsShort, isBlank } from '../../accounting/counts.js';
+import { countsBeyond, fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
 import {
   CACHE_APART,
   INCLUSIVE,
@@ -13,14 +13,22 @@ import {
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { setOf } from '../../accounting/measures.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { compareText, earliest, groupBy, maxOf, topFinder, unique } from '../../collections.js';
+import {
+  compareText,
+  earliest,
+  earliestFirst,
+  groupBy,
+  maxOf,
+  topFinder,
+  unique,
+} from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
 import { checkRoute, checkSession, isOnlyImported, largestInputOf, threadOf } from './checks.js';
 import { distinctProcesses, latestSession, marksOf, separateNamesakes } from './copies.js';
 import { hermesGaps } from './gaps.js';
-import { countsOf, isSubagent, type Session, type Sum } from './records.js';
+import { isSubagent, type Session, type Sum } from './records.js';
 import type { UncountedTrace, HermesFacts, ProcessReport } from './scan.js';
 
 /** A sum, with what its session adds to it. */
@@ -60,7 +68,7 @@ export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] 
 
   const processes = files.flatMap(({ facts }) => facts.processes);
   const uncountedTraces = files.flatMap(({ facts }) => facts.uncountedTraces);
-  const sessionsOf = groupBy(latest.sort(byStart), runOf);
+  const sessionsOf = groupBy(latest.sort(earliestFirst), runOf);
   const processesOf = groupBy(processes.filter(isKept), runOf);
   const uncountedTracesOf = groupBy(uncountedTraces.filter(isKept), runOf);
   const placesOf = groupBy([...rows, ...processes, ...uncountedTraces], runOf);
@@ -93,10 +101,6 @@ function rootsOf(sessions: readonly Session[]): Map<string, string> {
   const roots = new Map(ids.sort(compareText).map((id) => [id, topOf(id)]));
   for (const { id, sharedId } of sessions) if (sharedId) roots.set(sharedId, topOf(id));
   return roots;
-}
-
-function byStart(a: Session, b: Session): number {
-  return (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id);
 }
 
 interface Family {
@@ -176,14 +180,14 @@ function splitOf(session: Session): Sum[] {
   const { sum } = session;
   const split = session.stored?.split ?? [];
   if (split.length === 0 || splitExceedsSum(session)) return [sum];
-  const counts = countsBeyond(sum.counts, countsOf(split));
+  const counts = countsBeyond(sum.counts, totalOf(split));
   if (isBlank(counts)) return split;
   const calls = split.reduce((rest, part) => rest - (part.calls ?? 0), sum.calls ?? 0);
   return [...split, { ...sum, counts, calls: calls > 0 ? calls : undefined }];
 }
 
 function splitExceedsSum({ sum, stored }: Session): boolean {
-  return stored !== undefined && fallsShort(sum.counts, countsOf(stored.split));
+  return stored !== undefined && fallsShort(sum.counts, totalOf(stored.split));
 }
 
 function sessionsOutOfDate(
@@ -202,8 +206,8 @@ function sessionsOutOfDate(
   const savedSide = sessions.flatMap(({ stored }) => stored?.side ?? []);
   const lastSaved = maxOf(sessions, (it) => it.transcript.lastTime);
   const isBehind =
-    fallsShort(countsOf(saved), countsOf(reported)) ||
-    fallsShort(countsOf(savedSide), countsOf(processes.flatMap(({ side }) => side))) ||
+    fallsShort(totalOf(saved), totalOf(reported)) ||
+    fallsShort(totalOf(savedSide), totalOf(processes.flatMap(({ side }) => side))) ||
     processes.some(({ startedAt = 0 }) => startedAt > lastSaved);
   return isBehind ? [hermesGaps.at('session_behind', processes[0]), ...gaps] : gaps;
 }

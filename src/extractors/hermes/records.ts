@@ -1,5 +1,5 @@
 /** The records that Hermes writes, in all its forms. The database's rows are read with the same fields. */
-import { sumCounts, type Counts } from '../../accounting/counts.js';
+import type { Counts } from '../../accounting/counts.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import {
   count,
@@ -195,10 +195,6 @@ export function readSum(row: Read<typeof counters>, { file, line: at }: Place): 
     baseUrl: row.billing_base_url,
     estimatedUsd: usd > 0 || (usd === 0 && row.cost_status.word === 'included') ? usd : undefined,
   };
-}
-
-export function countsOf(sums: readonly Sum[]): Counts {
-  return sumCounts(sums.map((sum) => sum.counts));
 }
 
 /** One copy of a row of `sessions`, from the database or from an export. */

@@ -2,7 +2,7 @@ import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/ev
 import type { Gap, Scope } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { compareText, earliest, getOrCreate } from '../../collections.js';
+import { compareText, earliest, earliestFirst, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, repeatFilter } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
@@ -41,7 +41,7 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
     .map((trace) => ({ id: trace.id, trace, spans: [...trace.spans.values()] }))
     .filter(({ spans }) => spans.some((span) => span.isAgentWork))
     .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
-    .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0) || compareText(a.id, b.id));
+    .sort(earliestFirst);
 
   const isNewReply = repeatFilter();
   const mayBeCut = cutTest(files);

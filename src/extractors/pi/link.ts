@@ -1,7 +1,7 @@
 /** Makes one run of each session's file and streams. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { earliest, groupBy, unique } from '../../collections.js';
+import { earliest, groupBy, sumBy, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, statedLabels } from '../runs.js';
@@ -38,7 +38,7 @@ function runOf(id: string, recordings: readonly Found[]): RunEvidence {
   }
   if (kept.some((it) => it.isOpenClaw)) gaps.push(openClawGap(place.file));
 
-  const cost = work.reduce((sum, it) => sum + it.cost, 0);
+  const cost = sumBy(work, (it) => it.cost);
   return {
     id,
     harness: 'pi',

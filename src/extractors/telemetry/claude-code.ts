@@ -2,7 +2,13 @@
  * Claude Code tells of each call three times. Its events are counted. Its spans add the attempts
  * that a call took, and its metrics add an advisor's tokens, which have neither event nor span.
  */
-import { plusStated, ZERO_COUNTS, type Count, type CountField } from '../../accounting/counts.js';
+import {
+  plusStated,
+  totalOf,
+  ZERO_COUNTS,
+  type Count,
+  type CountField,
+} from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { intervalAround } from '../../accounting/intervals.js';
@@ -11,7 +17,7 @@ import { asNumber } from '../../json.js';
 import { isRefusal } from '../../providers/refusal.js';
 import { claudeGaps } from '../claude-code/gaps.js';
 import { cacheOf, spanOf, wholeInput } from '../claude-code/replies.js';
-import { remaindersOf, totalOf } from '../claude-code/summaries.js';
+import { remaindersOf } from '../claude-code/summaries.js';
 import type { Attributes } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
 import { countAt, gapAt, textAt, type Draft, type Session, type Signal } from './records.js';
