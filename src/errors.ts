@@ -1,4 +1,5 @@
 import type { ZodError } from 'zod';
+import { isObject } from './json.js';
 
 /** A fault in what the caller asked for, such as a bad option or path. The message is one line. */
 export class InputError extends Error {
@@ -7,6 +8,17 @@ export class InputError extends Error {
 
 /** The paths lead to no file, or to no run. */
 export class NothingFoundError extends InputError {}
+
+/** A misspelt option must not be ignored: `{ path }` for `{ paths }` would audit other files. */
+export function requireKnownOptions<Options extends object>(
+  options: Options,
+  known: readonly (keyof Options & string)[],
+): void {
+  if (!isObject(options)) throw new InputError('the options must be an object');
+  const unknown = Object.keys(options).find((key) => !known.some((name) => name === key));
+  if (unknown === undefined) return;
+  throw new InputError(`unknown option "${unknown}"; the options are ${known.join(', ')}`);
+}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -1,6 +1,6 @@
 import type { Figures, UsageGap } from '../accounting/model-usage-schema.js';
 import { sortedUnique, unique } from '../collections.js';
-import { InputError } from '../errors.js';
+import { InputError, requireKnownOptions } from '../errors.js';
 import { basisOf, isAssumed, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
 import { gapsOn, valuesOf, type Field } from './figure.js';
@@ -90,14 +90,24 @@ export const FIELD_NAMES: Readonly<Record<Field, string>> = {
 
 const DEFAULT_FIELDS: readonly Field[] = ['input_tokens', 'output_tokens'];
 
+const LIMITS = [
+  { name: 'maxTokens', field: 'total_tokens', scope: 'sum' },
+  { name: 'maxCostNanoUsd', field: 'estimated_cost', scope: 'sum' },
+  { name: 'maxRunTokens', field: 'total_tokens', scope: 'run' },
+  { name: 'maxRunCostNanoUsd', field: 'estimated_cost', scope: 'run' },
+] as const;
+
 type Rule = Pick<Limit, 'field' | 'scope' | 'max'>;
 
 /** Passes if every required field is known or tolerated, and every limit is kept. */
 export function check(report: Report, rules: CheckRules = {}): CheckResult {
   const { totals, by_state, groups, skipped, runs } = report;
+  requireKnownOptions(rules, ['require', 'toleratePercent', ...LIMITS.map(({ name }) => name)]);
   const { require: asked, ...amounts } = rules;
   requireAmounts(amounts);
-  const limitRules = limitRulesOf(rules);
+  const limitRules = LIMITS.flatMap(({ name, field, scope }) =>
+    rules[name] === undefined ? [] : { field, scope, max: rules[name] },
+  );
   const required = requiredFields(asked ?? DEFAULT_FIELDS, limitRules);
   const unknown = required.filter((field) => valuesOf(totals, field).known === null);
 
@@ -145,16 +155,6 @@ export function check(report: Report, rules: CheckRules = {}): CheckResult {
 /** The exit status for the result of `check` or `compare`. Status 2 is for having no result. */
 export function exitStatus({ passed }: { passed: boolean }): 0 | 1 {
   return passed ? 0 : 1;
-}
-
-function limitRulesOf(rules: CheckRules): Rule[] {
-  const all = [
-    ['total_tokens', 'sum', rules.maxTokens],
-    ['estimated_cost', 'sum', rules.maxCostNanoUsd],
-    ['total_tokens', 'run', rules.maxRunTokens],
-    ['estimated_cost', 'run', rules.maxRunCostNanoUsd],
-  ] as const;
-  return all.flatMap(([field, scope, max]) => (max === undefined ? [] : { field, scope, max }));
 }
 
 function requiredFields(asked: readonly Field[], limits: readonly Rule[]): Field[] {

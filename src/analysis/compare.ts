@@ -1,6 +1,6 @@
 import { sumGaps } from '../accounting/tally.js';
 import { compareText, groupBy, unique } from '../collections.js';
-import { InputError } from '../errors.js';
+import { InputError, requireKnownOptions } from '../errors.js';
 import {
   endsOfRuns,
   isAccepted,
@@ -87,6 +87,7 @@ type MisplacedTest = (run: RunReport) => boolean;
 
 /** Compares the mean per run of each arm with the baseline's. */
 export function compare(arms: readonly Arm[], options: CompareOptions = {}): CompareResult {
+  requireValid(options);
   const sides = arms.map(({ name, report: { runs, totals, by_state, groups } }) => ({
     name,
     runs,
@@ -103,6 +104,7 @@ export function compareGroups(
   by: Groupings,
   options: CompareOptions = {},
 ): CompareResult {
+  requireValid(options);
   const calendar = new Calendar(report.time_zone);
   const keys = groupingsFrom(by);
   const valuesOf = (run: RunReport): string[] =>
@@ -127,6 +129,15 @@ export function compareGroups(
   return { ...compareAll(sides, mayBeMisplaced, [report], options), grouped_by: by, arms_by: by };
 }
 
+function requireValid(options: CompareOptions): void {
+  const amounts = ['maxIncreasePercent', 'toleratePercent'] as const;
+  requireKnownOptions(options, ['metric', 'baseline', 'completePairs', ...amounts]);
+  const { metric = 'cost', maxIncreasePercent, toleratePercent } = options;
+  requireAmounts({ maxIncreasePercent, toleratePercent });
+  if (!Object.hasOwn(METRIC_FIELDS, metric))
+    throw new InputError(`metric takes cost or tokens; not "${metric}"`);
+}
+
 function compareAll(
   given: readonly Side[],
   mayBeMisplaced: MisplacedTest,
@@ -134,7 +145,6 @@ function compareAll(
   options: CompareOptions,
 ): CompareResult {
   const { metric = 'cost', maxIncreasePercent, toleratePercent, completePairs } = options;
-  requireAmounts({ maxIncreasePercent, toleratePercent });
   const all = baselineFirst(given, options.baseline);
   const misplacedIn = (sides: readonly Side[]): number =>
     sides.flatMap(({ runs }) => runs.filter(mayBeMisplaced)).length;

@@ -28,7 +28,11 @@ async function run(
   paths: string[],
   { exclude, json }: { exclude?: string[]; json?: boolean },
 ): Promise<void> {
-  const result = await readWith((options) => archive({ ...options, folder }), paths, { exclude });
+  const result = await readWith(
+    ({ onProgress }) => archive({ folder, paths, exclude, onProgress }),
+    paths,
+    {},
+  );
   await writeOutput(
     json ? renderJson(result) : linesOf(folder, result).map((it) => `${printable(it)}\n`),
   );

@@ -12,7 +12,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { isoTime } from '../analysis/calendar.js';
 import { groupBy, unique } from '../collections.js';
-import { InputError, whyUnwritable } from '../errors.js';
+import { InputError, requireKnownOptions, whyUnwritable } from '../errors.js';
 import { archiveGaps } from '../extractors/archive/gaps.js';
 import { archiveText } from '../extractors/archive/write.js';
 import { digest } from '../extractors/runs.js';
@@ -47,7 +47,9 @@ const TEMPORARY = /^\.fabric-usage-\w+\.tmp$/;
 /** No write takes this long, so an older temporary file was left by a kill. */
 const ABANDONED_AFTER_MS = 3_600_000;
 
-export async function archive({ folder, ...options }: ArchiveOptions): Promise<ArchiveResult> {
+export async function archive(options: ArchiveOptions): Promise<ArchiveResult> {
+  requireKnownOptions(options, ['folder', 'paths', 'exclude', 'onProgress']);
+  const { folder } = options;
   const root = resolve(folder);
   const { stored, damaged } = await readArchive(root);
   // An archive outlives the working directory, so it keeps whole paths.

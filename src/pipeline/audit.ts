@@ -8,7 +8,7 @@ import { buildReport, type ReportContext } from '../analysis/report.js';
 import { settleRun, type Assumptions, type Run } from '../analysis/run.js';
 import { cutRun, hasDates, selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText, sortedUnique } from '../collections.js';
-import { InputError, NothingFoundError } from '../errors.js';
+import { InputError, NothingFoundError, requireKnownOptions } from '../errors.js';
 import { extractors } from '../extractors/index.js';
 import { excludeTasks } from './exclude.js';
 import { assumptionsFrom, definitionOf, explainGap } from './gap-codes.js';
@@ -31,6 +31,10 @@ export interface Audited extends Omit<ReportContext, 'explain'> {
 
 export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name), UNKNOWN_HARNESS];
 
+const LIST_OPTIONS = ['paths', 'exclude', 'harnesses', 'projects', 'assume'] as const;
+const OTHER_OPTIONS = ['since', 'until', 'timeZone', 'by', 'prices', 'onProgress'] as const;
+export const AUDIT_OPTIONS = [...LIST_OPTIONS, ...OTHER_OPTIONS];
+
 const MAX_HINTED = 20;
 
 /** Reads traces and totals them. Throws an `InputError` for a bad option or path, or no runs. */
@@ -47,7 +51,7 @@ export async function auditWith<Result>(
 }
 
 export async function auditRuns(options: AuditOptions): Promise<Audited> {
-  requireLists(options);
+  requireShape(options);
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
   const by = options.by === undefined ? undefined : groupingsFrom(options.by);
@@ -126,8 +130,9 @@ function requireOneOf(choices: readonly string[], value: string, option: string)
 }
 
 /** A caller in plain JavaScript gets no help from the types. */
-function requireLists(options: AuditOptions): void {
-  for (const name of ['paths', 'exclude', 'harnesses', 'projects', 'assume'] as const) {
+function requireShape(options: AuditOptions): void {
+  requireKnownOptions(options, AUDIT_OPTIONS);
+  for (const name of LIST_OPTIONS) {
     const value = options[name] ?? [];
     if (!Array.isArray(value)) {
       throw new InputError(`${name} takes an array, such as [${JSON.stringify(value)}]`);

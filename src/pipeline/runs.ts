@@ -14,9 +14,9 @@ import {
   type RunListOptions,
 } from '../analysis/run-list.js';
 import type { Run } from '../analysis/run.js';
-import { InputError, NothingFoundError } from '../errors.js';
+import { InputError, NothingFoundError, requireKnownOptions } from '../errors.js';
 import { STDIN } from '../input/bytes.js';
-import { auditWith, type AuditOptions } from './audit.js';
+import { AUDIT_OPTIONS, auditWith, type AuditOptions } from './audit.js';
 
 const MAX_CANDIDATES = 5;
 
@@ -28,12 +28,13 @@ export function readAudit(options: AuditOptions): Promise<Audit> {
 export async function listRuns(
   options: Omit<AuditOptions, 'by'> & RunListOptions = {},
 ): Promise<RunList> {
-  const { sort = 'cost', top = Infinity } = options;
+  requireKnownOptions<AuditOptions & RunListOptions>(options, [...AUDIT_OPTIONS, 'sort', 'top']);
+  const { sort = 'cost', top = Infinity, ...shared } = options;
   if (!RUN_ORDERS.includes(sort)) {
     throw new InputError(`--sort takes ${RUN_ORDERS.join(', ')}; not "${sort}"`);
   }
   if (!(top >= 1)) throw new InputError(`--top takes a number from 1 up; not "${top}"`);
-  return buildRunList(await readAudit(options), options);
+  return buildRunList(await readAudit(shared), { sort, top });
 }
 
 /** Explains one run, named by its id, by the start of its id, or by the path of its file or folder. */

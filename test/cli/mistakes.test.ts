@@ -2,7 +2,18 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { audit, InputError } from '../../src/index.js';
+import { collectUsage } from '../../src/collect/deepagents/index.js';
+import {
+  archive,
+  audit,
+  check,
+  compare,
+  compareGroups,
+  InputError,
+  listCalls,
+  listRuns,
+  showRun,
+} from '../../src/index.js';
 import { inProcess } from '../support/cli.js';
 import { fixture } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
@@ -28,6 +39,34 @@ test.each([
 test('a string in place of a list is refused by name', async () => {
   await expect(audit({ paths: 'traces' as never })).rejects.toEqual(
     new InputError('paths takes an array, such as ["traces"]'),
+  );
+});
+
+const report = await audit({ paths });
+const arms = ['old', 'new'].map((name) => ({ name, report }));
+
+test.each(
+  Object.entries<(typo: any) => unknown>({
+    audit: (typo) => audit({ paths, ...typo }),
+    listRuns: (typo) => listRuns({ paths, top: 1, ...typo }),
+    listCalls: (typo) => listCalls({ paths, ...typo }),
+    showRun: (typo) => showRun(paths[0], typo),
+    archive: (typo) => archive({ folder: scratch(), paths, ...typo }),
+    check: (typo) => check(report, typo),
+    compare: (typo) => compare(arms, typo),
+    compareGroups: (typo) => compareGroups(report, 'run', typo),
+    collectUsage: (typo) => collectUsage(() => 0, typo),
+  }),
+)('%s refuses an unknown option by name', async (_, call) => {
+  const refusal = (async () => call({ path: 5 }))();
+  await expect(refusal).rejects.toThrow(InputError);
+  await expect(refusal).rejects.toThrow(/^unknown option "path"; the options are /);
+});
+
+test('paths in place of the options, and an unknown metric, are refused', async () => {
+  await expect(audit(paths as never)).rejects.toThrow('the options must be an object');
+  expect(() => compare(arms, { metric: 'price' as never })).toThrow(
+    'metric takes cost or tokens; not "price"',
   );
 });
 

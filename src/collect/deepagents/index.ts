@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { ModelUsage } from '../../accounting/model-usage-schema.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
+import { requireKnownOptions } from '../../errors.js';
 import { asObject } from '../../json.js';
 import { loadPriceList } from '../../pipeline/price-file.js';
 import { AttemptLog, settle } from '../attempt-log.js';
@@ -52,6 +53,7 @@ export async function collectUsage<Value>(
   invoke: (callbacks: Callbacks[]) => Value | PromiseLike<Value>,
   options: CollectOptions = {},
 ): Promise<Collected<Value>> {
+  requireKnownOptions(options, ['log']);
   const log = new AttemptLog('deepagents', options.log);
   const calls = new Calls();
   const delegations = new Delegations();
