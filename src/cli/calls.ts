@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { listCalls, type CallList } from '../index.js';
 import { callsCsv, callsJsonl, callsView } from '../render/calls.js';
-import { printable } from '../render/escape.js';
 import { callsOtlp } from '../render/otlp.js';
 import { sourceCaveats } from '../render/source-words.js';
 import { text } from '../render/text.js';
@@ -12,7 +11,7 @@ import {
   type InputFlags,
   type OutputFlags,
 } from './options.js';
-import { emit, type Renderers } from './output.js';
+import { emit, say, type Renderers } from './output.js';
 import { readWith } from './read-report.js';
 
 export const renderers = {
@@ -45,5 +44,5 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   if (flags.format === 'text' || flags.format === 'csv') return;
   // These rows have no place for what was left out, and whoever sums them must know it.
   const caveats = sourceCaveats({ ...list, assumed: [], config: flags.config || undefined });
-  for (const caveat of caveats) console.error(printable(caveat));
+  for (const caveat of caveats) say(caveat, '');
 }

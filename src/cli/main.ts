@@ -1,7 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { InputError } from '../index.js';
-import { printable } from '../render/escape.js';
 import { addArchiveCommand } from './archive.js';
 import { addAuditCommand } from './audit.js';
 import { addCallsCommand } from './calls.js';
@@ -11,6 +10,7 @@ import { applyConfig } from './config.js';
 import { addExplainCommand } from './explain.js';
 import { addMeterCommand } from './meter.js';
 import { addExamples } from './options.js';
+import { say } from './output.js';
 import { addRunsCommand } from './runs.js';
 import { addShowCommand } from './show.js';
 
@@ -65,5 +65,5 @@ export async function main(args: readonly string[]): Promise<void> {
 }
 
 function complain(message: string): void {
-  process.stderr.write(`fabric-usage: ${printable(message.trim().replaceAll('\n', ' '))}\n`);
+  say(message.trim().replaceAll('\n', ' '));
 }

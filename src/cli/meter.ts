@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { MeterOptions } from '../collect/meter/meter.js';
-import { printable } from '../render/escape.js';
 import { addExamples, repeatable } from './options.js';
+import { say } from './output.js';
 import { costLimit, tokenLimit } from './values.js';
 
 const MAX_PORT = 65_535;
@@ -56,11 +56,6 @@ async function run(command: string, args: string[], flags: MeterOptions): Promis
   );
   process.exitCode = metered.status;
   say(resultLine(metered, flags));
-}
-
-/** Unlike a plain write, `console.error` does not fail if the terminal or the pipe has gone. */
-function say(line: string): void {
-  console.error(`fabric-usage: ${printable(line)}`);
 }
 
 function upTo(most: number): (text: string) => number {

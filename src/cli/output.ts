@@ -2,7 +2,8 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { InputError, whyUnwritable } from '../errors.js';
 import type { View } from '../render/blocks.js';
-import { styleFor, type Style } from '../render/terminal.js';
+import { printable } from '../render/escape.js';
+import { paragraph, styleFor, type Style } from '../render/terminal.js';
 import type { InputFlags, OutputFlags } from './options.js';
 
 export type Renderers<Result, Format extends string = string> = Record<
@@ -25,6 +26,18 @@ export async function emit<Result, Format extends string>(
   // Every format names the configuration file, which can change the figures from out of sight.
   const whole = config ? { ...result, config } : result;
   await writeOutput(await renderers[format](whole, styleFor(file === undefined)), file);
+}
+
+/**
+ * Writes a message to stderr: wrapped on a terminal, and on one line for a program or a log. Unlike
+ * a plain write, `console.error` does not fail if the terminal or the pipe has gone.
+ */
+export function say(message: string, prefix = 'fabric-usage: '): void {
+  const { isTTY, columns } = process.stderr;
+  const line = prefix + message;
+  console.error(
+    isTTY && columns ? paragraph(line, styleFor(false, columns), '', '  ') : printable(line),
+  );
 }
 
 /** Few runs ask for a page, so the others do not wait for its code to load. */

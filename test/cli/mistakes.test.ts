@@ -1,7 +1,7 @@
 /** What a newcomer gets wrong first, and what the answer tells them. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { collectUsage } from '../../src/collect/deepagents/index.js';
 import {
   archive,
@@ -25,6 +25,19 @@ test('an empty home folder gets one short line', async () => {
   expect(status).toBe(2);
   expect(stderr).toMatch(/ ~\/\.claude, ~\/\.codex, .*name a file or folder to read\n$/);
   expect(stderr.length).toBeLessThan(240);
+});
+
+test('a long error wraps on a terminal, and stays one line in a pipe', async () => {
+  const args = ['audit', '--by', 'colour'];
+  const piped = (await inProcess(args)).stderr;
+  expect(piped).toMatch(/^fabric-usage: --by takes .{80,}\n$/);
+
+  const { isTTY, columns } = process.stderr;
+  onTestFinished(() => void Object.assign(process.stderr, { isTTY, columns }));
+  Object.assign(process.stderr, { isTTY: true, columns: 40 });
+  const wrapped = (await inProcess(args)).stderr;
+  expect(wrapped.split('\n').filter((line) => line.length > 40)).toEqual([]);
+  expect(wrapped.replaceAll('\n  ', ' ')).toBe(piped);
 });
 
 test.each([
