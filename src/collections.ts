@@ -28,6 +28,24 @@ export function unique<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }
 
+/** The first item for each key. */
+export function uniqueBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown): Item[] {
+  return [...groupBy(items, keyOf).values()].flatMap((group) => group.slice(0, 1));
+}
+
+/** Sorts by each rank in turn, with the highest first and true before false. Ties keep their order. */
+export function rankedBy<Item>(
+  items: Iterable<Item>,
+  ranksOf: (item: Item) => readonly (number | boolean)[],
+): Item[] {
+  return Array.from(items, (item) => ({ item, ranks: ranksOf(item) }))
+    .sort((a, b) => {
+      const at = a.ranks.findIndex((rank, index) => rank !== b.ranks[index]);
+      return at === -1 ? 0 : Number(b.ranks[at]) - Number(a.ranks[at]);
+    })
+    .map(({ item }) => item);
+}
+
 /** Orders text the same way in every locale, so that the same input gives the same bytes. */
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
