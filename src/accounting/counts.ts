@@ -55,7 +55,7 @@ export function plusStated(a: Count, b: Count): Count {
   return a === null ? b : a + (b ?? 0);
 }
 
-function larger(a: Count, b: Count): Count {
+export function larger(a: Count, b: Count): Count {
   return a === null ? b : Math.max(a, b ?? a);
 }
 

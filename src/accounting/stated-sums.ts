@@ -3,10 +3,10 @@
  * reasons why any of them may not be complete. There are no calls to reduce, so this makes the
  * `Reduction` that they would have given.
  */
-import { getOrCreate } from '../collections.js';
+import { getOrCreate, unique } from '../collections.js';
 import { reachingEstimate } from './account.js';
 import { countGaps } from './count-gaps.js';
-import { COUNT_FIELDS, type Count } from './counts.js';
+import { COUNT_FIELDS, plusStated, type Count } from './counts.js';
 import { GAP_REASONS, measuresOf, nullsTotal } from './gaps.js';
 import type { Cause, GapName, GapReason, GapTable, Place } from './gaps.js';
 import { has, isWithin, ONLY, setOf, type Measure } from './measures.js';
@@ -27,15 +27,43 @@ export interface Figure {
 
 export type Figures = Record<Stated, Figure>;
 
+export interface ModelName {
+  model: string;
+  provider?: string | null;
+}
+
 export interface StatedSums {
   run: Figures;
-  models: { model: string; provider?: string; figures: Figures }[];
+  models: (ModelName & { figures: Figures })[];
   /** Every call of the run is one of these models'. */
   exhaustive: boolean;
 }
 
-export function figuresFrom(figureOf: (measure: Stated) => Figure): Figures {
-  return Object.fromEntries(STATED.map((measure) => [measure, figureOf(measure)])) as Figures;
+/** What the parts show together. It is complete if they all are, and the whole has no others. */
+export function sumFigures(
+  parts: readonly Figure[],
+  exhaustive: boolean,
+  join = plusStated,
+): Figure {
+  const doubts = unique(parts.flatMap((part) => part.doubts));
+  if (!exhaustive) doubts.push('not_reported');
+  return { value: parts.map((part) => part.value).reduce(join, null), doubts };
+}
+
+type Amount = Count | undefined;
+
+/** A sum of parts may fall short of the stated whole only if it is not complete. */
+export function contradicts(sum: Figure, whole: Amount, slack = 0): boolean {
+  return (sum.doubts.length === 0 ? differs : exceeds)(sum.value, whole, slack);
+}
+
+/** False unless both are known. Two numbers that are both past exact arithmetic prove nothing. */
+export function exceeds(a: Amount, b: Amount, slack = 0): boolean {
+  return a != null && b != null && Number.isSafeInteger(b) && a > b + slack;
+}
+
+export function differs(a: Amount, b: Amount, slack = 0): boolean {
+  return exceeds(a, b, slack) || exceeds(b, a, slack);
 }
 
 /** The format's own gap for each reason. */
@@ -47,7 +75,11 @@ export function reduceSums(
   place: Place,
 ): Reduction {
   const total = toTally(run, reasons);
-  const tallies = models.map(({ figures, ...name }) => ({ ...name, ...toTally(figures, reasons) }));
+  const tallies = models.map(({ model, provider, figures }) => ({
+    model,
+    provider: provider ?? undefined,
+    ...toTally(figures, reasons),
+  }));
   const named = sumTallies(tallies);
   const strayCauses = exhaustive ? causesOfNoModel(total, named) : causesOfAnyModel(total, named);
   const usage = sumUsage([{ ...total, models: tallies, strayCauses, harnessEstimates: {} }]);

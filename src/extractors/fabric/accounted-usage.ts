@@ -2,46 +2,46 @@
  * Results that come with usage accounting: the `model_usage` that Fabric saved, the adapter's
  * evidence behind it, or both. This module brings in zod, so it is loaded on demand.
  */
-import type { z } from 'zod';
 import { countGaps } from '../../accounting/count-gaps.js';
-import { plusStated } from '../../accounting/counts.js';
 import type { Place } from '../../accounting/gaps.js';
 import type { Dimension } from '../../accounting/model-usage-schema.js';
-import {
-  figuresFrom,
-  reduceSums,
-  type Doubt,
-  type Figure,
-  type Figures,
-  type StatedSums,
-} from '../../accounting/stated-sums.js';
+import { contradicts, differs, exceeds } from '../../accounting/stated-sums.js';
+import { reduceSums, sumFigures } from '../../accounting/stated-sums.js';
+import type { Doubt, Figure, Figures, StatedSums } from '../../accounting/stated-sums.js';
 import { unique } from '../../collections.js';
-import {
-  convertEvidence,
-  differs,
-  exceeds,
-  reconcile,
-  repeatsModel,
-  UNCONVERTIBLE,
-  whyRejected,
-} from './evidence.js';
+import { sumsOfEvidence } from './evidence.js';
 import { fabricGaps } from './gaps.js';
 import type { RunUsage } from './legacy-usage.js';
 import type { StatedUsage } from './scan.js';
-import {
-  accountingSchema,
-  countsSchema,
-  savedUsageSchema,
-  TOKEN_FIELDS,
-  type SavedFigures,
-  type SavedUsage,
-} from './schemas.js';
+import { identityOf, InvalidUsage, parseAccounting, parseCounts, parseSaved } from './schemas.js';
+import { refuseIf, TOKEN_FIELDS, type SavedFigures, type SavedUsage } from './schemas.js';
 
-class InvalidUsage extends Error {}
+/** Fabric's codes that mean the same here. Any other gap goes by its reason. */
+const SHARED_CODES = [
+  'cache_components_unreported',
+  'reasoning_tokens_unreported',
+  'cache_inclusion_unknown',
+  'reasoning_inclusion_unknown',
+  'inconsistent_usage',
+  'token_count_out_of_range',
+] as const;
+
+const NOT_REPORTED: Figure = { value: null, doubts: ['not_reported'] };
 
 export function accountedUsage(stated: StatedUsage, place: Place): RunUsage {
+  const { counts, accounting, modelUsage } = stated;
   try {
-    return validUsage(stated, place);
+    const derived =
+      accounting === undefined
+        ? undefined
+        : sumsOfEvidence(parseCounts(counts), parseAccounting(accounting));
+    const saved = modelUsage === undefined ? undefined : parseSaved(modelUsage);
+    const sums = saved ? savedSums(saved, derived) : derived;
+    if (stated.markedInvalid || !sums) throw new InvalidUsage('Fabric rejected the evidence');
+    const estimate = saved?.cost.estimated.amount_nano_usd;
+    const harnessEstimates = estimate == null ? undefined : { USD: estimate / 1e9 };
+    const reduced = [reduceSums(sums, fabricGaps, place)];
+    return { entries: [], gaps: [], reduced, harnessEstimates };
   } catch (error) {
     if (!(error instanceof InvalidUsage)) throw error;
     const gap = fabricGaps.at('model_usage_invalid', place, { detail: error.message });
@@ -49,67 +49,52 @@ export function accountedUsage(stated: StatedUsage, place: Place): RunUsage {
   }
 }
 
-function validUsage(stated: StatedUsage, place: Place): RunUsage {
-  let sums = stated.accounting === undefined ? undefined : derivedSums(stated);
-  let estimate: number | null | undefined;
-  if (stated.modelUsage !== undefined) {
-    const saved = parse(savedUsageSchema, stated.modelUsage, 'model_usage');
-    refuse(whyRefused(saved));
-    sums = savedSums(saved, sums);
-    estimate = saved.cost.estimated.amount_nano_usd;
+function savedSums(saved: SavedUsage, derived: StatedSums | undefined): StatedSums {
+  const { models, models_exhaustive: exhaustive } = saved;
+  for (const field of TOKEN_FIELDS) {
+    const parts = models.map((it) => amountOf(it, field));
+    const { value, doubts } = sumFigures(parts, exhaustive);
+    const isWrong = contradicts({ value: value ?? 0, doubts }, saved[field]);
+    refuseIf(isWrong, "the models do not add up to the run's counts");
   }
-  if (stated.markedInvalid || !sums) throw new InvalidUsage('Fabric rejected the evidence');
+  const evidence = new Map(derived?.models.map((it) => [identityOf(it), it.figures]));
   return {
-    entries: [],
-    gaps: [],
-    reduced: [reduceSums(sums, fabricGaps, place)],
-    ...(estimate != null && { harnessEstimates: { USD: estimate / 1e9 } }),
+    run: figuresOf(saved, derived?.run),
+    models: models.map((it) => ({ ...it, figures: figuresOf(it, evidence.get(identityOf(it))) })),
+    exhaustive,
   };
 }
 
-function derivedSums({ counts, accounting }: StatedUsage): StatedSums {
-  const evidence = convertEvidence(
-    parse(countsSchema, counts, 'usage'),
-    parse(accountingSchema, accounting, 'usage_accounting'),
-  );
-  refuse(whyRejected(evidence));
-  return reconcile(evidence);
+/** `model_usage` has no reasoning and no number of calls. The evidence behind it adds them. */
+function figuresOf(saved: SavedFigures, derived: Figures | undefined): Figures {
+  checkSaved(saved);
+  const output = figureOf(saved, 'output_tokens');
+  const describesSameWork =
+    derived?.output_tokens.value === output.value &&
+    (derived.output_tokens.doubts.length === 0) === (output.doubts.length === 0);
+  return {
+    input_tokens: figureOf(saved, 'input_tokens'),
+    cached_input_tokens: figureOf(saved, 'cached_input_tokens'),
+    cache_write_input_tokens: figureOf(saved, 'cache_write_input_tokens'),
+    output_tokens: output,
+    reasoning_tokens: describesSameWork ? derived.reasoning_tokens : NOT_REPORTED,
+    requests: describesSameWork ? derived.requests : NOT_REPORTED,
+    reported_cost: figureOf(saved, 'reported_cost'),
+  };
 }
 
-function parse<Parsed>(schema: z.ZodType<Parsed>, value: unknown, name: string): Parsed {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const path = [name, ...(result.error.issues[0]?.path ?? [])].join('.');
-  throw new InvalidUsage(`${path} does not fit its schema`);
-}
-
-function refuse(why: string | undefined): void {
-  if (why !== undefined) throw new InvalidUsage(why);
-}
-
-type SavedGap = SavedFigures['gaps'][number];
-
-/** Fabric's codes that mean the same here. Any other gap goes by its reason. */
-const SHARED_CODES = [...UNCONVERTIBLE, 'inconsistent_usage', 'token_count_out_of_range'] as const;
-
-const FAULTS: Record<string, (figures: SavedFigures) => boolean> = {
-  'a known count has a gap': (figures) =>
-    figures.gaps.some(({ dimensions }) => dimensions.some((it) => read(figures, it).known != null)),
-  'a total is not input plus output': (figures) => [figures, figures.observed].some(hasWrongTotal),
-  'more was observed than the complete count': (figures) =>
-    [...TOKEN_FIELDS, 'reported_cost' as const].some((dimension) => {
-      const { known, observed } = read(figures, dimension);
-      return exceeds(observed, known);
-    }),
-  'the cache counts exceed the input': (it) =>
-    exceeds((it.cached_input_tokens ?? 0) + (it.cache_write_input_tokens ?? 0), it.input_tokens),
-};
-
-function whyRefused(saved: SavedUsage): string | undefined {
-  const models = saved.models ?? [];
-  if (repeatsModel(models)) return 'a model is listed twice';
-  if (modelsContradictRun(saved)) return "the models do not add up to the run's counts";
-  return Object.entries(FAULTS).find(([, applies]) => [saved, ...models].some(applies))?.[0];
+/** What Fabric's own reader refuses in the figures of a run or a model. */
+function checkSaved(saved: SavedFigures): void {
+  const withGap = saved.gaps.flatMap(({ dimensions }) => dimensions);
+  const hasKnownGap = withGap.some((it) => read(saved, it).known != null);
+  refuseIf(hasKnownGap, 'a known count has a gap');
+  refuseIf([saved, saved.observed].some(hasWrongTotal), 'a total is not input plus output');
+  for (const dimension of [...TOKEN_FIELDS, 'reported_cost' as const]) {
+    const { known, observed } = read(saved, dimension);
+    refuseIf(exceeds(observed, known), 'more was observed than the complete count');
+  }
+  const cache = (saved.cached_input_tokens ?? 0) + (saved.cache_write_input_tokens ?? 0);
+  refuseIf(exceeds(cache, saved.input_tokens), 'the cache counts exceed the input');
 }
 
 function hasWrongTotal(counts: SavedFigures['observed']): boolean {
@@ -117,74 +102,34 @@ function hasWrongTotal(counts: SavedFigures['observed']): boolean {
   return total != null && (input == null || output == null || differs(input + output, total));
 }
 
-function modelsContradictRun(saved: SavedUsage): boolean {
-  const models = saved.models ?? [];
-  return TOKEN_FIELDS.some((field) => {
-    const sum = models.map((it) => it[field] ?? it.observed[field] ?? null).reduce(plusStated, 0);
-    const isWhole = saved.models_exhaustive && models.every((it) => it[field] != null);
-    return (isWhole ? differs : exceeds)(sum, saved[field]);
-  });
-}
-
-/** `model_usage` has no reasoning and no number of calls. The evidence behind it adds them. */
-function savedSums(saved: SavedUsage, derived: StatedSums | undefined): StatedSums {
-  const keyOf = (model: string, provider: string | undefined): string => `${provider}\n${model}`;
-  const evidence = new Map(derived?.models.map((it) => [keyOf(it.model, it.provider), it.figures]));
-  return {
-    run: figuresOf(saved, derived?.run),
-    models: (saved.models ?? []).map((figures) => {
-      const { model } = figures;
-      const provider = figures.provider ?? undefined;
-      return { model, provider, figures: figuresOf(figures, evidence.get(keyOf(model, provider))) };
-    }),
-    exhaustive: saved.models_exhaustive,
-  };
-}
-
-function figuresOf(saved: SavedFigures, derived: Figures | undefined): Figures {
-  const output = figureOf(saved, 'output_tokens');
-  const describesSameWork =
-    derived?.output_tokens.value === output.value &&
-    (derived.output_tokens.doubts.length === 0) === (output.doubts.length === 0);
-  return figuresFrom((measure) => {
-    if (measure !== 'reasoning_tokens' && measure !== 'requests') return figureOf(saved, measure);
-    return describesSameWork ? derived[measure] : { value: null, doubts: ['not_reported'] };
-  });
-}
-
 function figureOf(saved: SavedFigures, dimension: Dimension): Figure {
-  const { known, observed } = read(saved, dimension);
-  const isInputOrOutput = dimension === 'input_tokens' || dimension === 'output_tokens';
+  const amount = amountOf(saved, dimension);
+  const gaps = gapsOn(saved, dimension);
   // Fabric lists some gaps under `total_tokens` only. Here a total is unknown only if its input or
   // output is, so such a gap goes to whichever of them is null, or else to both.
-  const standsForTotal = isInputOrOutput && (known == null || statesInputAndOutput(saved));
-  const gaps = saved.gaps.filter(
-    (gap) =>
-      gap.dimensions.includes(dimension) ||
-      (standsForTotal &&
-        gap.dimensions.includes('total_tokens') &&
-        !isAlsoOnInputOrOutput(gap, saved)),
-  );
-  const doubts = unique(gaps.map(doubtOf));
-  if (known == null && doubts.length === 0) doubts.push('not_reported');
-  return { value: known ?? observed ?? null, doubts };
+  const isSide = dimension === 'input_tokens' || dimension === 'output_tokens';
+  const statesBoth = saved.input_tokens != null && saved.output_tokens != null;
+  if (isSide && (saved[dimension] == null || statesBoth)) {
+    const onSides = gapsOn(saved, 'input_tokens').concat(gapsOn(saved, 'output_tokens'));
+    const reasons = onSides.map((gap) => gap.reason);
+    gaps.push(...gapsOn(saved, 'total_tokens').filter((gap) => !reasons.includes(gap.reason)));
+  }
+  return gaps.length > 0 ? { value: amount.value, doubts: unique(gaps.map(doubtOf)) } : amount;
 }
 
-function statesInputAndOutput(saved: SavedFigures): boolean {
-  return saved.input_tokens != null && saved.output_tokens != null;
+function gapsOn({ gaps }: SavedFigures, dimension: Dimension): SavedFigures['gaps'] {
+  return gaps.filter(({ dimensions }) => dimensions.includes(dimension));
 }
 
-function isAlsoOnInputOrOutput({ reason }: SavedGap, saved: SavedFigures): boolean {
-  return saved.gaps.some(
-    (gap) =>
-      gap.reason === reason &&
-      (gap.dimensions.includes('input_tokens') || gap.dimensions.includes('output_tokens')),
-  );
-}
-
-function doubtOf({ code, reason }: SavedGap): Doubt {
+function doubtOf({ code, reason }: SavedFigures['gaps'][number]): Doubt {
   const shared = SHARED_CODES.find((it) => it === code);
   return shared && countGaps.cause(shared).reason === reason ? shared : reason;
+}
+
+/** The complete amount, or else the observed one, whatever the gaps say. */
+function amountOf(saved: SavedFigures, dimension: Dimension): Figure {
+  const { known, observed } = read(saved, dimension);
+  return { value: known ?? observed ?? null, doubts: known == null ? ['not_reported'] : [] };
 }
 
 function read(
