@@ -16,14 +16,14 @@ import { ignoreStrayText } from '../file-gaps.js';
 import { fabricGaps } from './gaps.js';
 import { link } from './link.js';
 import { formOf, line, type Line } from './records.js';
-import { FabricScanner, type FabricFacts } from './scan.js';
+import { scanner, type FabricFacts } from './scan.js';
 
 export const fabric: Extractor<FabricFacts, Line> = {
   name: 'fabric',
   gaps: fabricGaps,
   fields: line,
   recognises: (record) => formOf(record) !== undefined,
-  scanner: () => new FabricScanner(),
+  scanner,
   link,
   judgeDamage,
   sideFiles: /(?:^|\/)(?:adapter-invocation\.json|relay-config\.json|relay-config\/[^/]+)$/,

@@ -3,10 +3,10 @@ import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import { intervalOf } from '../../accounting/intervals.js';
-import { earliest, earliestFirst, groupBy, unique } from '../../collections.js';
+import { earliest, earliestFirst, groupBy, maxOf, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest } from '../runs.js';
+import { digest, statedLabels } from '../runs.js';
 import { fabricGaps } from './gaps.js';
 import { legacyUsage, type RunUsage } from './legacy-usage.js';
 import { STAGES, type Account, type FabricFacts, type StatedUsage } from './scan.js';
@@ -43,6 +43,8 @@ export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]>
     const usage = agreedUsage(invocation, previous.get(runtimeId));
     if (stated?.sessionOutput != null) previous.set(runtimeId, stated);
     const gap = usage.gaps.find((it) => fabricGaps.is('legacy_shortfall', it));
+    const nameOf = (label: 'agent' | 'adapter'): string | undefined =>
+      accounts.map((it) => it[label]).sort()[0];
     return {
       id,
       harness: 'fabric',
@@ -56,7 +58,7 @@ export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]>
         ? []
         : HARNESSES.filter((it) => adapter.includes(it.replace('-code', ''))),
       counter: gap && { output: stated?.sessionOutput ?? 0, gap },
-      labels: labelsOf(accounts),
+      labels: statedLabels({ agent: nameOf('agent'), adapter: nameOf('adapter') }),
       ...filesOf(invocation),
       ...usage,
     };
@@ -75,12 +77,16 @@ function invocationsIn(files: readonly FabricFile[]): Invocation[] {
     runIdOf(it) ?? recordings.get(it.recordingId) ?? it.recordingId ?? 'unnamed';
   return [...groupBy(all, idOf)]
     .map(([id, accounts]) => {
-      const best = accounts.reduce((most, it) => Math.max(most, standing(it)), 0);
+      const best = maxOf(accounts, standing);
       const decisive = accounts.filter((it) => standing(it) === best) as Invocation['decisive'];
       const from = timeInId(id) ?? earliest(accounts.map((it) => it.startedAt));
-      const until = decisive[0].endedAt;
-      const span = intervalOf(from, until);
-      return { id, startedAt: from, span, accounts, decisive };
+      return {
+        id,
+        startedAt: from,
+        span: intervalOf(from, decisive[0].endedAt),
+        accounts,
+        decisive,
+      };
     })
     .sort(earliestFirst);
 }
@@ -100,15 +106,6 @@ function standing({ stage, stated, brokenAt }: Account): number {
   const rank = 2 * STAGES.indexOf(stage);
   if (brokenAt !== undefined) return rank;
   return rank + (stated ? 2 * STAGES.length : 1);
-}
-
-function labelsOf(accounts: readonly Account[]): RunEvidence['labels'] {
-  const labels: RunEvidence['labels'] = {};
-  for (const label of ['agent', 'adapter'] as const) {
-    const [name] = accounts.map((it) => it[label]).sort();
-    if (name !== undefined) labels[label] = name;
-  }
-  return labels;
 }
 
 /**
@@ -163,11 +160,8 @@ function agreedUsage({ decisive, span }: Invocation, before?: StatedUsage): RunU
   return usage;
 }
 
-function usageOf(
-  { stage, stated, file, line }: Placed,
-  span?: Interval,
-  before?: StatedUsage,
-): RunUsage {
+function usageOf(account: Placed, span?: Interval, before?: StatedUsage): RunUsage {
+  const { stage, stated, file, line } = account;
   const place: Place = { file, line };
   if (!stated) {
     const code = stage === 'open' ? 'run_unfinished' : 'no_usage';

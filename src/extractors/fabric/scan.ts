@@ -1,6 +1,7 @@
 /** Finds what each result, journal or two-line record in a file says of its invocation. */
 import { plusStated, type Count } from '../../accounting/counts.js';
 import { OUTCOMES, type Outcome } from '../../accounting/evidence.js';
+import { getOrCreate } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
 import { asObject, type JsonObject } from '../../json.js';
 import type { Scanner } from '../extractor.js';
@@ -20,16 +21,21 @@ export interface FabricFacts {
  * result, and `finished` is the line that a journal or record writes before the result.
  */
 export const STAGES = ['open', 'ended', 'finished', 'result'] as const;
+type Stage = (typeof STAGES)[number];
 
 /** One form's account of one invocation. */
 export interface Account {
   form: Form;
-  stage: (typeof STAGES)[number];
+  stage: Stage;
   line: number;
   runtimeId?: string;
   invocationId?: string;
   /** A journal's own id, or a digest for the failure stub. It serves until the other two exist. */
   recordingId?: string;
+  /** How many lines of its journal have been read. Each line states that number. */
+  sequence: number;
+  /** The last line of its journal or record has been read. */
+  isClosed: boolean;
   /** The first line at which a journal breaks its own rules. */
   brokenAt?: number;
   outcome: Outcome;
@@ -62,134 +68,111 @@ const INPUT_GROUP = [
 ];
 const OUTPUT_GROUP = ['output_tokens', 'reasoning_tokens', 'output_tokens_include_reasoning'];
 
-/** A journal or two-line record, as far as it has been read. */
-interface Recording {
-  account: Account;
-  nextSequence: number;
-  closed: boolean;
-}
+export function scanner(): Scanner<FabricFacts, Line> {
+  const accounts: Account[] = [];
+  /** The journals and two-line records. */
+  const recordings = new Map<string, Account>();
+  let awaitsLastLine = false;
 
-export class FabricScanner implements Scanner<FabricFacts, Line> {
-  readonly #accounts: Account[] = [];
-  readonly #recordings = new Map<string, Recording>();
-  #current: Recording | undefined;
-
-  read(record: Line, line: number): void {
-    const form = formOf(record);
-    if (!form) return;
-    this.#current = undefined;
-    if (form === 'result') this.#accounts.push({ form, ...readResult(record, line) });
-    else if (form === 'stub') {
-      const recordingId = `failed-${digest(record.error.message ?? '')}`;
-      this.#accounts.push({ form, stage: 'ended', line, recordingId, outcome: 'failed' });
-    } else {
-      this.#current = this.#recordingOf(form, record, line);
-      (form === 'journal' ? readJournalLine : readRecordLine)(this.#current, record, line);
-    }
-  }
-
-  finish(): FabricFacts {
-    return {
-      accounts: this.#accounts,
-      isLoneRecording: this.#accounts.length === 1 && this.#recordings.size === 1,
-      awaitsLastLine: this.#current?.closed === false,
-    };
-  }
-
-  /** An opening line begins anew even under a known id: joined files repeat whole journals. */
-  #recordingOf(form: Form, record: Line, line: number): Recording {
-    const { recording_id: recordingId, kind, time: startedAt } = record;
-    const key = recordingId ?? `${record.runtime_id}/${record.invocation_id}`;
-    const known = this.#recordings.get(key);
-    if (known && kind !== 'request_started' && kind !== 'start') return known;
+  function begin(form: Form, line: number, known?: Partial<Account>): Account {
     const account: Account = {
       form,
-      stage: 'open',
       line,
-      recordingId,
+      stage: 'open',
       outcome: 'unknown',
-      startedAt,
+      sequence: 0,
+      isClosed: false,
+      ...known,
     };
-    const recording = { account, nextSequence: 0, closed: false };
-    this.#recordings.set(key, recording);
-    this.#accounts.push(account);
-    return recording;
+    accounts.push(account);
+    return account;
   }
+
+  return {
+    read(record, line) {
+      const form = formOf(record);
+      if (!form) return;
+      awaitsLastLine = false;
+      if (form === 'result') takeResult(begin(form, line), record, line);
+      else if (form === 'stub') {
+        const recordingId = `failed-${digest(record.error.message ?? '')}`;
+        begin(form, line, { recordingId, stage: 'ended', outcome: 'failed' });
+      } else {
+        const { recording_id: recordingId, kind, time: startedAt } = record;
+        const key = recordingId ?? `${record.runtime_id}/${record.invocation_id}`;
+        // An opening line begins anew even under a known id: joined files repeat whole journals.
+        if (kind === 'request_started' || kind === 'start') recordings.delete(key);
+        const account = getOrCreate(recordings, key, () =>
+          begin(form, line, { recordingId, startedAt }),
+        );
+        (form === 'journal' ? readJournalLine : readRecordLine)(account, record, line);
+        awaitsLastLine = !account.isClosed;
+      }
+    },
+    finish() {
+      const isLoneRecording = accounts.length === 1 && recordings.size === 1;
+      return { accounts, isLoneRecording, awaitsLastLine };
+    },
+  };
 }
 
-function readJournalLine(recording: Recording, record: Line, line: number): void {
-  const { account } = recording;
-  const inSequence = !recording.closed && record.sequence === recording.nextSequence++;
+function readJournalLine(account: Account, record: Line, line: number): void {
+  const inSequence = !account.isClosed && record.sequence === account.sequence++;
   if (!takeIds(account, record) || !inSequence) account.brokenAt ??= line;
   if (account.stage === 'open') account.line = line;
 
   const { kind, data } = record;
-  if (kind === 'request_started')
-    [account.agent, account.adapter] = [data.agent_name, data.harness];
-  if (kind === 'invocation_finished') takeEnd(account, data, record.time, line);
+  if (kind === 'request_started') takeNames(account, data);
+  if (kind === 'invocation_finished') takeEnd(account, 'finished', data, record.time, line);
   if (kind !== 'summary') return;
-  recording.closed = true;
-  if (isObjectAt(data.result)) {
-    if (!takeIds(account, data.result)) account.brokenAt ??= line;
-    const { runtimeId, invocationId } = account;
-    Object.assign(account, readResult(data.result, line), { runtimeId, invocationId });
-  } else if (account.stage === 'open') {
-    account.stage = 'ended';
-    account.outcome = 'failed';
-  }
+  account.isClosed = true;
+  if (isObjectAt(data.result)) takeResult(account, data.result, line);
+  else if (account.stage === 'open') [account.stage, account.outcome] = ['ended', 'failed'];
 }
 
-function readRecordLine(recording: Recording, record: Line, line: number): void {
-  const { account } = recording;
+function readRecordLine(account: Account, record: Line, line: number): void {
   takeIds(account, record);
-  if (record.kind === 'start')
-    [account.agent, account.adapter] = [record.agent_name, record.harness];
+  if (record.kind === 'start') takeNames(account, record);
   if (record.kind !== 'end') return;
-  recording.closed = true;
-  takeEnd(account, record, record.time, line);
+  account.isClosed = true;
+  takeEnd(account, 'finished', record, record.time, line);
+}
+
+function takeResult(account: Account, result: Result, line: number): void {
+  const { output, events } = result;
+  if (!takeIds(account, result)) account.brokenAt ??= line;
+  takeNames(account, result);
+  takeEnd(account, 'result', result, events.at(-1)?.timestamp_millis, line);
+  account.startedAt = events[0]?.timestamp_millis;
+  account.sessionId = output.session_id ?? output.thread_id;
+}
+
+function takeNames(account: Account, { agent_name, harness }: Result): void {
+  account.agent = agent_name;
+  account.adapter = harness;
 }
 
 /** False if the record names another run than the lines before it. */
-function takeIds(
-  account: Account,
-  { runtime_id: runtime, invocation_id: invocation }: Result,
-): boolean {
-  account.runtimeId ??= runtime;
-  account.invocationId ??= invocation;
-  return (
-    (runtime === undefined || runtime === account.runtimeId) &&
-    (invocation === undefined || invocation === account.invocationId)
-  );
+function takeIds(account: Account, record: Result): boolean {
+  const runtime = (account.runtimeId ??= record.runtime_id);
+  const invocation = (account.invocationId ??= record.invocation_id);
+  const { runtime_id = runtime, invocation_id = invocation } = record;
+  return runtime_id === runtime && invocation_id === invocation;
 }
 
-function takeEnd(account: Account, end: Result, time: number | undefined, line: number): void {
-  if (account.stage === 'result') return;
-  account.stage = 'finished';
+function takeEnd(
+  account: Account,
+  stage: Stage,
+  end: Result,
+  time: Line['time'],
+  line: number,
+): void {
+  if (STAGES.indexOf(stage) < STAGES.indexOf(account.stage)) return;
+  account.stage = stage;
   account.line = line;
-  account.outcome = outcomeOf(end);
+  account.outcome = OUTCOMES.find((outcome) => outcome === end.status) ?? 'unknown';
   account.endedAt = time;
   account.stated = statedUsage(end);
-}
-
-function readResult(result: Result, line: number): Omit<Account, 'form'> {
-  const { output, events } = result;
-  return {
-    stage: 'result',
-    line,
-    runtimeId: result.runtime_id,
-    invocationId: result.invocation_id,
-    outcome: outcomeOf(result),
-    startedAt: events[0]?.timestamp_millis,
-    endedAt: events.at(-1)?.timestamp_millis,
-    agent: result.agent_name,
-    adapter: result.harness,
-    sessionId: output.session_id ?? output.thread_id,
-    stated: statedUsage(result),
-  };
-}
-
-function outcomeOf({ status }: Result): Outcome {
-  return OUTCOMES.find((outcome) => outcome === status) ?? 'unknown';
 }
 
 function statedUsage(result: Result): StatedUsage {
