@@ -49,7 +49,7 @@ const figures = ({ totals }: Report) => ({
 /** The copy keeps its first line whole. Without that it could be any run's, and so is a loss. */
 async function expectCopyToChangeNothing(
   it: LineCase,
-  copyOf: (lines: string[], at: number, cut: number) => string,
+  copyOf: (lines: string[], at: number, cut: number) => Files[string],
 ) {
   const intact = await auditFixture(it.name);
   await fc.assert(
@@ -90,6 +90,50 @@ describe.each(lineCases)('$name', (it) => {
     expectCopyToChangeNothing(it, (lines, at, cut) =>
       joinLines(lines.with(at, lines[at]!.slice(0, cut))),
     ));
+
+  test('a copy with a zeroed block changes nothing', () =>
+    expectCopyToChangeNothing(it, (lines, at, cut) => {
+      const start = Buffer.byteLength(joinLines(lines.slice(0, at))) + cut;
+      const bytes = Buffer.from(joinLines(lines));
+      return bytes.fill(0, start, Math.min(start + 512, bytes.length));
+    }));
+});
+
+test.each([
+  ['codex/incomplete-response-log', 17, 'a usage record, so that its stale echo looks like a call'],
+  ['codex/concatenated-log', 18, "a fork's header, so that its replay looks like work"],
+  ['codex/concatenated-log', 44, 'a header, so that two threads look like one'],
+])('%s is the same beside a copy whose line %i is torn: %s', async (name, line) => {
+  const [[log, content]] = Object.entries(filesOf(name));
+  const lines = linesOf(content);
+  const copy = joinLines(lines.with(line - 1, lines[line - 1]!.slice(0, 80)));
+  const [report, intact] = [
+    await auditFiles({ [log]: content, 'copy.jsonl': copy }),
+    await auditFixture(name),
+  ];
+  expect([figures(report), codesOf(report)]).toEqual([figures(intact), codesOf(intact)]);
+  expect(report.runs[0]!.files).toContainEqual(expect.stringContaining('copy.jsonl'));
+});
+
+describe('a torn line in a joined file', () => {
+  const [first, second, third] = ['tool-loop-both', 'incomplete-response-log', 'plain-log']
+    .map((name) => Object.entries(filesOf(`codex/${name}`)))
+    .map((files) => files.find(([path]) => path.includes('rollout-'))![1].toString());
+  const beside = async (torn: string) =>
+    (await auditFiles({ 'a.jsonl': first + second, 'b.jsonl': torn })).totals.total_tokens;
+
+  test('is harmless if the intact file has that very line', async () => {
+    const billed = (name: string) => cases.find((it) => it.name === name)!.truth.billed!;
+    expect(await beside(first + second.slice(0, 200))).toBe(
+      billed('codex/tool-loop-both').total_tokens! +
+        billed('codex/incomplete-response-log').total_tokens!,
+    );
+  });
+
+  test("is a loss if it is another run's, however long the intact file is", async () => {
+    expect(await beside(first + third.slice(0, 200))).toBeNull();
+    expect(await beside(joinLines(linesOf(first).slice(0, 3)) + third.slice(0, 200))).toBeNull();
+  });
 });
 
 test.each(cases)('$name counts once when it is there twice', async ({ name }) => {

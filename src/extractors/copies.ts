@@ -1,4 +1,4 @@
-/** The one rule for a trace that is given twice, or beside an earlier or damaged copy of itself. */
+/** The one rule for a trace that is given twice, or beside an earlier copy of itself. */
 import { compareText, unique } from '../collections.js';
 import type { ScannedFile } from './extractor.js';
 
@@ -26,9 +26,8 @@ export interface Settled<Item> {
 /**
  * Sets aside each candidate that fuller ones hold.
  *
- * Damage to a copy is harmless if the file that holds it has at least as many records, counting the
- * torn ones too. If the damaged file is the longer, its torn line may be work that no other file
- * shows, so the damage still counts.
+ * A damaged file stays among the `files` even so, because its torn line may be work that no other
+ * file shows. One that is a mere copy never gets here: see pipeline/torn-copies.ts.
  */
 export function settleCopies<Item>(
   items: readonly Item[],
@@ -39,16 +38,15 @@ export function settleCopies<Item>(
     return { kept: [only], files: [describe(only).file.path], copies: [] };
   }
   const candidates = items.map((item) => ({ item, ...describe(item) })).sort(fullestFirst);
-  const holders = new Map<string | number, Candidate['file']>();
-  const [kept, files]: [Item[], Set<string>] = [[], new Set()];
+  const held = new Set<string | number>();
+  const kept: Item[] = [];
+  const files = new Set<string>();
   for (const { item, file, marks } of candidates) {
-    const holder = marks.length > 0 ? holders.get(marks.at(-1) ?? '') : candidates[0]?.file;
-    const isHeld = kept.length > 0 && marks.every((mark) => holders.has(mark));
-    if (!isHeld || (file.damage.length > 0 && file.records > (holder?.records ?? 0))) {
-      files.add(file.path);
-    }
-    if (isHeld || kept.push(item) === candidates.length) continue;
-    for (const mark of marks) if (!holders.has(mark)) holders.set(mark, file);
+    const isHeld = kept.length > 0 && marks.every((mark) => held.has(mark));
+    if (!isHeld || file.damage.length > 0) files.add(file.path);
+    if (isHeld) continue;
+    kept.push(item);
+    for (const mark of marks) held.add(mark);
   }
   const copies = unique(candidates.map(({ file }) => file.path)).filter((path) => !files.has(path));
   return { kept, files: [...files], copies };

@@ -1,11 +1,12 @@
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap, GapName } from '../accounting/gaps.js';
-import { compareText } from '../collections.js';
+import { compareText, groupBy } from '../collections.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
 import { unreadableRun } from '../extractors/runs.js';
 import { unify } from '../unify/unify.js';
 import { filesOf, matchesAny, type FileScan, type Scans } from './scan-paths.js';
+import { findTornCopies } from './torn-copies.js';
 
 export const UNKNOWN_HARNESS = 'unknown';
 
@@ -38,8 +39,10 @@ export function recordCounter(files: readonly FileScan[]): (path: string) => num
 
 /** Has each format make its own runs, and accounts for each file that ends up in none. */
 export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
+  const originals = await findTornCopies(files);
+  const distinct = files.filter(({ path }) => !originals.has(path));
   const formats = extractors
-    .map((extractor) => ({ extractor, own: filesOf(extractor, files) }))
+    .map((extractor) => ({ extractor, own: filesOf(extractor, distinct) }))
     .filter(({ own }) => own.length > 0);
 
   const runs: RunEvidence[] = [];
@@ -51,6 +54,12 @@ export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
       const shown = damage.size > 0 ? run.files.flatMap((path) => damage.get(path) ?? []) : [];
       runs.push(shown.length > 0 ? { ...run, gaps: run.gaps.concat(shown) } : run);
     }
+  }
+
+  const copiesOf = groupBy(originals.keys(), (path) => originals.get(path));
+  for (const run of originals.size > 0 ? runs : []) {
+    const torn = pathsOf(run).flatMap((path) => copiesOf.get(path) ?? []);
+    run.copies = torn.concat(run.copies ?? []);
   }
 
   const claimed = new Set(runs.flatMap(pathsOf));

@@ -9,6 +9,7 @@ import { withRecordReader } from '../input/records.js';
 import { isDatabase, withDatabase } from '../input/sqlite.js';
 import { asObject } from '../json.js';
 import { RecordRouter } from './record-router.js';
+import { openingOf } from './torn-copies.js';
 
 /** What a file holds. This tells a file that may be a lost run from one that is no trace at all. */
 type Content =
@@ -36,6 +37,8 @@ export interface Scan {
   content: Content;
   /** Why the file was not read, as a clause. */
   why?: string;
+  /** Files with different openings are not copies of one another. */
+  opening?: string;
 }
 
 const TRACE_LIKE_KEY = /usage|token|model|message/i;
@@ -50,6 +53,7 @@ export async function scanFile(path: string): Promise<Scan> {
     try {
       const take = (chunk: Buffer): boolean => {
         if (scan.content === 'empty') Object.assign(scan, contentOfHead(chunk));
+        scan.opening ??= openingOf(chunk);
         if (scan.content === 'text') reader.push(chunk);
         return scan.content === 'text' && !router.hopeless;
       };

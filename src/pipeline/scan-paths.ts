@@ -132,8 +132,8 @@ async function scanFiles(found: FoundFile[], onProgress: OnProgress): Promise<Fi
   const jobs = files.map(({ path }) => path);
   await shareJobs(jobs, scanFile, helpers, (index, scan) => {
     const { path, size, named } = files[index] as FoundFile;
-    const { found, damage, records, content, why } = scan;
-    scans.push({ path, size, named, found, damage, records, content, why });
+    const { found, damage, records, content, why, opening } = scan;
+    scans.push({ path, size, named, found, damage, records, content, why, opening });
     bytesRead += size;
     onProgress?.({ bytesRead, bytesFound });
   });

@@ -66,7 +66,7 @@ function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Map<string,
   ): [Session, Form[]] => {
     const settled = settleCopies(copies, ({ file, segment }) => ({
       file,
-      marks: copies.length > 1 ? marksOf(segment, file) : [],
+      marks: copies.length > 1 ? marksOf(segment) : [],
       records: segment.records,
     }));
     const id = copies[0]?.segment.sessionId ?? '';
@@ -103,14 +103,8 @@ function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Map<string,
   return sessions;
 }
 
-function marksOf(segment: Segment, { damage }: ScannedFile<unknown>): string[] {
-  const { marks, replies } = segment;
-  // A log's marks include its unanswered requests. In a damaged log the answer may be the torn
-  // line, and the request would then make a mere copy look like different work.
-  const isDoubtful = damage.length > 0 && 'costStates' in segment;
-  return (isDoubtful ? [] : marks).concat(
-    replies.map(({ key, responseId }) => key ?? responseId ?? ''),
-  );
+function marksOf({ marks, replies }: Segment): string[] {
+  return marks.concat(replies.map(({ key, responseId }) => key ?? responseId ?? ''));
 }
 
 /**

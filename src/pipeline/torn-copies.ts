@@ -1,0 +1,94 @@
+/**
+ * Finds the damaged files that are only copies of another file, and so lose nothing.
+ *
+ * Only the bytes can tell. A torn line may be the start of another run that was appended to the
+ * file, and it can change what the lines after it mean. So such a copy is set aside before any
+ * format sees it, and all other damage counts.
+ */
+import { createHash } from 'node:crypto';
+import { connected } from '../collections.js';
+import { readBytes } from '../input/bytes.js';
+import { checkRecordSize, CorruptFileError } from '../input/limits.js';
+import { parseJson } from '../json.js';
+import type { FileScan } from './scan-paths.js';
+
+const OPENING_BYTES = 4096;
+
+/** The same for a file and its copies: a hash of its lines up to the first that closes an object. */
+export function openingOf(firstChunk: Buffer): string {
+  const head = firstChunk.toString('latin1', 0, OPENING_BYTES);
+  const end = head.indexOf('\n', head.indexOf('}'));
+  const opening = end === -1 ? head : head.slice(0, end);
+  return createHash('sha256').update(opening.trim()).digest('base64');
+}
+
+/** For the path of each damaged copy, the path of its original. */
+export async function findTornCopies(files: readonly FileScan[]): Promise<Map<string, string>> {
+  const originals = new Map<string, string>();
+  for (const alike of lookalikesAmong(files)) {
+    const damaged = new Map<string, string[] | undefined>();
+    for (const { path, damage } of alike) {
+      if (damage.length > 0) damaged.set(path, await linesOf(path));
+    }
+    alike.sort((a, b) => b.records - a.records || a.damage.length - b.damage.length);
+    for (const { path } of alike) {
+      damaged.delete(path);
+      if (damaged.size === 0 || originals.has(path)) continue;
+      const whole = (await linesOf(path)) ?? [];
+      for (const [copy, lines] of damaged) {
+        if (!lines || !holds(whole, lines)) continue;
+        originals.set(copy, path);
+        damaged.delete(copy);
+      }
+    }
+  }
+  return originals;
+}
+
+/** Groups the files that are worth reading again. Where the opening is torn, the length must serve. */
+function lookalikesAmong(files: readonly FileScan[]): FileScan[][] {
+  if (files.every(({ damage }) => damage.length === 0)) return [];
+  // A pipe has no size, and cannot be read a second time.
+  const traces = files.filter(({ found, size }) => found.length > 0 && size > 0);
+  const tornAtStart = traces.filter(
+    ({ damage: [it] }) => it?.code === 'torn_line' && it.line === 1,
+  );
+  const lengths = new Set(tornAtStart.map(({ records }) => records));
+  return connected(traces, ({ opening = '', records }) =>
+    lengths.has(records) ? [opening, String(records)] : [opening],
+  ).filter((alike) => alike.length > 1);
+}
+
+/** Whether the copy is the original with some of its bytes lost or zeroed. */
+function holds(original: readonly string[], copy: readonly string[]): boolean {
+  let next = 0;
+  for (const line of copy) {
+    const expected = original[next] ?? '';
+    let found = expected.startsWith(line) ? next : original.indexOf(line, next);
+    if (found === -1 && parseJson(line) === undefined) {
+      // Where a block is lost, a line begins as it should and ends as a later one does.
+      let shared = 0;
+      while (line[shared] === expected[shared]) shared++;
+      const end = line.slice(shared).replace(/^\0+/, '');
+      found = original.findIndex((it, at) => at >= next && it.endsWith(end));
+    }
+    if (found === -1) return false;
+    next = found + 1;
+  }
+  return true;
+}
+
+/** Undefined if the file is too large to hold, or is gone. An archive that is cut gives its start. */
+async function linesOf(path: string): Promise<string[] | undefined> {
+  let text = '';
+  try {
+    await readBytes(path, (chunk) => {
+      text += chunk.toString('latin1');
+      checkRecordSize(text.length);
+      return true;
+    });
+  } catch (error) {
+    if (!(error instanceof CorruptFileError) || text === '') return undefined;
+  }
+  return text.split(/[\r\n]+/).filter((line) => line !== '');
+}
