@@ -3,13 +3,16 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { NO_COUNTS } from '../src/accounting/counts.js';
 import type { Entry, RunEvidence } from '../src/accounting/evidence.js';
-import { archive, audit, InputError, type AuditOptions, type Report } from '../src/index.js';
+import { archive, audit, InputError, listCalls } from '../src/index.js';
+import type { AuditOptions, Report } from '../src/index.js';
 import { linkRuns } from '../src/pipeline/link.js';
 import { scanPaths } from '../src/pipeline/scan-paths.js';
+import { callsOtlp } from '../src/render/otlp.js';
 import { unify } from '../src/unify/unify.js';
+import { session as hermesSession, TOTAL } from './extractors/hermes-records.js';
 import { auditFiles, auditFixture, cases, codesOf, filesOf, fixture } from './support/fixtures.js';
 import { joinLines, linesOf } from './support/mutations.js';
-import { scratch } from './support/scratch.js';
+import { jsonl, scratch } from './support/scratch.js';
 
 const SEED = Number(process.env.SEED ?? 2027);
 const TRIES = Number(process.env.TRIES ?? 3);
@@ -29,34 +32,77 @@ async function savedReportOf(files: Files, options?: AuditOptions) {
 const asFirstRelease = (report: Report) =>
   JSON.stringify({ ...report, runs: report.runs.map((run) => ({ ...run, identity: undefined })) });
 
+const exportOf = async (paths: string[]) => [...callsOtlp(await listCalls({ paths }))].join('');
+
+/** Each stores some traces, and gives the folder. */
+const STORES = {
+  report: async (paths: string[]) =>
+    scratch({ 'saved.json': JSON.stringify(await audit({ paths })) }),
+  spans: async (paths: string[]) => scratch({ 'spans.jsonl': await exportOf(paths) }),
+  async archive(paths: string[]) {
+    const folder = scratch({});
+    await archive({ folder, paths });
+    return folder;
+  },
+};
+/** What earlier releases wrote, which has no aliases. */
+const EARLIER_STORES = {
+  'first report': async (paths: string[]) =>
+    scratch({ 'saved.json': asFirstRelease(await audit({ paths })) }),
+  'first spans': async (paths: string[]) =>
+    scratch({ 'spans.jsonl': (await exportOf(paths)).replaceAll('run.aliases', 'other') }),
+};
+const ALL_STORES = { ...STORES, ...EARLIER_STORES };
+const ALL = { assume: ['all'] };
+
+const billed = (name: string) => cases.find((it) => it.name === name)!.truth.billed!.total_tokens!;
+const floorOf = ({ totals }: Report) => totals.total_tokens ?? totals.range?.total_tokens?.at_least;
+
 describe.each(cases.filter(({ name }) => !name.startsWith('saved-report/')))(
   '$name',
-  ({ name }) => {
+  ({ name, truth }) => {
     const files = Object.entries(filesOf(name));
-    /** For each file, which of the raw traces and two reports get it. Each file goes somewhere. */
+    /** For each file, which of the raw traces and two stores get it. Each file goes somewhere. */
     const places = fc.array(fc.integer({ min: 1, max: 7 }), {
       minLength: files.length,
       maxLength: files.length,
     });
 
+    const store = fc.constantFrom(...Object.values(STORES));
+    // That a fork's first count is its own is all that the user vouches for there, and it is false.
+    const options = name === 'codex/v150-fork-without-usage-log' ? {} : ALL;
+
     test.skipIf(files.length === 1)(
-      'split into reports and traces gives its total or null',
+      'split into stored parts and traces gives its total, or null and a true floor',
       async () => {
-        const whole = (await auditFixture(name)).totals.total_tokens;
-        const property = fc.asyncProperty(places, async (bits) => {
+        const whole = (await auditFixture(name, options)).totals;
+        const most = truth.billed?.total_tokens ?? whole.observed.total_tokens ?? 0;
+        const property = fc.asyncProperty(places, store, store, async (bits, one, other) => {
           // A -wal file is part of its database, and nothing in the database shows that it is gone.
           const placeOf = (path: string) =>
-            bits[files.findIndex(([other]) => other === path.replace(/-wal$/, ''))]!;
+            bits[files.findIndex(([it]) => it === path.replace(/-wal$/, ''))]!;
           const part = (bit: number) =>
-            Object.fromEntries(files.filter(([path]) => placeOf(path) & bit));
-          const mix: Files = part(1);
-          for (const bit of [2, 4]) {
-            const report = await savedReportOf(part(bit));
-            if (report) mix[`saved-${bit}.json`] = report;
-          }
-          expect([whole, null]).toContain((await auditFiles(mix)).totals.total_tokens);
+            scratch(Object.fromEntries(files.filter(([path]) => placeOf(path) & bit)));
+          // A part can hold no run, as when all of its files are side files.
+          const ifEmpty = (error: unknown) =>
+            error instanceof InputError ? [] : Promise.reject(error);
+          const paths = [
+            part(1),
+            await one([part(2)]).catch(ifEmpty),
+            await other([part(4)]).catch(ifEmpty),
+          ];
+          const report = await audit({ paths: paths.flat(), ...options });
+          expect([whole.total_tokens, truth.billed?.total_tokens, null]).toContain(
+            report.totals.total_tokens,
+          );
+          expect(report.totals.range?.total_tokens?.at_least ?? 0).toBeLessThanOrEqual(most);
         });
-        await fc.assert(property, { seed: SEED, numRuns: TRIES, endOnFailure: true });
+        await fc.assert(property, {
+          seed: SEED,
+          numRuns: TRIES,
+          endOnFailure: true,
+          includeErrorInReport: true,
+        });
       },
     );
 
@@ -100,8 +146,6 @@ describe('one meter log over two sessions', () => {
   const TITLE = 'attempt-log/claude-code-late-title-with-trace';
   const CODEX = 'attempt-log/codex-with-trace';
   const START = Date.UTC(2027, 0, 2);
-  const billed = (name: string) =>
-    cases.find((it) => it.name === name)!.truth.billed!.total_tokens!;
   const totalsOf = ({ runs }: Report) => runs.map((it) => it.model_usage.total_tokens);
 
   /** A metered fixture under new ids, with its first request `delay` ms after the start. */
@@ -176,26 +220,24 @@ describe('one meter log over two sessions', () => {
     expect(totalsOf(report)).toEqual([billed(TITLE), billed(TITLE)]);
   });
 
-  test.each(['report', 'archive'])('stays two runs beside a stored %s of a part', async (form) => {
-    const first = session(TITLE, 0);
-    const files = metered(first, session(CODEX, 2000));
-    const log = { 'meter.jsonl': files['meter.jsonl']! };
-    const stored = async (traces: Files) => {
-      if (form === 'report') return scratch({ 'saved.json': (await savedReportOf(traces))! });
-      const folder = scratch({});
-      await archive({ folder, paths: [scratch(traces)] });
-      return folder;
-    };
-    for (const part of [log, { ...log, ...first.files }]) {
-      for (const [kept, raw] of [
-        [part, files],
-        [files, part],
-      ]) {
-        const report = await audit({ paths: [await stored(kept!), scratch(raw!)] });
-        expect(totalsOf(report)).toEqual([billed(TITLE), billed(CODEX)]);
+  test.each(['report', 'archive'] as const)(
+    'stays two runs beside a stored %s of a part',
+    async (form) => {
+      const first = session(TITLE, 0);
+      const files = metered(first, session(CODEX, 2000));
+      const log = { 'meter.jsonl': files['meter.jsonl']! };
+      const stored = (traces: Files) => STORES[form]([scratch(traces)]);
+      for (const part of [log, { ...log, ...first.files }]) {
+        for (const [kept, raw] of [
+          [part, files],
+          [files, part],
+        ]) {
+          const report = await audit({ paths: [await stored(kept!), scratch(raw!)] });
+          expect(totalsOf(report)).toEqual([billed(TITLE), billed(CODEX)]);
+        }
       }
-    }
-  });
+    },
+  );
 
   test("a first release's report of the log alone is the same work", async () => {
     const files = metered(session(TITLE, 0), session(CODEX, 2000));
@@ -208,7 +250,6 @@ describe('one meter log over two sessions', () => {
 describe('a saved report beside other states of its files', () => {
   const [[name, bytes]] = Object.entries(filesOf('codex/plain-log')) as [[string, Buffer]];
   const unfinished = { [name]: joinLines(linesOf(bytes).slice(0, -1)) };
-  const ALL = { assume: ['all'] };
 
   test('the longer state decides, although both have the same calls', async () => {
     for (const [saved, raw] of [
@@ -231,23 +272,88 @@ describe('a saved report beside other states of its files', () => {
   });
 });
 
-test("a report of a subagent's trajectory adds nothing to a parent that counts it", async () => {
-  const trajectory = (session_id: string, prompt_tokens: number, more: object = {}) =>
+describe("a trajectory whose totals take in its subagent's", () => {
+  const trajectory = (session_id: string, prompt_tokens: number, step = {}, more = {}) =>
     JSON.stringify({
       schema_version: 'ATIF-v1.6',
       session_id,
-      agent: { name: 'agent', model_name: 'gpt-5' },
+      agent: { name: 'terminus-2', model_name: 'gpt-5' },
       steps: [
-        { step_id: 1, source: 'agent', metrics: { prompt_tokens, completion_tokens: 1 }, ...more },
+        { step_id: 1, source: 'agent', metrics: { prompt_tokens, completion_tokens: 1 }, ...step },
       ],
+      ...more,
     });
-  const child = { 'child.json': trajectory('child', 20) };
   const subagent_trajectory_ref = [{ session_id: 'child', trajectory_path: 'child.json' }];
-  const parent = trajectory('parent', 300, {
-    observation: { results: [{ subagent_trajectory_ref }] },
+  const child = { 'child.json': trajectory('child', 20) };
+  const parent = {
+    'parent.json': trajectory(
+      'parent',
+      300,
+      { observation: { results: [{ subagent_trajectory_ref }] } },
+      { final_metrics: { total_prompt_tokens: 320, total_completion_tokens: 2 } },
+    ),
+  };
+
+  test.each(Object.entries(ALL_STORES))('counts it once beside a %s', async (form, store) => {
+    const beside = async (stored: Files, raw: Files) =>
+      audit({ paths: [await store([scratch(stored)]), scratch(raw)], ...ALL });
+    const both = { ...parent, ...child };
+    const reports = [
+      await beside(child, both),
+      await beside(both, child),
+      await beside(parent, child),
+    ];
+    for (const report of reports) {
+      expect([322, null]).toContain(report.totals.total_tokens);
+      expect(floorOf(report)).toBeLessThanOrEqual(322);
+    }
+    // With aliases, the whole is known to hold the part.
+    const known = reports.slice(0, form in STORES ? 2 : 0);
+    expect(known.filter(({ totals }) => totals.total_tokens !== 322)).toEqual([]);
   });
-  const files = { ...child, 'parent.json': parent, 'saved.json': (await savedReportOf(child))! };
-  expect((await auditFiles(files, { assume: ['all'] })).totals.total_tokens).toBe(322);
+});
+
+describe('files that only their content links, stored apart', () => {
+  const NAMES = [
+    'gemini/fallback-log-and-result',
+    'codex/v34-both',
+    'deepagents/py-anthropic-summary',
+  ];
+  const pairs = NAMES.flatMap((name) => Object.entries(STORES).map((it) => [name, ...it] as const));
+
+  test.each(pairs)('%s in a %s each keeps a true floor', async (name, _, store) => {
+    const paths = [];
+    for (const [path, it] of Object.entries(filesOf(name))) {
+      paths.push(await store([scratch({ [path]: it })]));
+    }
+    const report = await audit({ paths, ...ALL });
+    expect([report.totals.total_tokens, floorOf(report)]).toEqual([null, billed(name)]);
+  });
+});
+
+describe("the first release's report beside a part of its traces", () => {
+  test("does not add a fork's copies of its parent's calls", async () => {
+    const name = 'claude-code/v2.1.294-fork-of-fork-log';
+    const early = asFirstRelease(await auditFixture(name));
+    for (const [path, it] of Object.entries(filesOf(name))) {
+      const report = await auditFiles({ [path]: it, 'saved.json': early }, ALL);
+      expect([billed(name), null]).toContain(report.totals.total_tokens);
+      expect(floorOf(report)).toBeLessThanOrEqual(billed(name));
+    }
+  });
+
+  test('is not replaced by fewer files of the same name, since it took namesakes for copies', async () => {
+    const profile = (started_at: number) => jsonl([hermesSession({ started_at })]);
+    const [first, second] = [
+      { 'a/sessions.jsonl': profile(1000) },
+      { 'b/sessions.jsonl': profile(9000) },
+    ];
+    const early = JSON.parse(asFirstRelease(await auditFiles(first)));
+    early.runs[0].files = Object.keys({ ...first, ...second });
+    const beside = async (raw: Files) =>
+      (await auditFiles({ ...raw, 'saved.json': JSON.stringify(early) }, ALL)).totals.total_tokens;
+    expect([await beside(first), await beside({ ...first, ...second })]).toEqual([null, 2 * TOTAL]);
+  });
 });
 
 describe("a job whose own figures are ten times its logs'", () => {
@@ -258,8 +364,6 @@ describe("a job whose own figures are ten times its logs'", () => {
       .filter(([path]) => path.endsWith('result.json'))
       .map(([path, bytes]) => [path, String(bytes).replace(/"n_input_tokens": ?[1-9]\d*/g, '$&0')]),
   );
-  const floorOf = ({ totals }: Report) =>
-    totals.total_tokens ?? totals.range?.total_tokens?.at_least;
 
   test('has no floor from those figures', async () => {
     expect(floorOf(await auditFiles(results))).toBe(0);
@@ -267,10 +371,7 @@ describe("a job whose own figures are ten times its logs'", () => {
 
   test('keeps the floor of a report that was made from the logs', async () => {
     const saved = (await savedReportOf({ ...Object.fromEntries(files), ...results }))!;
-    const { billed } = cases.find(({ name }) => name === NAME)!.truth;
-    expect(floorOf(await auditFiles({ ...results, 'saved.json': saved }))).toBe(
-      billed!.total_tokens,
-    );
+    expect(floorOf(await auditFiles({ ...results, 'saved.json': saved }))).toBe(billed(NAME));
   });
 });
 

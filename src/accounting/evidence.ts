@@ -173,6 +173,10 @@ interface Saved {
   /** The traces that it was made from. */
   files: string[];
   assumed: string[];
+  /** The harness that made the run, where the run's own `harness` names only the stored format. */
+  harness?: string;
+  /** Set if it may hold the work of other sessions, whose names were not stored. */
+  hasLostAliases?: boolean;
   /** Stands in for the entries, where those were not stored. */
   fingerprint?: Fingerprint;
   /** What each gap code was found to hide. */

@@ -1,5 +1,11 @@
 import { plus } from '../accounting/counts.js';
-import { placeOfRun, type Entry, type Outcome, type Purpose } from '../accounting/evidence.js';
+import {
+  namesOf,
+  placeOfRun,
+  type Entry,
+  type Outcome,
+  type Purpose,
+} from '../accounting/evidence.js';
 import { nullsTotal } from '../accounting/gaps.js';
 import type { Observed } from '../accounting/measures.js';
 import { measureEntry } from '../accounting/account.js';
@@ -50,6 +56,8 @@ export interface Call {
 /** A run with its calls. It may have none, if it died before its first. */
 export interface RunCalls {
   id: string;
+  /** Every name that formats know it by, such as `session:ID`. */
+  aliases: string[];
   harness: string;
   state: State;
   outcome: Outcome;
@@ -69,6 +77,7 @@ export function* runsWithCalls(runs: readonly Run[]): Generator<RunCalls> {
     const { evidence, usage, assumed, project } = run;
     yield {
       id: evidence.id,
+      aliases: sortedUnique(namesOf(evidence)),
       harness: evidence.harness,
       state: stateOf(usage.causes),
       outcome: evidence.outcome,

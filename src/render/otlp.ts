@@ -37,11 +37,12 @@ export function* callsOtlp({ runs }: CallList): Iterable<string> {
 }
 
 function spansOf(run: RunCalls): Span[] {
-  const { id, harness, state, assumed, gaps, project, calls } = run;
+  const { id, aliases, harness, state, assumed, gaps, project, calls } = run;
   const root = agentSpan(ROOT, harness, calls, {
     'session.id': id,
     'gen_ai.conversation.id': id,
     'fabric_usage.run.id': id,
+    'fabric_usage.run.aliases': aliases,
     'fabric_usage.run.state': state,
     'fabric_usage.run.gaps': gaps,
     'fabric_usage.run.assumed': assumed,

@@ -20,6 +20,7 @@ import { compareText, earliest, getOrCreate, groupBy, partition } from '../colle
 import { joinRuns } from '../extractors/runs.js';
 import { gapBecauseOf } from './gaps.js';
 import {
+  areApartInTime,
   couldBeOneModel,
   families,
   fileNameOf,
@@ -160,11 +161,6 @@ function isSameRun(a: State, b: State): boolean {
   if (formOf(a.run) !== formOf(b.run) && ofA.some((name) => ofB.includes(name))) return true;
   const ids = responseIdsOf([a.run]);
   return b.run.entries.some(({ responseId = '' }) => ids.has(responseId));
-}
-
-function areApartInTime(a: RunEvidence, b: RunEvidence): boolean {
-  const [one, other] = [spanOf(a), spanOf(b)];
-  return Boolean(one && other && (one.until < other.from || other.until < one.from));
 }
 
 /** Once its parent's log is deleted, a fork looks as if it had made the calls that it copied. */

@@ -1,12 +1,14 @@
 /** The signs that two runs are the same work although no id says so. Their sum is then unknown. */
+import { countWhile } from '../accounting/allowance.js';
 import { placeOfRun, sourceOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
-import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
+import { fingerprintOf, hashesIn, spanOf } from '../accounting/fingerprint.js';
 import type { Interval } from '../accounting/gaps.js';
 import { instant } from '../accounting/intervals.js';
-import { getOrCreate, groupBy } from '../collections.js';
+import { getOrCreate, groupBy, partition } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
-import { documentOf } from './saved.js';
 import {
+  areApartInTime,
+  documentOf,
   fitsIn,
   hasUnnamedUsage,
   isRecording,
@@ -14,30 +16,37 @@ import {
   sizeKey,
   sizeOf,
   sizeOfRuns,
+  tokensIn,
   type Runs,
+  type Size,
 } from './work.js';
 
-/** Finds, among some runs, one that looks like the given one. */
-type Finder = (run: RunEvidence) => RunEvidence | undefined;
+/** Each run that is in doubt, with the run that it looks like. */
+type Lookalikes = Map<RunEvidence, RunEvidence>;
+/** Indexes some runs, and gives a function that finds among them one that looks like a given run. */
+type Sign = (others: RunEvidence[]) => (run: RunEvidence) => RunEvidence | undefined;
 
 /** One format stamps a call when it begins, and another when it ends. */
 const LONGEST_CALL_MS = 10 * 60_000;
 /** A harness notes a call a little before or after the wire does, and some round the time. */
 const CLOCK_SLACK_MS = 2000;
 const ALWAYS: Interval = { from: -Infinity, until: Infinity };
-/** Work has only one name of each of these kinds, so runs that differ in one are different work. */
-const EXCLUSIVE_KINDS = ['folder:', 'runtime:'];
 
 export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   const candidates = runs.filter((run) => !run.isUnreadable);
-  const lookalikes = nestedRecordings(candidates.filter(isRecording));
-  for (const [run, twin] of savedTwins(candidates)) lookalikes.set(run, twin);
-  const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
+  const lookalikes: Lookalikes = new Map();
+  flagNestedRecordings(candidates.filter(isRecording), lookalikes);
+  if (candidates.some(({ saved, archived }) => saved ?? archived)) {
+    for (const own of groupBy(candidates, harnessOf).values()) flagStoredApart(own, lookalikes);
+  }
+  const kinds = kindsOf(candidates);
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
-      flagAmong(one, other, lookalikes);
+      const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
+      flagAcrossKinds(better, worse, lookalikes);
     }
   }
+  if (lookalikes.size === 0) return runs;
   return runs.map((run) => {
     const other = lookalikes.get(run);
     if (!other) return run;
@@ -46,94 +55,212 @@ export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   });
 }
 
-function flagAmong(one: Runs, other: Runs, lookalikes: Map<RunEvidence, RunEvidence>): void {
-  const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
-  for (const [suspects, find] of searches(better, worse)) {
-    const toRepeat: RunEvidence[] = [];
-    for (const run of suspects) {
-      const found = lookalikes.has(run) ? undefined : find(run);
-      if (found && run.saved && documentOf(found) === documentOf(run)) toRepeat.push(run);
-      else if (found) lookalikes.set(run, found);
-    }
-    // The runs of one report do not overlap, so those that found one another look again without it.
-    for (const [document, own] of groupBy(toRepeat, documentOf)) {
-      const rest = (suspects === one ? other : one).filter((it) => documentOf(it) !== document);
-      const [a, b] = (suspects === one ? [own, rest] : [rest, own]) as [Runs, Runs];
-      if (rest.length > 0) flagAmong(a, b, lookalikes);
-    }
+/** Groups the runs that are alike in all that the rules ask, so that they ask once for many runs. */
+function kindsOf(runs: readonly RunEvidence[]): Runs[] {
+  const kinds: Runs[] = [];
+  for (const run of runs) {
+    const kind = kinds.findLast(([it]) => isSameKind(it, run));
+    if (kind) kind.push(run);
+    else kinds.push([run]);
   }
+  return kinds;
 }
 
-/** All that `mayOverlap` and `searches` go by, so that they are asked once for many runs. */
-function kindOf(run: RunEvidence): string {
-  const { harness, source, mayRepeat } = run;
-  const ofSaved = run.saved && hasIds(run);
-  return [harness, source, mayRepeat?.join() ?? '*', ...exclusiveKindsOf(run), ofSaved].join('\n');
+function isSameKind(a: RunEvidence, b: RunEvidence): boolean {
+  return (
+    a.harness === b.harness &&
+    a.source === b.source &&
+    a.saved?.harness === b.saved?.harness &&
+    a.mayRepeat?.join() === b.mayRepeat?.join() &&
+    exclusiveAliasesOf(a) === exclusiveAliasesOf(b) &&
+    (a.saved && hasIds(a)) === (b.saved && hasIds(b))
+  );
 }
 
-function exclusiveKindsOf({ aliases = [] }: RunEvidence): string[] {
-  return EXCLUSIVE_KINDS.filter((kind) => aliases.some((alias) => alias.startsWith(kind)));
+/**
+ * Work lies in one folder and one runtime, so two runs that both name theirs, and share no alias,
+ * are different work. Gives a bit for each of the two that a run names.
+ */
+function exclusiveAliasesOf({ aliases }: RunEvidence): number {
+  let bits = 0;
+  for (const alias of aliases ?? []) {
+    if (alias.startsWith('folder:')) bits |= 1;
+    else if (alias.startsWith('runtime:')) bits |= 2;
+  }
+  return bits;
 }
 
 function mayOverlap(a: RunEvidence, b: RunEvidence): boolean {
-  if (exclusiveKindsOf(a).some((kind) => exclusiveKindsOf(b).includes(kind))) return false;
+  if (exclusiveAliasesOf(a) & exclusiveAliasesOf(b)) return false;
   // A harness logs only its own work, and two recorders are told apart by their response ids.
   if (sourceOf(a) === sourceOf(b)) {
-    return a.harness !== b.harness && sourceOf(a) !== 'native' && !isRecording(a);
+    return harnessOf(a) !== harnessOf(b) && sourceOf(a) !== 'native' && !isRecording(a);
   }
   const rulesOut = ({ mayRepeat }: RunEvidence, other: RunEvidence): boolean =>
     sourceOf(other) === 'native' && mayRepeat?.includes(other.harness) === false;
   return !rulesOut(a, b) && !rulesOut(b, a);
 }
 
-/** The runs to look at, each with a way to find its lookalike among the other kind. */
-function searches(better: Runs, worse: Runs): [Runs, Finder][] {
+/** `better` has the source that is closer to the provider. */
+function flagAcrossKinds(better: Runs, worse: Runs, lookalikes: Lookalikes): void {
   if (better[0].saved || worse[0].saved) {
     // A saved run's calls have no sizes or times any more, so only ids can rule an overlap out.
     const [saved, others] = worse[0].saved ? [worse, better] : [better, worse];
-    const unproven = others.filter((run) => !(hasIds(saved[0]) && hasIds(run)));
-    const undated = isRecording(better[0]) ? ALWAYS : undefined;
-    const during = overlapFinder(unproven.map((run) => ({ run, span: spanOf(run) ?? undated })));
-    return [
-      [saved, sameSumsFinder(unproven)],
-      [saved, (run) => during(spanOf(run) ?? undated)],
-    ];
+    const unproven = hasIds(saved[0]) ? others.filter((run) => !hasIds(run)) : others;
+    flag(saved, unproven, sameSums, lookalikes);
+    flag(saved, unproven, sameTime(isRecording(better[0]) ? ALWAYS : undefined), lookalikes);
+  } else if (isRecording(better[0])) {
+    flag(better, worse, unnamedUsageDuringLog, lookalikes);
+  } else {
+    flag(worse, better, sameSums, lookalikes);
+    flag(worse, better, sameCall, lookalikes);
+    flag(better, worse, callDuringSum, lookalikes);
+    flag(worse, better, callDuringSum, lookalikes);
   }
-  if (isRecording(better[0])) return [[better, unrecordedFinder(worse)]];
-  return [
-    [worse, sameSumsFinder(better)],
-    [worse, sameCallFinder(better)],
-    [better, callDuringSumFinder(worse)],
-    [worse, callDuringSumFinder(better)],
+}
+
+function flag(
+  suspects: RunEvidence[],
+  others: RunEvidence[],
+  sign: Sign,
+  lookalikes: Lookalikes,
+): void {
+  if (suspects.length === 0 || others.length === 0) return;
+  const find = sign(others);
+  const toRepeat: RunEvidence[] = [];
+  for (const run of suspects) {
+    const found = lookalikes.has(run) ? undefined : find(run);
+    if (found && run.saved && documentOf(found) === documentOf(run)) toRepeat.push(run);
+    else if (found) lookalikes.set(run, found);
+  }
+  // The runs of one report do not overlap, so those that found one another look again without it.
+  for (const [document, own] of groupBy(toRepeat, documentOf)) {
+    const rest = others.filter((it) => documentOf(it) !== document);
+    flag(own, rest, sign, lookalikes);
+  }
+}
+
+/**
+ * An extractor can tell by their content that two files are one run, such as a log and a result
+ * that has no session id or another one. If they were stored apart, it never saw them together. So
+ * this looks among the runs of one harness for those whose usage a larger one seems to hold.
+ */
+function flagStoredApart(runs: RunEvidence[], lookalikes: Lookalikes): void {
+  const isDated = ({ startedAt, source }: RunEvidence): boolean =>
+    startedAt !== undefined && source !== 'export';
+  // An archive does not say which runs were read together. A log and a result may not have been.
+  const originOf = (run: RunEvidence): unknown =>
+    run.archived ? isDated(run) : (documentOf(run) ?? 'raw');
+  const bySum = new Map<string, Map<string, RunEvidence>>();
+  const byCall = new Map<string, RunEvidence>();
+  const sized = runs.map((run) => ({ run, size: tokensIn(sizeOfRuns([run])) }));
+  sized.sort((a, b) => b.size - a.size || Number(isDated(b.run)) - Number(isDated(a.run)));
+  const used = sized.filter(({ size }) => size > 0).map(({ run }) => run);
+
+  for (const run of used) {
+    const sums = sumsOf(run);
+    const hasSameSum = (it: RunEvidence): boolean =>
+      originOf(it) !== originOf(run) &&
+      !(isDated(it) && isDated(run)) &&
+      !(hasIds(it) && hasIds(run));
+    // Such a hash has the call's time, if it has one. Replays of one script can be alike even in
+    // that, but then they also start alike, which two forms of a run do not.
+    const calls = run.startedAt === undefined ? [] : hashesIn(fingerprintOf(run).others);
+    const hasSameCalls = (it: RunEvidence): boolean =>
+      (Boolean(it.archived) || originOf(it) !== originOf(run)) &&
+      it.startedAt !== run.startedAt &&
+      !areApartInTime(it, run) &&
+      calls.every((call) => byCall.get(call) === it);
+    const [holder] = [
+      ...sums
+        .slice(0, 2)
+        .flatMap((sum) => [...(bySum.get(sum)?.values() ?? [])].filter(hasSameSum)),
+      ...[byCall.get(calls[0] ?? '')].filter((it) => it && hasSameCalls(it)),
+    ];
+    if (holder) {
+      lookalikes.set(run, holder);
+      continue;
+    }
+    // Of the runs that `hasSameSum` cannot tell apart, one is enough.
+    const traits = `${originOf(run)} ${isDated(run)} ${hasIds(run)}`;
+    for (const sum of sums) getOrCreate(bySum, sum, () => new Map()).set(traits, run);
+    for (const call of calls) byCall.set(call, run);
+  }
+
+  // A run that has lost its aliases could hold any other, unless ids or times tell them apart.
+  const rest = used.filter((run) => !lookalikes.has(run));
+  const [named, unnamed] = partition(
+    rest.filter(({ saved }) => saved?.hasLostAliases),
+    hasIds,
+  );
+  flag(
+    named,
+    rest.filter((run) => !hasIds(run)),
+    sameTime(ALWAYS),
+    lookalikes,
+  );
+  flag(unnamed, rest, sameTime(ALWAYS), lookalikes);
+}
+
+/** A run's input and output in all, and then for each of its models, from the largest down. */
+function sumsOf(run: RunEvidence): string[] {
+  const reduced = (run.reduced ?? []).flatMap(({ usage }) => usage.models);
+  const ofModels: Size[] = [
+    ...Array.from(groupBy(run.entries, ({ model }) => model).values(), (own) => sizeOf(own)),
+    ...reduced.map(({ observed }) => ({
+      input: observed.input_tokens ?? 0,
+      output: observed.output_tokens ?? 0,
+    })),
   ];
+  ofModels.sort((a, b) => tokensIn(b) - tokensIn(a));
+  return [sizeOfRuns([run]), ...ofModels].map(({ input, output }) => `${input} ${output}`);
 }
 
-function hasIds(run: RunEvidence): boolean {
-  return run.saved ? fingerprintOf(run).ids !== '' : run.entries.some((it) => it.responseId);
+/** A recorder inside another logs the same responses at the same time. */
+function flagNestedRecordings(logs: RunEvidence[], lookalikes: Lookalikes): void {
+  const holders = new Map<string, { log: RunEvidence; call: Entry }>();
+  let lastEnd = -Infinity;
+  for (const log of logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0))) {
+    // Logs that have all ended can hold no later one, and forgetting them keeps the map small.
+    if ((log.startedAt ?? 0) >= lastEnd) holders.clear();
+    lastEnd = Math.max(lastEnd, log.span?.until ?? 0);
+    for (const call of log.entries) {
+      if (call.responseId === undefined) continue;
+      const outer = holders.get(call.responseId);
+      const isNested =
+        outer &&
+        outer.log !== log &&
+        (log.startedAt ?? 0) < (outer.log.span?.until ?? 0) &&
+        sizeKey(outer.call) === sizeKey(call);
+      if (isNested) lookalikes.set(log, outer.log);
+      else holders.set(call.responseId, { log, call });
+    }
+  }
 }
 
-function sumsOf(run: RunEvidence): string {
-  return Object.values(sizeOfRuns([run])).join();
-}
-
-function sameSumsFinder(others: readonly RunEvidence[]): Finder {
-  const bySums = new Map(others.map((run) => [sumsOf(run), run]));
+const sameSums: Sign = (others) => {
+  const keyOf = (run: RunEvidence): string => Object.values(sizeOfRuns([run])).join();
+  const bySums = new Map(others.map((run) => [keyOf(run), run]));
   bySums.delete('0,0');
   return (run) => {
-    const twin = bySums.get(sumsOf(run));
+    const twin = bySums.get(keyOf(run));
     return twin && (hasUnnamedUsage(twin) || hasUnnamedUsage(run)) ? twin : undefined;
+  };
+};
+
+/** `undated` is the time at which a run that states none is taken to have been at work. */
+function sameTime(undated: Interval | undefined): Sign {
+  return (others) => {
+    const during = overlapFinder(others.map((run) => ({ run, span: spanOf(run) ?? undated })));
+    return (run) => during(spanOf(run) ?? undated);
   };
 }
 
 /** Two calls of one size can be one call, unless both have ids or their times are far apart. */
-function sameCallFinder(others: Runs): Finder {
+const sameCall: Sign = (others) => {
   const isSized = ({ kind, counts }: Entry): boolean => kind === 'call' && !!counts.output_tokens;
-  const bySize = new Map<string, { call: Entry; run: RunEvidence }[]>();
-  for (const run of others) {
-    for (const call of run.entries.filter(isSized)) {
-      getOrCreate(bySize, sizeKey(call), () => []).push({ call, run });
-    }
-  }
+  const calls = others.flatMap((run) => run.entries.filter(isSized).map((call) => ({ call, run })));
+  const bySize = groupBy(calls, ({ call }) => sizeKey(call));
   const couldBeOne = (a: Entry, b: Entry): boolean =>
     !(a.responseId && b.responseId) &&
     !(Math.abs((a.time ?? NaN) - (b.time ?? NaN)) > LONGEST_CALL_MS);
@@ -144,27 +271,25 @@ function sameCallFinder(others: Runs): Finder {
     }
     return undefined;
   };
-}
+};
 
 /** A run that has only sums could hold any call that was made while it ran. */
-function callDuringSumFinder(others: Runs): Finder {
+const callDuringSum: Sign = (others) => {
   let during: ReturnType<typeof overlapFinder> | undefined;
-  const moments = (): Parameters<typeof overlapFinder>[0] =>
-    others.flatMap((run) =>
-      run.entries.map(({ time = run.startedAt }) => ({
-        run,
-        span: instant(time),
-      })),
-    );
   return ({ span, entries }) => {
     if (!span || span.until === Infinity) return undefined;
     if (entries.some(({ kind }) => kind === 'call')) return undefined;
-    return (during ??= overlapFinder(moments()))(span);
+    during ??= overlapFinder(
+      others.flatMap((run) =>
+        run.entries.map(({ time = run.startedAt }) => ({ run, span: instant(time) })),
+      ),
+    );
+    return during(span);
   };
-}
+};
 
 /** Finds a run that no log covers, whose usage without ids could hold a call that a log has. */
-function unrecordedFinder(others: Runs): Finder {
+const unnamedUsageDuringLog: Sign = (others) => {
   const suspects = others
     .map((run) => {
       const entries = run.entries.filter(({ responseId }) => !responseId);
@@ -188,72 +313,28 @@ function unrecordedFinder(others: Runs): Finder {
       return sizes.some((it) => fitsIn(it, size));
     })?.run;
   };
-}
+};
 
-/**
- * A stream that names no session is matched with its log by content, which a report does not keep,
- * and an export keeps no aliases. Gives each such run the one of its harness, from another report
- * or raw, that has just its sums.
- */
-function savedTwins(runs: RunEvidence[]): [RunEvidence, RunEvidence][] {
-  if (!runs.some(({ saved }) => saved)) return [];
-  const alike = groupBy(runs, (run) => `${run.harness} ${sumsOf(run)}`);
-  return [...alike.values()].flatMap((same) => {
-    const unnamed = same.filter((it) => !hasIds(it));
-    const isLoose = ({ startedAt, source }: RunEvidence): boolean =>
-      startedAt === undefined || source === 'export';
-    const run = unnamed.find(isLoose) ?? same.find(isLoose);
-    if (!run || sumsOf(run) === '0,0') return [];
-    const twin = (hasIds(run) ? unnamed : same).find((it) => documentOf(it) !== documentOf(run));
-    return twin ? [[run, twin]] : [];
-  });
-}
-
-/** A recorder inside another logs the same responses at the same time. Gives each its outer one. */
-function nestedRecordings(logs: RunEvidence[]): Map<RunEvidence, RunEvidence> {
-  const outerOf = new Map<RunEvidence, RunEvidence>();
-  const holders = new Map<string, { log: RunEvidence; call: Entry }>();
-  let lastEnd = -Infinity;
-  for (const log of logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0))) {
-    // Logs that have all ended can hold no later one, and forgetting them keeps the map small.
-    if ((log.startedAt ?? 0) >= lastEnd) holders.clear();
-    lastEnd = Math.max(lastEnd, log.span?.until ?? 0);
-    for (const call of log.entries) {
-      if (call.responseId === undefined) continue;
-      const outer = holders.get(call.responseId);
-      const isNested =
-        outer &&
-        outer.log !== log &&
-        (log.startedAt ?? 0) < (outer.log.span?.until ?? 0) &&
-        sizeKey(outer.call) === sizeKey(call);
-      if (isNested) outerOf.set(log, outer.log);
-      else holders.set(call.responseId, { log, call });
-    }
-  }
-  return outerOf;
-}
-
-/** Finds a run whose span meets a given one, by binary search. */
+/** Finds a run whose span meets a given one. */
 function overlapFinder(
   items: readonly { run: RunEvidence; span: Interval | undefined }[],
 ): (span: Interval | undefined) => RunEvidence | undefined {
   const dated = items.flatMap(({ run, span }) => (span ? [{ run, ...span }] : []));
   dated.sort((a, b) => a.from - b.from || 0);
   // For each start, the item that ends last among those that have begun by then.
-  const lasting: typeof dated = [];
-  for (const item of dated) {
-    const last = lasting.at(-1);
-    lasting.push(last && last.until >= item.until ? last : item);
-  }
+  let last: (typeof dated)[number] | undefined;
+  const lasting = dated.map((item) => (last = last && last.until >= item.until ? last : item));
   return (span) => {
-    if (!span) return undefined;
-    let [low, high] = [0, dated.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((dated[middle]?.from ?? 0) <= span.until) low = middle + 1;
-      else high = middle;
-    }
-    const last = lasting[low - 1];
-    return last && last.until >= span.from ? last.run : undefined;
+    const found = span && lasting[countWhile(dated, ({ from }) => from <= span.until) - 1];
+    return found && found.until >= span.from ? found.run : undefined;
   };
+}
+
+/** Exported spans are a format of their own, but each names the harness whose run it was. */
+function harnessOf({ harness, saved }: RunEvidence): string {
+  return saved?.harness ?? harness;
+}
+
+function hasIds({ saved, entries }: RunEvidence): boolean {
+  return saved?.fingerprint ? saved.fingerprint.ids !== '' : entries.some((it) => it.responseId);
 }

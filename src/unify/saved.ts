@@ -6,12 +6,13 @@ import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, hashesIn, spanOf, type Fingerprint } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { STATES } from '../accounting/tally.js';
-import { compareText, earliest, groupBy } from '../collections.js';
+import { compareText, earliest, groupBy, unique } from '../collections.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
 import {
   aliasLister,
+  documentOf,
   families,
   fileNameOf,
   fitsIn,
@@ -30,7 +31,9 @@ interface Account {
   hasSums: boolean;
   aliases: Set<string>;
   /** The names of the trace files that it was made from. */
-  names: Set<string>;
+  names: string[];
+  /** Those of all the runs that were read with it. */
+  namesInDocument: Set<string>;
   startedAt: number | undefined;
 }
 
@@ -40,13 +43,20 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
   const aliasesOf = aliasLister(all);
   const prints = new Map(all.map((run) => [run, fingerprintOf(run)]));
   const printOf = (run: RunEvidence): Fingerprint => prints.get(run) as Fingerprint;
+  const namesByDocument = new Map(
+    Array.from(groupBy(all, documentOf), ([document, own]) => [
+      document,
+      new Set(fileNamesOf(own)),
+    ]),
+  );
   const accountOf = (runs: Runs): Account => ({
     runs,
     size: sizeOfRuns(runs, 'observed'),
     hashes: new Set(runs.map(printOf).flatMap(({ ids, others }) => hashesIn(ids + others))),
     hasSums: runs.some((run) => printOf(run).has_sums),
     aliases: new Set(runs.flatMap(aliasesOf)),
-    names: new Set(runs.flatMap((run) => run.saved?.files ?? pathsOf(run)).map(fileNameOf)),
+    names: fileNamesOf(runs),
+    namesInDocument: namesByDocument.get(documentOf(runs[0])) ?? new Set(),
     startedAt: earliest(runs.map((run) => run.startedAt)),
   });
   // Calls with no ids join nothing: two trials of one task can begin with just the same call.
@@ -59,9 +69,14 @@ export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEviden
   );
 }
 
-/** Undefined for raw traces. */
-export function documentOf({ saved }: RunEvidence): string | undefined {
-  return saved?.document;
+/** An export does not name its traces, so only the very same export has its files. */
+function fileNamesOf(runs: readonly RunEvidence[]): string[] {
+  const paths = unique(runs.flatMap((run) => run.saved?.files ?? pathsOf(run)));
+  return runs.some(isExport) ? paths : paths.map(fileNameOf);
+}
+
+function isExport({ saved }: RunEvidence): boolean {
+  return saved?.harness !== undefined;
 }
 
 /** Reports on different dates, such as one for each month, each hold a part of a long session. */
@@ -76,11 +91,11 @@ function areSeparateParts(runs: readonly RunEvidence[]): boolean {
 
 function decide(accounts: Account[]): RunEvidence[] {
   const [best, ...others] = accounts.sort(bestFirst) as [Account, ...Account[]];
-  const gaps = others.flatMap((other) =>
-    covers(best, other)
-      ? lossesThatOutlive(other, best)
-      : [gapBecauseOf('saved_not_covered', other.runs[0])],
-  );
+  const gaps = others.flatMap((other) => {
+    if (mayDifferInCopiedCalls(best, other)) return gapBecauseOf('lookalike', other.runs[0]);
+    if (covers(best, other)) return lossesThatOutlive(other, best);
+    return gapBecauseOf('saved_not_covered', other.runs[0]);
+  });
   const ids = new Set(best.runs.map(({ id }) => id));
   const losers = groupBy(
     others.flatMap(({ runs }) => runs),
@@ -117,9 +132,24 @@ function bestFirst(a: Account, b: Account): number {
  * Release 0.1.0 counted some files too high, and so do summaries and exports beside their logs.
  */
 function isOverruled(account: Account, other: Account): boolean {
-  const isEarly = ({ runs }: Account): boolean => runs[0].saved?.isFromFirstRelease === true;
   const isWorse = isEarly(account) || rankOf(account.runs[0]) > rankOf(other.runs[0]);
   return isWorse && !isEarly(other) && hasFilesOf(other, account) && isWithin(account, other);
+}
+
+function isEarly({ runs }: Account): boolean {
+  return runs[0].saved?.isFromFirstRelease === true;
+}
+
+/**
+ * A fork's log begins with copies of its parent's calls, which count as its own if it is read
+ * alone. Release 0.1.0 kept no ids to show that. The sign is that the same file starts later and holds
+ * less where it was read beside further files.
+ */
+function mayDifferInCopiedCalls(a: Account, b: Account): boolean {
+  const isSameFiles = (isEarly(a) || isEarly(b)) && hasFilesOf(a, b) && hasFilesOf(b, a);
+  const startsEarlier = (a.startedAt ?? NaN) < (b.startedAt ?? NaN);
+  if (!isSameFiles || !startsEarlier || fitsIn(a.size, b.size)) return false;
+  return [...b.namesInDocument].some((name) => !a.namesInDocument.has(name));
 }
 
 /** Whether one was made from an earlier state of just the other's files. */
@@ -148,6 +178,9 @@ function tieBreaker({ runs }: Account): string {
 
 function covers(whole: Account, part: Account): boolean {
   if (!fitsIn(part.size, whole.size)) return false;
+  // Release 0.1.0 kept one of several sessions with the same id, from files of the same name.
+  if (isEarly(part) && hasFilesOf(whole, part) && whole.names.length < part.names.length)
+    return false;
   const isEqual = fitsIn(whole.size, part.size);
   if (part.size.input + part.size.output === 0) return true;
   if (part.hashes.size > 0 && whole.hashes.size > 0) {
@@ -161,7 +194,10 @@ function covers(whole: Account, part: Account): boolean {
 
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
 function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
-  const showsMore = !fitsIn(winner.size, loser.size) || stateOfRuns(winner.runs) === 'incomplete';
+  const showsLoss = stateOfRuns(winner.runs) === 'incomplete';
+  // An export has only the codes of its losses, which are most likely the winner's own.
+  if (showsLoss && isExport(loser.runs[0])) return [];
+  const showsMore = showsLoss || !fitsIn(winner.size, loser.size);
   const losses = loser.runs.flatMap(gapsOfRun).filter((it) => it.kind === 'loss' && nullsTotal(it));
   if (!hasFilesOf(winner, loser)) return showsMore ? losses.filter(isLossOfTheWork) : losses;
   // A loss that lay past the end of those files shows that they are an earlier copy.
@@ -169,5 +205,6 @@ function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
 }
 
 function hasFilesOf(whole: Account, part: Account): boolean {
-  return [...part.names].every((name) => whole.names.has(name));
+  const names = new Set(whole.names);
+  return part.names.every((name) => names.has(name));
 }

@@ -9,6 +9,7 @@ import {
   type Entry,
   type RunEvidence,
 } from '../accounting/evidence.js';
+import { spanOf } from '../accounting/fingerprint.js';
 import { normalize } from '../accounting/normalize.js';
 import { connected, earliest, unique } from '../collections.js';
 import { uuidsIn } from '../extractors/runs.js';
@@ -39,6 +40,17 @@ export function isRecording({ source }: RunEvidence): boolean {
 /** What was stored may come from another system, or from before the file was compressed. */
 export function fileNameOf(path: string): string {
   return basename(path.replaceAll('\\', '/')).replace(/\.(?:gz|zst)$/, '');
+}
+
+/** Names the report or export that a run was saved in. Undefined for raw traces. */
+export function documentOf({ saved }: RunEvidence): string | undefined {
+  return saved?.document;
+}
+
+/** False if either states no time. */
+export function areApartInTime(a: RunEvidence, b: RunEvidence): boolean {
+  const [one, other] = [spanOf(a), spanOf(b)];
+  return Boolean(one && other && (one.until < other.from || other.until < one.from));
 }
 
 export function describe({ harness, id }: RunEvidence): string {
@@ -74,6 +86,10 @@ export function sizeOfRuns(
 export function sizeKey(entry: Entry): string {
   const { input, output } = sizeOf([entry]);
   return `${input} ${output}`;
+}
+
+export function tokensIn({ input, output }: Size): number {
+  return input + output;
 }
 
 export function fitsIn(part: Size, whole: Size): boolean {

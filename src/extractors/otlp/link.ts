@@ -1,6 +1,7 @@
 import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
-import type { Gap, Scope } from '../../accounting/gaps.js';
+import type { Gap, GapName, Scope } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
+import { losses } from '../../accounting/losses.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import { compareText, earliest, earliestFirst, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
@@ -77,10 +78,23 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
 
 /** Our own export is the result of an earlier audit, so it yields to its traces as a report does. */
 function asAudited(run: RunEvidence, root: Span, files: string[], repeat: number): RunEvidence {
+  const { id = run.id, aliases = [], gaps: codes = [], isIncomplete } = root.audited ?? {};
   const gaps = run.gaps.filter((gap) => !otlpGaps.is('no_calls', gap));
-  if (root.audited?.isIncomplete) gaps.push(otlpGaps.at('exported_incomplete', root));
-  const saved = { document: `${root.file}#${repeat}`, files, assumed: [] };
-  return { ...run, id: root.audited?.id ?? run.id, gaps, saved };
+  if (isIncomplete) gaps.push(otlpGaps.at('exported_incomplete', root));
+  // Some losses lower the floor, and some still hold beside another form of the run.
+  for (const code of codes.filter(isLoss)) gaps.push(losses.at(code, root));
+  const saved = {
+    document: `${root.file}#${repeat}`,
+    files,
+    assumed: [],
+    harness: root.agent,
+    hasLostAliases: aliases.length === 0,
+  };
+  return { ...run, id, aliases: aliases.concat(run.aliases ?? []), gaps, saved };
+}
+
+function isLoss(code: string): code is GapName<typeof losses> {
+  return Object.hasOwn(losses.definitions, code);
 }
 
 function markOf(span: Span): string {

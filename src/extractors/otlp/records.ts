@@ -4,6 +4,7 @@
  */
 import { either, entries, fields, flag, number } from '../../input/fields.js';
 import { text, time, unread, word, type Read, type Unread } from '../../input/fields.js';
+import { asArray, asString } from '../../json.js';
 
 /** OTLP/JSON writes a 64-bit integer as a string, and some writers use a number. */
 export const int64 = either({ text, number });
@@ -90,6 +91,16 @@ export class Attributes<Stored = unknown> {
 
   /** Of a list, this gives the first item. */
   get(key: string): unknown {
+    const value = this.#valueOf(key);
+    return (Array.isArray(value) ? value[0] : value) ?? undefined;
+  }
+
+  /** The texts in a list. */
+  texts(key: string): string[] {
+    return asArray(this.#valueOf(key)).flatMap((item) => asString(item) ?? []);
+  }
+
+  #valueOf(key: string): unknown {
     const stored = this.#values.get(key);
     return stored === undefined ? undefined : this.#decode(stored as never);
   }
@@ -111,7 +122,7 @@ export function attributesOf(list: Read<typeof keyValues>): Attributes {
 }
 
 function unwrap({ value }: KeyValue): unknown {
-  return scalarIn(value) ?? value.arrayValue.values.map(scalarIn)[0];
+  return scalarIn(value) ?? value.arrayValue.values.map(scalarIn);
 }
 
 function scalarIn(single: Read<typeof scalar>): unknown {
@@ -214,10 +225,7 @@ function pythonSpan(record: Line): SpanRecord {
     writer: undefined,
     time: record.start_time,
     hasFailed: record.status.status_code === 'ERROR',
-    attributes: new Attributes(
-      record.attributes,
-      (value: Unread) => [value.whole()].flat()[0] ?? undefined,
-    ),
+    attributes: new Attributes(record.attributes, (value: Unread) => value.whole()),
   };
 }
 

@@ -21,7 +21,7 @@ export interface Span extends Place {
   agent: string | undefined;
   call: SpanCall | undefined;
   /** On the root of a trace that `calls --format otlp` wrote: the run that it was made from. */
-  audited: { id: string; isIncomplete: boolean } | undefined;
+  audited: { id: string; aliases: string[]; gaps: string[]; isIncomplete: boolean } | undefined;
 }
 
 export interface OtlpFacts {
@@ -77,7 +77,12 @@ function readSpan(span: SpanRecord, file: string, line: number): Span {
     audited:
       id === undefined
         ? undefined
-        : { id, isIncomplete: attributes.get('fabric_usage.run.state') === 'incomplete' },
+        : {
+            id,
+            aliases: attributes.texts('fabric_usage.run.aliases'),
+            gaps: attributes.texts('fabric_usage.run.gaps'),
+            isIncomplete: attributes.get('fabric_usage.run.state') === 'incomplete',
+          },
     file,
     line,
   };

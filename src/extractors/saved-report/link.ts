@@ -12,7 +12,7 @@ import { asNumber, asTime } from '../../json.js';
 import type { ScannedFile } from '../extractor.js';
 import { unreadableRun } from '../runs.js';
 import { savedReportGaps } from './gaps.js';
-import { identityOfEarlyRun, renameCodes } from './migrate.js';
+import { identityOfEarlyRun, mayHoldOtherSessions, renameCodes } from './migrate.js';
 import { runsIn, type SavedDocument } from './scan.js';
 
 const SCHEMA_VERSION = reportSchema.shape.schema_version.value;
@@ -124,6 +124,7 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
       fingerprint,
       sizes: sizesIn(report.findings),
       isEndUnknown: report.identity?.ended_at === undefined,
+      hasLostAliases: report.identity === undefined && mayHoldOtherSessions(report),
       isFromFirstRelease: report.identity === undefined,
     },
   };

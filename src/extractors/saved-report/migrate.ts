@@ -35,6 +35,16 @@ export function identityOfEarlyRun(run: RunReport): NonNullable<RunReport['ident
   };
 }
 
+/**
+ * Whether such a run may hold sessions that neither its id nor the names of its files show. A
+ * trajectory's totals can take in its subagents', and its number of requests is then unknown. A list
+ * of messages has only a made-up id, which its events do not share.
+ */
+export function mayHoldOtherSessions({ id, harness, files, model_usage }: RunReport): boolean {
+  if (harness === 'atif') return files.length > 1 || model_usage.observed.requests === null;
+  return harness === 'deepagents' && (files.length > 1 || id.startsWith('messages-'));
+}
+
 export function renameCodes({ model_usage: usage, findings }: RunReport): void {
   const gapsOf = ({ gaps, extra_gaps = [] }: Figures): Figures['gaps'] => gaps.concat(extra_gaps);
   const gaps = [usage, ...(usage.models ?? [])].flatMap(gapsOf).concat(usage.any_model_gaps ?? []);
