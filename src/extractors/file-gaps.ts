@@ -32,6 +32,10 @@ export const fileGaps = defineGaps({
     remedy: 'Restore the file or its permissions, or leave it out with --exclude.',
     hides: 'anything',
   }),
+  log_absent: losses.reword('related_file_missing', {
+    detail: "A database's latest rows are in a -wal file that is absent or cut short.",
+    remedy: 'Copy the database again, with its -wal file.',
+  }),
   torn_line: {
     reason: 'missing_usage',
     kind: 'loss',

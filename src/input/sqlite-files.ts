@@ -13,6 +13,8 @@ import { CorruptFileError } from './limits.js';
 
 const HEADER_BYTES = 32;
 const FRAME_HEADER_BYTES = 24;
+/** The start of a `-shm` file: https://sqlite.org/walformat.html#the_wal_index_file_format */
+const INDEX = { version: 3007000, framesAt: 16, framesAppliedAt: 96, bytes: 100 };
 
 /** SQLite's own files beside a database. They are read with it, never alone. */
 export function databaseOf(path: string): string | undefined {
@@ -20,15 +22,19 @@ export function databaseOf(path: string): string | undefined {
   return match ? `${match[1]}${match[2] ?? ''}` : undefined;
 }
 
-function besideDatabase(path: string, suffix: '-wal' | '-journal'): string {
+function besideDatabase(path: string, suffix: '-wal' | '-shm' | '-journal'): string {
   return path.replace(/(?:\.gz|\.zst)?$/, (packing) => suffix + packing);
 }
 
-/** Copies a database and its log without a lock, and throws if a writer may have spoilt the copy. */
-export async function copyDatabase(path: string, copy: string): Promise<void> {
+/**
+ * Copies a database and its log without a lock, and throws if a writer may have spoilt the copy.
+ * `lacksLog` says that its `-shm` file lists changes that neither of the two holds.
+ */
+export async function copyDatabase(path: string, copy: string): Promise<{ lacksLog: boolean }> {
   const original = realpathSync(path);
   const before = generationOf(original);
   const wasHalfWritten = isHalfWritten(original);
+  const needed = framesNeeded(original);
   await copyBytes(original, copy);
   await copyBytes(besideDatabase(original, '-wal'), `${copy}-wal`).catch(ignoreAbsence);
   if (wasHalfWritten || isHalfWritten(original)) {
@@ -37,6 +43,15 @@ export async function copyDatabase(path: string, copy: string): Promise<void> {
   if (generationOf(original) !== before) {
     throw new CorruptFileError('the database kept changing while it was read');
   }
+  return { lacksLog: framesWritten(copy) < needed };
+}
+
+/** How many frames the log must have, by its index. None if all are in the database by now. */
+function framesNeeded(path: string): number {
+  const index = bytesAt(besideDatabase(path, '-shm'), 0, INDEX.bytes);
+  if (index.length < INDEX.bytes || index.readUInt32LE(0) !== INDEX.version) return 0;
+  const frames = index.readUInt32LE(INDEX.framesAt);
+  return frames > index.readUInt32LE(INDEX.framesAppliedAt) ? frames : 0;
 }
 
 /** How many frames of the log must be valid: up to the last that ends a transaction, or is cut. */

@@ -12,6 +12,8 @@ import { copyDatabase, framesWritten } from './sqlite-files.js';
 export { databaseOf } from './sqlite-files.js';
 
 export interface Database {
+  /** Its latest rows were in a `-wal` file that is absent or short, so this is an older state. */
+  lacksLog: boolean;
   tables: ReadonlySet<string>;
   /** Empty if there is no such table. */
   columnsOf(table: string): ReadonlySet<unknown>;
@@ -20,6 +22,7 @@ export interface Database {
 }
 
 type Library = typeof import('node-sqlite3-wasm');
+type Copy = { connection: Connection; lacksLog: boolean };
 
 const SIGNATURE = 'SQLite format 3\0';
 /** A copy that met a writer at work is taken again after each of these pauses. */
@@ -36,24 +39,24 @@ export async function withDatabase<Result>(
 ): Promise<Result> {
   const { default: sqlite } = await import('node-sqlite3-wasm');
   let folder: string | undefined;
-  let connection: Connection | undefined;
+  let copy: Copy | undefined;
   const removeCopy = (): void => {
     if (folder) rmSync(folder, { recursive: true, force: true });
   };
   const stopWatching = beforeAnyExit(removeCopy);
   try {
     folder = privateFolder(path);
-    connection = await openCopyPatiently(sqlite, path, join(folder, 'copy.db'));
+    copy = await openCopyPatiently(sqlite, path, join(folder, 'copy.db'));
     // The copy holds the user's prompts. Once it has no name, it vanishes however the process ends.
     if (process.platform !== 'win32') {
       removeCopy();
       await stopWatching();
     }
-    return await read(readerOf(connection));
+    return await read(readerOf(copy));
   } catch (error) {
     throw error instanceof sqlite.SQLite3Error ? new CorruptFileError(error.message) : error;
   } finally {
-    connection?.close();
+    copy?.connection.close();
     removeCopy();
     await stopWatching();
   }
@@ -67,7 +70,7 @@ function privateFolder(path: string): string {
   }
 }
 
-async function openCopyPatiently(sqlite: Library, path: string, copy: string): Promise<Connection> {
+async function openCopyPatiently(sqlite: Library, path: string, copy: string): Promise<Copy> {
   for (const pause of PAUSES_MS) {
     try {
       return await openCopy(sqlite, path, copy);
@@ -79,8 +82,8 @@ async function openCopyPatiently(sqlite: Library, path: string, copy: string): P
   return openCopy(sqlite, path, copy);
 }
 
-async function openCopy(sqlite: Library, path: string, copy: string): Promise<Connection> {
-  await copyDatabase(path, copy);
+async function openCopy(sqlite: Library, path: string, copy: string): Promise<Copy> {
+  const { lacksLog } = await copyDatabase(path, copy);
   const connection = new sqlite.Database(copy);
   try {
     // This build has no shared memory, and reads a write-ahead log only in exclusive mode.
@@ -88,7 +91,7 @@ async function openCopy(sqlite: Library, path: string, copy: string): Promise<Co
     connection.exec('PRAGMA cell_size_check = ON');
     refuseCutPage(connection, copy);
     applyWholeLog(connection, copy);
-    return connection;
+    return { connection, lacksLog };
   } catch (error) {
     connection.close();
     throw error;
@@ -109,7 +112,7 @@ function applyWholeLog(connection: Connection, copy: string): void {
   throw new CorruptFileError('its -wal file is cut short or damaged');
 }
 
-function readerOf(connection: Connection): Database {
+function readerOf({ connection, lacksLog }: Copy): Database {
   const rows: Database['rows'] = function* (sql, ...values) {
     const statement = connection.prepare(sql);
     try {
@@ -121,5 +124,5 @@ function readerOf(connection: Connection): Database {
   const tables = connection.all("SELECT name FROM sqlite_master WHERE type = 'table'");
   const columnsOf: Database['columnsOf'] = (table) =>
     new Set(Array.from(rows('SELECT name FROM pragma_table_info(?)', table), ({ name }) => name));
-  return { tables: new Set(tables.map(({ name }) => String(name))), columnsOf, rows };
+  return { lacksLog, tables: new Set(tables.map(({ name }) => String(name))), columnsOf, rows };
 }

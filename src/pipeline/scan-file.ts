@@ -87,7 +87,9 @@ export async function scanDatabase(path: string): Promise<Scan> {
     await withDatabase(path, async (database) => {
       for (const extractor of extractors) {
         const facts = await extractor.scanDatabase?.(database, path);
-        if (facts !== undefined) return scan.found.push({ extractor: extractor.name, facts });
+        if (facts === undefined) continue;
+        if (database.lacksLog) scan.damage.push(fileGaps.at('log_absent', { file: path, line: 1 }));
+        return scan.found.push({ extractor: extractor.name, facts });
       }
     });
   } catch (error) {

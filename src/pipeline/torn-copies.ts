@@ -49,7 +49,7 @@ export async function findTornCopies(files: readonly FileScan[]): Promise<Map<st
 function lookalikesAmong(files: readonly FileScan[]): FileScan[][] {
   if (files.every(({ damage }) => damage.length === 0)) return [];
   // A pipe has no size, and cannot be read a second time.
-  const traces = files.filter(({ found, size }) => found.length > 0 && size > 0);
+  const traces = files.filter((it) => it.content === 'text' && it.found.length > 0 && it.size > 0);
   const tornAtStart = traces.filter(
     ({ damage: [it] }) => it?.code === 'torn_line' && it.line === 1,
   );

@@ -8,6 +8,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { CorruptFileError } from '../../src/input/limits.js';
 import { databaseOf, withDatabase } from '../../src/input/sqlite.js';
 import { BIN, ROOT } from '../support/cli.js';
+import { auditFiles, codesOf, filesOf } from '../support/fixtures.js';
 import { scratch } from '../support/scratch.js';
 
 const PAGE = 4096;
@@ -86,6 +87,42 @@ describe('the write-ahead log', () => {
     await expect(numbersIn({ ...files, 'a.db-wal': spoil(files['a.db-wal']) })).rejects.toThrow(
       '-wal file is cut short or damaged',
     );
+  });
+});
+
+describe("the log's index", () => {
+  const { 'opencode.db': database, 'opencode.db-wal': log } = filesOf('opencode/v1-sigkill-db-wal');
+  const frameBytes = 24 + log.readUInt32BE(8);
+  const frames = (log.length - 32) / frameBytes;
+  /** The run that had ended when the database was last closed. The killed one is only in the log. */
+  const CLOSED = 42100;
+
+  function auditBeside(index: { frames: number; applied: number }, others = {}) {
+    const bytes = Buffer.alloc(32768);
+    bytes.writeUInt32LE(3007000, 0);
+    bytes.writeUInt32LE(index.frames, 16);
+    bytes.writeUInt32LE(index.applied, 96);
+    return auditFiles({ 'opencode.db': database, 'opencode.db-shm': bytes, ...others });
+  }
+
+  test.each([
+    ['absent', {}],
+    ['empty', { 'opencode.db-wal': '' }],
+    ['cut between frames', { 'opencode.db-wal': log.subarray(0, 32 + frameBytes) }],
+  ])('shows that the log is %s', async (_, others) => {
+    const report = await auditBeside({ frames, applied: 0 }, others);
+    expect(report.totals).toMatchObject({ total_tokens: null, observed: { total_tokens: CLOSED } });
+    expect(codesOf(report)).toEqual(['related_file_missing']);
+  });
+
+  test.each([0, frames])('is harmless once all its %i frames are applied', async (count) => {
+    const { totals } = await auditBeside({ frames: count, applied: count });
+    expect(totals.total_tokens).toBe(CLOSED);
+  });
+
+  test('is harmless beside the whole log', async () => {
+    const report = await auditBeside({ frames, applied: 0 }, { 'opencode.db-wal': log });
+    expect(codesOf(report)).toEqual(['run_unfinished']);
   });
 });
 
