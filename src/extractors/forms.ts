@@ -1,115 +1,172 @@
-/**
- * For a harness that writes one session in several forms, such as a log and telemetry, each of which
- * shows something that the others lack.
- */
+/** Makes runs of the parts that `parts.ts` finds. Each form shows something that the others lack. */
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
-import type { Gap, Place } from '../accounting/gaps.js';
-import { groupBy, unique } from '../collections.js';
-import { settleCopies } from './copies.js';
+import type { Gap } from '../accounting/gaps.js';
+import { connected, earliest, groupBy, repeatCounter, sumBy, unique } from '../collections.js';
+import { settleCopies, type Settled } from './copies.js';
 import type { ScannedFile } from './extractor.js';
+import { ignoreStrayText } from './file-gaps.js';
+import type { Part, PartEntry } from './parts.js';
 
-/** What one stretch of one file says of one session. */
-export interface Part<Form extends string = string> extends Place {
-  form: Form;
-  sessionId: string;
-  entries: Entry[];
-  /** For each entry, an id that only copies of that entry share. */
-  ids: string[];
-  /** The ids of other records that tell this part from another of its form. */
-  marks: string[];
-  records: number;
-  /** The losses that hold whatever other forms there are. */
-  gaps: Gap[];
-  /** The name of the subagent of each thread. */
-  agents: Record<string, string | undefined>;
-  startedAt?: number;
-  project?: string;
-  outcome?: Outcome;
+/** A run's parts, without copies. The best form comes first, and within it the fullest part. */
+export type Family<Own> = [Own, ...Own[]];
+
+interface Rules<Own extends Part> {
+  harness: string;
+  /** From the best to the worst. The best that a run has names it, and says how it ended. */
+  forms: readonly Own['form'][];
+  /**
+   * Gives a run its entries, and adds the gaps that only its parts together show. `root` is the
+   * first part that is not a subagent's, if there is one.
+   */
+  judge(run: RunEvidence, parts: Family<Own>, root: Own): void;
 }
 
-export function newPart<Form extends string>(
-  form: Form,
-  sessionId: string,
-  { file, line }: Place,
-): Part<Form> {
-  return {
-    form,
-    sessionId,
-    file,
-    line,
-    entries: [],
-    ids: [],
-    marks: [],
-    records: 0,
-    gaps: [],
-    agents: {},
-    startedAt: undefined,
-    project: undefined,
-    outcome: undefined,
-  };
+export function partsIn<Own>(files: readonly ScannedFile<Own[]>[]): Own[] {
+  const parts: Own[] = [];
+  for (const { facts } of files) for (const part of facts) parts.push(part);
+  return parts;
 }
 
-/** Returns the function that takes one run's parts, and sets aside each copy of a fuller part. */
-export function partSettler<Own extends Part>(
-  scanned: readonly ScannedFile<unknown>[],
-): (parts: readonly Own[]) => { kept: Own[] } & Pick<RunEvidence, 'files' | 'copies'> {
-  const byPath = new Map(scanned.map((file) => [file.path, file]));
-  return (parts) => {
-    const [only] = parts;
-    if (only && parts.length === 1) return { kept: [only], files: [only.file], copies: [] };
-    const settled = [...groupBy(parts, ({ form, sessionId }) => form + sessionId).values()].map(
-      (alike) =>
-        settleCopies(alike, ({ file, ids, marks, records }) => ({
-          file: byPath.get(file) as ScannedFile<unknown>,
-          marks: alike.length > 1 ? ids.concat(marks) : [],
-          records,
-        })),
-    );
-    const files = unique(settled.flatMap((it) => it.files));
-    const copies = unique(settled.flatMap((it) => it.copies)).filter((it) => !files.includes(it));
-    return { kept: settled.flatMap((it) => it.kept), files, copies };
-  };
+/** Makes one run of each session, with its resumes and the sessions that are related to it. */
+export function linkParts<Own extends Part>(
+  files: readonly ScannedFile<Own[]>[],
+  { harness, forms, judge }: Rules<Own>,
+): RunEvidence[] {
+  const all = partsIn(files);
+  const byPath = new Map(files.map((file) => [file.path, file]));
+  const families = all.some(({ related }) => related)
+    ? connected(all, sessionIdsOf)
+    : [...groupBy(all, ({ sessionId }) => sessionId).values()];
+  const bestFirst = (a: Own, b: Own): number => forms.indexOf(a.form) - forms.indexOf(b.form);
+  return families.map((family) => {
+    const { kept, files: read, copies } = withoutCopies(family as Family<Own>, byPath);
+    const parts = (kept.length > 1 ? kept.sort(bestFirst) : kept) as Family<Own>;
+    const root = parts.find(({ isSubagent }) => !isSubagent) ?? parts[0];
+    const project = root.project ?? parts.find((it) => it.project)?.project;
+    const run: RunEvidence = {
+      id: root.sessionId,
+      harness,
+      aliases: undefined,
+      outcome: outcomeOf(parts),
+      startedAt: earliest(parts.map(({ startedAt }) => startedAt)),
+      labels: project === undefined ? {} : { project },
+      files: read,
+      copies,
+      entries: root.entries,
+      gaps: lossesIn(parts),
+      harnessEstimates: undefined,
+    };
+    judge(run, parts, root);
+    if (parts.length > 1 || root.related) {
+      const others = unique(parts.flatMap(sessionIdsOf)).filter((id) => id !== run.id);
+      run.aliases ??= others.map((id) => `session:${id}`);
+    }
+    nameSubagents(run.entries, parts);
+    const estimate = sumBy<PartEntry>(run.entries, (it) => it.ownEstimate ?? 0);
+    if (estimate > 0) run.harnessEstimates = { USD: estimate };
+    return run;
+  });
 }
 
-/** Two parts can share a beginning and then differ, so an entry counts once by its id. */
-export function entriesIn(parts: readonly Part[]): Entry[] {
-  if (parts.length < 2) return parts[0]?.entries ?? [];
-  const byId = new Map<string | undefined, Entry>();
-  for (const { entries, ids } of parts) {
-    entries.forEach((entry, at) => byId.has(ids[at]) || byId.set(ids[at], entry));
-  }
-  return [...byId.values()];
+export function ofForm<Own extends Part>(parts: readonly Own[], form: Own['form']): Own[] {
+  return parts.filter((part) => part.form === form);
 }
 
 /**
- * A request that broke off can show in every form, and must be sized only once. So the gaps of each
- * code come from the form that has the most of them.
+ * Two parts can share a beginning and then differ, so an entry counts once by its key. Two entries of
+ * one part are never the same work, even if they look alike.
  */
-export function lossesIn(parts: readonly Part[]): Gap[] {
-  if (parts.length === 1) return parts[0]?.gaps ?? [];
-  const most = new Map<string, Gap[]>();
-  for (const alike of groupBy(parts, ({ form }) => form).values()) {
-    const shown = alike.flatMap(({ gaps }) => gaps);
-    for (const [code, gaps] of groupBy(shown, (gap) => gap.code)) {
-      if (gaps.length > (most.get(code)?.length ?? 0)) most.set(code, gaps);
+export function entriesIn(parts: readonly Part[]): PartEntry[] {
+  if (parts.length < 2) return parts[0]?.entries ?? [];
+  const byKey = new Map<unknown, PartEntry>();
+  for (const { entries } of parts) {
+    const timesSeen = repeatCounter();
+    for (const entry of entries) {
+      const key = entry.key === undefined ? entry : `${entry.key} ${timesSeen(entry.key)}`;
+      if (!byKey.has(key)) byKey.set(key, entry);
     }
   }
-  return [...most.values()].flat();
+  return [...byKey.values()];
 }
 
 /** For each entry, the one among `others` with the same input and output. None is given twice. */
-export function twinsOf(
+export function twinsOf<Other extends Entry>(
   entries: readonly Entry[],
-  others: readonly Entry[],
-): (Entry | undefined)[] {
+  others: readonly Other[],
+): (Other | undefined)[] {
   const keyOf = ({ counts }: Entry): string => `${counts.input_tokens} ${counts.output_tokens}`;
   const spare = groupBy(others.toReversed(), keyOf);
   return entries.map((entry) => spare.get(keyOf(entry))?.pop());
 }
 
+/** The first of `others` with a reply that none of the `holders` has. */
+export function aheadOf<Own extends Part>(holders: Part[], others: Own[]): Own | undefined {
+  if (others.length === 0) return undefined;
+  const held = new Set(holders.flatMap(({ replies = [] }) => replies));
+  return others.find(({ replies = [] }) => replies.some((id) => !held.has(id)));
+}
+
+/** A `judgeDamage` for a harness that prints one form, between whose records stderr can lie. */
+export function strayTextAllowedIn(form: string): (damage: Gap, parts: Part[]) => Gap | undefined {
+  return (damage, parts) => (ofForm(parts, form).length > 0 ? ignoreStrayText(damage) : damage);
+}
+
+function sessionIdsOf({ sessionId, related = [] }: Part): string[] {
+  return [sessionId, ...related];
+}
+
+function withoutCopies<Own extends Part>(
+  parts: Family<Own>,
+  byPath: ReadonlyMap<string, ScannedFile<unknown>>,
+): Settled<Own> {
+  if (parts.length === 1) return { kept: parts, files: [parts[0].file], copies: [] };
+  const anyForm = parts.find(({ form }) => form)?.form;
+  const groups = groupBy(parts, ({ form = anyForm, sessionId }) => `${form} ${sessionId}`);
+  const settled = Array.from(groups.values(), (alike) =>
+    settleCopies(alike, ({ file, entries, marks, records }) => ({
+      file: byPath.get(file) as ScannedFile<unknown>,
+      marks: alike.length > 1 ? [...entries.flatMap(({ key }) => key ?? []), ...marks] : [],
+      records,
+    })),
+  );
+  const files = new Set(settled.flatMap((it) => it.files));
+  const copies = unique(settled.flatMap((it) => it.copies)).filter((it) => !files.has(it));
+  return { kept: settled.flatMap((it) => it.kept), files: [...files], copies };
+}
+
+/** How the last process ended, in the best form that says so. */
+function outcomeOf(parts: Family<Part>): Outcome {
+  const timeOf = ({ entries, startedAt }: Part): number => entries.at(-1)?.time ?? startedAt ?? 0;
+  let last: Part | undefined;
+  for (const part of parts) {
+    if (!part.outcome) continue;
+    if (!last || (part.form === last.form && timeOf(part) >= timeOf(last))) last = part;
+  }
+  return last?.outcome ?? 'unknown';
+}
+
+/**
+ * A request that broke off can show in every form, and must be sized only once. So the gaps of each
+ * kind come from the form that has the most of them.
+ */
+function lossesIn(parts: Family<Part>): Gap[] {
+  if (parts.length === 1) return parts[0].gaps.slice();
+  const most = new Map<string, Gap[]>();
+  for (const alike of groupBy(parts, ({ form }) => form).values()) {
+    const shown = alike.flatMap(({ gaps }) => gaps);
+    for (const [kind, gaps] of groupBy(shown, ({ code, detail }) => `${code} ${detail}`)) {
+      if (gaps.length > (most.get(kind)?.length ?? 0)) most.set(kind, gaps);
+    }
+  }
+  return [...most.values()].flat();
+}
+
 /** One form may name a subagent whose calls only another form has. */
-export function nameSubagents(entries: readonly Entry[], parts: readonly Part[]): void {
-  const agents = new Map(parts.flatMap((part) => Object.entries(part.agents)));
-  if (agents.size === 0) return;
-  for (const entry of entries) entry.subagent = agents.get(entry.thread ?? '');
+function nameSubagents(entries: readonly Entry[], parts: readonly Part[]): void {
+  if (!parts.some(({ subagents }) => subagents)) return;
+  const names = new Map<unknown, string | undefined>();
+  for (const { subagents = [] } of parts) {
+    for (const { thread, subagent } of subagents) names.set(thread, subagent);
+  }
+  for (const entry of entries) entry.subagent = names.get(entry.thread);
 }

@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 const ADD_LOG = "Add the session's events.jsonl from ~/.copilot/session-state.";
@@ -66,5 +66,3 @@ export const copilotGaps = defineGaps({
     remedy: `${ADD_LOG} Or use --tolerate or --assume copilot_side_calls_unlogged.`,
   },
 });
-
-export type CopilotGap = GapName<typeof copilotGaps>;

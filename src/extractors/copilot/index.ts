@@ -14,23 +14,23 @@
  */
 import { dirname, join } from 'node:path';
 import type { Extractor } from '../extractor.js';
-import { ignoreStrayText } from '../file-gaps.js';
+import { strayTextAllowedIn } from '../forms.js';
+import { PartScanner } from '../parts.js';
 import { copilotGaps } from './gaps.js';
 import { link } from './link.js';
-import { formOf, line, type CopilotPart, type Line } from './records.js';
-import { CopilotScanner, scanStore } from './scan.js';
+import { line, type CopilotPart, type Line } from './records.js';
+import { readerOf, scanStore } from './scan.js';
 
 export const copilot: Extractor<CopilotPart[], Line> = {
   name: 'copilot',
   title: 'Copilot CLI',
   gaps: copilotGaps,
   fields: line,
-  recognises: (record) => formOf(record) !== undefined,
-  scanner: (path) => new CopilotScanner(path),
+  recognises: (record) => readerOf(record) !== undefined,
+  scanner: (path) => new PartScanner(path, readerOf),
   scanDatabase: scanStore,
   link,
-  judgeDamage: (damage, parts) =>
-    parts.some(({ form }) => form === 'stream') ? ignoreStrayText(damage) : damage,
+  judgeDamage: strayTextAllowedIn('stream'),
   // A log does not bring the database, which would add every other session.
   companions: (files) =>
     files.flatMap(({ path, facts }) =>

@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 const TELEMETRY = 'run with GEMINI_TELEMETRY_ENABLED=true and GEMINI_TELEMETRY_OUTFILE=FILE';
@@ -61,5 +61,3 @@ export const geminiGaps = defineGaps({
     remedy: "Add the session's logs, or use --tolerate or --assume gemini_attempts_unlogged.",
   },
 });
-
-export type GeminiGap = GapName<typeof geminiGaps>;

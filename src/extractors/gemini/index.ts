@@ -11,22 +11,22 @@
  */
 import { basename, dirname, join } from 'node:path';
 import type { Extractor, ScannedFile, Surroundings } from '../extractor.js';
-import { ignoreStrayText } from '../file-gaps.js';
+import { strayTextAllowedIn } from '../forms.js';
+import { PartScanner } from '../parts.js';
 import { geminiGaps } from './gaps.js';
 import { link } from './link.js';
-import { formOf, line, type GeminiPart, type Line } from './records.js';
-import { GeminiScanner } from './scan.js';
+import { line, type GeminiPart, type Line } from './records.js';
+import { readerOf } from './scan.js';
 
 export const gemini: Extractor<GeminiPart[], Line> = {
   name: 'gemini',
   title: 'Gemini CLI',
   gaps: geminiGaps,
   fields: line,
-  recognises: (record) => formOf(record) !== undefined,
-  scanner: (path) => new GeminiScanner(path),
+  recognises: (record) => readerOf(record) !== undefined,
+  scanner: (path) => new PartScanner(path, readerOf),
   link,
-  judgeDamage: (damage, parts) =>
-    parts.some(({ form }) => form === 'printed') ? ignoreStrayText(damage) : damage,
+  judgeDamage: strayTextAllowedIn('printed'),
   companions,
   // The macOS sandbox keeps its files in `.cache`.
   defaultPaths: (env, home, { folders }) =>
@@ -43,7 +43,7 @@ export const gemini: Extractor<GeminiPart[], Line> = {
 function companions(files: readonly ScannedFile<GeminiPart[]>[], { list }: Surroundings): string[] {
   return files.flatMap(({ path, facts }) => {
     const chats = [dirname(path), dirname(dirname(path))].find((it) => basename(it) === 'chats');
-    const ids = facts.flatMap(({ sessionId, related }) => [sessionId, ...related]);
+    const ids = facts.flatMap(({ sessionId, related = [] }) => [sessionId, ...related]);
     const names = new Set(
       ids.concat(basename(dirname(path))).flatMap((id) => [id, id.slice(0, 8)]),
     );

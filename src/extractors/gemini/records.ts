@@ -1,13 +1,12 @@
 /** The records of a log, of what `-o json` and `-o stream-json` print, and of the telemetry file. */
 import { plus, type Count, type Counts } from '../../accounting/counts.js';
 import type { Purpose } from '../../accounting/evidence.js';
-import type { Gap } from '../../accounting/gaps.js';
+import type { GapName } from '../../accounting/gaps.js';
 import {
   count,
   either,
   entries,
   fields,
-  isObjectAt,
   kind,
   number,
   prefix,
@@ -18,30 +17,24 @@ import {
   word,
   type Read,
 } from '../../input/fields.js';
-import { newPart, type Part } from '../forms.js';
+import { PartReader, type Part } from '../parts.js';
+import { geminiGaps } from './gaps.js';
 
-export interface GeminiPart extends Part<'log' | 'printed' | 'telemetry'> {
-  /** The ids of its subagents, and the session's further ids. */
-  related: string[];
-  /** The losses that a fuller form makes good. */
-  unlogged: Gap[];
-  /** Whether it is of a kind, and in a state, that can take part in a proof of the total. */
-  canProve: boolean;
-  isSubagent?: boolean;
+/** A result and a stream are both `printed`: each has the sums of one process. */
+export interface GeminiPart extends Part<'log' | 'telemetry' | 'printed'> {
   isResumed?: boolean;
   usesWeb?: boolean;
-  prompts: number;
+  prompts?: number;
 }
 
-export function newGeminiPart(
-  ...given: Parameters<typeof newPart<GeminiPart['form']>>
-): GeminiPart {
-  return Object.assign(newPart(...given), {
-    related: [],
-    unlogged: [],
-    canProve: false,
-    prompts: 0,
-  });
+export class GeminiReader extends PartReader<GeminiPart, Line, GapName<typeof geminiGaps>> {
+  protected readonly gaps = geminiGaps;
+
+  /** A subagent is a session of its own, whose id is its thread. */
+  noteSubagent(thread: string, subagent: string | undefined): void {
+    (this.part.related ??= []).push(thread);
+    (this.part.subagents ??= []).push({ thread, subagent });
+  }
 }
 
 export const WEB_TOOLS: readonly unknown[] = ['google_web_search', 'web_fetch'];
@@ -68,28 +61,18 @@ const message = {
 };
 export type Message = Read<typeof message>;
 
-/** In sums, `input` leaves out the cache, so it is not read. */
-const sums = {
-  prompt: count,
-  candidates: count,
-  cached: count,
-  thoughts: count,
-  tool: count,
-  total: count,
-};
+/** In sums, `input` leaves out the cache, so the whole of it has another name. */
+const sums = { ...tokens, prompt: count, candidates: count };
 const requests = { totalRequests: number, totalErrors: number };
 const streamSums = { input_tokens: count, cached: count, total_tokens: count };
-export const stats = fields({
+const ofModel = {
   ...streamSums,
-  models: entries({
-    ...streamSums,
-    api: { ...requests, errorsByType: entries(number) },
-    tokens: sums,
-    roles: entries({ ...requests, tokens: sums }),
-  }),
-});
+  api: { ...requests, errorsByType: entries(number) },
+  tokens: sums,
+  roles: entries({ ...requests, tokens: sums }),
+};
 
-export const event = fields({
+const event = {
   'event.name': word,
   'event.timestamp': time,
   'session.id': word,
@@ -107,7 +90,7 @@ export const event = fields({
   thoughts_token_count: count,
   tool_token_count: count,
   total_token_count: count,
-});
+};
 
 export const line = fields({
   // A log. Before it became JSONL, the header held all the `messages`.
@@ -122,7 +105,7 @@ export const line = fields({
   $rewindTo: present,
   // Printed output
   session_id: text,
-  stats: either({ all: unread, has: { models: kind, cached: kind } }),
+  stats: { ...streamSums, models: either({ kind, byName: entries(ofModel) }) },
   error: { message: kind },
   status: word,
   role: word,
@@ -130,31 +113,10 @@ export const line = fields({
   tool_name: word,
   // Telemetry
   resource: { _rawAttributes: [[either({ word, number })]] },
-  attributes: unread,
+  attributes: event,
 });
 export type Line = Read<typeof line>;
 export const messages = fields([message]);
-
-const MESSAGE_TYPES = new Set<unknown>(['gemini', 'user', 'info', 'warning', 'error']);
-
-export function formOf(record: Line): GeminiPart['form'] | undefined {
-  const { type } = record;
-  if (type === undefined) {
-    if (isObjectAt(record.$set) || record.$patch || record.$rewindTo) return 'log';
-    if (isHeader(record)) return 'log';
-    if (resourceOf(record, 'service.name') === 'gemini-cli') return 'telemetry';
-    const hasFailed = record.session_id !== undefined && record.error.message === 'string';
-    return hasFailed || record.stats.has.models === 'object' ? 'printed' : undefined;
-  }
-  if (record.timestamp === undefined) return undefined;
-  if (MESSAGE_TYPES.has(type) && record.content.kind !== 'absent' && record.id) return 'log';
-  const isStreamed =
-    (type === 'message' && record.role !== undefined && record.content.kind === 'string') ||
-    ((type === 'tool_use' || type === 'tool_result') && record.tool_id) ||
-    (type === 'init' && record.session_id !== undefined) ||
-    (type === 'result' && record.status !== undefined && record.stats.has.cached !== 'absent');
-  return isStreamed ? 'printed' : undefined;
-}
 
 /** Other harnesses have a `sessionId` too. A log made by hand can lack the `projectHash`. */
 export function isHeader(record: Line): boolean {
@@ -181,10 +143,6 @@ export function countsOf(
     output_tokens: plus(output, thoughts ?? 0),
     reasoning_tokens: thoughts,
   };
-}
-
-export function contradicts(total: Count, counts: Counts): boolean {
-  return Math.abs((total ?? NaN) - (plus(counts.input_tokens, counts.output_tokens) ?? NaN)) > 0;
 }
 
 export function purposeOf(role: string | undefined): Purpose | undefined {

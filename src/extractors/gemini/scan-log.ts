@@ -2,41 +2,29 @@
  * One log. Its `$patch`, `$rewindTo` and `$set.messages` lines edit the conversation, and are never
  * replayed here: what they remove was billed, and the copies that they make have no tokens.
  */
-import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
-import { instant } from '../../accounting/intervals.js';
+import type { Count, Counts } from '../../accounting/counts.js';
+import { MAIN_THREAD } from '../../accounting/evidence.js';
 import { either, isObjectAt, prefix } from '../../input/fields.js';
-import { geminiGaps, type GeminiGap } from './gaps.js';
-import {
-  contradicts,
-  countsOf,
-  isHeader,
-  messages,
-  newGeminiPart,
-  WEB_TOOLS,
-  type GeminiPart,
-  type Line,
-  type Message,
-} from './records.js';
+import { contradicts, type Moment } from '../parts.js';
+import { countsOf, GeminiReader, isHeader, messages, WEB_TOOLS } from './records.js';
+import type { Line, Message } from './records.js';
 
 const LOST_REPLY =
   /^(?:Request cancelled|System: Potential loop detected|\[The previous response was interrupted)/;
 const SNAPSHOT = /^\s*<state_snapshot>/;
+/** An old version names this folder by a hash, which says nothing. */
+const PROJECT_FOLDER = /(?:^|[\\/])tmp[\\/](?![\da-f]{64})([^\\/]+)[\\/]chats[\\/]/;
 const opening = either({ parts: [{ text: prefix(2000) }] });
 /** The tool calls of one reply are recorded together. Further apart, they are of two replies. */
 const SAME_REPLY_MS = 50;
 
-type Moment = { line: number; time: number | undefined };
-
 /** A reply is written again, whole, each time one of its tool calls moves on. */
 interface Reply extends Moment {
-  entry: Entry | undefined;
-  model: string | undefined;
+  usage?: { counts: Counts; total: Count; model?: string; time?: number };
   tools: { name?: string; status?: string; time?: number; agentId?: string; agent?: string }[];
 }
 
-export class LogReader {
-  readonly #part: GeminiPart;
+export class LogReader extends GeminiReader {
   readonly #replies = new Map<string, Reply>();
   #lastReply: Reply | undefined;
   /** The latest prompt or tool result, until a reply follows. */
@@ -44,34 +32,31 @@ export class LogReader {
   #isAfterNotice = false;
   #isImport = false;
 
-  constructor(first: Line, place: Place) {
+  override endsBefore = isHeader;
+
+  override start(first: Line): void {
     const id = isHeader(first) ? first.sessionId : undefined;
-    const part = (this.#part = newGeminiPart('log', id ?? '', place));
-    part.startedAt = first.startTime ?? first.timestamp;
+    const part = this.begin('log', id ?? '', first.startTime ?? first.timestamp);
     part.isSubagent = first.kind === 'subagent';
     part.canProve = first.messages.kind === 'absent';
-    // An old version names this folder by a hash, which says nothing.
-    part.project = /(?:^|[\\/])tmp[\\/](?![\da-f]{64})([^\\/]+)[\\/]chats[\\/]/.exec(
-      place.file,
-    )?.[1];
-    if (!id || !first.projectHash) part.gaps.push(geminiGaps.at('header_missing', place));
+    part.project = PROJECT_FOLDER.exec(this.file)?.[1];
+    if (!id || !first.projectHash) this.lose('header_missing');
+    this.thread = part.isSubagent ? id : MAIN_THREAD;
   }
 
-  read(record: Line, line: number): void {
-    this.#part.records++;
-    if (record.type !== undefined) return this.#readMessage(record, line);
+  override read(record: Line): void {
+    if (record.type !== undefined) return this.#readMessage(record);
     const { sessionId: isResume, messages: copies } = record.$set;
     if (isResume || record.$rewindTo) this.#endTurn();
-    if (isResume) this.#part.isResumed = true;
-    if (copies.some(({ content }) => SNAPSHOT.test(textOf(content)))) {
-      this.#noteCompression({ line, time: this.#lastReply?.time });
-    }
+    if (isResume) this.part.isResumed = true;
+    this.time = this.#lastReply?.time;
+    if (copies.some(({ content }) => SNAPSHOT.test(textOf(content)))) this.#noteCompression();
     if (record.messages.kind !== 'list') return;
-    for (const it of record.messages.read(messages)) this.#readMessage(it, line);
+    for (const message of record.messages.read(messages)) this.#readMessage(message);
   }
 
-  finish(): GeminiPart {
-    const part = this.#part;
+  override finish(): void {
+    const { part } = this;
     const awaitsTool = this.#lastReply?.tools.some(
       ({ name, status }) => name !== 'complete_task' && status !== 'cancelled',
     );
@@ -81,17 +66,17 @@ export class LogReader {
     const isOwn = (time = Infinity): boolean => !this.#isImport || time >= (part.startedAt ?? 0);
     for (const [id, reply] of this.#replies) if (isOwn(reply.time)) this.#addReply(id, reply);
     part.gaps = part.gaps.filter((gap) => isOwn(gap.interval?.from));
-    part.unlogged = part.unlogged.filter((gap) => isOwn(gap.interval?.from));
-    part.sessionId ||= `gemini-log-${part.ids[0] ?? part.marks[0] ?? part.startedAt}`;
-    return part;
+    part.gapsIfAlone &&= part.gapsIfAlone.filter((gap) => isOwn(gap.interval?.from));
+    part.sessionId ||= `gemini-log-${part.entries[0]?.key ?? part.marks[0] ?? part.startedAt}`;
   }
 
-  #readMessage(message: Message, line: number): void {
-    const { type, id = `line-${line}`, timestamp: time } = message;
-    const part = this.#part;
+  #readMessage(message: Message): void {
+    const { type, id = `line-${this.line}` } = message;
+    const { part } = this;
+    this.time = message.timestamp;
     if (type === 'gemini' || (type !== 'user' && isObjectAt(message.tokens))) {
       this.#waiting = undefined;
-      if (isObjectAt(message.tokens) || message.model) return this.#readReply(id, message, line);
+      if (isObjectAt(message.tokens) || message.model) return this.#readReply(id, message);
       this.#lastReply = undefined;
     }
     const text = textOf(message.content);
@@ -102,101 +87,64 @@ export class LogReader {
       const context = message.content.all.read(opening).parts[0]?.text ?? '';
       part.project = /Workspace Directories:\*\*\n\s*- (.+)\n/.exec(context)?.[1] ?? part.project;
     } else if (type === 'user') {
-      this.#waiting = { line, time };
-      if (text) part.prompts++;
+      this.#waiting = this.now();
+      if (text) part.prompts = (part.prompts ?? 0) + 1;
     }
-    if (SNAPSHOT.test(text)) this.#noteCompression({ line, time });
+    if (SNAPSHOT.test(text)) this.#noteCompression();
     // One abandoned reply can leave two notices.
     if ((type === 'error' || LOST_REPLY.test(text)) && !this.#isAfterNotice) {
-      part.gaps.push(this.#gap('reply_lost', { line, time }));
+      this.lose('reply_lost');
       this.#isAfterNotice = true;
     }
   }
 
-  #readReply(id: string, message: Message, line: number): void {
-    const { tokens, model, timestamp: time } = message;
+  #readReply(id: string, { tokens, model, toolCalls }: Message): void {
+    const { file, line, time } = this;
     let reply = this.#replies.get(id);
     if (!reply) {
-      reply = this.#lastReply = { line, time, model, entry: undefined, tools: [] };
+      reply = this.#lastReply = { file, line, time, usage: undefined, tools: [] };
       this.#replies.set(id, reply);
       this.#isAfterNotice = false;
     }
-    reply.tools = message.toolCalls.map(({ name, status, timestamp, agentId, args }) => ({
-      name,
-      status,
-      time: timestamp,
-      agentId,
-      agent: args.agent_name ?? name,
-    }));
-    const { input } = tokens;
+    reply.tools = toolCalls.map(({ name, status, timestamp, agentId, args }) => {
+      return { name, status, time: timestamp, agentId, agent: args.agent_name ?? name };
+    });
+    const { input, tool, cached, output, thoughts, total } = tokens;
     if (!isObjectAt(tokens) || input === 0) return;
-    const counts = countsOf(input, tokens.tool, tokens.cached, tokens.output, tokens.thoughts);
-    if (contradicts(tokens.total, counts)) this.#part.gaps.push(this.#gap('wrong_total', reply));
-    reply.entry = {
-      kind: 'call',
-      file: this.#part.file,
-      line: reply.line,
-      counts,
-      model,
-      time,
-      thread: this.#thread,
-      purpose: 'conversation',
-      tools: undefined,
-    };
+    reply.usage = { counts: countsOf(input, tool, cached, output, thoughts), total, model, time };
   }
 
-  #addReply(id: string, reply: Reply): void {
-    const { entry, tools } = reply;
-    const part = this.#part;
-    if (entry) {
-      if (tools.length > 0) entry.tools = tools.map(({ name }) => name ?? 'unknown');
-      part.entries.push(entry);
-      part.ids.push(id);
-    } else part.gaps.push(this.#gap('no_usage', reply));
+  #addReply(key: string, reply: Reply): void {
+    const { part } = this;
+    if (reply.usage) {
+      const { counts, total, model, time } = reply.usage;
+      const names = reply.tools.map(({ name = 'unknown' }) => name);
+      this.add(counts, { key, model, time, tools: names.length > 0 ? names : undefined }, reply);
+      if (contradicts(total, counts)) this.lose('wrong_total', {}, reply);
+    } else this.lose('no_usage', {}, reply);
     let before = NaN;
-    for (const { name, status, time = NaN, agentId, agent } of tools) {
-      if (Math.abs(time - before) > SAME_REPLY_MS)
-        part.unlogged.push(this.#gap('merged_reply', reply));
+    for (const { name, status, time = NaN, agentId, agent } of reply.tools) {
+      if (Math.abs(time - before) > SAME_REPLY_MS) this.loseIfAlone('merged_reply', {}, reply);
       before = time;
-      if (agentId) {
-        part.related.push(agentId);
-        part.agents[agentId] = agent;
-      } else if (status === 'success' && WEB_TOOLS.includes(name)) {
+      if (agentId) this.noteSubagent(agentId, agent);
+      else if (status === 'success' && WEB_TOOLS.includes(name)) {
         part.usesWeb = true;
-        part.unlogged.push({
-          ...this.#gap('side_call', reply),
-          purpose: 'other',
-          hides: 'request',
-        });
+        this.loseIfAlone('side_call', { purpose: 'other', hides: 'request' }, reply);
       } else if (status === 'success' && name === 'codebase_investigator') {
         // Old versions left no log of this subagent.
-        part.unlogged.push({
-          ...this.#gap('log_missing', reply),
-          thread: undefined,
-          subagent: name,
-        });
+        this.loseIfAlone('log_missing', { thread: undefined, subagent: name }, reply);
       }
     }
   }
 
   /** A compression takes two calls: one writes the summary, and one checks it. */
-  #noteCompression(at: Moment): void {
-    const gap = this.#gap('side_call', at);
-    this.#part.unlogged.push({ ...gap, purpose: 'compaction', clues: { count: 2 } });
+  #noteCompression(): void {
+    this.loseIfAlone('side_call', { purpose: 'compaction', clues: { count: 2 } });
   }
 
   #endTurn(): void {
-    if (this.#waiting) this.#part.gaps.push(this.#gap('unanswered', this.#waiting));
+    if (this.#waiting) this.lose('unanswered', {}, this.#waiting);
     this.#waiting = undefined;
-  }
-
-  #gap(name: GeminiGap, { line, time }: Moment): Gap {
-    const scope = { thread: this.#thread, interval: instant(time) };
-    return geminiGaps.at(name, { file: this.#part.file, line }, scope);
-  }
-
-  get #thread(): string {
-    return this.#part.isSubagent ? this.#part.sessionId : MAIN_THREAD;
   }
 }
 

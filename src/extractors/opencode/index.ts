@@ -14,18 +14,19 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { asObject } from '../../json.js';
 import type { Extractor, ScannedFile, Surroundings } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
+import { PartScanner } from '../parts.js';
 import { openCodeGaps } from './gaps.js';
 import { link } from './link.js';
-import { formOf, line, type Line, type Session } from './records.js';
-import { OpenCodeScanner, scanDatabase } from './scan.js';
+import { line, type Line, type OpenCodePart } from './records.js';
+import { readerOf, scanDatabase } from './scan.js';
 
-export const openCode: Extractor<Session[], Line> = {
+export const openCode: Extractor<OpenCodePart[], Line> = {
   name: 'opencode',
   title: 'OpenCode',
   gaps: openCodeGaps,
   fields: line,
-  recognises: (record) => formOf(record) !== undefined,
-  scanner: (path) => new OpenCodeScanner(path),
+  recognises: (record) => readerOf(record) !== undefined,
+  scanner: (path) => new PartScanner(path, readerOf),
   scanDatabase,
   link,
   judgeDamage: ignoreStrayText,
@@ -49,7 +50,7 @@ function defaultPaths(env: NodeJS.ProcessEnv, home: string, disk: Surroundings):
 
 /** The rest of a session in the storage tree, and the exports of its relatives beside an export. */
 async function companions(
-  files: readonly ScannedFile<Session[]>[],
+  files: readonly ScannedFile<OpenCodePart[]>[],
   disk: Surroundings,
 ): Promise<string[]> {
   const found: string[] = [];
@@ -57,10 +58,8 @@ async function companions(
     if (!path.endsWith('.json')) continue;
     const storage = dirname(dirname(dirname(path)));
     const isStored = basename(storage) === 'storage';
-    for (const { id, info, messages, parts } of facts) {
-      const relatives = [info?.parentId, ...parts.map((it) => it.child)].filter(
-        (it) => it !== undefined,
-      );
+    for (const { sessionId: id, related = [], messages = [], steps = [] } of facts) {
+      const relatives = related.concat(steps.flatMap(({ child }) => child ?? []));
       if (isStored) {
         const sessions = new Set([id, ...relatives].map((it) => `${it}.json`));
         found.push(

@@ -1,125 +1,184 @@
 /** Merges what the files hold of each session, and makes one run of a session and its subagents. */
-import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
-import { groupBy, topFinder } from '../../collections.js';
-import { settleCopies } from '../copies.js';
+import {
+  countsBeyond,
+  fallsShort,
+  isBlank,
+  NO_COUNTS,
+  sumCounts,
+} from '../../accounting/counts.js';
+import { MAIN_THREAD, type RunEvidence } from '../../accounting/evidence.js';
+import { groupBy, maxOf } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { joinRuns, statedLabels, unreadableRun } from '../runs.js';
-import { SessionCalls } from './calls.js';
+import { entriesIn, linkParts, ofForm, partsIn, type Family } from '../forms.js';
+import { CallReader, inclusive } from './calls.js';
 import { openCodeGaps } from './gaps.js';
-import type { Info, Message, Session, StreamEvent } from './records.js';
+import { outcomeOf } from './records.js';
+import type { Info, Message, OpenCodePart, Step, Tokens } from './records.js';
 
-interface Found {
-  session: Session;
-  file: ScannedFile<Session[]>;
-}
-
-interface Linked {
-  run: RunEvidence;
-  parentId: string | undefined;
-  isSaved: boolean;
-  /** Nothing that it did can have gone unsaved. */
-  isProven: boolean;
-}
-
-export function link(files: readonly ScannedFile<Session[]>[]): RunEvidence[] {
-  const found = files.flatMap((file) => file.facts.map((session) => ({ session, file })));
-  const byId = groupBy(found, ({ session }) => session.id);
-  const sessions = new Map(Array.from(byId, ([id, copies]) => [id, linkSession(id, copies, byId)]));
-  const rootOf = topFinder((id: string) => sessions.get(id)?.parentId);
-  return Array.from(
-    groupBy([...sessions.values()], ({ run }) => rootOf(run.id)),
-    ([id, family]) => {
-      const members = family.toSorted((a, b) => Number(b.run.id === id) - Number(a.run.id === id));
-      const run = joinRuns(members.map((it) => it.run));
-      const place = { file: run.files[0] ?? id, line: 1 };
-      if (family.some((it) => it.isSaved && !it.isProven)) {
-        run.gaps.push(openCodeGaps.at('opencode_unlogged_calls', place));
-      }
-      if (run.id === id) return run;
-      run.gaps.push(openCodeGaps.at('relative_absent', place, { detail: id }));
-      return { ...run, id, aliases: family.map((it) => `session:${it.run.id}`) };
+export function link(files: readonly ScannedFile<OpenCodePart[]>[]): RunEvidence[] {
+  const known = new Set<unknown>(partsIn(files).map(({ sessionId }) => sessionId));
+  return linkParts(files, {
+    harness: 'opencode',
+    forms: ['saved', 'stream'],
+    judge(run, parts, root) {
+      judge(run, parts, root);
+      run.gaps = run.gaps.filter(
+        (it) => !(openCodeGaps.is('relative_absent', it) && known.has(it.thread)),
+      );
     },
-  );
+  });
 }
 
-function linkSession(
-  id: string,
-  found: readonly Found[],
-  known: ReadonlyMap<string, unknown>,
-): Linked {
-  const { kept, files, copies } = settleCopies(found, ({ session, file }) => ({
-    file,
-    marks: found.length > 1 ? marksOf(session) : [],
-  }));
-  const sessions = kept.map((it) => it.session);
-  const saved = sessions.filter((it) => it.info || it.messages.length + it.parts.length > 0);
-  const first = saved[0] ?? (sessions[0] as Session);
-  const place = { file: first.file, line: first.line };
-  if (first.isEmptyDatabase) {
-    const run = unreadableRun(id, 'opencode', [openCodeGaps.at('database_without_tables', place)]);
-    return { run, parentId: undefined, isSaved: false, isProven: false };
+function judge(run: RunEvidence, parts: Family<OpenCodePart>, root: OpenCodePart): void {
+  if (root.form === 'tableless') {
+    run.isUnreadable = true;
+    return void run.gaps.push(openCodeGaps.at('database_without_tables', root));
   }
+  const sessions = groupBy(parts, ({ sessionId }) => sessionId);
+  const children = new Set(parts.filter((it) => it.isSubagent).map((it) => it.sessionId));
+  const ids = parts.flatMap(({ sessionId, related = [] }) => [sessionId, ...related]);
+  run.id = ids.find((id) => !children.has(id)) ?? run.id;
+  run.entries = [];
+  let isProved = true;
+  for (const [id, own] of sessions) {
+    const [first] = own as Family<OpenCodePart>;
+    if (first.form === 'stream') {
+      run.entries = run.entries.concat(entriesIn(own));
+      run.gaps = run.gaps.concat(...own.map(({ gapsIfAlone = [] }) => gapsIfAlone));
+      run.gaps.push(openCodeGaps.at('opencode_stream_only', first));
+      continue;
+    }
+    const session = new SavedSession(first, own);
+    run.entries = run.entries.concat(session.part.entries);
+    run.gaps = run.gaps.concat(session.part.gaps);
+    isProved &&= session.part.canProve;
+    if (id === run.id) run.outcome = session.part.outcome ?? run.outcome;
+  }
+  if (!isProved) run.gaps.push(openCodeGaps.at('opencode_unlogged_calls', root));
+  if (!sessions.has(run.id))
+    run.gaps.push(openCodeGaps.at('relative_absent', root, { detail: run.id }));
+}
 
-  const info = saved
-    .flatMap((it) => it.info ?? [])
-    .sort(byProgress)
-    .at(-1);
-  const messages = latestMessages(saved.flatMap((it) => it.messages));
-  const { parentId, agent = messages.find((it) => it.agent)?.agent } = info ?? {};
-  const scope = parentId ? { thread: id, subagent: agent } : { thread: MAIN_THREAD };
-  const calls = new SessionCalls(info ?? {}, scope);
-  const events = sessions.flatMap((it) => it.events);
-  if (saved.length === 0) {
-    for (const stream of sessions) calls.readStream(stream.events);
-    calls.gaps.push(openCodeGaps.at('opencode_stream_only', place));
-  } else {
-    // The upgrade to 2.x also copies a message's tools, which its 1.x parts already name.
-    const old = new Set(messages.filter((it) => !it.isV2).map((it) => it.id));
-    const parts = saved
-      .flatMap((it) => it.parts)
-      .filter((it) => !(it.isV2 && old.has(it.messageId ?? '')));
-    calls.readSaved(messages, [...new Map(parts.map((it) => [it.id, it])).values()], place);
-    const newer = newerStep(events, messages);
-    if (newer) calls.lose('session_behind', newer);
+/** Finds the calls in all that was saved of one session, and the signs of calls that were lost. */
+class SavedSession extends CallReader {
+  readonly #info: Info | undefined;
+
+  constructor(first: OpenCodePart, parts: OpenCodePart[]) {
+    super(first.file);
+    this.line = first.line;
+    const part = this.begin('saved', first.sessionId);
+    const saved = ofForm(parts, 'saved');
+    const info = (this.#info = saved
+      .flatMap((it) => it.info ?? [])
+      .sort(byProgress)
+      .at(-1));
+    const messages = latestMessages(saved.flatMap(({ messages = [] }) => messages));
+    const isSubagent = saved.some((it) => it.isSubagent);
+    this.thread = isSubagent ? first.sessionId : MAIN_THREAD;
+    if (isSubagent) this.subagent = info?.agent ?? messages.find((it) => it.agent)?.agent;
+
+    this.#readMessages(
+      messages,
+      saved.flatMap(({ steps = [] }) => steps),
+    );
+    if (info?.counters) this.#addRemainder(info.counters, messages);
+    // An older step that is not saved was undone, which is no sign of a stale file.
+    const newer = parts.find(
+      ({ lastStep }) =>
+        (lastStep?.time ?? 0) > (messages.at(-1)?.time ?? 0) &&
+        !messages.some(({ id }) => id === lastStep?.messageId),
+    );
+    if (newer) this.lose('session_behind', { interval: undefined }, newer.lastStep);
     // Without the session's own time, a fork's copies cannot be told from its work.
-    if (!info)
-      calls.gaps.push(openCodeGaps.at('record_absent', place, { ...scope, doubts: 'everything' }));
-  }
-  for (const [child, at] of calls.children) {
-    if (known.has(child)) continue;
-    calls.gaps.push(openCodeGaps.at('relative_absent', at, { detail: child, thread: child }));
+    if (!info) this.lose('record_absent', { doubts: 'everything' });
+
+    const last = messages.findLast(({ type }) => type === 'user' || type === 'assistant');
+    const cameToRest = last?.type === 'assistant' && last.finish !== 'tool-calls';
+    part.outcome = last && outcomeOf(last);
+    part.canProve =
+      saved.length === 1 && first.canProve && cameToRest && (isSubagent || !!first.wasTitled);
   }
 
-  const last = messages.findLast(({ type }) => type === 'user' || type === 'assistant');
-  const cameToRest = last?.type === 'assistant' && last.finish !== 'tool-calls';
-  const { hasAllEvents, wasTitled } = first;
-  return {
-    run: {
-      id,
-      harness: 'opencode',
-      outcome: outcomeOf(last, events.at(-1)),
-      startedAt: info?.created ?? events[0]?.time,
-      files,
-      copies,
-      labels: statedLabels({ project: info?.directory }),
-      entries: calls.entries,
-      gaps: calls.gaps,
-      harnessEstimates: calls.cost > 0 ? { USD: calls.cost } : undefined,
-    },
-    parentId,
-    isSaved: saved.length > 0,
-    isProven: Boolean(saved.length === 1 && hasAllEvents && cameToRest && (parentId || wasTitled)),
-  };
+  #readMessages(messages: readonly Message[], steps: readonly Step[]): void {
+    const stepsOf = groupBy(new Map(steps.map((it) => [it.id, it])).values(), (it) => it.messageId);
+    // A fork starts with copies of its source's messages, under new ids but with their old times.
+    const own = messages.filter(({ time = Infinity }) => time >= (this.#info?.created ?? 0));
+    for (const message of own) {
+      // The upgrade to 2.x also copies a message's tools, which its 1.x parts already name.
+      const ofMessage = (stepsOf.get(message.id) ?? []).filter((it) => message.isV2 || !it.isV2);
+      if (message.type === 'compaction') this.#readCompaction(message);
+      if (message.type !== 'assistant') continue;
+      if (message.isV2) this.#readReply(message, ofMessage);
+      else this.#readSteps(message, ofMessage);
+      for (const step of ofMessage) this.expectChild(step);
+    }
+    for (const { id } of messages) stepsOf.delete(id);
+    for (const [orphan] of stepsOf.values()) this.lose('record_absent', {}, orphan);
+
+    const last = own.findLast(({ type = '' }) => ['user', 'assistant', 'idle'].includes(type));
+    const awaitsReply = last?.type === 'user' || (last?.completed && last.finish === 'tool-calls');
+    if (last?.isV2 && awaitsReply) this.loseIn({ ...last, model: undefined }, 'unfinished');
+  }
+
+  /** A 1.x message has a `step-start` for each attempt, and repeats only its last step's usage. */
+  #readSteps(message: Message, steps: readonly Step[]): void {
+    const { completed, failure, tokens = NO_COUNTS } = message;
+    const ends = steps.filter((it) => it.type === 'step-finish');
+    const lost = steps.filter((it) => it.type === 'step-start').length - ends.length;
+    for (const end of ends) {
+      this.addCall(end, message, end === ends[0] ? toolsIn(steps) : [], this.#info?.version);
+    }
+    if (completed === undefined) this.loseIn(message, 'unfinished', Math.max(lost, 1));
+    else if (failure === 'aborted' && (lost > 0 || ends.length === 0))
+      this.loseIn(message, 'aborted');
+    else if (lost > 0 || failure === 'rejected')
+      this.loseIn(message, 'reply_cut', Math.max(lost, 1));
+    else if (ends.length === 0 && !isBlank(tokens)) this.loseIn(message, 'record_absent');
+  }
+
+  /** A 2.x message is one request. */
+  #readReply(message: Message, steps: readonly Step[]): void {
+    const { completed, failure, tokens, hasContent } = message;
+    if (failure === 'refused' && !hasContent && isBlank(tokens ?? NO_COUNTS)) return;
+    if (tokens) this.addCall(message, message, toolsIn(steps));
+    if (completed === undefined) this.loseIn(message, 'unfinished');
+    else if (!tokens) this.loseIn(message, failure === 'aborted' ? 'aborted' : 'reply_cut');
+  }
+
+  /** One that the upgrade to 2.x copied is complete and has no usage, which the counters keep. */
+  #readCompaction(message: Message): void {
+    const { tokens, status } = message;
+    if (tokens) this.addCall(message, message, []);
+    if (status === 'running') this.loseIn(message, 'unfinished');
+    else if (status === 'failed' && !tokens) this.loseIn(message, 'compaction_failed');
+  }
+
+  /**
+   * What 2.x's counters hold beyond the messages. A fork made by 2.x starts them at 0, and the ids
+   * of its copies end in a number. The upgrade starts them at the sum of all 1.x replies, even copies.
+   */
+  #addRemainder(counters: Tokens, messages: readonly Message[]): void {
+    const { created: from = 0, updated = from } = this.#info ?? {};
+    const counted = messages.filter(({ id, isV2 }) => !isV2 || !/^msg_.+_\d+$/.test(id));
+    const itemised = sumCounts(counted.flatMap((it) => it.tokens ?? []));
+    const rest = countsBeyond(counters, itemised);
+    // The export of an upgraded fork does not say how much of the rest is a copied compaction's.
+    const holdsCopy =
+      counted.every((it) => it.isV2) &&
+      counted.some((it) => it.type === 'compaction' && !it.tokens && (it.time ?? 0) < from);
+    if (holdsCopy || fallsShort(counters, itemised)) this.lose('counters_mismatch');
+    else if (!isBlank(rest)) {
+      const until = Math.max(
+        updated,
+        maxOf(messages, ({ completed = 0 }) => completed),
+      );
+      this.add(inclusive(rest), { kind: 'remainder', interval: { from, until } });
+    }
+  }
 }
 
-function marksOf({ info, hasAllEvents, messages, parts, events }: Session): string[] {
-  return [
-    ...(info ? ['session', `counters ${info.counters?.input_tokens}`] : []),
-    ...(hasAllEvents ? ['all events'] : []),
-    ...new Set(messages.flatMap((it) => [it.id, ...(it.completed ? [`${it.id} ${it.isV2}`] : [])])),
-    ...new Set(parts.map((it) => it.id)),
-    ...events.map((it) => `printed ${it.id}`),
-  ];
+function toolsIn(steps: readonly Step[]): string[] {
+  return steps.flatMap(({ tool }) => tool ?? []);
 }
 
 /** 2.x's counters only grow. */
@@ -136,24 +195,5 @@ function latestMessages(states: readonly Message[]): Message[] {
   for (const state of states) {
     if (rankOf(state) >= rankOf(latest.get(state.id) ?? state)) latest.set(state.id, state);
   }
-  return [...latest.values()].sort((a, b) => (a.created ?? 0) - (b.created ?? 0));
-}
-
-/** An older step that is not saved was undone, which is no sign of a stale file. */
-function newerStep(
-  events: readonly StreamEvent[],
-  messages: readonly Message[],
-): StreamEvent | undefined {
-  const saved = new Set(messages.map((it) => it.id));
-  const lastTime = messages.at(-1)?.created ?? 0;
-  return events.find(
-    ({ type, messageId = '', time = 0 }) =>
-      type?.startsWith('step-') && !saved.has(messageId) && time > lastTime,
-  );
-}
-
-function outcomeOf(last: Message | undefined, lastEvent: StreamEvent | undefined): Outcome {
-  const { failure } = last ?? lastEvent ?? {};
-  if (failure) return failure === 'aborted' ? 'cancelled' : 'failed';
-  return last?.finish === 'stop' ? 'succeeded' : 'unknown';
+  return [...latest.values()].sort((a, b) => (a.time ?? 0) - (b.time ?? 0));
 }

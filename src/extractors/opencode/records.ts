@@ -1,5 +1,6 @@
 /** The parts of OpenCode's records that are read, and what is kept of them, whatever the form. */
 import type { Counts } from '../../accounting/counts.js';
+import type { Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import {
   count,
@@ -14,6 +15,7 @@ import {
   type Read,
 } from '../../input/fields.js';
 import { isBilledRejection } from '../../providers/refusal.js';
+import type { Moment, Part } from '../parts.js';
 
 const tokens = {
   total: count,
@@ -77,48 +79,25 @@ export const line = fields({
 });
 
 export type Line = Read<typeof line>;
-type Stored = Read<typeof stored>;
+export type Stored = Read<typeof stored>;
 
-const exportHead = fields({ id: prefix(4) });
-
-export function formOf(
-  record: Line,
-): 'stream' | 'session' | 'message' | 'part' | 'export' | undefined {
-  const { id } = record;
-  if (record.sessionID?.startsWith('ses_')) {
-    if (id === 'msg_') return 'message';
-    if (id === 'prt_') return 'part';
-    const isEvent = record.timestamp && (isObjectAt(record.part) || record.type === 'error');
-    return isEvent ? 'stream' : undefined;
-  }
-  if (id === 'ses_' && record.projectID) return 'session';
-  const isExport = record.info.kind === 'object' && record.messages.kind === 'list';
-  return isExport && record.info.read(exportHead).id === 'ses_' ? 'export' : undefined;
-}
-
-/** What one file holds of one session. */
-export interface Session extends Place {
-  id: string;
+/** A database, an export and the storage tree are all `saved`, and are judged once they are merged. */
+export interface OpenCodePart extends Part<'saved' | 'stream' | 'tableless'> {
   info?: Info;
-  messages: Message[];
-  parts: Part[];
-  /** What `opencode run` printed, in order. */
-  events: StreamEvent[];
-  /** A 1.x database has every event since the session began, so no undone reply is hidden. */
-  hasAllEvents?: boolean;
+  messages?: Message[];
+  steps?: Step[];
   /** It was given a title at the start, so no model was asked for one. */
   wasTitled?: boolean;
-  isEmptyDatabase?: boolean;
+  /** The last request that a stream shows. */
+  lastStep?: Moment & Pick<Step, 'messageId'>;
 }
 
 /** The five counts as OpenCode states them. From 1.3.16 none includes another. */
 export type Tokens = Counts & { total: number | null };
 
 export interface Info {
-  parentId?: string;
   /** The release that created the session. A later one may have resumed it. */
   version?: string;
-  directory?: string;
   agent?: string;
   created?: number;
   updated?: number;
@@ -126,12 +105,11 @@ export interface Info {
   counters?: Tokens;
 }
 
-export interface Message extends Place {
+export interface Message extends Moment {
   id: string;
   isV2: boolean;
   /** Such as `user`, `assistant`, `compaction` or `idle`. */
   type?: string;
-  created?: number;
   completed?: number;
   model?: string;
   provider?: string;
@@ -146,7 +124,8 @@ export interface Message extends Place {
   hasContent: boolean;
 }
 
-export interface Part extends Place {
+/** What OpenCode calls a part of a message: the start or the end of a request, or a tool call. */
+export interface Step extends Place {
   id: string;
   messageId?: string;
   isV2?: boolean;
@@ -158,25 +137,8 @@ export interface Part extends Place {
   child?: string;
 }
 
-export type StreamEvent = Part & { time?: number; failure?: Failure };
-
 /** `refused` was not billed, `rejected` may have been, and `other` has no HTTP error status. */
 type Failure = 'aborted' | 'refused' | 'rejected' | 'other';
-
-export function readInfo(session: Stored, isV2: boolean): Info {
-  const { parentID: parentId, version, agent, time } = session;
-  const directory = session.directory ?? session.location.directory;
-  const counters = isV2 ? readTokens(session.tokens) : undefined;
-  return {
-    parentId,
-    version,
-    directory,
-    agent,
-    created: time.created,
-    updated: time.updated,
-    counters,
-  };
-}
 
 export function readMessage(message: Stored, { file, line: at }: Place): Message {
   return {
@@ -185,7 +147,7 @@ export function readMessage(message: Stored, { file, line: at }: Place): Message
     id: message.id ?? '',
     isV2: message.role === undefined,
     type: message.role ?? message.type,
-    created: message.time.created,
+    time: message.time.created,
     completed: message.time.completed,
     model: message.modelID ?? message.model.id,
     provider: message.providerID ?? message.model.providerID,
@@ -200,7 +162,7 @@ export function readMessage(message: Stored, { file, line: at }: Place): Message
   };
 }
 
-export function readPart(stated: Read<typeof part>, { file, line: at }: Place): StreamEvent {
+export function readStep(stated: Read<typeof part>, { file, line: at }: Place): Step {
   const { type } = stated;
   const tool = type === 'tool' ? (stated.tool ?? stated.name ?? 'unnamed') : undefined;
   // Another tool can name a session that it only looked at.
@@ -215,8 +177,6 @@ export function readPart(stated: Read<typeof part>, { file, line: at }: Place): 
     cost: stated.cost,
     tool,
     child: named && (named.sessionId ?? named.sessionID ?? named.metadata.sessionID),
-    time: undefined,
-    failure: undefined,
   };
 }
 
@@ -228,7 +188,12 @@ export function readFailure(stated: Read<typeof error>): Failure | undefined {
   return (status ?? 0) >= 400 ? 'refused' : 'other';
 }
 
-function readTokens(stated: Read<typeof tokens>): Tokens | undefined {
+export function outcomeOf({ failure, finish }: Pick<Message, 'failure' | 'finish'>): Outcome {
+  if (failure) return failure === 'aborted' ? 'cancelled' : 'failed';
+  return finish === 'stop' ? 'succeeded' : 'unknown';
+}
+
+export function readTokens(stated: Read<typeof tokens>): Tokens | undefined {
   if (!isObjectAt(stated)) return undefined;
   return {
     input_tokens: stated.input,

@@ -1,137 +1,196 @@
-/** Gathers the records of any form by session. */
+/** Tells the forms apart, reads a stream, and gathers the saved records of each session. */
 import { basename } from 'node:path';
-import type { Place } from '../../accounting/gaps.js';
-import { getOrCreate } from '../../collections.js';
-import { reread, type Read } from '../../input/fields.js';
+import { MAIN_THREAD } from '../../accounting/evidence.js';
+import { fields, isObjectAt, prefix, reread } from '../../input/fields.js';
 import { CorruptFileError } from '../../input/limits.js';
 import type { Database } from '../../input/sqlite.js';
 import { asObject, asString, isObject, parseJson, type JsonObject } from '../../json.js';
-import type { Scanner } from '../extractor.js';
+import type { Moment, ReaderChoice } from '../parts.js';
+import { CallReader } from './calls.js';
 import {
   exportedMessages,
-  formOf,
+  outcomeOf,
   readFailure,
-  readInfo,
   readMessage,
-  readPart,
+  readStep,
+  readTokens,
   storedRecord,
-  type Line,
-  type Session,
 } from './records.js';
+import type { Line, OpenCodePart, Stored } from './records.js';
 
-const PARTS_THAT_MATTER: readonly unknown[] = ['step-start', 'step-finish', 'tool'];
+const STEPS: readonly unknown[] = ['step-start', 'step-finish', 'tool'];
+const exportHead = fields({ id: prefix(4) });
 
-export class OpenCodeScanner implements Scanner<Session[], Line> {
-  readonly #sessions = new Map<string, Session>();
-  #place: Place;
+export const readerOf: ReaderChoice<OpenCodePart, Line> = (record) => {
+  const { id } = record;
+  if (record.sessionID?.startsWith('ses_')) {
+    if (id === 'msg_' || id === 'prt_') return SavedReader;
+    const isEvent = record.timestamp && (isObjectAt(record.part) || record.type === 'error');
+    return isEvent ? StreamReader : undefined;
+  }
+  if (id === 'ses_' && record.projectID) return SavedReader;
+  const isExport = record.info.kind === 'object' && record.messages.kind === 'list';
+  return isExport && record.info.read(exportHead).id === 'ses_' ? SavedReader : undefined;
+};
 
-  constructor(file: string) {
-    this.#place = { file, line: 1 };
+/** What `opencode run` prints. 2.x prints a `step_start` before a request, and 1.x when its reply begins. */
+class StreamReader extends CallReader {
+  override thread = MAIN_THREAD;
+  #isInStep = false;
+  #hasOutput = false;
+  #tools: string[] = [];
+  /** The steps that began again with no output. In 2.x they were refused, but in 1.x cut off. */
+  readonly #restarted: Moment[] = [];
+  #isV1 = false;
+
+  static writerOf({ sessionID }: Line): string | undefined {
+    return sessionID;
   }
 
-  read(record: Line, line: number): void {
-    const place = (this.#place = { file: this.#place.file, line });
-    const form = formOf(record);
-    if (form === 'stream') {
-      const event = readPart(record.part, place);
-      event.time = record.timestamp;
-      event.failure = readFailure(record.error);
-      event.id ||= `${record.type} ${event.time}`;
-      this.session(record.sessionID).events.push(event);
-    } else if (form === 'export') {
-      const info = record.info.read(storedRecord);
-      const { id } = info;
-      this.session(id).info = readInfo(info, info.location.directory !== undefined);
+  override start({ sessionID = '', timestamp }: Line): void {
+    this.begin('stream', sessionID, timestamp);
+  }
+
+  override read({ part: stated, error, timestamp }: Line): void {
+    const { part } = this;
+    const { type } = stated;
+    const failure = readFailure(error);
+    const open = this.#isInStep ? part.lastStep : undefined;
+    this.time = timestamp;
+    part.outcome = outcomeOf({ failure });
+    part.marks.push(timestamp ?? 0);
+    if (type === 'step-start' || type === 'step-finish') {
+      const { file, line, time } = this;
+      const { messageID: messageId } = stated;
+      if (type === 'step-finish') this.#finishStep(stated);
+      else if (open && !this.#hasOutput && open.messageId === messageId) this.#restarted.push(open);
+      else if (open) this.loseIn(open, 'reply_cut');
+      part.lastStep = { file, line, time, messageId };
+      this.#isInStep = type === 'step-start';
+      this.#hasOutput = false;
+      this.#tools = [];
+    } else if (!failure) {
+      this.#hasOutput = true;
+      if (type !== 'tool') return;
+      const step = readStep(stated, this);
+      this.#tools.push(step.tool ?? 'unnamed');
+      this.expectChild(step);
+    } else if (failure === 'refused' && !this.#hasOutput) this.#isInStep = false;
+    else if (failure === 'rejected' && !open) this.loseIn(this.now(), 'reply_cut');
+  }
+
+  override finish(): void {
+    const { part } = this;
+    if (this.#isV1) for (const step of this.#restarted) this.loseIn(step, 'reply_cut');
+    if (this.#isInStep && part.lastStep) this.loseIn(part.lastStep, 'unfinished');
+    part.gapsIfAlone = part.gaps.splice(0);
+  }
+
+  #finishStep(stated: Line['part']): void {
+    const step = readStep(stated, this);
+    step.id ||= `step ${this.time}`;
+    this.#isV1 ||= typeof step.tokens?.total === 'number';
+    if (!this.isRepeat(step.id)) this.addCall(step, this.now(), this.#tools);
+  }
+}
+
+/** An export, a file of the storage tree or the rows of a database. */
+class SavedReader extends CallReader {
+  /** The storage tree has a file for each text too. */
+  override readonly hasSideFiles = true;
+
+  override read(record: Line): void {
+    if (record.info.kind === 'object' && record.messages.kind === 'list') {
+      const session = record.info.read(storedRecord);
+      const { sessionId } = this.addSession(session, session.location.directory !== undefined);
       for (const message of record.messages.read(exportedMessages)) {
-        this.addMessage(id, message.info.id ? message.info : message);
-        for (const part of message.parts) this.addPart(id, part);
+        this.addMessage(sessionId, message.info.id ? message.info : message);
+        for (const part of message.parts) this.addStep(sessionId, part);
       }
-    } else if (form) {
-      const stored = reread(record, storedRecord);
-      if (form === 'session') this.session(stored.id).info = readInfo(stored, false);
-      else if (form === 'message') this.addMessage(stored.sessionID, stored);
-      else this.addPart(stored.sessionID, stored);
+      return;
     }
+    const stored = reread(record, storedRecord);
+    if (record.id === 'ses_') this.addSession(stored, false);
+    else if (record.id === 'msg_') this.addMessage(stored.sessionID, stored);
+    else this.addStep(stored.sessionID, stored);
   }
 
-  /** A file of the storage tree with only a text in it is a side file. */
-  finish(): Session[] | undefined {
-    return this.#sessions.size > 0 ? [...this.#sessions.values()] : undefined;
+  session(id: unknown): OpenCodePart {
+    return this.switchTo('saved', String(id));
   }
 
-  session(name: unknown): Session {
-    const id = String(name);
-    const { file, line } = this.#place;
-    return getOrCreate(this.#sessions, id, () => ({
-      file,
-      line,
-      id,
-      messages: [],
-      parts: [],
-      events: [],
-    }));
+  addSession(session: Stored, isV2: boolean): OpenCodePart {
+    const { parentID, version, agent, time } = session;
+    const counters = isV2 ? readTokens(session.tokens) : undefined;
+    const part = this.session(session.id);
+    part.info = { version, agent, created: time.created, updated: time.updated, counters };
+    part.related = parentID === undefined ? undefined : [parentID];
+    part.isSubagent = parentID !== undefined;
+    part.startedAt = time.created;
+    part.project = session.directory ?? session.location.directory;
+    part.marks.push('session', `counters ${counters?.input_tokens}`);
+    return part;
   }
 
-  addMessage(sessionId: unknown, message: Read<typeof storedRecord>): void {
-    this.session(sessionId).messages.push(readMessage(message, this.#place));
-    for (const part of message.content) this.addPart(sessionId, part, message.id);
+  addMessage(sessionId: unknown, stored: Stored): void {
+    const part = this.session(sessionId);
+    const message = readMessage(stored, this);
+    (part.messages ??= []).push(message);
+    part.marks.push(message.id);
+    if (message.completed) part.marks.push(`${message.id} ${message.isV2}`);
+    for (const step of stored.content) this.addStep(sessionId, step, stored.id);
   }
 
   /** A 2.x part lies inside its message, and has no id but a tool call's, which may repeat. */
-  addPart(sessionId: unknown, stated: Parameters<typeof readPart>[0], messageId?: string): void {
-    if (!PARTS_THAT_MATTER.includes(stated.type)) return;
-    const part = readPart(stated, this.#place);
-    const inMessage = messageId && {
-      ...part,
-      id: `${messageId} ${part.id}`,
-      messageId,
-      isV2: true,
-    };
-    this.session(sessionId).parts.push(inMessage || part);
+  addStep(sessionId: unknown, stated: Line['part'], messageId?: string): void {
+    if (!STEPS.includes(stated.type)) return;
+    const part = this.session(sessionId);
+    const step = readStep(stated, this);
+    if (messageId) Object.assign(step, { id: `${messageId} ${step.id}`, messageId, isV2: true });
+    (part.steps ??= []).push(step);
+    part.marks.push(step.id);
   }
 }
 
 /** The database also holds the user's credentials, so each query names its table. */
-export function scanDatabase(database: Database, file: string): Session[] | undefined {
+export function scanDatabase(database: Database, file: string): OpenCodePart[] | undefined {
   const { tables } = database;
-  const scanner = new OpenCodeScanner(file);
+  const saved = new SavedReader(file);
   if (tables.size === 0 && /^opencode.*\.db$/.test(basename(file))) {
-    return [{ ...scanner.session(file), isEmptyDatabase: true }];
+    return [saved.begin('tableless', file)];
   }
   const isV1 = database.columnsOf('session').has('slug') && database.columnsOf('part').has('data');
   const isV2 = tables.has('session_v2') && tables.has('session_message');
   if (!isV1 && !isV2) return undefined;
 
   if (isV1) {
-    if (tables.has('event') && tables.has('event_sequence')) readEvents(database, scanner);
+    if (tables.has('event') && tables.has('event_sequence')) readEvents(database, saved);
     for (const row of database.rows('SELECT * FROM session')) {
-      scanner.session(row.id).info = readInfo(sessionIn(row), false);
+      saved.addSession(sessionIn(row), false);
     }
     for (const row of database.rows('SELECT id, session_id, data FROM message')) {
-      scanner.addMessage(row.session_id, storedRecord.from({ ...dataOf(row), id: row.id }));
+      saved.addMessage(row.session_id, storedRecord.from({ ...dataOf(row), id: row.id }));
     }
     for (const row of database.rows('SELECT id, message_id, session_id, data FROM part')) {
       const part = { ...dataOf(row), id: row.id, messageID: row.message_id };
-      scanner.addPart(row.session_id, storedRecord.from(part));
+      saved.addStep(row.session_id, storedRecord.from(part));
     }
   }
   for (const row of isV2 ? database.rows('SELECT * FROM session_v2') : []) {
-    Object.assign(scanner.session(row.id), {
-      info: readInfo(sessionIn(row), true),
-      hasAllEvents: false,
-    });
+    saved.addSession(sessionIn(row), true).canProve = false;
   }
   const query = 'SELECT id, session_id, type, data FROM session_message ORDER BY time_created';
   for (const row of tables.has('session_message') ? database.rows(query) : []) {
-    scanner.session(row.session_id).hasAllEvents = false;
+    saved.session(row.session_id).canProve = false;
     const message = storedRecord.from({ ...dataOf(row), id: row.id, type: row.type });
-    if (isV2) scanner.addMessage(row.session_id, message);
+    if (isV2) saved.addMessage(row.session_id, message);
   }
-  return scanner.finish() ?? [];
+  for (const part of saved.parts) if (part.canProve) part.marks.push('all events');
+  return saved.parts;
 }
 
 /** An undo deletes messages and parts, and only the events that once wrote them remain. */
-function readEvents(database: Database, scanner: OpenCodeScanner): void {
+function readEvents(database: Database, saved: SavedReader): void {
   const seen = new Map<unknown, number>();
   const query =
     "SELECT aggregate_id, seq, type, data FROM event WHERE aggregate_id LIKE 'ses%' ORDER BY aggregate_id, seq";
@@ -140,24 +199,22 @@ function readEvents(database: Database, scanner: OpenCodeScanner): void {
     if (seq === 0 ? type === 'session.created.1' : seen.get(id) === Number(seq) - 1) {
       seen.set(id, Number(seq));
     }
-    if (type === 'message.updated.1') scanner.addMessage(id, storedRecord.from(dataOf(row).info));
+    if (type === 'message.updated.1') saved.addMessage(id, storedRecord.from(dataOf(row).info));
     else if (type === 'message.part.updated.1')
-      scanner.addPart(id, storedRecord.from(dataOf(row).part));
+      saved.addStep(id, storedRecord.from(dataOf(row).part));
     else if (type === 'session.created.1') {
       const info = asObject(dataOf(row).info);
-      const session = scanner.session(id);
-      session.info = readInfo(storedRecord.from(info), false);
+      const session = saved.addSession(storedRecord.from({ ...info, id }), false);
       session.wasTitled = asString(info.title)?.startsWith('New session - ') === false;
     }
   }
-  for (const { aggregate_id: id, seq } of database.rows(
-    'SELECT aggregate_id, seq FROM event_sequence',
-  )) {
-    if (seen.get(id) === seq) scanner.session(id).hasAllEvents = true;
+  // With every event since the session began, no undone reply is hidden.
+  for (const { aggregate_id: id, seq } of database.rows('SELECT * FROM event_sequence')) {
+    if (seen.get(id) === seq) saved.session(id).canProve = true;
   }
 }
 
-function sessionIn(row: JsonObject): Read<typeof storedRecord> {
+function sessionIn(row: JsonObject): Stored {
   const { tokens_input: input, tokens_output: output, tokens_reasoning: reasoning } = row;
   const cache = { read: row.tokens_cache_read, write: row.tokens_cache_write };
   const time = { created: row.time_created, updated: row.time_updated };

@@ -1,31 +1,14 @@
 /** Turns the messages and summaries of one conversation into calls and gaps. */
-import { isBlank, plus } from '../../accounting/counts.js';
+import { isBlank } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
-import type { Gap, GapName, Place } from '../../accounting/gaps.js';
+import type { GapName } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import { sumBy } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
+import { contradicts, PartReader, type Moment, type PartEntry } from '../parts.js';
 import { piGaps } from './gaps.js';
-import {
-  countsOf,
-  subagents,
-  wasBilledAnyway,
-  type Message,
-  type SideEntry,
-  type Usage,
-} from './records.js';
-
-/** What one message or entry adds to its run. */
-export interface Work {
-  /** The same in the session file and in the stream. */
-  key: string;
-  /** True for a reply or a compaction, which both forms must hold. */
-  isInBothForms: boolean;
-  entries: Entry[];
-  gaps: Gap[];
-  /** pi's own estimate, in USD. */
-  cost: number;
-}
+import { countsOf, subagents, wasBilledAnyway } from './records.js';
+import type { Line, Message, PiPart, SideEntry, Usage } from './records.js';
 
 export interface Route {
   model?: string;
@@ -33,163 +16,130 @@ export interface Route {
   api?: string;
 }
 
-const BUILT_IN_TOOLS = new Set(
-  'read bash powershell edit write grep find ls tool_search'.split(' '),
-);
-const OUTCOMES = new Map<string, Outcome>([
+const BUILT_IN_TOOL = /^(?:read|bash|powershell|edit|write|grep|find|ls|tool_search)$/;
+const OUTCOMES = new Map<unknown, Outcome>([
   ['stop', 'succeeded'],
   ['error', 'failed'],
   ['aborted', 'cancelled'],
 ]);
 
-export class Conversation {
+export function routeOf({ responseModel, model, provider, api }: Message): Route {
+  return { model: responseModel ?? model, provider, api };
+}
+
+export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps>> {
+  protected readonly gaps = piGaps;
+  override thread = MAIN_THREAD;
   /** The model in use, which also writes the summaries. */
   route: Route = {};
   outcome: Outcome = 'unknown';
-  /** The record being read, and when it was saved. */
-  line = 1;
-  time: number | undefined;
   /** The prompt or tool result that has no reply yet. */
-  #waiting: { line: number; time: number | undefined; isToolError: boolean } | undefined;
+  #waiting: Moment | undefined;
+  #isAfterToolError = false;
 
-  constructor(
-    readonly file: string,
-    readonly thread = MAIN_THREAD,
-    readonly subagent?: string,
-  ) {}
-
-  readMessage(message: Message, work: Work): void {
+  /** `key` is the same in the session file and in the stream. */
+  readMessage(message: Message, key: string): void {
     const { role } = message;
-    if (role === 'assistant') return this.#readReply(message, work);
-    if (role === 'toolResult') this.#readToolResult(message, work);
+    if (role === 'assistant') this.#readReply(message, key);
+    else if (role === 'toolResult') this.#readToolResult(message, key);
     else if (role !== 'user') return;
     // A prompt that was typed while a tool ran is saved after the tool's result, but is older.
-    else if ((message.timestamp ?? 0) > (this.#waiting?.time ?? Infinity)) {
-      work.gaps.push(...this.unanswered());
+    else if ((message.timestamp ?? 0) > (this.#waiting?.time ?? Infinity)) this.loseUnanswered();
+    this.#isAfterToolError = message.isError === true;
+    this.#waiting = role === 'assistant' ? undefined : this.now();
+    if (this.#waiting) this.outcome = 'unknown';
+  }
+
+  readSummary(
+    { usage, fromHook, tokensBefore }: SideEntry,
+    kind: Entry['kind'],
+    key: string,
+  ): void {
+    const purpose = 'compaction';
+    if (isObjectAt(usage))
+      this.addChecked(usage, fromHook ? {} : this.route, { kind, key, purpose });
+    else {
+      const name = fromHook ? 'pi_extension_usage' : 'summary_uncounted';
+      this.lose(name, { hides: 'compaction', purpose, clues: { inputTokens: tokensBefore } });
     }
-    this.#waiting = { line: this.line, time: this.time, isToolError: message.isError === true };
-    this.outcome = 'unknown';
   }
 
-  /** A compaction is the sum of one or two requests. */
-  readSummary(summary: SideEntry, kind: Entry['kind'], work: Work): void {
-    const { usage, fromHook } = summary;
-    if (isObjectAt(usage)) {
-      this.#add(usage, fromHook ? {} : this.route, kind, 'compaction', work);
-      return;
+  loseUnanswered(): void {
+    if (this.#waiting) this.lose('unanswered', {}, this.#waiting);
+  }
+
+  /** Adds usage that should be whole, so that zeros or a wrong total are a loss. */
+  addChecked(usage: Usage, route: Route, given: Partial<PartEntry>): Entry {
+    const entry = this.#add(usage, route, given);
+    const { counts, model, purpose } = entry;
+    if (isBlank(counts)) this.lose('no_usage', { model, purpose });
+    else if (contradicts(usage.totalTokens, counts)) {
+      this.lose('total_mismatch', { model, interval: undefined });
     }
-    const gap = this.gap(fromHook ? 'pi_extension_usage' : 'summary_uncounted');
-    const clues = { inputTokens: summary.tokensBefore };
-    work.gaps.push({ ...gap, hides: 'compaction', purpose: 'compaction', clues });
+    return entry;
   }
 
-  /** A refresh of the prompt cache, or a call that an extension reported. */
-  readSideCall({ usage, model, provider }: SideEntry, work: Work): void {
-    const api = provider === 'anthropic' ? 'anthropic-messages' : undefined;
-    this.#add(usage, { model, provider, api }, 'call', 'other', work);
-  }
-
-  unanswered(): Gap[] {
-    return this.#waiting ? [this.gap('unanswered', undefined, this.#waiting)] : [];
-  }
-
-  gap(name: GapName<typeof piGaps>, model?: string, at: Pick<Entry, 'line' | 'time'> = this): Gap {
-    const { file, thread, subagent } = this;
-    const place: Place = { file, line: at.line };
-    return piGaps.at(name, place, { model, thread, subagent, interval: instant(at.time) });
-  }
-
-  #readReply(reply: Message, work: Work): void {
-    const { provider, api, usage, content, responseId, stopReason = '' } = reply;
-    const followsToolError = this.#waiting?.isToolError;
-    this.#waiting = undefined;
+  #readReply(reply: Message, key: string): void {
+    const { usage, content, responseId, timestamp: time } = reply;
     // OpenClaw notes what it delivered to a chat as replies of its own.
-    if (provider === 'openclaw') return;
-    const model = reply.responseModel ?? reply.model;
-    this.route = { model, provider, api };
-    this.outcome = OUTCOMES.get(stopReason) ?? 'unknown';
-    const loss =
-      stopReason === 'error' ? 'failed' : stopReason === 'aborted' ? 'aborted' : undefined;
-    if (loss && !responseId && content.length === 0 && isBlank(countsOf(usage, api))) {
-      // The provider refused the request, or the abort came during a tool and none was sent.
-      const isFree = loss === 'failed' ? !wasBilledAnyway(reply.errorMessage) : followsToolError;
-      if (!isFree) work.gaps.push(this.gap(loss, model));
+    if (reply.provider === 'openclaw') return;
+    const route = (this.route = routeOf(reply));
+    const { model, api } = route;
+    const outcome = (this.outcome = OUTCOMES.get(reply.stopReason) ?? 'unknown');
+    const tools = content.filter((it) => it.type === 'toolCall').map((it) => it.name ?? 'unnamed');
+    const given = { key, responseId, time, tools };
+    if (outcome === 'succeeded' || outcome === 'unknown') {
+      const entry = this.addChecked(usage, route, given);
+      const mayBeOld = api === 'openai-completions' && usage.reasoning === null && usage.output;
+      if (mayBeOld) this.lose('pi_old_counts', { model }, entry);
       return;
     }
-
-    const entry = this.#add(usage, this.route, 'call', 'conversation', work, loss !== undefined);
-    entry.responseId = responseId;
-    entry.time = reply.timestamp ?? this.time;
-    entry.tools = content.filter((it) => it.type === 'toolCall').map((it) => it.name ?? 'unnamed');
-    if (loss) {
-      const characters = sumBy(content, (it) => it.text ?? it.thinking ?? 0);
-      const clues = { characters, countedOutput: usage.output || 0 };
-      const hides = entry.counts.input_tokens ? 'output' : 'request';
-      work.gaps.push({ ...this.gap(loss, model, entry), hides, clues });
-    } else if (api === 'openai-completions' && usage.reasoning === null && usage.output) {
-      work.gaps.push(this.gap('pi_old_counts', model, entry));
+    const loss = outcome === 'failed' ? 'failed' : 'aborted';
+    if (!responseId && content.length === 0 && isBlank(countsOf(usage, api))) {
+      // The provider refused the request, or the abort came during a tool and none was sent.
+      const isFree =
+        loss === 'failed' ? !wasBilledAnyway(reply.errorMessage) : this.#isAfterToolError;
+      if (!isFree) this.lose(loss, { model });
+      return;
     }
+    const entry = this.#add(usage, route, given);
+    const characters = sumBy(content, (it) => it.text ?? it.thinking ?? 0);
+    const clues = { characters, countedOutput: usage.output || 0 };
+    const hides = entry.counts.input_tokens ? 'output' : 'request';
+    this.lose(loss, { model, hides, clues }, entry);
   }
 
-  #readToolResult(result: Message, work: Work): void {
-    const { usage, toolName = 'unnamed' } = result;
-    if (isObjectAt(usage)) return void this.#add(usage, {}, 'remainder', 'other', work);
-    if (BUILT_IN_TOOLS.has(toolName)) return;
-    const { results } = result.details;
-    const listed = results.kind === 'list' ? results.read(subagents) : [];
-    const children = listed.filter((it) => it.messages.length > 0);
-    for (const [index, { agent, messages }] of children.entries()) {
-      const child = new Conversation(this.file, `${result.toolCallId}:${index}`, agent);
-      child.line = this.line;
+  #readToolResult(result: Message, key: string): void {
+    const { usage, toolName: detail = 'unnamed' } = result;
+    if (isObjectAt(usage)) {
+      return void this.addChecked(usage, {}, { kind: 'remainder', key, purpose: 'other' });
+    }
+    if (BUILT_IN_TOOL.test(detail)) return;
+    const children = result.details.results.read(subagents).filter((it) => it.messages.length > 0);
+    if (children.length === 0) this.lose('pi_extension_usage', { detail, purpose: 'other' });
+    for (const [index, { agent: subagent, messages }] of children.entries()) {
+      const { part, line } = this;
+      const thread = `${result.toolCallId}:${index}`;
+      const child = Object.assign(new Conversation(this.file), { part, line, thread, subagent });
       for (const message of messages) {
         child.time = message.timestamp;
-        child.readMessage(message, work);
+        child.readMessage(message, key);
       }
+      child.loseUnanswered();
       // Its replies are all here, but its summaries are not.
-      const unseen: Gap = { ...child.gap('pi_extension_usage'), hides: 'occasional_calls' };
-      work.gaps.push(...child.unanswered(), { ...unseen, detail: toolName, interval: undefined });
+      child.lose('pi_extension_usage', { detail, hides: 'occasional_calls', interval: undefined });
     }
-    if (children.length > 0) return;
-    work.gaps.push({ ...this.gap('pi_extension_usage'), detail: toolName, purpose: 'other' });
   }
 
-  #add(
-    usage: Usage,
-    route: Route,
-    kind: Entry['kind'],
-    purpose: Entry['purpose'],
-    work: Work,
-    isCut = false,
-  ): Entry {
-    const { file, line, time, thread, subagent } = this;
-    const { model, provider } = route;
-    const { total = 0, totalFromProvider } = usage.cost;
-    const counts = countsOf(usage, route.api);
-    const entry: Entry = {
-      kind,
-      counts,
-      model,
-      provider,
-      responseId: undefined,
-      time,
-      interval: kind === 'remainder' ? instant(time) : undefined,
-      thread,
-      subagent,
-      purpose,
-      tools: undefined,
-      cacheWrite1hTokens: usage.cacheWrite1h ?? undefined,
-      reportedCost: totalFromProvider ? { amount: total, currency: 'USD' } : undefined,
-      file,
-      line,
-    };
-    work.entries.push(entry);
-    if (!totalFromProvider) work.cost += total;
-    const sum = plus(counts.input_tokens, counts.output_tokens);
-    if (isCut) return entry;
-    if (isBlank(counts)) work.gaps.push({ ...this.gap('no_usage', model), purpose });
-    else if (sum !== (usage.totalTokens ?? sum)) {
-      work.gaps.push({ ...this.gap('total_mismatch', model), interval: undefined });
-    }
+  #add(usage: Usage, { model, provider, api }: Route, given: Partial<PartEntry>): Entry {
+    const entry = this.add(countsOf(usage, api), given);
+    const { total: amount = 0, totalFromProvider } = usage.cost;
+    entry.model = model;
+    entry.provider = provider;
+    entry.cacheWrite1hTokens = usage.cacheWrite1h ?? undefined;
+    if (entry.kind === 'remainder') entry.interval = instant(this.time);
+    if (totalFromProvider) entry.reportedCost = { amount, currency: 'USD' };
+    else entry.ownEstimate = amount;
     return entry;
   }
 }

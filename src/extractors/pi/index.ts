@@ -13,23 +13,23 @@
  */
 import { join } from 'node:path';
 import type { Extractor, Surroundings } from '../extractor.js';
-import { ignoreStrayText } from '../file-gaps.js';
+import { strayTextAllowedIn } from '../forms.js';
+import { PartScanner } from '../parts.js';
 import { piGaps } from './gaps.js';
 import { link } from './link.js';
-import { isPiRecord, line, type Line } from './records.js';
-import { PiScanner, scanDatabase, type Recording } from './scan.js';
+import { isPiRecord, line, type Line, type PiPart } from './records.js';
+import { scanDatabase, SessionReader } from './scan.js';
 
-export const pi: Extractor<Recording[], Line> = {
+export const pi: Extractor<PiPart[], Line> = {
   name: 'pi',
   title: 'pi',
   gaps: piGaps,
   fields: line,
   recognises: isPiRecord,
-  scanner: (path) => new PiScanner(path),
+  scanner: (path) => new PartScanner(path, () => SessionReader),
   scanDatabase,
   link,
-  judgeDamage: (damage, recordings) =>
-    recordings.some((it) => it.form === 'stream') ? ignoreStrayText(damage) : damage,
+  judgeDamage: strayTextAllowedIn('stream'),
   defaultPaths,
   sideFiles: /(?:^|\/)\.openclaw\/.*(?:\/sessions\.json|\.trajectory\.jsonl)$/,
   meter: () => import('./meter.js'),

@@ -17,6 +17,12 @@ import {
   type Read,
 } from '../../input/fields.js';
 import { isBilledRejection } from '../../providers/refusal.js';
+import type { Part } from '../parts.js';
+
+/** A session file, or the output of one invocation. A header alone is the same in both. */
+export interface PiPart extends Part<'log' | 'stream'> {
+  isOpenClaw?: boolean;
+}
 
 const usage = {
   input: count,
