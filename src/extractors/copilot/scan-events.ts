@@ -136,8 +136,6 @@ export class EventReader extends CopilotReader {
     if (type === 'session.resume') this.#endProcess();
     else if (type === 'session.shutdown') {
       const sums = sumsOf(data.modelMetrics, this);
-      // A copy with a torn record falls back on these sums, and must still be known for a copy.
-      for (const { model } of sums) part.marks.push(`${key} ${model}`);
       if (sums.length > 0) this.#process.shutdown = { id: key, sums, until: this.time };
     } else if (type === 'session.error' && isRefusal(data.statusCode, data.message)) {
       this.retract(failed.get(thread));

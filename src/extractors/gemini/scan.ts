@@ -64,7 +64,6 @@ class StreamReader extends SumsReader {
     if (type !== 'result') return;
     const { stats, status, timestamp: until = 0 } = record;
     const interval = { from: this.part.startedAt ?? 0, until };
-    this.part.marks = [interval.from, until];
     this.part.outcome = status === 'success' ? 'succeeded' : 'failed';
     const models = stats.models.byName;
     for (const [model, sums] of models.size > 0 ? models : [[undefined, stats] as const]) {
