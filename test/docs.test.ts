@@ -6,7 +6,8 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { createProgram } from '../src/cli/main.js';
-import { readReport } from '../src/cli/read-report.js';
+import { readWith } from '../src/cli/read.js';
+import { audit } from '../src/index.js';
 import { RENAMED_CODES } from '../src/extractors/saved-report/renamed-codes.js';
 import { extractors } from '../src/extractors/index.js';
 import { gapCodes } from '../src/index.js';
@@ -87,7 +88,7 @@ test.each(commandLines)('$path: $line is a valid command line', async ({ args })
 
   // An audit checks its dates, keys, harnesses and codes before it looks for a path.
   const flags = { ...command.opts(), prices: undefined };
-  await expect(readReport(['no-such-path'], flags)).rejects.toThrow('no-such-path');
+  await expect(readWith(audit, ['no-such-path'], flags)).rejects.toThrow('no-such-path');
 });
 
 test('each link leads to a file and a heading', () => {

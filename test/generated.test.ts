@@ -1,12 +1,12 @@
 /** Files that are made from the code. `npx vitest run generated --update` writes them anew. */
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import { Command, type Option } from 'commander';
+import type { Command, Option } from 'commander';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { reportSchema } from '../src/analysis/report-schema.js';
 import { configSchema } from '../src/cli/config.js';
 import { createProgram } from '../src/cli/main.js';
-import { addInputOptions } from '../src/cli/options.js';
+import { Cli } from '../src/cli/options.js';
 import { groupBy } from '../src/collections.js';
 import { archiveSchema } from '../src/extractors/archive/schema.js';
 import { attemptLogSchema } from '../src/extractors/attempt-log/schema.js';
@@ -35,7 +35,7 @@ test('schemas/config.schema.json is in step with the options', async () => {
 
 test('docs/reference/commands.md is in step with the help', async () => {
   const program = createProgram();
-  const shared = addInputOptions(new Command());
+  const shared = new Cli().inputOptions();
   const isShared = ({ flags }: Option) =>
     shared.options.some((it) => it.flags === flags) ||
     /--(?:output|config|no-config)\b/.test(flags);

@@ -41,12 +41,12 @@ const DAY_MS = 86_400_000;
 /** The longest history, in days, that is drawn with a column for each day, and for each week. */
 const LONGEST = { day: 45, week: 182 };
 
-export function digestOf(audit: Audit): Digest {
-  const { runs, context } = audit;
+export function digestOf({ runs, context, config }: Audit & Pick<Overview, 'config'>): Digest {
   const byHarness = groupBy(runs, ({ evidence }) => evidence.harness);
   const [outerKey, innerKey] = context.by ? groupingsFrom(context.by) : [];
   return {
     ...buildOverview(runs, context),
+    config,
     harnesses: [...byHarness].sort(([, a], [, b]) => b.length - a.length).map(([name]) => name),
     span: spanOf(runs),
     assumedRuns: runs.filter(

@@ -14,7 +14,7 @@ import { unique } from '../collections.js';
 import { InputError, messageOf } from '../errors.js';
 import { readAllBytes } from '../input/bytes.js';
 import { isObject, type JsonObject } from '../json.js';
-import { takesList } from './options.js';
+import { isGivenAsFlag } from './options.js';
 
 const FILE_NAME = 'fabric-usage.json';
 /** A file that someone else left in the current folder must not decide what gets overwritten. */
@@ -45,12 +45,8 @@ export async function applyConfig(program: Command, command: Command): Promise<v
 export function configSchema(program: Command): object {
   const propertyOf = (option: Option): object => {
     const choices = choicesOf(program, option);
-    const type = option.required
-      ? takesNumber(option)
-        ? ['string', 'number']
-        : 'string'
-      : 'boolean';
-    const one = choices ? { enum: choices } : { type };
+    const valueType = takesNumber(option) ? ['string', 'number'] : 'string';
+    const one = choices ? { enum: choices } : { type: option.required ? valueType : 'boolean' };
     const form = takesList(option) ? { anyOf: [one, { type: 'array', items: one }] } : one;
     return { description: option.description, ...form };
   };
@@ -121,9 +117,7 @@ function applySetting(
   const { implied } = option as Option & { implied?: object };
   const values = { [option.attributeName()]: parsed ?? value, ...(value === true && implied) };
   for (const [name, own] of Object.entries(values)) {
-    const source = command.getOptionValueSource(name);
-    if (source !== 'cli' && source !== 'implied')
-      command.setOptionValueWithSource(name, own, 'config');
+    if (!isGivenAsFlag(command, name)) command.setOptionValueWithSource(name, own, 'config');
   }
 }
 
@@ -140,6 +134,14 @@ function textsOf(option: Option, value: unknown, choices?: string[]): string[] {
     const list = takesList(option) ? ' or a list of strings' : '';
     return refuse(choices?.join(', ') ?? `a string${takesNumber(option) ? ' or a number' : list}`);
   });
+}
+
+/**
+ * Whether giving the option twice adds to its value. Such an option has a plural placeholder, as in
+ * `<names>`, or says `repeatable` in its help.
+ */
+function takesList({ flags, description }: Option): boolean {
+  return flags.endsWith('s>') || description.includes('repeatable');
 }
 
 function takesNumber({ flags }: Option): boolean {

@@ -1,46 +1,29 @@
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { InputError } from '../index.js';
-import { addArchiveCommand } from './archive.js';
-import { addAuditCommand } from './audit.js';
-import { addCallsCommand } from './calls.js';
-import { addCheckCommand } from './check.js';
-import { addCompareCommand } from './compare.js';
+import { COMMANDS } from './commands.js';
 import { applyConfig } from './config.js';
-import { addExplainCommand } from './explain.js';
-import { addMeterCommand } from './meter.js';
-import { addExamples } from './options.js';
+import { Cli } from './options.js';
 import { say } from './output.js';
-import { addRunsCommand } from './runs.js';
-import { addShowCommand } from './show.js';
 
 const COULD_NOT_RUN = 2;
 
-export function createProgram(): Command {
-  const program = new Command('fabric-usage')
+export function createProgram(): Cli {
+  const program = new Cli('fabric-usage')
     .description(manifest.description)
     .version(manifest.version)
     .enablePositionalOptions()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()
     .hook('preAction', applyConfig)
-    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) });
-  addAuditCommand(program);
-  addRunsCommand(program);
-  addShowCommand(program);
-  addCheckCommand(program);
-  addCompareCommand(program);
-  addCallsCommand(program);
-  addArchiveCommand(program);
-  addExplainCommand(program);
-  addMeterCommand(program);
-  addExamples(
-    program,
-    'fabric-usage audit',
-    'fabric-usage runs --top 5',
-    'fabric-usage check traces --max-cost 5',
-    'fabric-usage compare before=runs/old after=runs/new',
-  );
+    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) })
+    .examples(
+      'audit',
+      'runs --top 5',
+      'check traces --max-cost 5',
+      'compare before=runs/old after=runs/new',
+    );
+  for (const addCommand of COMMANDS) addCommand(program);
   return program;
 }
 

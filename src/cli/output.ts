@@ -1,31 +1,27 @@
 /** Sends a result to stdout or to --output, in the format that was asked for. */
 import { existsSync, realpathSync } from 'node:fs';
 import { InputError, whyUnwritable } from '../errors.js';
-import type { View } from '../render/blocks.js';
 import { printable } from '../render/escape.js';
-import { paragraph, styleFor, type Style } from '../render/terminal.js';
-import type { InputFlags, OutputFlags } from './options.js';
-
-export type Renderers<Result, Format extends string = string> = Record<
-  Format,
-  (result: Result, style: Style) => Iterable<string> | Promise<Iterable<string>>
->;
+import type { Asked, Renderer } from '../render/formats.js';
+import { paragraph, styleFor } from '../render/terminal.js';
+import type { Flags } from './options.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
 const STDOUT_NAMES = ['-', '/dev/stdout'];
 
-export async function emit<Result, Format extends string>(
+export async function emit<Result extends object, Format extends string>(
   result: Result,
-  renderers: Renderers<Result, Format>,
-  { format, output, config, prices = [] }: OutputFlags<Format> & Pick<InputFlags, 'prices'>,
+  formats: Record<Format, Renderer<NoInfer<Result>>>,
+  flags: Flags<Format> & Asked,
 ): Promise<void> {
+  const { format, output, config, prices = [] } = flags;
   const file = output === undefined || STDOUT_NAMES.includes(output) ? undefined : output;
   if (file !== undefined && [...prices, config].some((path) => path && isSameFile(path, file))) {
     throw new InputError(`${file} holds this command's settings, and will not be overwritten`);
   }
   // Every format names the configuration file, which can change the figures from out of sight.
   const whole = config ? { ...result, config } : result;
-  await writeOutput(await renderers[format](whole, styleFor(file === undefined)), file);
+  await writeOutput(await formats[format](whole, styleFor(file === undefined), flags), file);
 }
 
 /**
@@ -38,11 +34,6 @@ export function say(message: string, prefix = 'fabric-usage: '): void {
   console.error(
     isTTY && columns ? paragraph(line, styleFor(false, columns), '', '  ') : printable(line),
   );
-}
-
-/** Few runs ask for a page, so the others do not wait for its code to load. */
-export async function html(view: View): Promise<string> {
-  return (await import('../render/html.js')).htmlPage(view);
 }
 
 /** Writes to a file, or to stdout. A reader that has gone away, as `head` does, is no error. */

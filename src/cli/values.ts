@@ -1,45 +1,62 @@
 /** Parsers for option values. Amounts are read digit by digit, so that a limit is exact. */
+import { InvalidArgumentError } from 'commander';
 import { FIELD_NAMES } from '../analysis/check.js';
 import { InputError, type Field } from '../index.js';
-import { commaList } from './options.js';
 
 const DECIMAL = /^(?=\.?\d)(\d*|\d{1,3}(?:,\d{3})+|\d{1,3}(?:_\d{3})+)(?:\.(\d+))?$/;
-const POWERS = new Map([
-  ['k', 3],
-  ['m', 6],
-  ['b', 9],
-]);
+const POWERS: Record<string, number> = { k: 3, m: 6, b: 9 };
 
-/** Reads an option's value, or throws an `InputError` that names the option. */
-type Parser = (text: string) => number;
+/** For each placeholder: what it takes, and its reader, which gives undefined for anything else. */
+const AMOUNTS = {
+  '<count>': { takes: 'a whole number like 250000, 250k or 1.5M', read: readTokens },
+  '<usd>': { takes: 'US dollars like 2.50, to at most nine places', read: readNanoUsd },
+  '<percent>': { takes: 'a percentage like 10% or 2.5%', read: readPercent },
+};
 
-export function tokensFor(option: string): Parser {
-  return (text) => {
-    const power = POWERS.get(text.slice(-1).toLowerCase());
-    const count = power === undefined ? scaled(text, 0) : scaled(text.slice(0, -1), power);
-    return count ?? refuse(option, 'a whole number like 250000, 250k or 1.5M', text);
-  };
+export type AmountFlags = `--${string} ${keyof typeof AMOUNTS}`;
+
+export function amountParser(flags: AmountFlags): (text: string) => number {
+  const [option, placeholder] = flags.split(' ') as [string, keyof typeof AMOUNTS];
+  const { takes, read } = AMOUNTS[placeholder];
+  return (text) => read(text) ?? refuse(option, takes, text);
 }
 
-/** Reads US dollars, and gives nano-USD. */
-export function costFor(option: string): Parser {
-  return (text) =>
-    scaled(text.replace(/^\$/, ''), 9) ??
-    refuse(option, 'US dollars like 2.50, to at most nine places', text);
+function readTokens(text: string): number | undefined {
+  const power = POWERS[text.slice(-1).toLowerCase()];
+  return power === undefined ? scaled(text, 0) : scaled(text.slice(0, -1), power);
+}
+
+function readNanoUsd(text: string): number | undefined {
+  return scaled(text.replace(/^\$/, ''), 9);
 }
 
 /** The sign is needed, since 0.1 could mean 10% or 0.1%. */
-export function percentFor(option: string): Parser {
+function readPercent(text: string): number | undefined {
+  if (text === '0') return 0;
+  const millionths = text.endsWith('%') ? scaled(text.slice(0, -1), 6) : undefined;
+  return millionths && millionths / 1e6;
+}
+
+export function upTo(most: number): (text: string) => number {
   return (text) => {
-    const millionths =
-      text === '0' ? 0 : text.endsWith('%') ? scaled(text.slice(0, -1), 6) : undefined;
-    return (millionths ?? refuse(option, 'a percentage like 10% or 2.5%', text)) / 1e6;
+    if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It takes a whole number from 0 to ${most}.`);
   };
 }
 
-export const tokenLimit = tokensFor('--max-tokens');
-export const costLimit = costFor('--max-cost');
-export const percentLimit = percentFor('--max-increase');
+export function topCount(text: string): number {
+  if (text === 'all') return Infinity;
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It takes a whole number from 1 up, or all.');
+}
+
+export function commaList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())];
+}
+
+export function repeatable(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
 
 /** Takes a field's short name, or its name in the JSON report. */
 export function fieldList(text: string, earlier: Field[] = []): Field[] {

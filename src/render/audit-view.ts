@@ -36,12 +36,6 @@ import type { Style } from './terminal.js';
 import { text } from './text.js';
 import { CLASS_NAMES, firstNames, listed, MARKS, runsByState } from './words.js';
 
-/** What the command line said, beyond the options of the audit itself. */
-export interface Asked {
-  why?: boolean;
-  paths?: readonly string[];
-}
-
 /** How many of each thing a view has room for. */
 interface Room {
   models: number;
@@ -65,7 +59,7 @@ const MAX_NAMES = 3;
 export function auditText(
   digest: Digest,
   style: Style,
-  { why = false, paths = [] }: Asked = {},
+  { why = false, paths = [] }: { why?: boolean; paths?: readonly string[] } = {},
 ): string {
   if (why) return text(auditView(digest, style.width), style);
   const screenOf = (shown: Digest, room: Room): string =>

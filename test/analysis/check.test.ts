@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ONLY } from '../../src/accounting/measures.js';
-import { renderers } from '../../src/cli/check.js';
 import { check, exitStatus } from '../../src/index.js';
+import { CHECK } from '../../src/render/formats.js';
 import { styleFor } from '../../src/render/terminal.js';
 import { anyRuns } from '../support/evidence.js';
 import { auditFiles } from '../support/fixtures.js';
@@ -112,7 +112,7 @@ test('says what a pass rests on: assumed runs, refused runs and skipped files', 
   const refused = run(0, { id: 'keyless', labels: { note: 'every request was refused' } });
   const report = reportOf([run(10, { gaps: [PREWARM] }), refused], { assume: ['codex_prewarm'] });
   const result = check({ ...report, skipped: ['notes.txt'] });
-  const { text, markdown, github, junit } = renderers;
+  const { text, markdown, github, junit } = CHECK;
   for (const render of [text, markdown, github, junit]) {
     expect([...render(result, styleFor(false))].join('')).toMatch(
       /known or assumed[^]*1 exact, 1 assumed[^]*keyless: every request was refused[^]*notes\.txt/,

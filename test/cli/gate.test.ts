@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { costLimit, fieldList, percentLimit, tokenLimit } from '../../src/cli/values.js';
+import { amountParser, fieldList } from '../../src/cli/values.js';
 import { cli } from '../support/cli.js';
 import { fixture } from '../support/fixtures.js';
 import { reportOf, run } from '../support/reports.js';
@@ -13,6 +13,10 @@ const KILLED = fixture('claude-code/sigint-log');
 const saved = (tokens: number) => JSON.stringify(reportOf([run(tokens)]));
 
 describe('option values', () => {
+  const costLimit = amountParser('--max-cost <usd>');
+  const tokenLimit = amountParser('--max-tokens <count>');
+  const percentLimit = amountParser('--max-increase <percent>');
+
   test.each([
     [costLimit, '1.005', 1_005_000_000],
     [costLimit, '$.000000001', 1],

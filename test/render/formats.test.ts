@@ -5,21 +5,32 @@ import { callsOf, runsWithCalls } from '../../src/analysis/calls.js';
 import { buildReport, type Audit } from '../../src/analysis/report.js';
 import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
-import { renderers as auditFormats } from '../../src/cli/audit.js';
-import { renderers as callsFormats } from '../../src/cli/calls.js';
-import { renderers as checkFormats } from '../../src/cli/check.js';
-import { renderers as compareFormats } from '../../src/cli/compare.js';
-import type { Renderers } from '../../src/cli/output.js';
-import { renderersFor } from '../../src/cli/runs.js';
-import { renderers as showFormats } from '../../src/cli/show.js';
 import { check, compare, type CheckRules } from '../../src/index.js';
+import {
+  AUDIT,
+  CALLS,
+  CHECK,
+  COMPARE,
+  RUNS,
+  SHOW,
+  type Renderer,
+} from '../../src/render/formats.js';
 import { styleFor } from '../../src/render/terminal.js';
 import { auditFiles, filesOf } from '../support/fixtures.js';
 import { auditOf, KILLED, onOldPrices, PREWARM, reportOf, run } from '../support/reports.js';
 
-async function render<Result>(command: string, formats: Renderers<Result>, result: Result) {
+async function render<Result>(
+  command: string,
+  formats: Record<string, Renderer<Result>>,
+  result: Result,
+  asked = {},
+) {
   const views = Object.entries(formats).map(async ([format, renderer]) => {
-    const pieces = await renderer({ ...result, config: 'own-config.json' }, styleFor(false, 80));
+    const pieces = await renderer(
+      { ...result, config: 'own-config.json' },
+      styleFor(false, 80),
+      asked,
+    );
     return [`${command} ${format}`, typeof pieces === 'string' ? pieces : [...pieces].join('')];
   });
   return Object.fromEntries(await Promise.all(views)) as Record<string, string>;
@@ -36,23 +47,19 @@ async function viewsOf(audit: Audit, name = 'new', rules: CheckRules = {}, basel
     runs: [...runsWithCalls(audit.runs)],
     inexactRuns: 1,
   };
-  const { text, csv } = callsFormats;
+  const { text, csv } = CALLS;
   const arms = [
     { name: 'old', report: baseline },
     { name, report },
   ];
   return {
-    ...(await render('audit', auditFormats, audit)),
-    ...(await render(
-      'why',
-      { text: auditFormats.text, html: auditFormats.html },
-      { ...audit, why: true },
-    )),
-    ...(await render('runs', renderersFor([]), buildRunList(audit, {}))),
-    ...(await render('show', showFormats, buildRunDetail(audit.runs[0]!, audit))),
+    ...(await render('audit', AUDIT, audit)),
+    ...(await render('why', { text: AUDIT.text, html: AUDIT.html }, audit, { why: true })),
+    ...(await render('runs', RUNS, buildRunList(audit, {}))),
+    ...(await render('show', SHOW, buildRunDetail(audit.runs[0]!, audit))),
     ...(await render('calls', { text, csv }, calls)),
-    ...(await render('check', checkFormats, check(report, { maxCostNanoUsd: 1e9, ...rules }))),
-    ...(await render('compare', compareFormats, compare(arms, { maxIncreasePercent: 10 }))),
+    ...(await render('check', CHECK, check(report, { maxCostNanoUsd: 1e9, ...rules }))),
+    ...(await render('compare', COMPARE, compare(arms, { maxIncreasePercent: 10 }))),
   };
 }
 
@@ -140,11 +147,7 @@ describe('a killed run cannot look cheaper', async () => {
     );
     const audit = auditOf([dead, ...alive]);
     expect((await viewsOf(audit))['audit text']).toMatch(/^\d+ more .* unsized +\?/m);
-    const { 'runs text': list } = await render(
-      'runs',
-      renderersFor([]),
-      buildRunList(audit, { top: 5 }),
-    );
+    const { 'runs text': list } = await render('runs', RUNS, buildRunList(audit, { top: 5 }));
     expect(list).toMatch(/The other 16 runs .*, with 1 unsized/);
   });
 
@@ -157,7 +160,7 @@ describe('a killed run cannot look cheaper', async () => {
       maxIncreasePercent: 0,
     });
     for (const [name, view] of inFormat(
-      await render('compare', compareFormats, result),
+      await render('compare', COMPARE, result),
       /text|markdown|html/,
     )) {
       expect(view, name).toContain('last: unknown');
