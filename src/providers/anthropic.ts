@@ -46,6 +46,7 @@ export const anthropicMessage = {
 };
 
 type Usage = Read<typeof anthropicUsage>;
+type Parts = [answer: UsagePart, ...others: UsagePart[]];
 type Iteration = Usage['iterations'][number];
 type Ending = Pick<Read<typeof anthropicMessage>, 'stop_reason' | 'stop_details'>;
 
@@ -74,7 +75,7 @@ export function readAnthropicUsage(
   usage: Usage,
   model: string | undefined,
   refusal?: string,
-): [UsagePart, ...UsagePart[]] {
+): Parts {
   const answer = partOf(usage, model, speedOrTier(usage), regionOf(usage.inference_geo), refusal);
   const { iterations } = usage;
   const isPlain = iterations.length === 1 && iterations[0]?.type === 'message';
@@ -97,10 +98,7 @@ export function hourWritesIn(split: Read<typeof lifetimes>, writes: Count): numb
   return short + (long ?? 0) < (writes ?? 0) ? undefined : (long ?? 0);
 }
 
-function withIterations(
-  answer: UsagePart,
-  passes: readonly Iteration[],
-): [UsagePart, ...UsagePart[]] {
+function withIterations(answer: UsagePart, passes: readonly Iteration[]): Parts {
   const fellBack = passes.some(({ type }) => type === 'fallback_message');
   const isAnswer = ({ type }: Iteration): boolean =>
     type === (fellBack ? 'fallback_message' : 'message');
@@ -120,13 +118,8 @@ function withIterations(
       const isSameModel = model === answer.model;
       const tier = isSameModel || answer.tier !== 'fast' ? answer.tier : undefined;
       // Only a refusal leads to a fallback, and the usage does not say of which category.
-      const part = partOf(
-        it,
-        model,
-        tier,
-        answer.region,
-        it.type === 'message' ? 'unknown' : undefined,
-      );
+      const refusal = it.type === 'message' ? 'unknown' : undefined;
+      const part = partOf(it, model, tier, answer.region, refusal);
       if (isSameModel) part.requests = 0;
       if (it.type !== 'message') part.purpose = it.type === 'compaction' ? 'compaction' : 'other';
       return part;

@@ -12,10 +12,10 @@ import {
 } from '../input/fields.js';
 import { anthropicMessage, anthropicUsage, readAnthropic } from './anthropic.js';
 import { geminiResponse, interactionUsage, readGemini, readInteraction } from './gemini.js';
-import { openAiResponse, openAiUsage, outputItem, readChat, readResponses } from './openai.js';
+import { openAiResponse, openAiUsage, readChat, readResponses } from './openai.js';
 import { bedrockResponse, bedrockUsage, hermesHookUsage, ociUsage } from './others.js';
 import { readBedrock, readHermesHook, readOci } from './others.js';
-import { NO_USAGE, type Reply, type ReplyUsage } from './reply.js';
+import { NO_USAGE, toolList, type Reply, type ReplyUsage } from './reply.js';
 
 const toolCalls = [{ function: { name: word, arguments: length } }];
 const step = { type: word, name: word };
@@ -95,7 +95,6 @@ function isResponses({ object, type, usage }: Body): boolean {
   return !isAnthropic && usage.total_tokens !== null;
 }
 
-/** The tools that a reply asks for. Undefined if there are none. */
 function toolsIn(body: Body): string[] | undefined {
   const names: (string | undefined)[] = [];
   for (const items of [body.content, body.output, body.steps, body.outputs]) {
@@ -108,15 +107,11 @@ function toolsIn(body: Body): string[] | undefined {
   for (const { content } of body.candidates) {
     for (const part of content.parts) names.push(part.functionCall.name);
   }
-  const tools = names.filter((name) => name !== undefined);
-  return tools.length > 0 ? tools : undefined;
+  return toolList(names);
 }
 
 /** A hosted tool has no name but its type, such as `web_search_call`. */
-export function toolNameOf({
-  type,
-  name,
-}: Pick<Read<typeof outputItem>, 'type' | 'name'>): string | undefined {
+export function toolNameOf({ type, name }: { type?: string; name?: string }): string | undefined {
   if (type?.endsWith('tool_use')) return name;
   return type?.endsWith('_call') ? (name ?? type.slice(0, -'_call'.length)) : undefined;
 }

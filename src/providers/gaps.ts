@@ -1,9 +1,10 @@
+import type { RunEvidence } from '../accounting/evidence.js';
 import { defineGaps, type Gap, type Place, type Scope } from '../accounting/gaps.js';
 import { instant } from '../accounting/intervals.js';
 import { losses } from '../accounting/losses.js';
 import { countGaps } from '../accounting/count-gaps.js';
 import { OUTPUT_SIDE } from '../accounting/measures.js';
-import type { Reply } from './reply.js';
+import { entriesOf, type Caller, type Reply } from './reply.js';
 
 /** The gaps of one response, in whichever format it was saved. */
 const replyGaps = defineGaps({
@@ -30,6 +31,12 @@ const CODES = {
   open: 'response_cut_short',
   output_open: 'response_cut_short',
 } as const;
+
+/** Adds a reply's entries to a run, with a gap unless its usage is final. */
+export function addReply(run: RunEvidence, reply: Reply, place: Place, caller?: Caller): void {
+  run.entries.push(...entriesOf(reply, place, caller));
+  run.gaps.push(...gapsOf(reply, place, caller));
+}
 
 /** No gap if the usage is final. `scope` says whose reply it was, where the format shows that. */
 export function gapsOf(reply: Reply, place: Place, scope?: Scope): Gap[] {

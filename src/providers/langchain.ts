@@ -7,14 +7,18 @@
  * Input should include the cache and output the reasoning, but some integrations get that wrong.
  * So the provider's own usage wins where the message has kept it, and the rest is checked.
  */
-import { plusStated, ZERO_COUNTS, type Count, type Counts } from '../accounting/counts.js';
+import {
+  mapCounts,
+  plusStated,
+  ZERO_COUNTS,
+  type Count,
+  type Counts,
+} from '../accounting/counts.js';
 import { normalize } from '../accounting/normalize.js';
 import { copySignals, mergeSignals, type PriceSignals } from '../accounting/price-signals.js';
 import {
   count,
-  either,
   fields,
-  flag,
   isObjectAt,
   length,
   number,
@@ -35,8 +39,9 @@ import {
 } from './anthropic.js';
 import { readBody, responseBody } from './body.js';
 import { trafficTier } from './gemini.js';
-import { isGemini, isWebSearch } from './openai.js';
-import { CONTRADICTORY, NO_USAGE, tierOf, totalOf, type Reply, type UsagePart } from './reply.js';
+import { fileSearchesIn, isGemini, isWebSearch } from './openai.js';
+import { CONTRADICTORY, NO_USAGE, tierOf, tokensOf, toolList } from './reply.js';
+import type { Reply, UsagePart } from './reply.js';
 import { checkedPart } from './stated.js';
 
 /** On the priority and flex tiers, Python puts the tier before the name of each detail. */
@@ -90,10 +95,7 @@ export type MessageBody = Read<typeof messageBody>;
 /** What some integrations state beside a message, in the generation that holds it. */
 export const generationInfo = fields({ model_name: word, service_tier: word });
 
-const providerUsage = either({
-  counts: responseBody.usage,
-  gateway: { cost: number, is_byok: flag },
-});
+const providerUsage = fields(responseBody.usage);
 type ProviderUsage = Read<typeof providerUsage>;
 
 /** The counts of `usage_metadata`, with the total to check them against. */
@@ -141,13 +143,12 @@ export function readMessageUsage(
   const { response_metadata: response, additional_kwargs: extra, content } = message;
   const kept = [response.token_usage, response.usage].find((it) => it.kind === 'object');
   const raw = kept?.read(providerUsage);
-  const usage = readUsage(message.usage_metadata, raw?.counts);
-  const tools = message.tool_calls.map((it) => it.name).filter((name) => name !== undefined);
-  usage.tools = tools.length > 0 ? tools : undefined;
+  const usage = readUsage(message.usage_metadata, raw);
+  usage.tools = toolList(message.tool_calls.map((it) => it.name));
   usage.responseId = response.id ?? extra.id ?? PROVIDER_ID.exec(message.id ?? '')?.input;
   usage.servedModel = response.model_name ?? response.model ?? extra.model ?? info?.model_name;
   usage.provider = response.model_provider;
-  usage.serviceTier = response.service_tier ?? info?.service_tier ?? raw?.counts.service_tier;
+  usage.serviceTier = response.service_tier ?? info?.service_tier ?? raw?.service_tier;
   if (content.some(isServerBlock)) usage.usedServerTool = true;
   if (raw) addProviderUsage(usage, raw, response.stop_reason ? response : extra);
   mergeSignals(usage, signalsBesideUsage(response, content, usage.serviceTier));
@@ -157,10 +158,11 @@ export function readMessageUsage(
 /** A streamed message keeps only a part of the provider's usage, which still has its price signals. */
 function addProviderUsage(
   usage: MessageUsage,
-  { counts: raw, gateway: { cost, is_byok } }: ProviderUsage,
+  raw: ProviderUsage,
   { stop_reason, stop_details }: Pick<Read<typeof ending>, 'stop_reason' | 'stop_details'>,
 ): void {
   const model = usage.servedModel;
+  const { cost, is_byok } = raw;
   // The provider's response, as far as the message has kept it. Its other members read as absent.
   const kept = { model, usage: raw, stop_reason, stop_details };
   const body = Object.assign(Object.create(EMPTY_RESPONSE) as typeof EMPTY_RESPONSE, kept);
@@ -169,7 +171,7 @@ function addProviderUsage(
   mergeSignals(usage, answer);
   if (isObjectAt(raw.server_tool_use)) usage.usedServerTool = true;
   if (cost !== undefined && !is_byok) usage.reportedCost ??= { amount: cost, currency: 'USD' };
-  if (!totalOf(answer)) return;
+  if (!tokensOf(answer)) return;
   usage.ownParts = parts;
   usage.counts ??= normalize(answer.counts, answer.convention).counts;
 }
@@ -183,7 +185,7 @@ export function wasZeroed({
   const kept = [response.token_usage, response.usage];
   return (
     !isObjectAt(usage.input_token_details) &&
-    kept.some((it) => it.read(providerUsage).counts.prompt_tokens)
+    kept.some((it) => it.read(providerUsage).prompt_tokens)
   );
 }
 
@@ -197,11 +199,10 @@ function signalsBesideUsage(
   const queries = response.grounding_metadata.web_search_queries.concat(
     response.groundingMetadata.webSearchQueries,
   );
-  const searches = blocks.filter(isWebSearch);
   return {
     tier: tierOf(serviceTier) ?? trafficTier(vertex.traffic_type ?? vertex.trafficType),
-    webSearches: queries.filter(Boolean).length + searches.length || undefined,
-    fileSearches: blocks.filter(({ type }) => type === 'file_search_call').length || undefined,
+    webSearches: queries.filter(Boolean).length + blocks.filter(isWebSearch).length || undefined,
+    fileSearches: fileSearchesIn(blocks),
   };
 }
 
@@ -223,16 +224,7 @@ export function messageParts(
 
 /** LangChain can know a detail that the provider's usage has under a name that is not read. */
 function withDetails(own: UsagePart, stated: Counts): UsagePart {
-  const { counts } = own;
-  return {
-    ...own,
-    counts: {
-      ...counts,
-      cached_input_tokens: counts.cached_input_tokens ?? stated.cached_input_tokens,
-      cache_write_input_tokens: counts.cache_write_input_tokens ?? stated.cache_write_input_tokens,
-      reasoning_tokens: counts.reasoning_tokens ?? stated.reasoning_tokens,
-    },
-  };
+  return { ...own, counts: mapCounts((field) => own.counts[field] ?? stated[field]) };
 }
 
 /** Gemini can end with no output. It leaves out the count then, and its total shows that none is lost. */
@@ -242,10 +234,7 @@ export function withEmptyReply(counts: StatedCounts, model: string | undefined):
   return isEmpty && isGemini(model) ? { ...counts, output_tokens: 0 } : counts;
 }
 
-export function readUsage(
-  usage: Read<typeof usageMetadata>,
-  raw?: ProviderUsage['counts'],
-): MessageUsage {
+export function readUsage(usage: Read<typeof usageMetadata>, raw?: ProviderUsage): MessageUsage {
   if (!isObjectAt(usage)) return {};
   const counts = { ...readCounts(usage) };
   // LangChain writes 0 for a count that the provider left out.

@@ -58,18 +58,17 @@ export const openAiUsage = {
   cost_details: { upstream_inference_cost: number },
 };
 
-export const outputItem = { type: word, name: word, action: { type: word } };
-
 export const openAiResponse = {
   model: word,
   status: word,
   service_tier: word,
-  output: [outputItem],
+  output: [{ type: word, name: word, action: { type: word } }],
   usage: openAiUsage,
 };
 
 type Response = Read<typeof openAiResponse>;
 type Usage = Response['usage'];
+type OutputItem = Pick<Response['output'][number], 'type' | 'action'>;
 type Details = Read<typeof inputDetails>;
 
 export function readChat(response: Response): ReplyUsage {
@@ -127,7 +126,7 @@ function checkedUsage(response: Response, details: Details, counts: Counts): Rep
     details.web_search_requests ||
     output.filter(isWebSearch).length ||
     undefined;
-  part.fileSearches = output.filter(({ type }) => type === 'file_search_call').length || undefined;
+  part.fileSearches = fileSearchesIn(output);
   part.audioInputTokens = details.audio_tokens || undefined;
   part.reportedCost = reportedCost(usage);
   return { status: 'final', parts: [part] };
@@ -157,11 +156,12 @@ export function isGemini(model: string | undefined): boolean {
 }
 
 /** Opening a page or finding text in one is part of a search, and has no fee of its own. */
-export function isWebSearch({
-  type,
-  action,
-}: Pick<Read<typeof outputItem>, 'type' | 'action'>): boolean {
+export function isWebSearch({ type, action }: OutputItem): boolean {
   return type === 'web_search_call' && (action.type ?? 'search') === 'search';
+}
+
+export function fileSearchesIn(items: readonly OutputItem[]): number | undefined {
+  return items.filter(({ type }) => type === 'file_search_call').length || undefined;
 }
 
 /** With the caller's own key, OpenRouter's `cost` is only its fee on top of the model's price. */

@@ -1,10 +1,17 @@
 import { NO_COUNTS, plus, type Count } from '../accounting/counts.js';
 import type { Convention, Entry } from '../accounting/evidence.js';
-import type { Place } from '../accounting/gaps.js';
+import type { Place, Scope } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
+import type { PriceSignals } from '../accounting/price-signals.js';
+import { repeatCounter } from '../collections.js';
 
-/** Billed work in its provider's own convention: an entry, less where and when it was seen. */
-export type UsagePart = Omit<Entry, keyof Place | 'responseId' | 'time'>;
+/** Billed work in its provider's own convention: an entry, less where, when and by whom. */
+export type UsagePart = PriceSignals &
+  Pick<Entry, 'kind' | 'counts' | 'convention' | 'outputInRemainder' | 'requests'> &
+  Pick<Entry, 'model' | 'provider' | 'purpose'>;
+
+/** Whose call it was and what for, as far as the format around a reply shows that. */
+export type Caller = Pick<Scope, 'thread' | 'subagent' | 'purpose'>;
 
 /**
  * How far a reply's usage can be trusted.
@@ -45,7 +52,7 @@ export const CONTRADICTORY: ReplyUsage = { status: 'contradictory', parts: [] };
 type EveryMember<Shape> = Shape & Record<keyof Shape, unknown>;
 
 /** A reply without usable counts is still a call, so that it can never pass for a free one. */
-export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
+export function entriesOf(reply: Reply, { file, line }: Place, caller?: Caller): Entry[] {
   const { id: responseId, model, time } = reply;
   const parts: UsagePart[] =
     reply.parts.length > 0 ? reply.parts : [{ kind: 'call', counts: NO_COUNTS }];
@@ -59,11 +66,11 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
     provider: part.provider,
     responseId,
     time,
-    interval: part.interval,
-    thread: part.thread,
-    subagent: part.subagent,
-    purpose: part.purpose,
-    tools: index === 0 ? (reply.tools ?? part.tools) : part.tools,
+    interval: undefined,
+    thread: caller?.thread,
+    subagent: caller?.subagent,
+    purpose: part.purpose ?? caller?.purpose,
+    tools: index === 0 ? reply.tools : undefined,
     isTraced: undefined,
     outputInRemainder: part.outputInRemainder,
     requests: part.requests,
@@ -81,7 +88,7 @@ export function entriesOf(reply: Reply, { file, line }: Place): Entry[] {
 }
 
 /** Input plus output in the contract's terms, to check against a total that a trace states. */
-export function totalOf({ counts, convention }: Pick<UsagePart, 'counts' | 'convention'>): Count {
+export function tokensOf({ counts, convention }: Pick<UsagePart, 'counts' | 'convention'>): Count {
   const { input_tokens, output_tokens } = normalize(counts, convention).counts;
   return plus(input_tokens, output_tokens);
 }
@@ -97,14 +104,17 @@ export function replyKey({ id, parts }: Reply): string | undefined {
  * repeats a reply with its id.
  */
 export function repeatFilter(): (reply: Reply) => boolean {
-  const seen = new Set<string>();
+  const timesSeen = repeatCounter();
   return (reply) => {
     const key = replyKey(reply);
-    if (key === undefined) return true;
-    const isFirst = !seen.has(key);
-    seen.add(key);
-    return isFirst;
+    return key === undefined || timesSeen(key) === 1;
   };
+}
+
+/** For `Reply.tools`: the names that are stated, or undefined if there are none. */
+export function toolList(names: readonly (string | undefined)[]): string[] | undefined {
+  const tools = names.filter((name) => name !== undefined);
+  return tools.length > 0 ? tools : undefined;
 }
 
 const STANDARD_TIERS = ['standard', 'default', 'auto', 'on_demand', 'unspecified', ''];

@@ -1,13 +1,18 @@
-/** Reads a response that is already parsed. A format that scans one declares `responseBody`. */
-import { fields } from '../input/fields.js';
-import { asObject, isObject } from '../json.js';
+/** What a middleware logs as a call's result: the provider's response, or LangChain's messages. */
+import { fields, whole, type Read } from '../input/fields.js';
+import { isObject } from '../json.js';
 import { readBody, responseBody } from './body.js';
 import { RELAYED_MESSAGES, relayedReply } from './langchain.js';
 import type { Reply } from './reply.js';
 
-const body = fields(responseBody);
+export const loggedResponse = fields({ ...responseBody, [RELAYED_MESSAGES]: whole });
 
+export function replyIn(response: Read<typeof loggedResponse>): Reply {
+  const messages = response[RELAYED_MESSAGES];
+  return isObject(messages) ? relayedReply(messages) : readBody(response);
+}
+
+/** Reads a response that is already parsed. */
 export function readResponse(value: unknown): Reply {
-  const messages = asObject(value)[RELAYED_MESSAGES];
-  return isObject(messages) ? relayedReply(messages) : readBody(body.from(value));
+  return replyIn(loggedResponse.from(value));
 }

@@ -13,7 +13,7 @@ import { asObject, type JsonObject } from '../json.js';
 import { isServerBlock, stopDetails } from './anthropic.js';
 import { readBody, responseBody, toolNameOf, type Body } from './body.js';
 import { geminiHasEnded, groundingQueries } from './gemini.js';
-import { NO_USAGE, tierOf, type Reply } from './reply.js';
+import { NO_USAGE, tierOf, toolList, type Reply } from './reply.js';
 
 /** One event of a stream, in any provider's shape. A chunk of Chat or Gemini is itself a body. */
 export const streamEvent = {
@@ -51,7 +51,7 @@ export class ResponseStream {
   #message: JsonObject = {};
   /** Signals that come in another chunk than the final counts. */
   readonly #signals: PriceSignals = {};
-  #tools: string[] = [];
+  #tools: (string | undefined)[] = [];
   #characters = 0;
   #usesServerTool = false;
   #hasEnded = false;
@@ -81,16 +81,15 @@ export class ResponseStream {
   }
 
   get status(): Reply['status'] {
-    return this.#usesServerTool && this.#reply.status === 'output_open'
-      ? 'open'
-      : this.#reply.status;
+    const { status } = this.#reply;
+    return this.#usesServerTool && status === 'output_open' ? 'open' : status;
   }
 
   /** The response as far as it has come. */
   get reply(): Reply {
     const [answer] = this.#reply.parts;
     if (answer) mergeSignals(answer, this.#signals);
-    const tools = this.#tools.length > 0 ? this.#tools : undefined;
+    const tools = toolList(this.#tools);
     return { ...this.#reply, status: this.status, tools, characters: this.#characters };
   }
 
@@ -101,8 +100,7 @@ export class ResponseStream {
 
   #startBlock(block: StreamEvent['content_block']): void {
     this.#usesServerTool ||= isServerBlock(block);
-    const name = toolNameOf(block);
-    if (name !== undefined) this.#tools.push(name);
+    this.#tools.push(toolNameOf(block));
   }
 
   #updateMessage({ usage, delta: { anthropic: delta } }: StreamEvent): void {

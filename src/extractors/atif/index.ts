@@ -14,14 +14,14 @@ import type { Extractor, ScannedFile } from '../extractor.js';
 import { atifGaps } from './gaps.js';
 import { linkTrajectories } from './link.js';
 import { isTrajectory, trajectoryFields, type TrajectoryRecord } from './records.js';
-import { TrajectoryScanner, type AtifFacts } from './scan.js';
+import { scanner, type AtifFacts } from './scan.js';
 
 export const atif: Extractor<AtifFacts, TrajectoryRecord> = {
   name: 'atif',
   gaps: atifGaps,
   fields: trajectoryFields,
   recognises: isTrajectory,
-  scanner: (path) => new TrajectoryScanner(path),
+  scanner,
   link: linkTrajectories,
   companions: (files) => files.flatMap(referredFiles),
 };

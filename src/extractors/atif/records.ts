@@ -13,7 +13,8 @@ import {
   word,
   type Read,
 } from '../../input/fields.js';
-import { event, loggedResponse } from '../atof/records.js';
+import { loggedResponse } from '../../providers/response.js';
+import { event } from '../atof/records.js';
 
 const metrics = {
   prompt_tokens: count,

@@ -5,9 +5,9 @@ import { intervalAround } from '../../accounting/intervals.js';
 import { copySignals } from '../../accounting/price-signals.js';
 import { isObjectAt } from '../../input/fields.js';
 import { NO_USAGE, type Reply } from '../../providers/reply.js';
+import { replyIn } from '../../providers/response.js';
 import { copiedSignals, statedPart } from '../../providers/stated.js';
-import { replyIn } from '../atof/records.js';
-import { EventScanner, type Event } from '../atof/scan.js';
+import { addEvent, type Event } from '../atof/scan.js';
 import type { Scanner } from '../extractor.js';
 import {
   headerOf,
@@ -65,38 +65,28 @@ export interface AtifFacts {
   events: Event[];
 }
 
-export class TrajectoryScanner implements Scanner<AtifFacts, TrajectoryRecord> {
-  readonly #path: string;
-  readonly #trajectories: Trajectory[] = [];
-  readonly #events: EventScanner;
+export function scanner(file: string): Scanner<AtifFacts, TrajectoryRecord> {
+  const facts: AtifFacts = { trajectories: [], events: [] };
+  return {
+    read(record, line) {
+      if (!isTrajectory(record)) return;
+      const events = record.extra.observed_events;
+      for (const event of events) addEvent(facts.events, event, file, line);
+      if (events.some((event) => event.kind === 'scope')) return;
 
-  constructor(path: string) {
-    this.#path = path;
-    this.#events = new EventScanner(path);
-  }
-
-  read(record: TrajectoryRecord, line: number): void {
-    if (!isTrajectory(record)) return;
-    const events = record.extra.observed_events;
-    for (const event of events) this.#events.read(event, line);
-    if (events.some((event) => event.kind === 'scope')) return;
-
-    const pending: [TrajectoryRecord, number | undefined][] = [[headerOf(record), undefined]];
-    for (const [document, host] of pending) {
-      const trajectory = readTrajectory(document, { file: this.#path, line });
-      const index = this.#trajectories.push({ ...trajectory, host }) - 1;
-      for (const child of document.subagent_trajectories) {
-        if (child.kind === 'object') pending.push([child.read(trajectoryFields), index]);
+      const pending: [TrajectoryRecord, host?: number][] = [[headerOf(record)]];
+      for (const [document, host] of pending) {
+        const index = facts.trajectories.push(readTrajectory(document, { file, line }, host)) - 1;
+        for (const child of document.subagent_trajectories) {
+          if (child.kind === 'object') pending.push([child.read(trajectoryFields), index]);
+        }
       }
-    }
-  }
-
-  finish(): AtifFacts {
-    return { trajectories: this.#trajectories, events: this.#events.finish() };
-  }
+    },
+    finish: () => facts,
+  };
 }
 
-function readTrajectory(document: TrajectoryRecord, place: Place): Trajectory {
+function readTrajectory(document: TrajectoryRecord, place: Place, host?: number): Trajectory {
   const steps = document.steps.filter(isObjectAt);
   const version = document.schema_version ?? 'ATIF-v1.';
   const isSupported = version.startsWith('ATIF-v1.');
@@ -112,6 +102,7 @@ function readTrajectory(document: TrajectoryRecord, place: Place): Trajectory {
     ),
     calls: isSupported ? callsOf(steps, document.agent) : [],
     references: referencesOf(document, steps),
+    host,
     isFromRelay,
     totals: isSupported && !isFromRelay ? totalsOf(document) : undefined,
     unansweredRequests: unansweredRequests(steps),

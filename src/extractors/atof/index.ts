@@ -11,14 +11,17 @@
 import type { Extractor } from '../extractor.js';
 import { atofGaps } from './gaps.js';
 import { linkEvents } from './link.js';
-import { eventFields, isEvent, type EventRecord } from './records.js';
-import { EventScanner, type Event } from './scan.js';
+import { event, isEvent, type EventRecord } from './records.js';
+import { addEvent, type Event } from './scan.js';
 
 export const atof: Extractor<Event[], EventRecord> = {
   name: 'atof',
   gaps: atofGaps,
-  fields: eventFields,
+  fields: event,
   recognises: isEvent,
-  scanner: (path) => new EventScanner(path),
+  scanner(file) {
+    const events: Event[] = [];
+    return { read: (record, line) => addEvent(events, record, file, line), finish: () => events };
+  },
   link: (files) => linkEvents(files, 'atof'),
 };

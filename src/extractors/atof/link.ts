@@ -1,16 +1,11 @@
 /** Puts events together into scopes, and each tree of scopes into a run. */
-import {
-  MAIN_THREAD,
-  type Entry,
-  type Outcome,
-  type RunEvidence,
-} from '../../accounting/evidence.js';
+import { MAIN_THREAD, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { instant, intervalOf } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, groupBy, topFinder, unique } from '../../collections.js';
-import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, totalOf } from '../../providers/reply.js';
+import { earliest, getOrCreate, groupBy, topFinder, unique, uniqueBy } from '../../collections.js';
+import { addReply } from '../../providers/gaps.js';
+import { tokensOf, type Caller } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
@@ -22,24 +17,24 @@ type EventFile = ScannedFile<readonly Event[]>;
 interface Scope {
   /** Its start if that is there, else its end. */
   first: Event;
-  start: Event | undefined;
-  end: Event | undefined;
-  parent: Scope | undefined;
+  start?: Event;
+  end?: Event;
+  parent?: Scope;
   /** Its start, its end and the marks directly in it, from every file that has them. */
   events: Event[];
   /** Relay's response cache answered this call, so nothing was billed. */
-  isCached: boolean;
+  isCached?: true;
   /** A cache hit that may be this scope's, where that could not be settled. */
-  unmatchedHit: Event | undefined;
+  unmatchedHit?: Event;
 }
 
 type Scopes = ReadonlyMap<string | undefined, Scope>;
-type Thread = Pick<Entry, 'thread' | 'subagent'>;
 
 /** One run for each root scope. */
 export function linkEvents(files: readonly EventFile[], harness: string): RunEvidence[] {
-  const scopes = scopesIn(files);
-  matchCacheHits(files, scopes);
+  const all = files.flatMap(({ facts }) => facts);
+  const scopes = scopesIn(all);
+  matchCacheHits(all, scopes);
   // Even a root scope names a parent: one for the whole process, which Relay never writes. So the
   // top is the last scope that is in the files.
   const topOf = topFinder((scope: Scope) => scope.parent);
@@ -53,68 +48,47 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
     const root = scopes.get(id);
     const { agent, runtime } = root?.start ?? {};
     const events = own.flatMap((scope) => scope.events);
-    const billed = own.filter((scope) => scope.end?.call && !scope.isCached);
-    const { entries, gaps } = readCalls(billed, threadOf);
+    const billed = own.filter((scope) => !scope.isCached);
     const { files: sources, copies } = filesOf(events, byPath);
-    const fromHooks = events.find((event) => event.isFromHooks);
-    return {
+    const run: RunEvidence = {
       id,
       harness,
       source: 'events',
       aliases: aliasesOf(agent, runtime),
-      outcome: outcomeOf(root),
+      outcome: !root?.end ? 'unknown' : root.end.hasFailed ? 'failed' : 'succeeded',
       startedAt: milliseconds(earliest(own.map(({ first }) => first.time))),
       files: sources,
       copies,
       // No event shows a call that was made around Relay, so the output says what the total takes in.
       labels: statedLabels({ scope: 'relay', covers: 'calls made through Relay', agent, runtime }),
-      entries,
-      gaps: gaps.concat(
-        scopeGaps(own, threadOf),
-        sliceGap(own, root, scopes),
-        langChainGaps(own),
-        fromHooks ? atofGaps.at('atof_hermes_hooks', fromHooks) : [],
-      ),
-      harnessEstimates: sumByCurrency(
-        billed.map(({ end }) => end?.call?.estimate).filter((it) => it !== undefined),
-      ),
+      entries: [],
+      gaps: [],
+      harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
     };
+    for (const scope of own) addScope(run, scope, threadOf);
+    run.gaps = run.gaps.concat(sliceGap(own, root, scopes), langChainGaps(own));
+    const fromHooks = events.find((event) => event.isFromHooks);
+    if (fromHooks) run.gaps.push(atofGaps.at('atof_hermes_hooks', fromHooks));
+    return run;
   });
 }
 
 /** Events may come in any order, twice, or split over files. */
-function scopesIn(files: readonly EventFile[]): Scopes {
+function scopesIn(events: readonly Event[]): Scopes {
   const scopes = new Map<string | undefined, Scope>();
   const marks: Event[] = [];
-  for (const { facts } of files) {
-    for (const event of facts) {
-      const { kind, uuid } = event;
-      if (kind !== 'start' && kind !== 'end') {
-        marks.push(event);
-        continue;
-      }
-      let scope = scopes.get(uuid);
-      if (!scope) scopes.set(uuid, (scope = newScope(event)));
+  for (const event of events) {
+    const { kind, uuid } = event;
+    if (kind === 'start' || kind === 'end') {
+      const scope = getOrCreate(scopes, uuid, (): Scope => ({ first: event, events: [] }));
       scope[kind] ??= event;
       scope.first = scope.start ?? scope.first;
       scope.events.push(event);
-    }
+    } else marks.push(event);
   }
   for (const scope of scopes.values()) scope.parent = scopes.get(scope.first.parent);
   for (const mark of marks) scopes.get(mark.parent)?.events.push(mark);
   return scopes;
-}
-
-function newScope(first: Event): Scope {
-  return {
-    first,
-    start: undefined,
-    end: undefined,
-    parent: undefined,
-    events: [],
-    isCached: false,
-    unmatchedHit: undefined,
-  };
 }
 
 /** Which of the files that hold a run's events it rests on, and which only repeat those. */
@@ -135,9 +109,9 @@ function filesOf(
  * mark of the hit does not name its call: its parent is the scope around the call. So the call is
  * the one that was open there at that moment, or of several, the one whose total the hit saved.
  */
-function matchCacheHits(files: readonly EventFile[], scopes: Scopes): void {
-  const marks = files.flatMap(({ facts }) => facts.filter(({ kind }) => kind === 'cache_hit'));
-  const hits = [...new Map(marks.map((hit) => [hit.uuid, hit])).values()].sort(byTime);
+function matchCacheHits(events: readonly Event[], scopes: Scopes): void {
+  const marks = events.filter(({ kind }) => kind === 'cache_hit');
+  const hits = uniqueBy(marks, ({ uuid }) => uuid).sort(byTime);
   if (hits.length === 0) return;
   const calls = [...scopes.values()].filter(({ first }) => first.role === 'call');
   calls.sort((a, b) => byTime(b.first, a.first));
@@ -160,11 +134,11 @@ function matchCacheHits(files: readonly EventFile[], scopes: Scopes): void {
 
 function hasSaved({ savedTokens }: Event, { end }: Scope): boolean {
   const part = end?.call?.reply.parts[0];
-  return part !== undefined && savedTokens === (end?.call?.relayTotal ?? totalOf(part));
+  return part !== undefined && savedTokens === (end?.call?.relayTotal ?? tokensOf(part));
 }
 
 /** A scope belongs to the nearest subagent around it: an agent that is not at the top of its run. */
-function threadFinder(): (scope: Scope) => Thread {
+function threadFinder(): (scope: Scope) => Caller {
   const isAgent = ({ first: { role } }: Scope): boolean => role !== 'call' && role !== 'other';
   const agentAround = topFinder((scope: Scope) => (isAgent(scope) ? undefined : scope.parent));
   return (scope) => {
@@ -180,49 +154,30 @@ function threadFinder(): (scope: Scope) => Thread {
   };
 }
 
-function readCalls(
-  billed: readonly Scope[],
-  threadOf: (scope: Scope) => Thread,
-): { entries: Entry[]; gaps: Gap[] } {
-  const [entries, gaps]: [Entry[], Gap[]] = [[], []];
-  for (const scope of billed) {
-    const { start, end } = scope;
-    if (!end?.call) continue;
+/** Adds the call that a scope made, or a gap if a half of the scope is absent. */
+function addScope(run: RunEvidence, scope: Scope, threadOf: (scope: Scope) => Caller): void {
+  const { first, start, end, parent, isCached, unmatchedHit } = scope;
+  const detail = first.uuid;
+  if (end?.call && !isCached) {
     const { reply, isFromLangChain } = end.call;
     reply.time = milliseconds(end.time);
     if (reply.status === 'output_open' && (start?.canRaiseInput ?? true)) reply.status = 'open';
     const { thread, subagent } = threadOf(scope);
     // These two producers see only the conversation. No other says what a call was for.
     const purpose = isFromLangChain || end.isFromHooks ? 'conversation' : undefined;
-    for (const entry of entriesOf(reply, end)) {
-      entry.thread = thread;
-      entry.subagent = subagent;
-      entry.purpose ??= purpose;
-      entries.push(entry);
-    }
-    if (reply.status !== 'final') gaps.push(...gapsOf(reply, end, { thread, subagent, purpose }));
+    addReply(run, reply, end, { thread, subagent, purpose });
   }
-  return { entries, gaps };
-}
-
-function scopeGaps(scopes: readonly Scope[], threadOf: (scope: Scope) => Thread): Gap[] {
-  const gaps: Gap[] = [];
-  for (const scope of scopes) {
-    const { first, start, end, parent, unmatchedHit } = scope;
-    const detail = first.uuid;
-    if (unmatchedHit) gaps.push(atofGaps.at('cache_hit_unmatched', unmatchedHit));
-    if (!start) gaps.push(atofGaps.at('end_without_start', first, { detail }));
-    else if (end) continue;
-    else if (first.role === 'call') {
-      const interval = instant(milliseconds(first.time));
-      gaps.push(atofGaps.at('scope_open', first, { detail, interval, ...threadOf(scope) }));
-    } else {
-      // A kill leaves every scope around the work open, and the outermost stands for them all.
-      const hides = parent && !parent.end ? 'nothing' : 'request';
-      gaps.push(atofGaps.at('scope_open', first, { detail, hides }));
-    }
+  if (unmatchedHit) run.gaps.push(atofGaps.at('cache_hit_unmatched', unmatchedHit));
+  if (!start) run.gaps.push(atofGaps.at('end_without_start', first, { detail }));
+  if (end) return;
+  if (first.role === 'call') {
+    const interval = instant(milliseconds(first.time));
+    run.gaps.push(atofGaps.at('scope_open', first, { detail, interval, ...threadOf(scope) }));
+  } else {
+    // A kill leaves every scope around the work open, and the outermost stands for them all.
+    const hides = parent && !parent.end ? 'nothing' : 'request';
+    run.gaps.push(atofGaps.at('scope_open', first, { detail, hides }));
   }
-  return gaps;
 }
 
 /**
@@ -255,11 +210,8 @@ function langChainGaps(scopes: readonly Scope[]): Gap[] {
     if (first.role === 'call') nextCall = first.time ?? Infinity;
     else if (first.role === 'deep_subagent' && end && nextCall > (end.time ?? 0)) {
       const { uuid: thread, agent: subagent } = first;
-      const where = {
-        thread,
-        subagent,
-        interval: intervalOf(milliseconds(first.time), milliseconds(end.time)),
-      };
+      const interval = intervalOf(milliseconds(first.time), milliseconds(end.time));
+      const where = { thread, subagent, interval };
       gaps.push(atofGaps.at('subagent_missing', first, { detail: subagent, ...where }));
     }
   }
@@ -270,11 +222,6 @@ function langChainGaps(scopes: readonly Scope[]): Gap[] {
 function aliasesOf(agent = '', runtime: string | undefined): string[] {
   const session = /^hermes-session-(.+)/.exec(agent)?.[1];
   return [...(session ? [`session:${session}`] : []), ...(runtime ? [`runtime:${runtime}`] : [])];
-}
-
-function outcomeOf(root: Scope | undefined): Outcome {
-  if (!root?.end) return 'unknown';
-  return root.end.hasFailed ? 'failed' : 'succeeded';
 }
 
 function byTime(a: Event, b: Event): number {

@@ -1,21 +1,7 @@
 /** The fields that are read of a Relay event. */
-import { count, either, fields, number, text, whole, word, type Read } from '../../input/fields.js';
-import { isObject } from '../../json.js';
+import { count, either, fields, number, text, word, type Read } from '../../input/fields.js';
 import { anthropicRequest } from '../../providers/anthropic.js';
-import { readBody, responseBody } from '../../providers/body.js';
-import { RELAYED_MESSAGES, relayedReply } from '../../providers/langchain.js';
-import type { Reply } from '../../providers/reply.js';
-
-/** Relay's CLI logs these as `llm` scopes, but no model works on them. */
-export const TOKEN_COUNTING = 'anthropic.count_tokens';
-
-/** What Relay logs as a call's result: the provider's response, or LangChain's messages. */
-export const loggedResponse = { ...responseBody, [RELAYED_MESSAGES]: whole };
-
-export function replyIn(response: Read<typeof loggedResponse>): Reply {
-  const messages = response[RELAYED_MESSAGES];
-  return isObject(messages) ? relayedReply(messages) : readBody(response);
-}
+import { loggedResponse } from '../../providers/response.js';
 
 /** Relay's own copy of a response, with the counts under the same names for every API. */
 const normalizedResponse = {
@@ -33,7 +19,7 @@ const normalizedResponse = {
   },
 };
 
-export const event = {
+export const event = fields({
   atof_version: word,
   kind: word,
   category: word,
@@ -61,9 +47,7 @@ export const event = {
     'nemo_relay.response_cache.surface': word,
     'nemo_relay.response_cache.saved_tokens': number,
   },
-};
-
-export const eventFields = fields(event);
+});
 export type EventRecord = Read<typeof event>;
 
 export function isEvent({ atof_version: version, kind }: EventRecord): boolean {

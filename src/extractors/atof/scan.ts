@@ -5,11 +5,10 @@ import { isObjectAt, wholeOf } from '../../input/fields.js';
 import { asArray, asObject, asString, asTime, type JsonObject } from '../../json.js';
 import { canRaiseInput } from '../../providers/anthropic.js';
 import { RELAYED_MESSAGES } from '../../providers/langchain.js';
-import type { Reply } from '../../providers/reply.js';
-import { readResponse } from '../../providers/response.js';
-import type { Scanner } from '../extractor.js';
+import { toolList, type Reply } from '../../providers/reply.js';
+import { readResponse, replyIn } from '../../providers/response.js';
 import { digest } from '../runs.js';
-import { replyIn, TOKEN_COUNTING, type EventRecord } from './records.js';
+import type { EventRecord } from './records.js';
 
 /** What a scope is, as far as its totals and threads depend on that. */
 type Role =
@@ -56,45 +55,31 @@ interface Call {
   isFromLangChain: boolean;
 }
 
-export class EventScanner implements Scanner<Event[], EventRecord> {
-  readonly #path: string;
-  readonly #events: Event[] = [];
-
-  constructor(path: string) {
-    this.#path = path;
-  }
-
-  read(record: EventRecord, line: number): void {
-    const { metadata } = record;
-    const kind = kindOf(record);
-    const isFromHooks = metadata.telemetry_schema_version?.startsWith('hermes.') ?? false;
-    if (kind === undefined || (kind === 'mark' && !isFromHooks)) return;
-    const role = roleOf(record);
-    const time = microsecondsOf(record);
-    const isAgentStart = kind === 'start' && record.category === 'agent';
-    this.#events.push({
-      kind,
-      role,
-      uuid: record.uuid ?? digest([record.timestamp.text ?? time, record.name, line]),
-      parent: record.parent_uuid,
-      root: record.propagation_root_uuid,
-      time,
-      isFromHooks,
-      hasFailed: metadata['otel.status_code'] === 'ERROR',
-      agent: isAgentStart ? record.name : undefined,
-      runtime: isAgentStart ? metadata.nemo_fabric_runtime_id : undefined,
-      canRaiseInput:
-        role === 'call' && kind === 'start' && canRaiseInput(record.data.request.content),
-      call: role === 'call' && kind === 'end' ? readCall(record) : undefined,
-      savedTokens: metadata['nemo_relay.response_cache.saved_tokens'],
-      file: this.#path,
-      line,
-    });
-  }
-
-  finish(): Event[] {
-    return this.#events;
-  }
+export function addEvent(events: Event[], record: EventRecord, file: string, line: number): void {
+  const { metadata, data } = record;
+  const kind = kindOf(record);
+  const isFromHooks = metadata.telemetry_schema_version?.startsWith('hermes.') ?? false;
+  if (kind === undefined || (kind === 'mark' && !isFromHooks)) return;
+  const role = roleOf(record);
+  const time = microsecondsOf(record);
+  const isAgentStart = kind === 'start' && record.category === 'agent';
+  events.push({
+    kind,
+    role,
+    uuid: record.uuid ?? digest([record.timestamp.text ?? time, record.name, line]),
+    parent: record.parent_uuid,
+    root: record.propagation_root_uuid,
+    time,
+    isFromHooks,
+    hasFailed: metadata['otel.status_code'] === 'ERROR',
+    agent: isAgentStart ? record.name : undefined,
+    runtime: isAgentStart ? metadata.nemo_fabric_runtime_id : undefined,
+    canRaiseInput: role === 'call' && kind === 'start' && canRaiseInput(data.request.content),
+    call: role === 'call' && kind === 'end' ? readCall(record) : undefined,
+    savedTokens: metadata['nemo_relay.response_cache.saved_tokens'],
+    file,
+    line,
+  });
 }
 
 function kindOf(record: EventRecord): Event['kind'] | undefined {
@@ -109,7 +94,8 @@ function kindOf(record: EventRecord): Event['kind'] | undefined {
 }
 
 function roleOf({ category, name, metadata }: EventRecord): Role {
-  if (category === 'llm') return name === TOKEN_COUNTING ? 'other' : 'call';
+  // Relay's CLI logs a request to count tokens as an `llm` scope, but no model works on it.
+  if (category === 'llm') return name === 'anthropic.count_tokens' ? 'other' : 'call';
   if (metadata.nemo_relay_scope_role === 'turn') return 'turn';
   if (category !== 'agent') return 'other';
   const role = metadata.deepagents_agent_role;
@@ -161,61 +147,58 @@ function sumOfParts({ input, output, cache_read, cache_write }: Cost): number | 
   return parts.length > 0 ? parts.reduce((sum, part) => sum + part) : undefined;
 }
 
-/** Where the raw response was redacted, Relay's normalized copy is all that is left. */
+/**
+ * Where the raw response was redacted, Relay's normalized copy is all that is left. It only renames
+ * a provider's members, so they get their own names back and are read as any response is.
+ */
 function redactedReply(normalized: JsonObject): Reply {
-  const reply = readResponse(inProvidersNames(normalized));
-  const tools = asArray(normalized.tool_calls).flatMap((it) => asString(asObject(it).name) ?? []);
-  return { ...reply, tools: tools.length > 0 ? tools : reply.tools };
+  const { id, model, finish_reason, tool_calls } = normalized;
+  const specific = asObject(normalized.api_specific);
+  const reply = readResponse({
+    id,
+    model,
+    service_tier: specific.service_tier,
+    stop_reason: specific.stop_reason ?? finish_reason,
+    candidates: [{ finishReason: finish_reason }],
+    content: specific.content_blocks,
+    output: specific.output_items,
+    ...usageInProvidersNames(asObject(normalized.usage), specific),
+  });
+  reply.tools =
+    toolList(asArray(tool_calls).map((it) => asString(asObject(it).name))) ?? reply.tools;
+  return reply;
 }
 
-/** The normalized copy only renames a provider's counts, so they get their own names back. */
-function inProvidersNames(normalized: JsonObject): JsonObject {
-  const { id, model, finish_reason } = normalized;
-  const [usage, specific] = [asObject(normalized.usage), asObject(normalized.api_specific)];
-  const { service_tier } = specific;
+function usageInProvidersNames(usage: JsonObject, specific: JsonObject): JsonObject {
+  const { cache_read_tokens: reads, cache_write_tokens: writes } = usage;
+  const { prompt_tokens, completion_tokens, total_tokens } = usage;
   switch (specific.api) {
     case 'anthropic_messages':
       return {
-        id,
-        model,
-        stop_reason: specific.stop_reason ?? finish_reason,
-        content: specific.content_blocks,
         usage: {
-          input_tokens: usage.prompt_tokens,
-          cache_read_input_tokens: usage.cache_read_tokens,
-          cache_creation_input_tokens: usage.cache_write_tokens,
-          output_tokens: usage.completion_tokens,
-          service_tier,
+          input_tokens: prompt_tokens,
+          cache_read_input_tokens: reads,
+          cache_creation_input_tokens: writes,
+          output_tokens: completion_tokens,
+          service_tier: specific.service_tier,
         },
       };
     case 'gemini_generate_content':
-      return {
-        id,
-        model,
-        candidates: [{ finishReason: finish_reason }],
-        usageMetadata: geminiMetadata(usage, specific.thoughts_tokens),
-      };
+      return { usageMetadata: geminiMetadata(usage, specific.thoughts_tokens) };
     case 'openai_chat':
     case 'openai_responses':
     case 'oci_genai':
       return {
-        id,
-        model,
-        service_tier,
-        output: specific.output_items,
         usage: {
-          prompt_tokens: usage.prompt_tokens,
-          prompt_tokens_details: {
-            cached_tokens: usage.cache_read_tokens,
-            cache_write_tokens: usage.cache_write_tokens,
-          },
-          completion_tokens: usage.completion_tokens,
+          prompt_tokens,
+          prompt_tokens_details: { cached_tokens: reads, cache_write_tokens: writes },
+          completion_tokens,
           completion_tokens_details: specific.output_tokens_details,
-          total_tokens: usage.total_tokens,
+          total_tokens,
         },
       };
     default:
-      return { id, model };
+      return {};
   }
 }
 

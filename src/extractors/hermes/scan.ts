@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { CACHE_APART, type Outcome } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
-import { tierOf, totalOf } from '../../providers/reply.js';
+import { tierOf, tokensOf } from '../../providers/reply.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import type { HermesCode } from './gaps.js';
@@ -197,7 +197,7 @@ function readUsageFile(record: Line, place: Place): ProcessReport {
 }
 
 function lossesAtEnd(outcome: Outcome, { counts }: Sum, statedTotal: number | null): HermesCode[] {
-  const total = totalOf({ counts, convention: CACHE_APART });
+  const total = tokensOf({ counts, convention: CACHE_APART });
   const losses: HermesCode[] = outcome === 'succeeded' ? [] : ['ended_without_answer'];
   return total === null || total === (statedTotal ?? total)
     ? losses
