@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import { intervalOf } from '../../accounting/intervals.js';
-import { earliest, earliestFirst, groupBy, maxOf, unique } from '../../collections.js';
+import { earliest, earliestFirst, groupBy, maxOf, partition, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, statedLabels } from '../runs.js';
@@ -134,18 +134,16 @@ function filesOf({ accounts, decisive }: Invocation): Pick<RunEvidence, 'files' 
     facts.isLoneRecording &&
     damage.length > 0 &&
     damage.every((it) => it.code === 'torn_line');
-  // A torn line in a list of results may be another invocation. So a file counts as a copy only of
-  // one in the same form, and a list only of one that has this result on the same line.
-  const { files, copies } = settleCopies(
-    accounts.filter((it) => !isOverruled(it)),
-    ({ source, form, stage, line }) => ({
-      file: source,
-      marks: STAGES.slice(0, STAGES.indexOf(stage) + 1).map(
-        (it) => `${form === 'result' ? line : form} ${it}`,
-      ),
-    }),
-  );
-  return { files, copies: copies.concat(accounts.filter(isOverruled).map((it) => it.file)) };
+  const [overruled, others] = partition(accounts, isOverruled);
+  // A file is a copy only of one in the same form, and a list of results only of one that has this
+  // result on the same line.
+  const { files, copies } = settleCopies(others, ({ source, form, stage, line }) => ({
+    file: source,
+    marks: STAGES.slice(0, STAGES.indexOf(stage) + 1).map(
+      (it) => `${form === 'result' ? line : form} ${it}`,
+    ),
+  }));
+  return { files, copies: copies.concat(overruled.map((it) => it.file)) };
 }
 
 function agreedUsage({ decisive, span }: Invocation, before?: StatedUsage): RunUsage {

@@ -2,8 +2,8 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { earliest, groupBy, unique } from '../../collections.js';
-import { gapsOf } from '../../providers/gaps.js';
-import { entriesOf, replyKey } from '../../providers/reply.js';
+import { addReply } from '../../providers/gaps.js';
+import { replyKey } from '../../providers/reply.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, joinRuns } from '../runs.js';
@@ -17,8 +17,8 @@ type File = ScannedFile<ProviderFacts>;
 interface Part {
   file: File;
   calls: readonly Call[];
-  /** The keys of the calls that it shows, whether finished or not. */
-  keys: readonly string[];
+  /** The key of the first call that it shows, whether finished or not. */
+  firstKey: string | undefined;
   gaps: Gap[];
 }
 
@@ -47,27 +47,28 @@ function batchParts(files: readonly File[]): Part[] {
     const { batched: calls, isOpenAiBatch } = file.facts;
     const absent = providerGaps.at('batch_output_absent', { file: file.path, line: 1 });
     const gaps = isOpenAiBatch && !hasOutput ? [absent] : [];
-    return { file, calls, keys: calls.map((call) => call.key), gaps };
+    return { file, calls, firstKey: calls[0]?.key, gaps };
   });
 }
 
 function logParts(files: readonly File[]): Part[] {
-  const finishedKeys = new Map<string | undefined, string>();
-  const all = files.map(({ facts }) => facts.logged.concat(facts.batched)).flat();
+  const all = files.flatMap(({ facts }) => facts.logged.concat(facts.batched));
   const hasUnfinished = all.some(({ reply }) => reply && reply.status !== 'final');
-  for (const { key, reply } of hasUnfinished ? all : []) {
-    if (reply?.status === 'final' && reply.id) finishedKeys.set(reply.id, key);
-  }
+  const finished = hasUnfinished
+    ? all.filter(({ reply }) => reply?.status === 'final' && reply.id)
+    : [];
+  const finishedKeys = new Map(finished.map(({ key, reply }) => [reply?.id, key]));
   // A response that is unfinished here and finished elsewhere is an early view of that call.
   const laterKey = ({ reply }: Call): string | undefined =>
     reply?.status === 'final' ? undefined : finishedKeys.get(reply?.id);
   return files.map((file) => {
     const { logged, gaps } = file.facts;
-    const place = { file: file.path, line: logged[0]?.line ?? 1 };
+    const [first] = logged;
+    const place = { file: file.path, line: first?.line ?? 1 };
     return {
       file,
       calls: logged.filter((call) => !laterKey(call)),
-      keys: logged.map((call) => laterKey(call) ?? call.key),
+      firstKey: first && (laterKey(first) ?? first.key),
       gaps: [providerGaps.at('provider_log_scope', place), ...gaps],
     };
   });
@@ -78,18 +79,17 @@ function logParts(files: readonly File[]): Part[] {
  * is listed with the run that counts its first call.
  */
 function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence[] {
-  const parts = all.filter(({ keys }) => keys.length > 0);
+  const parts = all.filter(({ firstKey }) => firstKey);
   const settled = settleCopies(parts, ({ file, calls }) => ({
     file,
     marks: parts.length > 1 ? unique(calls.map((call) => call.key)) : [],
   }));
   const runs = new Map(settled.kept.map((part) => [part, claim(form, part, owners)]));
-  const damageCounts = new Set(settled.files);
   for (const part of parts) {
     if (runs.get(part)) continue;
     const { path, damage } = part.file;
-    const owner = owners.get(part.keys[0] ?? '');
-    (damage.length > 0 && damageCounts.has(path) ? owner?.files : owner?.copies)?.push(path);
+    const owner = owners.get(part.firstKey ?? '');
+    (damage.length > 0 ? owner?.files : owner?.copies)?.push(path);
   }
   return [...runs.values()].filter((run) => run !== undefined);
 }
@@ -115,9 +115,7 @@ function claim(form: string, { file, calls, gaps }: Part, owners: Owners): RunEv
     owners.set(key, run);
     const place = { file: file.path, line };
     if (failure) run.gaps.push(providerGaps.at('request_failed', place, { detail: failure }));
-    if (!reply) continue;
-    run.entries.push(...entriesOf(reply, place));
-    run.gaps.push(...gapsOf(reply, place));
+    if (reply) addReply(run, reply, place);
   }
   return run;
 }

@@ -1,15 +1,18 @@
 /** The records that a provider's API returns, and how to tell them apart. */
 import {
   count,
+  either,
   fields,
   isObjectAt,
   kind,
+  kindOf,
   number,
   prefix,
   present,
   text,
+  word,
+  type Read,
 } from '../../input/fields.js';
-import { either, kindOf, word, type Read } from '../../input/fields.js';
 import { responseBody } from '../../providers/body.js';
 import { streamEvent } from '../../providers/stream.js';
 
@@ -90,9 +93,8 @@ function formByType(type: string, record: Line): Form | undefined {
     return fits ? 'responses_event' : undefined;
   }
   if (type === 'message_start') {
-    return record.message.read(identified).usage.input_tokens === null
-      ? undefined
-      : 'anthropic_event';
+    const fits = record.message.read(identified).usage.input_tokens !== null;
+    return fits ? 'anthropic_event' : undefined;
   }
   if (type !== 'message') return undefined;
   return record.stop_reason !== undefined || isBareBody(record) ? 'body' : undefined;

@@ -36,6 +36,10 @@ interface OpenStream {
   sample?: unknown;
 }
 
+/** Anthropic's events have no id after the first, so only one of its streams can be followed. */
+const ANTHROPIC = Symbol('stream');
+type StreamId = string | typeof ANTHROPIC | undefined;
+
 export class ProviderScanner implements Scanner<ProviderFacts, Line> {
   readonly #path: string;
   readonly #facts: ProviderFacts = {
@@ -45,10 +49,8 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
     hasStreams: false,
     isOpenAiBatch: false,
   };
-  readonly #streamsById = new Map<string | undefined, OpenStream>();
+  readonly #streams = new Map<StreamId, OpenStream>();
   readonly #timesSeen = repeatCounter();
-  /** Anthropic's events have no id after the first, so only one of its streams can be followed. */
-  #anthropic: OpenStream | undefined;
   #streamsOverlapped = false;
   #isAmongStrays = false;
   #hasRequests = false;
@@ -75,7 +77,7 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
 
   /** A batch's file of requests is a side file. */
   finish(): ProviderFacts | undefined {
-    for (const open of [...this.#streamsById.values(), this.#anthropic]) this.#close(open);
+    for (const id of this.#streams.keys()) this.#close(id);
     const { logged, batched } = this.#facts;
     logged.sort((a, b) => a.line - b.line);
     return this.#hasRequests && logged.length + batched.length === 0 ? undefined : this.#facts;
@@ -116,18 +118,15 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
     this.#facts.hasStreams = true;
     const { type } = event;
     if (type === 'message_start') {
-      this.#streamsOverlapped ||= this.#anthropic !== undefined;
-      this.#close(this.#anthropic);
-      const sample = event.message.read(identified).id === undefined ? wholeOf(event) : undefined;
-      this.#anthropic = { stream: new ResponseStream(), line, sample };
+      this.#streamsOverlapped ||= this.#streams.has(ANTHROPIC);
       this.#isAmongStrays = false;
+      const open = this.#begin(ANTHROPIC, line);
+      if (event.message.read(identified).id === undefined) open.sample = wholeOf(event);
     }
-    if (this.#anthropic) this.#anthropic.stream.read(event);
+    const open = this.#streams.get(ANTHROPIC);
+    if (open) open.stream.read(event);
     else if (type !== 'content_block_delta') this.#noteStray(line);
-    if (type === 'message_stop') {
-      this.#close(this.#anthropic);
-      this.#anthropic = undefined;
-    }
+    if (type === 'message_stop') this.#close(ANTHROPIC);
   }
 
   /** Where streams were mixed, one may have been given another's counts. */
@@ -151,18 +150,23 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
 
   /** Some servers reuse an id, so after the final counts, `mayBegin` events start a new stream. */
   #follow(id: string | undefined, event: Line, line: number, mayBegin: boolean): void {
-    let open = this.#streamsById.get(id);
-    if (!open || (mayBegin && open.stream.status === 'final')) {
-      this.#close(open);
-      open = { stream: new ResponseStream(), line };
-      this.#streamsById.set(id, open);
-    }
+    let open = this.#streams.get(id);
+    if (!open || (mayBegin && open.stream.status === 'final')) open = this.#begin(id, line);
     open.stream.read(event);
     if (id === undefined) open.sample = wholeOf(event);
   }
 
-  #close(open: OpenStream | undefined): void {
+  #begin(id: StreamId, line: number): OpenStream {
+    this.#close(id);
+    const open = { stream: new ResponseStream(), line };
+    this.#streams.set(id, open);
+    return open;
+  }
+
+  #close(id: StreamId): void {
+    const open = this.#streams.get(id);
     if (open) this.#log(open.stream.reply, open.sample, open.line);
+    this.#streams.delete(id);
   }
 
   #log(reply: Reply, record: unknown, line: number): void {
