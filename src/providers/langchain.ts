@@ -216,10 +216,9 @@ export function messageParts(
   const { total = null, ...plain } = withEmptyReply(counts, model);
   const answer = own ? withDetails(own, plain) : checkedPart(plain, total, model);
   if (!answer) return undefined;
-  return [copySignals(answer, stated), ...passes].map((it) => ({
-    ...it,
-    provider: stated.provider,
-  }));
+  const parts = [copySignals(answer, stated), ...passes];
+  for (const part of parts) part.provider = stated.provider;
+  return parts;
 }
 
 /** LangChain can know a detail that the provider's usage has under a name that is not read. */

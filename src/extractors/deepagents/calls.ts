@@ -1,6 +1,6 @@
 /** One model call: what its records say, how their copies merge, and what it then counts for. */
 import { NO_COUNTS, type Counts } from '../../accounting/counts.js';
-import type { Entry, RunEvidence } from '../../accounting/evidence.js';
+import { MAIN_THREAD, type Purpose, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import { isObjectAt, type Read } from '../../input/fields.js';
@@ -14,7 +14,7 @@ import {
   type MessageUsage,
   type StatedCounts,
 } from '../../providers/langchain.js';
-import { entriesOf } from '../../providers/reply.js';
+import { entriesOf, type Caller, type Reply } from '../../providers/reply.js';
 import { release, versionRank } from '../versions.js';
 import { gaps, type GapCode } from './gaps.js';
 import type { Message, Metadata } from './records.js';
@@ -36,8 +36,8 @@ export interface Call extends MessageUsage {
   copiesDiffer?: true;
 }
 
-/** When and by whom a call was made. */
-export type Context = Pick<Entry, 'time' | 'thread' | 'subagent' | 'purpose'>;
+/** Where a call is recorded, and when and by whom it was made. */
+export type Context = Place & Caller & { time: number | undefined };
 
 export function readSetup(metadata: Metadata): Call {
   const { versions } = metadata;
@@ -95,6 +95,18 @@ export function subagentOf(namespace: string): string {
   return /^(?:.*\|)?tools:[^|]*(?:\|\d+(?=\||$))?/s.exec(namespace)?.[0] ?? '';
 }
 
+/** `namespace` is that of the graph that made the call, if it is known. */
+export function contextOf(
+  { file, line, time }: Place & { time?: number },
+  { agent, isSummary }: Call,
+  namespace: string | undefined,
+  purpose: Purpose | undefined,
+): Context {
+  const thread = namespace === undefined ? undefined : subagentOf(namespace) || MAIN_THREAD;
+  const subagent = thread && thread !== MAIN_THREAD ? agent : undefined;
+  return { file, line, time, thread, subagent, purpose: isSummary ? 'compaction' : purpose };
+}
+
 /** Fills in each member that `into` lacks, from the first copy that states it. */
 export function fillIn<Copy extends object>(into: Copy, copies: readonly Copy[]): Copy {
   for (const copy of copies) {
@@ -138,33 +150,30 @@ function modelOf(call: Call): string | undefined {
 }
 
 /** Adds a finished call to its run, with a gap for each fault in its counts. */
-export function addCall(run: RunEvidence, call: Call, place: Place, context: Context): void {
+export function addCall(run: RunEvidence, call: Call, context: Context): void {
   const { counts, fault } = trueCounts(call);
   const { responseId: id, tools } = call;
   const model = modelOf(call);
   // Counts that are at fault already are kept as they are, so that they are still observed.
   const parts = messageParts(call, fault ? { ...counts, total: null } : counts, model);
-  for (const entry of entriesOf({ id, model, tools, status: 'final', parts: parts ?? [] }, place)) {
-    run.entries.push(Object.assign(entry, context, { purpose: entry.purpose ?? context.purpose }));
-  }
-  for (const code of [
-    fault,
-    !parts && 'total_mismatch',
-    call.copiesDiffer && 'copies_differ',
-  ] as const) {
-    if (code) run.gaps.push(gapOfCall(code, call, place, context));
-  }
+  const reply: Reply = {
+    id,
+    model,
+    time: context.time,
+    tools,
+    status: 'final',
+    parts: parts ?? [],
+  };
+  run.entries.push(...entriesOf(reply, context, context));
+  if (fault) run.gaps.push(gapOfCall(fault, call, context));
+  if (!parts) run.gaps.push(gapOfCall('total_mismatch', call, context));
+  if (call.copiesDiffer) run.gaps.push(gapOfCall('copies_differ', call, context));
 }
 
 /** A gap that marks only the call's own thread, purpose and moment. */
-export function gapOfCall(
-  code: GapCode,
-  call: Call,
-  place: Place,
-  { time, ...scope }: Context,
-): Gap {
-  const interval = instant(time);
-  return gaps.at(code, place, { ...scope, interval, clues: { model: modelOf(call) } });
+export function gapOfCall(code: GapCode, call: Call, context: Context): Gap {
+  const interval = instant(context.time);
+  return gaps.at(code, context, { interval, clues: { model: modelOf(call) }, ...context });
 }
 
 /** What could be wrong with a traced call whose usage looks sound. */
@@ -196,11 +205,8 @@ function overcountsAnthropic(call: Call): boolean {
 }
 
 /** The first frame has the input, unless a server tool adds to it later. The second has the output. */
-function rebuildAnthropic({
-  frames = [],
-  anthropicVersion,
-  usedServerTool,
-}: Call): StatedCounts | undefined {
+function rebuildAnthropic(call: Call): StatedCounts | undefined {
+  const { frames = [], anthropicVersion, usedServerTool } = call;
   const [start, delta, further] = frames;
   if (!anthropicVersion || usedServerTool || !start || !delta || further) return undefined;
   return { ...start, output_tokens: delta.output_tokens, total: null };

@@ -1,17 +1,18 @@
 /** Joins the spans of all files into runs, one for each root, and checks that each run is whole. */
-import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
+import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { compareText, connected, earliest, groupBy, sumBy } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
+import { statedLabels } from '../runs.js';
 import {
   addCall,
   blindSpotsOf,
+  contextOf,
   fillIn,
   gapOfCall,
   isReplay,
   mergeCalls,
-  subagentOf,
   type Context,
 } from './calls.js';
 import { gaps } from './gaps.js';
@@ -50,9 +51,7 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
   }));
   // The copies are merged in too, so that one with other counts is noticed.
   const ordered = [...files, ...copies].flatMap((path) => byFile.get(path) ?? []);
-  const merged = [...groupBy(ordered, (span) => span.id).values()].map((it) =>
-    mergeSpans(it as Spans),
-  );
+  const merged = [...groupBy(ordered, (span) => span.id).values()].map(mergeSpans);
   const spans = merged.sort((a, b) => compareText(a.id, b.id)) as Spans;
   const roots = spans.filter((span) => span.role === 'root');
   const lead = roots[0] ?? spans[0];
@@ -60,12 +59,12 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
   const run: RunEvidence = {
     id: lead.role === 'root' ? lead.id : (lead.linkedTo ?? lead.id),
     harness: 'deepagents',
-    outcome: outcomeOf(roots, isOver),
+    outcome: roots.some((root) => root.failed) ? 'failed' : isOver ? 'succeeded' : 'unknown',
     startedAt: earliest(spans.map((span) => span.time)),
     aliases: roots.slice(1).map((root) => `session:${root.id}`),
     files,
     copies,
-    labels: lead.thread === undefined ? {} : { thread: lead.thread },
+    labels: statedLabels({ thread: lead.thread }),
     entries: [],
     gaps: traceGaps(roots, spans, isOver),
   };
@@ -73,13 +72,12 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
   const lastInStep = new Map(modelRuns.map((span) => [span.call?.step, span]));
   for (const span of modelRuns) {
     const { call = {} } = span;
-    const context = contextOf(span, lastInStep.get(call.step) === span);
-    if (!isAnswered(span)) {
-      run.gaps.push(
-        gapOfCall(isOver || span.ended ? 'call_broken' : 'call_open', call, span, context),
-      );
+    const context = contextOfSpan(span, lastInStep.get(call.step) === span);
+    const isAnswered = span.ended && (!span.failed || call.counts);
+    if (!isAnswered) {
+      run.gaps.push(gapOfCall(isOver || span.ended ? 'call_broken' : 'call_open', call, context));
     } else if (!isReplay(call)) {
-      addCall(run, call, span, context);
+      addCall(run, call, context);
       for (const code of blindSpotsOf(call)) run.gaps.push(gaps.at(code, span));
     }
   }
@@ -94,9 +92,9 @@ function marksOf({ id, row, started, ended, call }: Span): string[] {
   );
 }
 
-function mergeSpans(copies: Spans): Span {
-  if (copies.length === 1) return copies[0];
-  const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
+function mergeSpans(copies: Span[]): Span {
+  const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a)) as Spans;
+  if (rest.length === 0) return best;
   const span = fillIn({ ...best }, rest);
   if (copies.some((copy) => copy.row === 'ended')) span.row = 'ended';
   if (span.call) span.call = mergeCalls(copies.map((copy) => copy.call ?? {}));
@@ -112,41 +110,22 @@ function worth({ ended, started, call }: Span): number {
  * JavaScript does not mark a summary call, and makes it in the step of the reply that follows. So
  * only the last call of a model step is surely part of the conversation.
  */
-function contextOf(
-  { call: { step, agent, isSummary } = {}, time }: Span,
-  isLastInStep: boolean,
-): Context {
-  if (step === undefined) return { time, purpose: isSummary && 'compaction' };
-  const lastBar = step.lastIndexOf('|');
-  const [node] = step.slice(lastBar + 1).split(':');
-  const thread = subagentOf(step.slice(0, Math.max(lastBar, 0)));
-  const context: Context = {
-    time,
-    thread: thread || MAIN_THREAD,
-    subagent: thread ? agent : undefined,
-  };
-  if (isSummary) context.purpose = 'compaction';
-  else if (node === 'tools') context.purpose = 'other';
-  else if (isLastInStep && MODEL_STEPS.includes(node)) context.purpose = 'conversation';
-  return context;
-}
-
-function outcomeOf(roots: readonly Span[], isOver: boolean): Outcome {
-  if (roots.some((root) => root.failed)) return 'failed';
-  return isOver ? 'succeeded' : 'unknown';
+function contextOfSpan(span: Span, isLastInStep: boolean): Context {
+  const { call = {} } = span;
+  const steps = call.step?.split('|');
+  const node = steps?.pop()?.split(':')[0];
+  const isReply = isLastInStep && MODEL_STEPS.includes(node);
+  const purpose = node === 'tools' ? 'other' : isReply ? 'conversation' : undefined;
+  return contextOf(span, call, steps?.join('|'), purpose);
 }
 
 function traceGaps(roots: Span[], spans: Spans, isOver: boolean): Gap[] {
-  const found = [...rootGaps(roots, spans), ...delegationGaps(spans)];
+  const found = rootGaps(roots, spans).concat(delegationGaps(spans));
   if (!isOver) return found;
   // Events from a root's start to its end are whole. Rows may be any selection of a trace.
   const isWatched = roots.every((root) => root.watched);
-  return [
-    ...found,
-    ...rollupDiffers(roots, spans),
-    ...(isWatched ? [] : [...rowsMissing(roots, spans), ...unexplainedError(roots, spans)]),
-    ...unprovenZero(roots, spans),
-  ];
+  const ofRows = isWatched ? [] : rowsMissing(roots, spans).concat(unexplainedError(roots, spans));
+  return found.concat(rollupDiffers(roots, spans), ofRows, unprovenZero(roots, spans));
 }
 
 function rootGaps(roots: Span[], spans: Spans): Gap[] {
@@ -166,10 +145,6 @@ function liesOutsideRoot({ role, inRoot, row }: Span): boolean {
 /** A root's start in one file and its end in another say nothing of what lay between. */
 function lacksStart({ role, started, ended, watched, row }: Span): boolean {
   return !started || Boolean(role === 'root' && ended && !watched && row !== 'ended');
-}
-
-function isAnswered({ ended, failed, call }: Span): boolean {
-  return Boolean(ended && (!failed || call?.counts));
 }
 
 function delegationGaps(spans: readonly Span[]): Gap[] {

@@ -1,12 +1,12 @@
 /** Makes a run of each trace, and of each conversation whose replies no trace accounts for. */
-import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
+import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { compareText, connected, earliest, unique } from '../../collections.js';
+import { connected, earliest, unique } from '../../collections.js';
 import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest } from '../runs.js';
 import { addCall, fillIn, gapOfCall, hasUsage, isReplay, mergeCalls } from './calls.js';
-import { runIdIn, subagentOf, timeIn, type Call, type Context } from './calls.js';
+import { contextOf, runIdIn, subagentOf, timeIn, type Call } from './calls.js';
 import { gaps } from './gaps.js';
 import { linkTraces, type Trace } from './link-traces.js';
 import { delegationOf } from './records.js';
@@ -140,16 +140,15 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   const [lead] = parts;
   const id = runIdOf(parts.find((part) => part.replies.length > 0) ?? lead);
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
+  const hasStatus = (status: Part['status']): boolean => parts.some((it) => it.status === status);
+  const labels = parts.map((part) => part.labels);
   const run: RunEvidence = {
     id,
     harness: 'deepagents',
-    outcome: outcomeOf(parts),
+    outcome: (['failed', 'succeeded'] as const).find(hasStatus) ?? 'unknown',
     aliases: unique(parts.map(runIdOf)).flatMap((it) => (it === id ? [] : `session:${it}`)),
     files: [],
-    labels: fillIn(
-      {},
-      parts.map((part) => part.labels),
-    ),
+    labels: fillIn({}, labels),
     entries: [],
     gaps: [
       gaps.at('deepagents_messages_only', lead),
@@ -162,34 +161,20 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
     harnessEstimates: estimates[0] === undefined ? undefined : { USD: estimates[0] },
   };
   for (const reply of replies) {
-    if (reply.open) run.gaps.push(gapOfCall('call_open', reply.call, reply, contextOf(reply)));
-    else if (!isReplay(reply.call)) addCall(run, reply.call, reply, contextOf(reply));
+    const { call, namespace, inState } = reply;
+    reply.time = timeIn(reply.runId ?? runIdIn(reply.id)) ?? reply.time;
+    const context = contextOf(reply, call, namespace, inState && 'conversation');
+    if (reply.open) run.gaps.push(gapOfCall('call_open', call, context));
+    else if (!isReplay(call)) addCall(run, call, context);
   }
-  run.startedAt = earliest([
-    ...parts.map((it) => it.startedAt),
-    ...run.entries.map((it) => it.time),
-  ]);
+  const times = parts.map((it) => it.startedAt).concat(run.entries.map((it) => it.time));
+  run.startedAt = earliest(times);
   return run;
 }
 
 /** A run is named after its first reply, which stays the same as the run grows. */
 function runIdOf(conversation: Conversation): string {
   return `messages-${conversation.replies[0]?.id ?? nameOf(conversation)}`;
-}
-
-function contextOf({ id, runId, time, namespace, inState, call }: Reply): Context {
-  const thread = subagentOf(namespace);
-  return {
-    time: timeIn(runId ?? runIdIn(id)) ?? time,
-    thread: thread || MAIN_THREAD,
-    subagent: thread ? call.agent : undefined,
-    purpose: call.isSummary ? 'compaction' : inState && 'conversation',
-  };
-}
-
-function outcomeOf(parts: Parts): Outcome {
-  const outcomes = parts.flatMap(({ status }) => (!status || status === 'running' ? [] : [status]));
-  return outcomes.sort(compareText)[0] ?? 'unknown';
 }
 
 function unfinished(parts: Parts): Gap[] {

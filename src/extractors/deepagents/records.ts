@@ -9,8 +9,15 @@ import {
   kindOf,
   number,
   prefix,
+  present,
+  reread,
+  text,
+  unread,
+  whole,
+  word,
+  type Kind,
+  type Read,
 } from '../../input/fields.js';
-import { present, reread, text, unread, word, type Kind, type Read } from '../../input/fields.js';
 import { messageBody, usageMetadata, type MessageBody } from '../../providers/langchain.js';
 import { parseMessageRepr } from './python-repr.js';
 
@@ -86,6 +93,22 @@ const v3Event = {
   },
 };
 
+/** The `data` of a v3 event about a message. Its metadata lies in any of three places. */
+export const v3Message = fields({
+  event: word,
+  id: text,
+  run_id: text,
+  role: word,
+  provider: word,
+  content: { id: text, name: word },
+  usage: usageMetadata,
+  payload: whole,
+  metadata: whole,
+  responseMetadata: whole,
+});
+
+export const summaryEvent = fields({ cutoff_index: number, cutoffIndex: number });
+export const kinds = fields([kind]);
 export const state = fields({ messages: items });
 export const config = fields({ configurable: { thread_id: threadId } });
 
@@ -103,11 +126,7 @@ export const line = fields({
 });
 export type Line = Read<typeof line>;
 
-export function threadOf({
-  thread_id: id,
-}: {
-  thread_id: Read<typeof threadId>;
-}): string | undefined {
+export function threadOf({ thread_id: id }: Pick<Metadata, 'thread_id'>): string | undefined {
   return id.name ?? id.number?.toString();
 }
 
@@ -138,8 +157,8 @@ function isConstructor({ members: { type, kwargs, id } }: Value): boolean {
 function isDump({ members: own }: Value): boolean {
   if (!MESSAGE_TYPE.test(own.type ?? '')) return false;
   const keys = isObjectAt(own.data) ? own.data : own;
-  const kinds = [keys.additional_kwargs, keys.response_metadata, keys.usage_metadata];
-  return kinds.some((found) => found !== 'absent');
+  const found = [keys.additional_kwargs, keys.response_metadata, keys.usage_metadata];
+  return found.some((member) => member !== 'absent');
 }
 
 export function isMessage(it: Value | undefined): boolean {
@@ -167,12 +186,8 @@ export function messageIn(it: Value | undefined): Message | undefined {
 
 function messageOf(body: MessageBody, name: string | undefined, isJavaScript = false): Message {
   const isChunk = name === 'AIMessageChunk';
-  return {
-    body,
-    fromModel: isChunk || name === 'ai' || name === 'AIMessage',
-    isChunk,
-    isJavaScript,
-  };
+  const fromModel = isChunk || name === 'ai' || name === 'AIMessage';
+  return { body, fromModel, isChunk, isJavaScript };
 }
 
 /** The tools with which Deep Agents starts model work elsewhere: in a subagent, or on a server. */
@@ -195,9 +210,9 @@ const nodes = entries(unread);
  * - `part`: an item of `stream(version="v2")`.
  * - `state`: `{"messages":[...]}`. A `thread` from a server has the same under `values`.
  */
-export function formOf(
-  record: Line,
-): 'event' | 'v3' | 'row' | 'part' | 'state' | 'thread' | undefined {
+export type Form = 'event' | 'v3' | 'row' | 'part' | 'state' | 'thread';
+
+export function formOf(record: Line): Form | undefined {
   const { event, type } = record;
   if (event && TRACE_EVENT.test(event) && (isObjectAt(record.data) || record.run_id))
     return 'event';
@@ -249,9 +264,9 @@ function isContainer(found: Kind): boolean {
  * - `snapshot`: Python's `StateSnapshot`, which is `[state, next nodes, config, ...]`.
  * - `tuple`: `[mode, item]`, `[namespace, item]` or `[namespace, mode, item]`.
  */
-export function listFormOf(
-  list: readonly Value[],
-): 'streamed' | 'messages' | 'snapshot' | 'tuple' | undefined {
+type ListForm = 'streamed' | 'messages' | 'snapshot' | 'tuple';
+
+export function listFormOf(list: readonly Value[]): ListForm | undefined {
   const [first, second, third] = list;
   if (!first) return undefined;
   if (isMessage(first)) return isStreamedMessage(list) ? 'streamed' : 'messages';

@@ -29,18 +29,11 @@ export async function readCheckpoints(database: Database): Promise<Conversation[
 
   const readRow = (row: JsonObject, value: unknown, state: unknown): ConversationReader => {
     const [thread, line] = [String(row.thread_id), Number(row.line)];
-    const reader = getOrCreate(
-      threads,
-      thread,
-      () => new ConversationReader(line, `thread ${thread}`),
-    );
-    const namespace = asString(row.checkpoint_ns) ?? '';
+    const begin = (): ConversationReader => new ConversationReader(line, `thread ${thread}`);
+    const reader = getOrCreate(threads, thread, begin);
+    const [namespace, time] = [asString(row.checkpoint_ns) ?? '', times.get(row.checkpoint_id)];
     reader.label('thread', thread);
-    reader.readState([anyValue.from(state)], {
-      line,
-      namespace,
-      time: times.get(row.checkpoint_id),
-    });
+    reader.readState([anyValue.from(state)], { line, namespace, time });
     if (value === undefined) reader.conversation.unreadableLine ??= line;
     return reader;
   };

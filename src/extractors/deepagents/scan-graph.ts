@@ -5,25 +5,9 @@
 import { sameCounts } from '../../accounting/counts.js';
 import type { Outcome } from '../../accounting/evidence.js';
 import { getOrCreate, repeatCounter } from '../../collections.js';
-import {
-  fields,
-  isObjectAt,
-  kind,
-  kindOf,
-  number,
-  reread,
-  text,
-  whole,
-  wholeOf,
-  word,
-} from '../../input/fields.js';
+import { isObjectAt, kindOf, reread, wholeOf } from '../../input/fields.js';
 import { asObject } from '../../json.js';
-import {
-  messageBody,
-  responseMetadata,
-  usageMetadata,
-  type MessageBody,
-} from '../../providers/langchain.js';
+import { messageBody, responseMetadata, type MessageBody } from '../../providers/langchain.js';
 import { digest } from '../runs.js';
 import {
   fillIn,
@@ -39,15 +23,18 @@ import {
   isBareItem,
   isMessage,
   items,
+  kinds,
   listFormOf,
   members,
   messageIn,
   metadata,
   state,
   stepsIn,
+  summaryEvent,
   threadOf,
+  v3Message,
   value,
-  type formOf,
+  type Form,
   type Line,
   type Message,
   type Metadata,
@@ -93,7 +80,6 @@ export interface Conversation {
 }
 
 const SUMMARY_EVENTS = ['_summarization_event', '_summarizationEvent'];
-const summaryEvent = fields({ cutoff_index: number, cutoffIndex: number });
 /** Each level of a state is scanned anew, so whatever lies deeper than this is parsed at once. */
 const SCANNED_LEVELS = 8;
 
@@ -106,20 +92,7 @@ const STATUSES = new Map<unknown, Conversation['status']>([
 /** The other v3 events repeat these, or carry text. */
 const V3_METHODS: readonly unknown[] = ['messages', 'lifecycle', 'values', 'updates'];
 const V3_SKIPPED: readonly unknown[] = ['content-block-start', 'content-block-delta', 'usage'];
-const v3Message = fields({
-  event: word,
-  id: text,
-  run_id: text,
-  role: word,
-  provider: word,
-  content: { id: text, name: word },
-  usage: usageMetadata,
-  payload: whole,
-  metadata: whole,
-  responseMetadata: whole,
-});
 
-const kinds = fields([kind]);
 const NO_METADATA = metadata.from({});
 const EMPTY_BODY = messageBody.from({});
 
@@ -131,15 +104,13 @@ export class GraphReader {
   #stream: ConversationReader | undefined;
   #lastSeq = -1;
 
-  read(form: ReturnType<typeof formOf>, record: Line, line: number): void {
+  read(form: Form | undefined, record: Line, line: number): void {
     if (form === 'v3') this.#readV3(record, line);
     else if (form === 'part') this.#readItem(record.ns.steps, record.data.value, line);
     else if (form === 'state') this.#readState(reread(record, value), record.messages, line);
     else if (form === 'thread') {
-      const {
-        values,
-        config: { configurable },
-      } = record;
+      const { values } = record;
+      const { configurable } = record.config;
       const thread = threadOf(isObjectAt(configurable) ? configurable : record);
       this.#readState(reread(values, value), values.messages, line, thread);
     } else if (this.#stream || isBareItem(record)) this.#readItem([], reread(record, value), line);
@@ -367,6 +338,5 @@ function isModelOutput({ body, fromModel, isChunk }: Message): boolean {
 function idOf(body: MessageBody, timesSeen: (key: string) => number): string {
   if (body.id) return body.id;
   const content = digest([asObject(wholeOf(body)).content, body.usage_metadata.input_tokens]);
-
   return `${content}-${timesSeen(content)}`;
 }

@@ -82,10 +82,8 @@ function readOutput(source: Unread, runId: string): Call {
   const first = listed?.nested[0] ?? listed?.flat;
   const message = messageIn(output.value) ?? messageIn(first?.message);
   if (!message) return {};
-  const call = readReply(
-    message,
-    first && [first.generationInfo, first.generation_info].find(isObjectAt),
-  );
+  const info = first && [first.generationInfo, first.generation_info].find(isObjectAt);
+  const call = readReply(message, info);
   // Python puts an index after this id if the reply came whole.
   if (call.messageId === `lc_run--${runId}`) call.streamed = true;
   return call;
@@ -158,7 +156,6 @@ interface Root {
   span: Span;
   /** The last line that is surely this root's. */
   lastLine: number;
-  isOpen: boolean;
 }
 
 /** The events of one `thread_id`. */
@@ -216,11 +213,10 @@ export class EventReader {
     const span = this.#add(record, id, line);
     span.started = true;
     if (span.role === 'root') {
-      const root = { span, lastLine: line, isOpen: true };
+      const root = { span, lastLine: line };
       const thread = this.#thread(span.thread);
       thread.roots.push(root);
       thread.stack.push(root);
-      this.#close(id);
       this.#openRoots.set(id, root);
     } else if (span.call) {
       for (const parent of record.parent_ids) this.#aboveModelRuns.add(parent ?? '');
@@ -255,7 +251,7 @@ export class EventReader {
       if (this.#touch(id, line)) span.watched = true;
       // Its start was cut off, so what came before it on its thread was its work.
       else for (const orphan of this.#thread(span.thread).orphans.splice(0)) orphan.linkedTo = id;
-      this.#close(id);
+      this.#openRoots.delete(id);
     } else if (span.role) {
       const names = [id, record.metadata.langgraph_checkpoint_ns];
       span.hasModelRun = names.some((name) => this.#aboveModelRuns.has(name)) || undefined;
@@ -292,10 +288,10 @@ export class EventReader {
   #rootOf(parent: Root | undefined, metadata: Metadata, line: number): Root | undefined {
     const step = metadata.langgraph_checkpoint_ns?.split('|', 1)[0];
     const ofStep = this.#rootsOfSteps.get(step);
-    let root = parent ?? (ofStep?.isOpen ? this.#touch(ofStep.span.id, line) : undefined);
+    let root = parent ?? (this.#isOpen(ofStep) ? this.#touch(ofStep?.span.id, line) : undefined);
     if (!root) {
       const thread = this.#thread(threadOf(metadata));
-      while (thread.stack.at(-1)?.isOpen === false) thread.stack.pop();
+      while (thread.stack.length > 0 && !this.#isOpen(thread.stack.at(-1))) thread.stack.pop();
       thread.isAmbiguous ||= thread.stack.length > 1;
       root = thread.stack.at(-1);
     }
@@ -310,10 +306,8 @@ export class EventReader {
     return root;
   }
 
-  #close(id: string): void {
-    const root = this.#openRoots.get(id);
-    if (root) root.isOpen = false;
-    this.#openRoots.delete(id);
+  #isOpen(root: Root | undefined): boolean {
+    return root !== undefined && this.#openRoots.get(root.span.id) === root;
   }
 
   #thread(id: string | undefined): Thread {
