@@ -1,9 +1,10 @@
 import { fromModelUsage } from '../accounting/model-usage.js';
 import { isAssumed } from './basis.js';
-import { divided, readingOf, valuesOf, type Field, type Reading } from './figure.js';
+import { divided, measured, readingOf, valuesOf } from './figure.js';
+import type { Field, Measured, Reading } from './figure.js';
 import { summarize } from './group.js';
 import type { Group, RunReport } from './report-schema.js';
-import { endsOf, isTolerated, measured, sumOfEnds, type Ends, type Measured } from './tolerance.js';
+import { endsOf, isTolerated, sumOfEnds, type Ends } from './tolerance.js';
 
 export const METRIC_FIELDS = {
   cost: 'estimated_cost',

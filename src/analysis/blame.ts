@@ -3,9 +3,9 @@ import { countGaps } from '../accounting/count-gaps.js';
 import { placeOfRun } from '../accounting/evidence.js';
 import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
 import type { UsageGap } from '../accounting/model-usage-schema.js';
-import { sumGaps } from '../accounting/tally.js';
-import { compareText, getOrCreate, groupBy, sumBy, unique } from '../collections.js';
-import { gapsOn, valuesOf, worstFirst, type Field } from './figure.js';
+import { STATES, sumGaps } from '../accounting/tally.js';
+import { compareText, getOrCreate, rankedBy, sumBy, unique, uniqueBy } from '../collections.js';
+import { gapsOn, valuesOf, type Field } from './figure.js';
 import { exampleOf } from './findings.js';
 import type { Finding, GapSize, GapSummary, RunReport } from './report-schema.js';
 
@@ -71,19 +71,16 @@ export function blameFor(
       getOrCreate(sightings, first.code, () => ({ first, runs: new Set() })).runs.add(run);
     }
   }
-  const causes = [...groupBy(gaps.toSorted(lossesFirst), ({ code }) => code).values()].flatMap(
-    ([gap]): BlamedGap | [] => {
-      if (!gap) return [];
-      const { code, reason, kind } = gap;
-      const { summary = '', remedy = '' } =
-        summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
-      const seen = sightings.get(code);
-      const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
-      if (!seen) return cause;
-      const allowance = allowanceOf([...seen.runs], code);
-      return { ...cause, ...(allowance && { allowance }), example: exampleOf(seen.first) };
-    },
-  );
+  const causes = uniqueBy(gaps.toSorted(lossesFirst), ({ code }) => code).map((gap): BlamedGap => {
+    const { code, reason, kind } = gap;
+    const { summary = '', remedy = '' } =
+      summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
+    const seen = sightings.get(code);
+    const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
+    if (!seen) return cause;
+    const allowance = allowanceOf([...seen.runs], code);
+    return { ...cause, ...(allowance && { allowance }), example: exampleOf(seen.first) };
+  });
   const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
   return { runs, gaps: causes, assume: isAssumable ? causes.map(({ code }) => code) : [] };
 }
@@ -105,9 +102,8 @@ function allowanceOf(runs: readonly RunStanding[], code: string): GapSize | unde
 
 /** Puts one run for each cause at the front, since a view shows only the first few. */
 function oneOfEachCauseFirst(runs: readonly RunStanding[]): RunStanding[] {
-  const ordered = runs.toSorted((a, b) => worstFirst(a.state, b.state));
-  const alike = groupBy(ordered, ({ findings }) => findings[0]?.code);
-  const firsts = [...alike.values()].flatMap(([first]) => first ?? []);
+  const ordered = rankedBy(runs, ({ state }) => [STATES.indexOf(state)]);
+  const firsts = uniqueBy(ordered, ({ findings }) => findings[0]?.code);
   return unique([...runs.filter(({ over }) => over), ...firsts, ...ordered]);
 }
 

@@ -3,18 +3,9 @@ import { sortedUnique, unique } from '../collections.js';
 import { InputError, requireKnownOptions } from '../errors.js';
 import { basisOf, isAssumed, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
-import { gapsOn, valuesOf, type Field } from './figure.js';
+import { boundsOf, gapsOn, measured, valuesOf, type Field, type Measured } from './figure.js';
 import type { Report, RunReport } from './report-schema.js';
-import {
-  boundsOf,
-  endsOf,
-  isTolerated,
-  leastTolerance,
-  measured,
-  requireAmounts,
-  type Ends,
-  type Measured,
-} from './tolerance.js';
+import { endsOf, isTolerated, leastTolerance, requireAmounts, type Ends } from './tolerance.js';
 
 /** Every limit is inclusive, and costs are estimates. */
 export interface CheckRules {

@@ -18,7 +18,7 @@ import {
   type Means,
   type TaskChange,
 } from './difference.js';
-import { readingOf, worstFirst, type Reading } from './figure.js';
+import { readingOf, worstOf, type Reading } from './figure.js';
 import {
   likeForLikeRatio,
   pairByTask,
@@ -188,9 +188,9 @@ function observedRatio(
 ): Comparison['observed'] {
   const key = metric === 'cost' ? 'cost_nano_usd' : 'tokens';
   const [from, to] = [means.baseline[key], means.candidate[key]];
-  const [worst] = sides
+  const worst = sides
     .map(({ sum }) => readingOf(sum.model_usage, METRIC_FIELDS[metric]).state)
-    .sort(worstFirst);
+    .reduce(worstOf);
   // Exact arms come here only if a run never worked, which leaves the comparison incomplete.
   const state = worst === 'unverified' && !hasMisplacedRuns ? worst : 'incomplete';
   return { ratio: from && to !== null ? to / from : null, state };

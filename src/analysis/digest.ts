@@ -1,7 +1,7 @@
 /** What `audit` shows to people: the report's sums, and a few facts about its runs. */
 import { stateOf } from '../accounting/tally.js';
 import { groupBy } from '../collections.js';
-import { notesOf, type RunNote } from './basis.js';
+import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
 import { isoTime, PERIODS, type Period } from './calendar.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
@@ -11,7 +11,7 @@ import { buildOverview, type Overview, type Audit } from './report.js';
 import { rankRuns, rowsOf, shortIdsOf, type RunRow } from './run-list.js';
 import type { Run } from './run.js';
 
-export interface Digest extends Overview {
+export interface Digest extends Overview, Pick<Basis, 'covers'> {
   /** The one with the most runs first. */
   harnesses: string[];
   span: { from: string; until: string } | undefined;
@@ -44,8 +44,10 @@ const LONGEST = { day: 45, week: 182 };
 export function digestOf({ runs, context, config }: Audit & Pick<Overview, 'config'>): Digest {
   const byHarness = groupBy(runs, ({ evidence }) => evidence.harness);
   const [outerKey, innerKey] = context.by ? groupingsFrom(context.by) : [];
+  const overview = buildOverview(runs, context);
   return {
-    ...buildOverview(runs, context),
+    ...overview,
+    covers: basisOf(overview).covers,
     config,
     harnesses: [...byHarness].sort(([, a], [, b]) => b.length - a.length).map(([name]) => name),
     span: spanOf(runs),

@@ -1,4 +1,4 @@
-import type { Dimension, Figures, UsageGap } from '../accounting/model-usage-schema.js';
+import type { Bounds, Dimension, Figures, UsageGap } from '../accounting/model-usage-schema.js';
 import { STATES, type State } from '../accounting/tally.js';
 
 /** One number as a view shows it: the total if it is known, else what was seen, with its state. */
@@ -16,6 +16,9 @@ export interface Reading {
   state: State;
 }
 
+/** A figure with its floor and allowance, as JSON gives it. An exact one has an allowance of 0. */
+export type Measured = Reading & Bounds;
+
 /** Every figure of a `model_usage` that can be unknown. */
 export type Field = Dimension | NonNullable<UsageGap['extras']>[number];
 
@@ -31,26 +34,35 @@ export function readingOf(figures: Figures, field: Field): Reading {
 }
 
 export function figureOf(figures: Figures, field: Field): Figure {
-  return shown(readingOf(figures, field));
+  const { known, observed, state } = readingOf(figures, field);
+  return { value: known ?? observed, state };
 }
 
-export function shown({ known, observed, state }: Reading): Figure {
-  return { value: known ?? observed, state };
+export function measured(figures: Figures, field: Field): Measured {
+  return { ...readingOf(figures, field), ...boundsOf(figures, field) };
+}
+
+/** Only tokens in all, input, output and the estimate have ranges. Any other field has no size. */
+export function boundsOf(figures: Figures, field: Field): Bounds {
+  const { known } = valuesOf(figures, field);
+  if (known !== null) return { at_least: known, allowance: 0 };
+  const ranges: Partial<Record<string, Bounds>> = figures.range ?? {};
+  const key = field === 'estimated_cost' ? 'estimated_cost_nano_usd' : field;
+  return ranges[key] ?? { at_least: 0, allowance: null };
 }
 
 /** A quotient is as doubtful as the worse of its terms, and null if the divisor is zero. */
 export function divided(dividend: Reading, by: Reading | number): Reading {
   const divisor = typeof by === 'number' ? { known: by, observed: by, state: STATES[0] } : by;
-
   return {
     known: quotient(dividend.known, divisor.known),
     observed: quotient(dividend.observed, divisor.observed),
-    state: worstFirst(dividend.state, divisor.state) <= 0 ? dividend.state : divisor.state,
+    state: worstOf(dividend.state, divisor.state),
   };
 }
 
-export function worstFirst(a: State, b: State): number {
-  return STATES.indexOf(b) - STATES.indexOf(a);
+export function worstOf(a: State, b: State): State {
+  return STATES.indexOf(a) >= STATES.indexOf(b) ? a : b;
 }
 
 /** An incomplete figure could be the largest of all, so it never ranks below another. */

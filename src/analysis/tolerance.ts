@@ -1,8 +1,8 @@
 /** What a decision may rest on when a figure is not exact: its floor and its allowance. */
-import type { Bounds, Figures } from '../accounting/model-usage-schema.js';
+import type { Figures } from '../accounting/model-usage-schema.js';
 import { maxOf, sumBy } from '../collections.js';
 import { InputError } from '../errors.js';
-import { readingOf, valuesOf, type Field, type Reading } from './figure.js';
+import { boundsOf, type Field } from './figure.js';
 
 /** Where a figure's true value lies. The two ends are equal if it is exact. */
 export interface Ends {
@@ -12,28 +12,12 @@ export interface Ends {
   high: number;
 }
 
-/** A figure with its floor and allowance, as JSON gives it. An exact one has an allowance of 0. */
-export type Measured = Reading & Bounds;
-
 /** Percentages are read to six places. */
 const STEPS_PER_PERCENT = 1e6;
 
 export function endsOf(figures: Figures, field: Field): Ends {
   const { at_least, allowance } = boundsOf(figures, field);
   return { low: at_least, high: at_least + (allowance ?? Infinity) };
-}
-
-export function measured(figures: Figures, field: Field): Measured {
-  return { ...readingOf(figures, field), ...boundsOf(figures, field) };
-}
-
-/** Only tokens in all, input, output and the estimate have ranges. Any other field has no size. */
-export function boundsOf(figures: Figures, field: Field): Bounds {
-  const { known } = valuesOf(figures, field);
-  if (known !== null) return { at_least: known, allowance: 0 };
-  const ranges: Partial<Record<string, Bounds>> = figures.range ?? {};
-  const key = field === 'estimated_cost' ? 'estimated_cost_nano_usd' : field;
-  return ranges[key] ?? { at_least: 0, allowance: null };
 }
 
 export function sumOfEnds(all: readonly Ends[]): Ends {

@@ -2,35 +2,65 @@
 import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
 import type { Figure } from '../analysis/figure.js';
-import type { GapSummary } from '../analysis/report-schema.js';
 import { digits } from '../numbers.js';
-import type { Cell } from './words.js';
+import { present, type Absent, type Cell, type Some } from './words.js';
+
+export interface View {
+  title: string;
+  blocks: readonly Block[];
+}
+
+/** The title stands directly above a block, and the notes directly under it. */
+interface Captions {
+  title?: string;
+  notes?: readonly string[];
+  /** True if the view has chosen what to show, so that a terminal must not cut it short. */
+  whole?: boolean;
+}
+
+export type Block = Captions &
+  (
+    | { kind: 'lead'; text: string; passed?: boolean }
+    | { kind: 'notes' }
+    /** Our own words alone, in which commands and options are set as code. */
+    | { kind: 'next'; text: string }
+    | Table
+    | { kind: 'list'; items: readonly Item[] }
+    | { kind: 'gaps'; items: readonly BlamedGap[] }
+    | ContextChart
+    // Only a page draws the rest.
+    | { kind: 'tiles'; items: readonly Tile[] }
+    | { kind: 'chart'; items: readonly Bar[] }
+    | Timeline
+  );
+
+export interface Table extends Captions {
+  kind: 'table';
+  /** What stands above the rows' labels. */
+  label: string;
+  columns: readonly Column[];
+  rows: readonly Row[];
+}
+
+export interface Column {
+  title: Cell;
+  /** True for words. Figures align right. */
+  left?: boolean;
+  /** Set if a narrow screen may leave it out. It keeps 1 before 2, and so on. */
+  optional?: number;
+  /** Set if it is cut or left out before the labels, which tell the rows apart, are. 1 goes first. */
+  spare?: number;
+}
 
 export interface Row {
   label: Cell;
-  /** In a terminal, a state's mark at the start of a cell takes that state's colour. */
+  /** A row with no cells is a line of text between the rows, such as a heading. */
   cells: readonly Cell[];
   bold?: boolean;
   /** True for a part of the row above. */
   nested?: boolean;
   /** The length of a bar beside the row, from 0 to 1. It is drawn where there is room. */
   bar?: number;
-}
-
-export interface Table {
-  head: Row;
-  rows: readonly Row[];
-  /** The cells, by index, that hold words and so align left. The rest align right. */
-  left?: readonly number[];
-  /** The cells that a narrow screen leaves out, most wanted first. */
-  optional?: readonly number[];
-  /**
-   * The cells that are cut or left out before a label is, least wanted first. The labels are what
-   * tells the rows apart.
-   */
-  spare?: readonly number[];
-  /** True if the view has chosen the rows to show, so that a terminal must not cut them short. */
-  whole?: boolean;
 }
 
 export interface Item {
@@ -45,9 +75,7 @@ export interface Bar {
   state: State;
   /** The subtotals by state, so that one broken run does not mark the whole bar. */
   parts: readonly Figure[];
-  /**
-   * What may be missing, drawn as a lighter band. Null: it has no size, so the bar is left open.
-   */
+  /** What may be missing, drawn as a lighter band. Null: it has no size, so the bar is left open. */
   allowance: number | null;
 }
 
@@ -55,11 +83,12 @@ export interface Bar {
 export interface Tile {
   label: string;
   value: string;
-  aside?: string;
+  aside: string;
 }
 
 /** Cost over time, in nano-USD. */
 export interface Timeline {
+  kind: 'timeline';
   series: readonly string[];
   periods: readonly {
     label: string;
@@ -75,92 +104,71 @@ export interface Timeline {
 
 /** A conversation's input tokens, call by call, with the calls at which something happened. */
 export interface ContextChart {
+  kind: 'context';
   points: readonly { tokens: number; events: readonly ContextEvent[] }[];
   /** What to write under the first and the last call. */
   ends: readonly [string, string];
 }
 
-export const CONTEXT_EVENTS = {
-  compaction: 'C',
-  'cache miss': 'M',
-  'context cut': 'X',
-  gap: '?',
-} as const;
-export type ContextEvent = keyof typeof CONTEXT_EVENTS;
-
-/** A block's `notes` stand directly under it. */
-export type Block =
-  | { kind: 'lead'; text: string; passed?: boolean; notes?: readonly string[] }
-  | { kind: 'notes'; lines: readonly string[] }
-  /** Our own words alone, in which commands and options are set as code. */
-  | { kind: 'next'; text: string }
-  | ({ kind: 'table'; title: string; notes?: readonly string[] } & Table)
-  | { kind: 'list'; title: string; items: readonly Item[]; whole?: boolean }
-  /** A terminal explains only the commonest, unless `whole` is set. */
-  | { kind: 'gaps'; title: string; gaps: readonly ShownGap[]; whole?: boolean }
-  | ({ kind: 'context'; title: string; notes?: readonly string[] } & ContextChart)
-  // Only a page draws the rest.
-  | { kind: 'tiles'; tiles: readonly Tile[] }
-  | { kind: 'chart'; title: string; bars: readonly Bar[] }
-  | ({ kind: 'timeline'; title: string } & Timeline);
-
-export type ShownGap = BlamedGap & Pick<GapSummary, 'allowance'>;
-
-export interface View {
-  title: string;
-  blocks: readonly Block[];
-}
+export const CONTEXT_EVENTS = ['compaction', 'cache miss', 'context cut', 'gap'] as const;
+export type ContextEvent = (typeof CONTEXT_EVENTS)[number];
 
 /** Every format shows a list of this length in full. */
 export const FEW_ITEMS = 4;
 
-/** The blocks that have something to show. */
-export function viewOf(title: string, blocks: readonly Block[]): View {
-  return { title, blocks: blocks.filter((block) => sizeOf(block) > 0) };
+/** Leaves out the tables and lists that have nothing to show. */
+export function viewOf(title: string, blocks: readonly Some<Block>[]): View {
+  const isEmpty = (block: Block): boolean =>
+    ('rows' in block && block.rows.length === 0) || ('items' in block && block.items.length === 0);
+  return { title, blocks: present<Block>(...blocks).filter((block) => !isEmpty(block)) };
 }
 
-export function notes(...lines: readonly (string | false | undefined)[]): Block {
-  return { kind: 'notes', lines: present(...lines) };
+export function notes(...lines: Some<string>[]): Block | false {
+  const said = present(...lines);
+  return said.length > 0 && { kind: 'notes', notes: said };
 }
 
-/** The sentences that apply, from a list written as `condition && sentence`. */
-export function present(...lines: readonly (string | false | undefined)[]): string[] {
-  return lines.flatMap((line) => line || []);
+export interface ColumnOf<Line> extends Column {
+  cell(line: Line): Cell | Absent;
+  /** True if its title goes when it has nothing to show. */
+  mayBeEmpty?: boolean;
 }
 
-export function firstRows(rows: readonly Row[], max: number): readonly Row[] {
-  return cut(rows, max, (label) => ({ label, cells: rows[0]?.cells.map(() => '') ?? [] }));
+/** Makes a row of each line, and asks each column for its cell. `rest` tells of lines left out. */
+export function tableOf<Line extends Omit<Row, 'cells'>>(
+  { rest, ...heading }: Captions & { label: string; rest?: string | false },
+  lines: readonly Line[],
+  given: readonly (ColumnOf<NoInfer<Line>> | Absent)[],
+): Table {
+  const all = present<ColumnOf<Line>>(given);
+  const rows: Row[] = lines.map((line) => ({
+    ...line,
+    cells: all.map((it) => it.cell(line) || ''),
+  }));
+  if (rest) rows.push({ label: rest, cells: [] });
+  const columns = all.map((it) =>
+    it.mayBeEmpty && !lines.some(it.cell) ? { ...it, title: '' } : it,
+  );
+  return { kind: 'table', ...heading, columns, rows };
 }
 
-export function firstItems(items: readonly Item[], max: number): readonly Item[] {
-  return cut(items, max, (text) => ({ text }));
+export function headOf({ label, columns }: Table): Row {
+  return { label, cells: columns.map(({ title }) => title) };
 }
 
-function cut<T>(all: readonly T[], max: number, rest: (text: string) => T): readonly T[] {
-  if (all.length <= max + 1) return all;
-  return [...all.slice(0, max), rest(`${digits(all.length - max)} more: --json lists all`)];
+/** The first few, and one that stands for the rest. A single one that is left over is kept. */
+export function firstFew<T>(all: readonly T[], max: number, rest: (others: T[]) => T): T[] {
+  return all.length <= max + 1 ? [...all] : [...all.slice(0, max), rest(all.slice(max))];
 }
 
-function sizeOf(block: Block): number {
-  switch (block.kind) {
-    case 'lead':
-    case 'next':
-      return block.text.length;
-    case 'notes':
-      return block.lines.length;
-    case 'table':
-      return block.rows.length;
-    case 'list':
-      return block.items.length;
-    case 'gaps':
-      return block.gaps.length;
-    case 'chart':
-      return block.bars.length;
-    case 'tiles':
-      return block.tiles.length;
-    case 'timeline':
-      return block.periods.length;
-    case 'context':
-      return block.points.length;
-  }
+export function firstRows({ rows, columns }: Table, max: number): Row[] {
+  return firstFew(rows, max, (rest) => ({ label: more(rest), cells: columns.map(() => '') }));
+}
+
+export function firstItems(items: readonly Item[], max: number): Item[] {
+  return firstFew(items, max, (rest) => ({ text: more(rest) }));
+}
+
+export function more(rest: readonly unknown[]): string {
+  return `${digits(rest.length)} more: --json lists all`;
 }

@@ -11,49 +11,39 @@ import {
 } from './check-view.js';
 import { fieldList, findingLine, runLine } from './decision-words.js';
 import { markup, printable } from './escape.js';
-import { firstNames, gapTag } from './words.js';
+import { firstNames, gapTag, present } from './words.js';
 
 /** GitHub shows ten errors for a step, and the verdict is one. */
 const MAX_RUNS = 9;
 const MAX_SKIPPED = 20;
+const TITLE = 'fabric-usage check';
 
 export function* checkAnnotations(result: CheckResult): Iterable<string> {
   const { passed, gaps, failed_runs: failed } = result;
-  yield command(passed ? 'notice' : 'error', { title: 'fabric-usage check' }, [
-    checkHeadline(result),
-    ...summaryLines(result),
-    skippedLine(result),
-    ...gaps.map((gap) => `${gap.code} (${gapTag(gap)}): ${gap.summary} ${gap.remedy}`),
-    ...nextSteps(result),
-  ]);
+  const causes = gaps.map((gap) => `${gap.code} (${gapTag(gap)}): ${gap.summary} ${gap.remedy}`);
+  yield command(passed ? 'notice' : 'error', { title: TITLE }, summaryOf(result, causes));
   for (const run of failed.slice(0, MAX_RUNS)) yield runAnnotation(run, result);
 }
 
-function skippedLine(result: CheckResult): string {
+function summaryOf(result: CheckResult, causes: readonly string[] = []): string[] {
   const names = firstNames(result.skipped, MAX_SKIPPED);
-  return names && `${skippedTitle(result)}: ${names}`;
+  const skipped = names && `${skippedTitle(result)}: ${names}`;
+  return present(checkHeadline(result), summaryLines(result), skipped, causes, nextSteps(result));
 }
 
 function runAnnotation(run: RunStanding, { gaps }: CheckResult): string {
   const [first] = run.findings;
   const gap = gaps.find(({ code }) => code === first?.code);
   const place = first && { file: first.file, line: String(first.line), title: first.code };
-  return command('error', place ?? {}, [
-    runLine(run),
-    gap && `${gap.summary} ${gap.remedy}`,
-    ...run.findings.map(findingLine),
-  ]);
+  const why = gap && `${gap.summary} ${gap.remedy}`;
+  return command('error', place ?? {}, present(runLine(run), why, run.findings.map(findingLine)));
 }
 
-function command(
-  level: 'error' | 'notice',
-  properties: Record<string, string>,
-  lines: readonly (string | undefined)[],
-): string {
+function command(level: string, properties: Record<string, string>, lines: string[]): string {
   const named = Object.entries(properties).map(
     ([name, value]) => `${name}=${printable(value).replace(/[%:,]/g, encodeURIComponent)}`,
   );
-  const message = lines.flatMap((line) => (line ? printable(line) : [])).join('\n');
+  const message = lines.map(printable).join('\n');
   return `::${level} ${named.join(',')}::${message.replace(/[%\n]/g, encodeURIComponent)}\n`;
 }
 
@@ -71,16 +61,10 @@ export function* checkJunit(result: CheckResult): Iterable<string> {
     ...result.passed_runs.map(({ id, harness }): TestCase => ({ classname: harness, name: id })),
   ];
   const failures = cases.filter(({ failure }) => failure).length;
-  const suite = attributes({
-    name: 'fabric-usage check',
-    tests: cases.length,
-    failures,
-    errors: 0,
-  });
+  const suite = attributes({ name: TITLE, tests: cases.length, failures, errors: 0 });
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites ${suite}>\n  <testsuite ${suite}>\n`;
   for (const testCase of cases) yield `    ${element(testCase)}\n`;
-  const summary = [checkHeadline(result), ...summaryLines(result), skippedLine(result)];
-  yield `    <system-out>${text([...summary, ...nextSteps(result)])}</system-out>\n`;
+  yield `    <system-out>${text(summaryOf(result))}</system-out>\n`;
   yield '  </testsuite>\n</testsuites>\n';
 }
 
@@ -94,12 +78,8 @@ function sumCases(result: CheckResult): TestCase[] {
   });
   if (unknown.length === 0 || failed.length > 0) return cases;
   // Every run is known and their sum is not, as when they were priced on different lists.
-  const message = `${fieldList(unknown)} unknown`;
-  const failure = {
-    type: 'unknown',
-    message,
-    lines: gaps.flatMap((it) => [it.summary, it.remedy]),
-  };
+  const lines = gaps.flatMap((it) => [it.summary, it.remedy]);
+  const failure = { type: 'unknown', message: `${fieldList(unknown)} unknown`, lines };
   return [...cases, { classname: 'sum', name: '--require', failure }];
 }
 

@@ -1,12 +1,13 @@
-import type { RunFinding } from '../analysis/blame.js';
+/** The result of `check`, for people. */
+import { STATES } from '../accounting/tally.js';
 import type { CheckResult, Limit } from '../analysis/check.js';
-import { measured, type Measured } from '../analysis/tolerance.js';
-import { sumBy } from '../collections.js';
+import { measured, type Measured } from '../analysis/figure.js';
+import { rankedBy } from '../collections.js';
 import { counted, digits, moneyUpTo } from '../numbers.js';
-import { FEW_ITEMS, notes, present, viewOf, type Block, type View } from './blocks.js';
-import { blamedCausesTable } from './causes.js';
+import { FEW_ITEMS, more, notes, tableOf, viewOf, type Block, type View } from './blocks.js';
 import {
   blameBlocks,
+  blamedCausesTable,
   fieldList,
   floorText,
   missingText,
@@ -18,8 +19,9 @@ import {
   type Detail,
 } from './decision-words.js';
 import { caveatsOf } from './source-words.js';
-import { groupTable } from './tables.js';
-import { listed, runsByState } from './words.js';
+import { wordsFor } from './spending.js';
+import { groupLines, spendingTable, unsizedNote } from './tables.js';
+import { listed, MARKS, present, runsByState } from './words.js';
 
 const FIELDS = {
   estimated_cost: { sum: 'Estimated cost', run: 'Costliest run', noun: 'cost', show: showCost },
@@ -29,15 +31,14 @@ const FIELDS = {
 const MAX_RUNS_OVER = { brief: 5, full: 20 };
 
 export function checkView(result: CheckResult, detail: Detail): View {
-  const groups = groupTable(result.grouped_by, result.groups);
   return viewOf('Usage check', [
     { kind: 'lead', text: checkHeadline(result), passed: result.passed },
-    notes(...summaryLines(result)),
-    { kind: 'table', title: `By ${result.grouped_by}`, ...groups },
-    ...result.limits.map((limit) => runsOverTable(limit, detail)),
-    ...whyBlocks(result, detail),
+    notes(summaryLines(result)),
+    groupTable(result),
+    result.limits.map((limit) => runsOverTable(limit, detail)),
+    whyBlocks(result, detail),
     { kind: 'list', title: skippedTitle(result), items: result.skipped.map((text) => ({ text })) },
-    ...nextSteps(result).map((text): Block => ({ kind: 'next', text })),
+    nextSteps(result).map((text): Block => ({ kind: 'next', text })),
   ]);
 }
 
@@ -75,14 +76,14 @@ export function summaryLines(result: CheckResult): string[] {
   const figures = (['estimated_cost', 'total_tokens'] as const).flatMap((field) => {
     const own = limits.filter((it) => it.field === field);
     const sum = `${FIELDS[field].sum}: ${figureText(measured(totals, field), field)}`;
-    return [...(own.some(({ scope }) => scope === 'sum') ? [] : [sum]), ...own.map(limitLine)];
+    return present(!own.some(({ scope }) => scope === 'sum') && sum, own.map(limitLine));
   });
   return present(
-    ...figures,
+    figures,
     statesLine(result),
     result.passed && tolerated.length > 0 && toleratedLine(totals, tolerated, `up to ${percent}%`),
-    ...noteLines(result.notes),
-    ...caveatsOf(result),
+    noteLines(result.notes),
+    caveatsOf(result),
   );
 }
 
@@ -109,12 +110,11 @@ function figureText(figure: Measured, field: Limit['field']): string {
     : `${floor}, unsized`;
 }
 
-function statesLine({ by_state, runs_assumed: assumed }: CheckResult): string {
-  const counts = runsByState(by_state, assumed);
-  const total = sumBy(counts, ({ runs }) => runs);
-  const [only, second] = counts;
-  return only && !second
-    ? `${counted(total, 'run')}, ${total === 1 ? '' : 'all '}${only.state}`
+function statesLine({ by_state, runs_assumed, failed_runs, passed_runs }: CheckResult): string {
+  const counts = runsByState(by_state, runs_assumed);
+  const total = failed_runs.length + passed_runs.length;
+  return counts.length === 1
+    ? `${counted(total, 'run')}, ${total === 1 ? '' : 'all '}${counts[0]?.state}`
     : `${counted(total, 'run')}: ${counts.map(({ state, runs }) => `${digits(runs)} ${state}`).join(', ')}`;
 }
 
@@ -122,40 +122,38 @@ export function skippedTitle({ skipped }: CheckResult): string {
   return `Skipped ${counted(skipped.length, 'file')} in no known trace format`;
 }
 
-function runsOverTable(limit: Limit, detail: Detail): Block {
-  const { runs_over: runs = [], runs_in_doubt: doubtful = 0, field, max } = limit;
-  const { noun } = FIELDS[field];
-  const show = noun === 'cost' ? moneyUpTo(limit.at_least) : showTokens;
-  const rows = runs.slice(0, MAX_RUNS_OVER[detail]).map((run) => ({
-    label: run.id,
-    cells: [run.started_at?.slice(0, 10) ?? '', floorText(run, show), missingText(run, show)],
-  }));
-  const hidden = runs.length - rows.length;
-  if (hidden > 0) rows.push({ label: `${digits(hidden)} more: --json lists all`, cells: [] });
-  const isExact = runs.every(({ known }) => known !== null);
-  const cells = [
-    'Started',
-    noun === 'cost' ? 'Est. cost' : 'Tokens',
-    isExact ? '' : 'May be missing',
-  ];
-  const title = `${counted(runs.length, 'run')} over ${optionOf(limit)} ${show(max)}`;
-  return {
-    kind: 'table',
-    title,
-    head: { label: 'Run', cells },
-    left: [0],
-    rows,
-    whole: true,
-    notes: present(
-      doubtful > 0 && `With what may be missing, ${digits(doubtful)} more could be over it.`,
-    ),
-  };
+function groupTable({ grouped_by: by = '', groups }: CheckResult): Block {
+  const lines = groupLines(by, groups);
+  const states = STATES.filter(
+    (it) => it !== 'exact' && lines.some(({ spending }) => spending.state === it),
+  );
+  const legend = present(
+    states.length > 0 &&
+      `${states.map((it) => `${MARKS[it]} ${it}`).join(', ')}: shown is the least that the figures can be.`,
+    lines.some(({ spending }) => wordsFor(spending).unsizedRuns > 0) && unsizedNote(),
+  );
+  return { ...spendingTable(by, lines), title: `By ${by}`, whole: false, notes: legend };
 }
 
-/**
- * Up to a few failing runs are listed with their files and lines. More are summed up in a table of
- * causes.
- */
+function runsOverTable(limit: Limit, detail: Detail): Block {
+  const { runs_over: runs = [], runs_in_doubt: doubtful = 0, field, max } = limit;
+  const isCost = field === 'estimated_cost';
+  const show = isCost ? moneyUpTo(limit.at_least) : showTokens;
+  const isExact = runs.every(({ known }) => known !== null);
+  const lines = runs.map((run) => ({ ...run, label: run.id }));
+  const hidden = lines.splice(MAX_RUNS_OVER[detail]);
+  const title = `${counted(runs.length, 'run')} over ${optionOf(limit)} ${show(max)}`;
+  const rest = hidden.length > 0 && more(hidden);
+  const doubt =
+    doubtful > 0 && `With what may be missing, ${digits(doubtful)} more could be over it.`;
+  return tableOf({ title, label: 'Run', rest, notes: present(doubt), whole: true }, lines, [
+    { title: 'Started', left: true, cell: (run) => run.started_at?.slice(0, 10) },
+    { title: isCost ? 'Est. cost' : 'Tokens', cell: (run) => floorText(run, show) },
+    { title: isExact ? '' : 'May be missing', cell: (run) => missingText(run, show) },
+  ]);
+}
+
+/** A few failing runs are listed with their files and lines. More are summed up by cause. */
 function whyBlocks({ failed_runs, gaps, limits }: CheckResult, detail: Detail): Block[] {
   const runs = failed_runs.filter(({ unknown }) => unknown.length > 0);
   const isOver = limits.some(({ status }) => status === 'over');
@@ -163,18 +161,14 @@ function whyBlocks({ failed_runs, gaps, limits }: CheckResult, detail: Detail): 
     return blameBlocks('Runs that fail', runs, gaps);
   const title = `${isOver ? 'Also, a total is unknown' : 'Why it is unknown'} in ${counted(runs.length, 'run')}`;
   const unsized = runs.filter((run) => run.unsized);
-  const first = (unsized.length > 0 ? unsized : runs)
-    .slice(0, isOver ? 0 : 2)
-    .map((run) => ({ ...run, findings: unsizedFirst(run.findings).slice(0, 1) }));
+  const first = (unsized.length > 0 ? unsized : runs).slice(0, isOver ? 0 : 2).map((run) => {
+    const unsizedFirst = rankedBy(run.findings, ({ allowance }) => [!!allowance?.unsized_runs]);
+    return { ...run, findings: unsizedFirst.slice(0, 1) };
+  });
   return [
     blamedCausesTable(title, gaps),
     ...blameBlocks(unsized.length > 0 ? 'Unsized, for example' : 'For example', first, []),
   ];
-}
-
-function unsizedFirst(findings: readonly RunFinding[]): RunFinding[] {
-  const isSized = ({ allowance }: RunFinding): number => Number(!allowance?.unsized_runs);
-  return findings.toSorted((a, b) => isSized(a) - isSized(b));
 }
 
 /** Which `--tolerate` or `--assume` would pass, or why none would. */

@@ -1,13 +1,9 @@
 /** RFC 4180 CSV, and the columns that the commands share. An unknown is an empty cell. */
 import type { Figures } from '../accounting/model-usage-schema.js';
-import { provenanceOf, type Basis } from '../analysis/basis.js';
-import type { Digest } from '../analysis/digest.js';
-import { gapsOn, readingOf, valuesOf, type Reading } from '../analysis/figure.js';
-import { modelRows } from '../analysis/models.js';
-import type { Group } from '../analysis/report-schema.js';
-import { spendingOf } from '../analysis/spending.js';
+import type { Basis } from '../analysis/basis.js';
+import { boundsOf, gapsOn, readingOf, valuesOf, type Field } from '../analysis/figure.js';
 import { printable } from './escape.js';
-import { caveatsOf, sourceCaveats } from './source-words.js';
+import { caveatsOf } from './source-words.js';
 
 type Value = string | number | readonly string[] | null | undefined;
 export type Columns = Record<string, Value>;
@@ -17,7 +13,13 @@ const FORMULA = /^\s*[=+\-@]|^[\t\r]/;
 const NEEDS_QUOTES = /[",\r\n;]/;
 const NANO_USD = /_nano_usd$/;
 
-const COUNTS = [
+const RANGED: readonly Field[] = [
+  'input_tokens',
+  'output_tokens',
+  'total_tokens',
+  'estimated_cost',
+];
+const FIELDS: readonly Field[] = [
   'input_tokens',
   'cached_input_tokens',
   'cache_write_input_tokens',
@@ -25,7 +27,9 @@ const COUNTS = [
   'total_tokens',
   'reasoning_tokens',
   'requests',
-] as const;
+  'estimated_cost',
+  'reported_cost',
+];
 
 /**
  * Each column of nano-USD is followed by the same amount in dollars. What was assumed or left out
@@ -56,72 +60,24 @@ export function* csvTable(
   }
 }
 
-/**
- * A row for each group, or else each model, and then the total: a spreadsheet's own sum would take
- * an empty cell for zero.
- */
-export function auditCsv(digest: Digest): Iterable<string> {
-  const { totals, runs, groups, grouped_by: by, by_state } = digest;
-  const twoKeys = by?.includes(',') ? by.split(',') : [];
-  const row = (
-    level: string,
-    group: Partial<Group>,
-    figures: Figures,
-    priceList = totals.cost.price_list,
-  ): Columns => ({
-    level,
-    key: group.key,
-    ...Object.fromEntries(twoKeys.map((name, at) => [name, group.keys?.[at]])),
-    runs: group.runs,
-    runs_known: group.runs_known,
-    ...figureColumns(figures),
-    price_list: priceList,
-  });
-  const parts = by
-    ? groups.map((it) => row(by, it, it.model_usage, it.model_usage.cost.price_list))
-    : modelRows(totals).map((it) => row('model', { key: it.model }, it));
-  const known = by_state.find(({ state }) => state === 'exact')?.runs ?? 0;
-  const total = row('total', { runs: runs.length, runs_known: known }, totals);
-  const provenance = provenanceOf(digest);
-  return csvTable([...parts, total], provenance, sourceCaveats(provenance));
-}
-
 export function figureColumns(figures: Figures): Columns {
-  const gaps = gapsOn(figures, ['total_tokens', 'estimated_cost']);
+  const named = (
+    prefix: string,
+    fields: readonly Field[],
+    valueOf: (field: Field) => Value,
+  ): Columns =>
+    Object.fromEntries(
+      fields.map((it) => [prefix + it.replace(/_cost$/, '$&_nano_usd'), valueOf(it)]),
+    );
   return {
     state: readingOf(figures, 'total_tokens').state,
-    ...readingColumns({
-      ...Object.fromEntries(COUNTS.map((field) => [field, valuesOf(figures, field)])),
-      estimated_cost_nano_usd: valuesOf(figures, 'estimated_cost'),
-      reported_cost_nano_usd: valuesOf(figures, 'reported_cost'),
-    }),
-    ...rangeColumns(figures),
-    gaps: gaps.map(({ code }) => code).join(' '),
+    ...named('', FIELDS, (field) => valuesOf(figures, field).known),
+    ...named('observed_', FIELDS, (field) => valuesOf(figures, field).observed),
+    // An exact figure is its own floor, so that these columns can be added up over any rows.
+    ...named('at_least_', RANGED, (field) => boundsOf(figures, field).at_least),
+    ...named('allowance_', RANGED, (field) => boundsOf(figures, field).allowance),
+    gaps: gapsOn(figures, ['total_tokens', 'estimated_cost']).map(({ code }) => code),
   };
-}
-
-/** Each known value, and then each observed one under a name of its own. */
-export function readingColumns(readings: Record<string, Omit<Reading, 'state'> | null>): Columns {
-  const entries = Object.entries(readings);
-  return Object.fromEntries([
-    ...entries.map(([name, reading]) => [name, reading?.known]),
-    ...entries.map(([name, reading]) => [`observed_${name}`, reading?.observed]),
-  ]);
-}
-
-/** An exact figure is its own floor, so that these columns can be added up over any rows. */
-function rangeColumns(figures: Figures): Columns {
-  const { input, output, total, cost } = spendingOf(figures);
-  const amounts = Object.entries({
-    input_tokens: input,
-    output_tokens: output,
-    total_tokens: total,
-    estimated_cost_nano_usd: cost,
-  });
-  return Object.fromEntries([
-    ...amounts.map(([name, it]) => [`at_least_${name}`, it.least]),
-    ...amounts.map(([name, it]) => [`allowance_${name}`, it.unsizedRuns > 0 ? null : it.allowance]),
-  ]);
 }
 
 /** Every digit, and never an exponent. */

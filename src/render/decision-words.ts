@@ -3,12 +3,13 @@ import type { Figures } from '../accounting/model-usage-schema.js';
 import type { RunNote } from '../analysis/basis.js';
 import type { BlamedGap, RunFinding, RunStanding } from '../analysis/blame.js';
 import { FIELD_NAMES, type WayToPass } from '../analysis/check.js';
-import { gapsOn, type Field } from '../analysis/figure.js';
-import type { Measured } from '../analysis/tolerance.js';
-import { groupBy, sortedUnique } from '../collections.js';
-import { digits, moneyUpTo, shareMissing } from '../numbers.js';
-import { FEW_ITEMS, type Block, type Item } from './blocks.js';
-import { listed, placeOf } from './words.js';
+import { gapsOn, type Field, type Measured } from '../analysis/figure.js';
+import { groupBy, maxOf, rankedBy, sortedUnique, uniqueBy } from '../collections.js';
+import { counted, digits, moneyUpTo, shareMissing } from '../numbers.js';
+import { FEW_ITEMS, tableOf, type Block, type Item } from './blocks.js';
+import { hiddenCost, KIND_NAMES, listed, placeOf, present } from './words.js';
+
+const MAX_CAUSES = 6;
 
 /** A terminal gets what fits on a screen. Markdown and HTML get every cause and its next step. */
 export type Detail = 'brief' | 'full';
@@ -21,8 +22,6 @@ export const showTokens: Show = (count, isFloor) =>
 
 /** For an amount that stands alone. A column takes `moneyUpTo` its largest. */
 export const showCost: Show = (nanoUsd, isFloor) => moneyUpTo(nanoUsd)(nanoUsd, isFloor);
-
-export const SHOW_METRIC = { cost: showCost, tokens: showTokens };
 
 /** The figure if it is exact, and else its floor; divided, for a mean. */
 export function floorText({ known, at_least }: Measured, show: Show, divisor = 1): string {
@@ -51,10 +50,8 @@ export function toleratedLine(figures: Figures, fields: readonly Field[], where:
 }
 
 export function fieldList(fields: readonly Field[], conjunction?: string): string {
-  return listed(
-    fields.map((field) => FIELD_NAMES[field]),
-    conjunction,
-  );
+  const names = fields.map((field) => FIELD_NAMES[field]);
+  return listed(names, conjunction);
 }
 
 /** Runs with the same note share a line. */
@@ -66,11 +63,11 @@ export function noteLines(notes: readonly RunNote[]): string[] {
 }
 
 export function runLine({ id, arm, state, ...run }: RunStanding): string {
-  const faults = [
+  const faults = present(
     run.over && `over the limit on ${fieldList(run.over).replace('total', 'tokens')}`,
     run.never_worked ? 'no usage' : run.unknown.length > 0 && `${fieldList(run.unknown)} unknown`,
-  ];
-  return `${id} (${arm === undefined ? state : `${arm}, ${state}`}): ${faults.filter(Boolean).join('; ')}`;
+  );
+  return `${id} (${arm === undefined ? state : `${arm}, ${state}`}): ${faults.join('; ')}`;
 }
 
 export function findingLine(finding: RunFinding): string {
@@ -85,15 +82,42 @@ export function blameBlocks(
 ): Block[] {
   const item = (run: RunStanding): Item => ({
     text: runLine(run),
-    details: [...groupBy(run.findings, ({ code }) => code).values()].flatMap(([first]) =>
-      first ? findingLine(first) : [],
-    ),
+    details: uniqueBy(run.findings, ({ code }) => code).map(findingLine),
   });
   // A gap repeats its example only to show a detail, or where the list of runs may be cut short.
   const withoutRepeat = (gap: BlamedGap): BlamedGap =>
     runs.length > FEW_ITEMS || gap.example?.detail ? gap : { ...gap, example: undefined };
   return [
     { kind: 'list', title, items: runs.map(item) },
-    { kind: 'gaps', title: 'Why', gaps: gaps.map(withoutRepeat) },
+    { kind: 'gaps', title: 'Why', items: gaps.map(withoutRepeat) },
   ];
+}
+
+/** For when the runs are too many to name. Causes with no size come first. */
+export function blamedCausesTable(title: string, gaps: readonly BlamedGap[]): Block {
+  const lines = rankedBy(
+    gaps.map((gap) => ({
+      ...gap,
+      label: gap.code,
+      cost: hiddenCost(gap),
+      unsized: gap.allowance?.unsized_runs ?? 0,
+    })),
+    ({ unsized, cost, runs }) => [unsized, cost, runs],
+  );
+  const hidden = lines.length > MAX_CAUSES ? lines.splice(MAX_CAUSES - 1) : [];
+  const money = moneyUpTo(maxOf(lines, ({ cost }) => cost));
+  const rest = hidden.length > 0 && `${counted(hidden.length, 'more cause')}: --json`;
+  return tableOf({ title, label: 'Cause', rest }, lines, [
+    { title: 'Kind', left: true, cell: (it) => KIND_NAMES[it.kind] },
+    { title: 'Runs', cell: (it) => digits(it.runs) },
+    {
+      title: gaps.some(hiddenCost) ? 'Up to' : '',
+      cell: ({ cost }) => cost > 0 && `+${money(cost)}`,
+    },
+    {
+      title: 'Unsized in',
+      mayBeEmpty: true,
+      cell: (it) => it.unsized && counted(it.unsized, 'run'),
+    },
+  ]);
 }

@@ -1,8 +1,7 @@
 import { groupBy } from '../collections.js';
 import type { GapCode } from '../pipeline/gap-codes.js';
-import { present } from './blocks.js';
 import { page, paragraph, type Style } from './terminal.js';
-import { KIND_MEANINGS, KIND_NAMES } from './words.js';
+import { KIND_MEANINGS, KIND_NAMES, present } from './words.js';
 
 export function explainText(gap: GapCode, style: Style): string {
   const { code, kind, reason, summary, remedy, hides, doubts } = gap;

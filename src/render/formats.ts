@@ -4,15 +4,12 @@ import { buildReport, type Audit } from '../analysis/report.js';
 import type { ArchiveResult, CallList, CheckResult, CompareResult } from '../index.js';
 import type { RunDetail, RunList } from '../index.js';
 import { digits } from '../numbers.js';
-import { auditPage } from './audit-page.js';
-import { auditText, auditView } from './audit-view.js';
-import { present, type View } from './blocks.js';
-import { callsCsv, callsJsonl, callsView } from './calls.js';
+import { auditCsv, auditPage, auditText, auditView } from './audit-view.js';
+import type { View } from './blocks.js';
+import { callsCsv, callsJsonl, callsView } from './calls-view.js';
 import { checkAnnotations, checkJunit } from './check-ci.js';
 import { checkView } from './check-view.js';
-import { compareCsv } from './compare-csv.js';
-import { compareView } from './compare-view.js';
-import { auditCsv } from './csv.js';
+import { compareCsv, compareView } from './compare-view.js';
 import { printable } from './escape.js';
 import { renderJson } from './json.js';
 import { markdown } from './markdown.js';
@@ -21,6 +18,7 @@ import { runsCsv, runsView } from './runs-view.js';
 import { showView } from './show-view.js';
 import type { Style } from './terminal.js';
 import { text } from './text.js';
+import { present } from './words.js';
 
 /** What the command line said, beyond the options of the result itself. */
 export interface Asked {
@@ -89,7 +87,7 @@ function archiveText(result: ArchiveResult, folder: string): string[] {
     `Runs: ${digits(added)} added, ${digits(updated)} updated, ${digits(kept)} kept. Calls in ${folder}: ${digits(calls)}.`,
     left_out > 0 &&
       `Runs left out, as they come from reports or exports of this tool: ${digits(left_out)}.`,
-    ...damaged.map((path) => `Damaged, and left as it is: ${path}`),
+    damaged.map((path) => `Damaged, and left as it is: ${path}`),
   ).map((line) => `${printable(line)}\n`);
 }
 

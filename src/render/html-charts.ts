@@ -4,13 +4,8 @@
  */
 import { maxOf, sumBy } from '../collections.js';
 import { digits, moneyUpTo, roughly } from '../numbers.js';
-import {
-  CONTEXT_EVENTS,
-  type Bar,
-  type ContextChart,
-  type ContextEvent,
-  type Timeline,
-} from './blocks.js';
+import { CONTEXT_EVENTS } from './blocks.js';
+import type { Bar, ContextChart, ContextEvent, Timeline } from './blocks.js';
 import { pageText } from './escape.js';
 
 const MAX_BARS = 20;
@@ -93,9 +88,8 @@ export function contextHtml({ points, ends }: ContextChart): string {
     const own = points.slice(first, first + callsPerStep);
     steps += `V${top - maxOf(own, ({ tokens }) => tokens)}h${own.length}`;
   }
-  const kinds = Object.keys(CONTEXT_EVENTS) as ContextEvent[];
   const marker = (kind: ContextEvent, attributes = ''): string =>
-    `<i class="event e${kinds.indexOf(kind)}"${attributes}></i>`;
+    `<i class="event e${CONTEXT_EVENTS.indexOf(kind)}"${attributes}></i>`;
   const markers = points.flatMap(({ tokens, events }, index) =>
     events.map((kind) => {
       const height = kind === 'gap' ? '0' : percentOf(tokens, top);
@@ -105,7 +99,7 @@ export function contextHtml({ points, ends }: ContextChart): string {
   );
   const shape = `<svg viewBox="0 0 ${points.length} ${top}" preserveAspectRatio="none" aria-hidden="true"><path d="M0 ${top}${steps}V${top}"/></svg>`;
   const span = `<p class="ends"><span>${pageText(ends[0])}</span><span>${pageText(ends[1])}</span></p>`;
-  const used = kinds.filter((kind) => points.some(({ events }) => events.includes(kind)));
+  const used = CONTEXT_EVENTS.filter((kind) => points.some(({ events }) => events.includes(kind)));
   return (
     plot(ticks, (count) => roughly(count).replace('.0', ''), shape + markers.join('') + span) +
     key(used.map((kind) => `<span>${marker(kind)}${kind}</span>`))

@@ -1,19 +1,12 @@
 /** Lays a view out as one page that needs no script and no other file. */
+import type { BlamedGap } from '../analysis/blame.js';
 import { counted } from '../numbers.js';
-import {
-  firstItems,
-  type Block,
-  type Item,
-  type Row,
-  type ShownGap,
-  type Table,
-  type Tile,
-  type View,
-} from './blocks.js';
+import { firstItems, headOf } from './blocks.js';
+import type { Block, Item, Row, Table, Tile, View } from './blocks.js';
 import { pageText } from './escape.js';
 import { barsHtml, contextHtml, timelineHtml } from './html-charts.js';
 import { STYLE } from './html-style.js';
-import { codeSpans, gapTag, inFull, inShort, placeOf, type Cell } from './words.js';
+import { codeSpans, gapTag, inFull, inShort, placeOf, present, type Cell } from './words.js';
 
 const MAX_ITEMS = 20;
 const MAX_OPEN_ROWS = 50;
@@ -40,50 +33,47 @@ ${blocks.map(blockHtml).join('\n')}
 }
 
 function blockHtml(block: Block): string {
-  const section = (title: string, body: string): string =>
-    `<section>${title && `<h2>${pageText(title)}</h2>`}\n${body}</section>`;
+  const { title = '', notes = [] } = block;
+  const under =
+    notes.length > 0 ? `<p class="notes">${notes.map(pageText).join('<br>\n')}</p>` : '';
+  const section = (body: string): string =>
+    `<section>${title && `<h2>${pageText(title)}</h2>`}\n${body}${under}</section>`;
   switch (block.kind) {
     case 'lead': {
       const outcome = block.passed === undefined ? '' : block.passed ? ' passed' : ' failed';
-      return `<p class="lead${outcome}">${pageText(block.text)}</p>${notesHtml(block.notes)}`;
+      return `<p class="lead${outcome}">${pageText(block.text)}</p>${under}`;
     }
     case 'notes':
-      return notesHtml(block.lines);
+      return under;
     case 'next':
       return `<p>${prose(block.text)}</p>`;
     case 'tiles':
-      return `<dl class="tiles">\n${block.tiles.map(tileHtml).join('\n')}\n</dl>`;
+      return `<dl class="tiles">\n${block.items.map(tileHtml).join('\n')}\n</dl>`;
     case 'table':
-      return section(block.title, tableHtml(block) + notesHtml(block.notes));
+      return section(tableHtml(block));
     case 'list':
-      return section(block.title, cards(firstItems(block.items, MAX_ITEMS).map(itemHtml)));
+      return section(cards(firstItems(block.items, MAX_ITEMS).map(itemHtml)));
     case 'gaps':
-      return section(block.title, cards(block.gaps.map(gapHtml)));
+      return section(cards(block.items.map(gapHtml)));
     case 'chart':
-      return section(block.title, barsHtml(block.bars));
+      return section(barsHtml(block.items));
     case 'timeline':
-      return section(block.title, timelineHtml(block));
+      return section(timelineHtml(block));
     case 'context':
-      return section(block.title, contextHtml(block) + notesHtml(block.notes));
+      return section(contextHtml(block));
   }
 }
 
-function notesHtml(lines: readonly string[] = []): string {
-  return lines.length > 0 ? `<p class="notes">${lines.map(pageText).join('<br>\n')}</p>` : '';
-}
-
-function tileHtml({ label, value, aside = '' }: Tile): string {
+function tileHtml({ label, value, aside }: Tile): string {
   return `<div><dt>${pageText(label)}</dt><dd class="value">${pageText(value)}</dd><dd class="aside">${pageText(aside)}</dd></div>`;
 }
 
-function tableHtml({ head, rows, left, optional }: Table): string {
+function tableHtml(table: Table): string {
+  const { rows, columns } = table;
   const hasBars = rows.some(({ bar }) => bar !== undefined);
   const rowHtml = ({ label, cells, bold, nested, bar }: Row, isHead = false): string => {
     const figures = cells.map((cell, at) => {
-      const classes = classesOf({
-        left: left?.includes(at),
-        optional: optional?.includes(at),
-      });
+      const classes = classesOf({ left: columns[at]?.left, optional: !!columns[at]?.optional });
       const text = cellHtml(cell);
       return isHead ? `<th scope="col"${classes}>${text}</th>` : `<td${classes}>${text}</td>`;
     });
@@ -96,9 +86,9 @@ function tableHtml({ head, rows, left, optional }: Table): string {
     ].join('');
   };
   const body = rows.map((row) => rowHtml(row)).join('\n');
-  const table = `<div class="scroll"><table>\n<thead>${rowHtml(head, true)}</thead>\n<tbody>\n${body}\n</tbody></table></div>`;
-  if (rows.length <= MAX_OPEN_ROWS) return table;
-  return `<details><summary>Show ${counted(rows.length, 'row')}</summary>${table}</details>`;
+  const html = `<div class="scroll"><table>\n<thead>${rowHtml(headOf(table), true)}</thead>\n<tbody>\n${body}\n</tbody></table></div>`;
+  if (rows.length <= MAX_OPEN_ROWS) return html;
+  return `<details><summary>Show ${counted(rows.length, 'row')}</summary>${html}</details>`;
 }
 
 /** The style sheet picks the short form on a phone. */
@@ -121,9 +111,9 @@ function itemHtml({ text, details = [] }: Item): string {
   return `<b>${pageText(text)}</b>${details.map((it) => `<p class="aside">${pageText(it)}</p>`).join('')}`;
 }
 
-function gapHtml(gap: ShownGap): string {
+function gapHtml(gap: BlamedGap): string {
   const { code, summary, remedy, example } = gap;
-  const asides = example ? [`At ${placeOf(example)}`, example.detail ?? ''].filter(Boolean) : [];
+  const asides = present(example && [`At ${placeOf(example)}`, example.detail]);
   return [
     `<b>${pageText(code)}</b> <span class="aside">${pageText(gapTag(gap))}</span>`,
     `<p>${prose(summary)}</p>`,

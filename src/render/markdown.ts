@@ -1,15 +1,9 @@
 /** Lays a view out as GitHub's Markdown, small enough for a job summary or a comment. */
-import {
-  firstItems,
-  firstRows,
-  type Block,
-  type Item,
-  type Row,
-  type ShownGap,
-  type View,
-} from './blocks.js';
+import type { BlamedGap } from '../analysis/blame.js';
+import { firstItems, firstRows, headOf } from './blocks.js';
+import type { Block, Item, Row, View } from './blocks.js';
 import { printable } from './escape.js';
-import { codeSpans, gapTag, inFull, placeOf } from './words.js';
+import { codeSpans, gapTag, inFull, placeOf, present } from './words.js';
 
 const MAX_ROWS = 100;
 const MAX_ITEMS = 20;
@@ -25,37 +19,29 @@ export function markdown({ title, blocks }: View): string {
 }
 
 function blockParts(block: Block): string[] {
-  const heading = 'title' in block && block.title ? [`### ${literal(block.title)}`] : [];
+  const { title, notes = [] } = block;
+  const body = linesOf(block).join('\n');
+  return present(body && title && `### ${literal(title)}`, body, notes.map(literal).join('\\\n'));
+}
+
+function linesOf(block: Block): string[] {
   switch (block.kind) {
     case 'lead':
-      return [`**${literal(block.text)}**`, ...noteParts(block.notes)];
-    case 'notes':
-      return noteParts(block.lines);
+      return [`**${literal(block.text)}**`];
     case 'next':
       return [prose(block.text)];
     case 'table': {
-      const sides = block.head.cells.map((_, at) => (block.left?.includes(at) ? ':--' : '--:'));
-      const rows = firstRows(block.rows, MAX_ROWS).map(tableRow);
-      return [
-        ...heading,
-        [tableRow(block.head), `| :-- | ${sides.join(' | ')} |`, ...rows].join('\n'),
-        ...noteParts(block.notes),
-      ];
+      const sides = block.columns.map(({ left }) => (left ? ':--' : '--:'));
+      const rows = firstRows(block, MAX_ROWS).map(tableRow);
+      return [tableRow(headOf(block)), `| :-- | ${sides.join(' | ')} |`, ...rows];
     }
     case 'list':
-      return [...heading, firstItems(block.items, MAX_ITEMS).flatMap(itemLines).join('\n')];
+      return firstItems(block.items, MAX_ITEMS).flatMap(itemLines);
     case 'gaps':
-      return [...heading, block.gaps.flatMap(gapLines).join('\n')];
-    case 'chart':
-    case 'tiles':
-    case 'timeline':
-    case 'context':
+      return block.items.flatMap(gapLines);
+    default:
       return [];
   }
-}
-
-function noteParts(lines: readonly string[] = []): string[] {
-  return lines.length > 0 ? [lines.map(literal).join('\\\n')] : [];
 }
 
 function tableRow({ label, cells, bold, nested }: Row): string {
@@ -69,14 +55,14 @@ function itemLines({ text, details = [] }: Item): string[] {
   return [`- ${literal(text)}`, ...details.map((detail) => `  - ${literal(detail)}`)];
 }
 
-function gapLines(gap: ShownGap): string[] {
+function gapLines(gap: BlamedGap): string[] {
   const { code, summary, remedy, example } = gap;
-  return [
+  return present(
     `- **${literal(code)}** (${literal(gapTag(gap))}): ${prose(summary)}`,
-    ...(example ? [`  - At ${literal(placeOf(example))}`] : []),
-    ...(example?.detail === undefined ? [] : [`  - ${literal(example.detail)}`]),
+    example && `  - At ${literal(placeOf(example))}`,
+    example?.detail && `  - ${literal(example.detail)}`,
     `  - Next: ${prose(remedy)}`,
-  ];
+  );
 }
 
 function prose(text: string): string {

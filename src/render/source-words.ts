@@ -4,8 +4,7 @@ import { Calendar } from '../analysis/calendar.js';
 import type { Disagreement } from '../analysis/disagreements.js';
 import type { Exclusion } from '../analysis/report-schema.js';
 import { counted, digits, dollars } from '../numbers.js';
-import { present } from './blocks.js';
-import { firstNames } from './words.js';
+import { firstNames, present, type Cell } from './words.js';
 
 const LONGEST_PATHS = 30;
 const MAX_SKIPPED = 10;
@@ -21,6 +20,12 @@ export function dateIn(timeZone: string | undefined): (time: string) => string {
   return (time) => clock(time).slice(0, 10);
 }
 
+/** A narrow screen does without the year. */
+export function timeCellIn(timeZone: string | undefined): (time: string | null) => Cell {
+  const clock = clockIn(timeZone);
+  return (time) => (time ? { full: clock(time), short: clock(time).slice(5) } : '');
+}
+
 export function priceLines({ price_lists: lists, catalog }: Provenance): string[] {
   const later = catalog?.later_runs ?? 0;
   const date = catalog && lists.length === 1 ? ` of ${catalog.date}` : '';
@@ -33,11 +38,8 @@ export function priceLines({ price_lists: lists, catalog }: Provenance): string[
 
 /** What was assumed, left out or skipped, for a format that has one cell to say it in. */
 export function sourceCaveats(provenance: Provenance): string[] {
-  const { skipped } = provenance;
-  return present(
-    ...caveatsOf(provenance),
-    skipped.length > 0 && `Skipped ${counted(skipped.length, 'other file')}.`,
-  );
+  const { length } = provenance.skipped;
+  return present(caveatsOf(provenance), length > 0 && `Skipped ${counted(length, 'other file')}.`);
 }
 
 /** A screen names one file, and without its folder, unless it has room for a list. */
@@ -56,11 +58,7 @@ const PLAIN_WORD = /^(?:[a-z\d./][\w./-]*)$/i;
 export function commandOn(paths: readonly string[], name: 'runs' | 'show', id?: string): string {
   const isShown =
     paths.join(' ').length <= LONGEST_PATHS && paths.every((it) => PLAIN_WORD.test(it));
-  const words = [
-    name,
-    ...present(id && (PLAIN_WORD.test(id) ? id : 'ID')),
-    ...(isShown ? paths : ['PATH']),
-  ];
+  const words = present(name, id && (PLAIN_WORD.test(id) ? id : 'ID'), isShown ? paths : 'PATH');
   return `\`fabric-usage ${words.join(' ')}\``;
 }
 
@@ -77,34 +75,34 @@ export function disagreementLine({ field, stated, observed }: Disagreement, run:
 
 /** What a reader must know before trusting a report's figures. One sentence each. */
 export function caveatsOf(basis: Basis & { config?: string; time_zone?: string }): string[] {
-  const { assumed, selection, covers, config, time_zone: zone } = basis;
-  const caveats = assumed.length > 0 ? [`Assumed to hide no usage: ${assumed.join(', ')}.`] : [];
-  if (selection) {
-    const { since, before, harnesses, projects, runs_left_out: leftOut } = selection;
-    const filters = [
-      harnesses && `of ${harnesses.join(', ')}`,
-      projects && `in ${projects.join(', ')}`,
-      since && `from ${moment(since, zone)}`,
-      before && `before ${moment(before, zone)}`,
-    ];
-    const which = `${since || before ? 'calls' : 'runs'} ${filters.filter(Boolean).join(', ')}`;
-    caveats.push(`Only ${which}; ${counted(leftOut, 'run')} left out.`);
-  }
-  if (zone) caveats.push(`Dates are in ${zone}.`);
-  caveats.push(...(basis.excluded ?? []).map(exclusionLine));
-  for (const scope of covers) caveats.push(`Some totals cover only ${scope}.`);
-  if (config) caveats.push(`Options were taken from ${config}.`);
-  return caveats;
+  const { assumed, selection, excluded = [], covers, config, time_zone: zone } = basis;
+  return present(
+    assumed.length > 0 && `Assumed to hide no usage: ${assumed.join(', ')}.`,
+    selection && selectionLine(selection, zone),
+    zone && `Dates are in ${zone}.`,
+    excluded.map(exclusionLine),
+    covers.map((scope) => `Some totals cover only ${scope}.`),
+    config && `Options were taken from ${config}.`,
+  );
+}
+
+function selectionLine(selection: NonNullable<Basis['selection']>, zone?: string): string {
+  const { since, before, harnesses, projects, runs_left_out: leftOut } = selection;
+  const filters = present(
+    harnesses && `of ${harnesses.join(', ')}`,
+    projects && `in ${projects.join(', ')}`,
+    since && `from ${moment(since, zone)}`,
+    before && `before ${moment(before, zone)}`,
+  );
+  return `Only ${since || before ? 'calls' : 'runs'} ${filters.join(', ')}; ${counted(leftOut, 'run')} left out.`;
 }
 
 function exclusionLine({ pattern, files, paths, tasks, runs }: Exclusion): string {
-  const parts = [
+  const ofTasks = tasks.join() === pattern ? '' : ` of ${firstNames(tasks, 3)}`;
+  const parts = present(
     paths.length > 0 && counted(files, 'file'),
-    runs > 0 &&
-      (tasks.join() === pattern
-        ? counted(runs, 'run')
-        : `${counted(runs, 'run')} of ${firstNames(tasks, 3)}`),
-  ].filter(Boolean);
+    runs > 0 && counted(runs, 'run') + ofTasks,
+  );
   return `--exclude ${pattern} ${parts.length > 0 ? `left out ${parts.join(' and ')}` : 'matched nothing'}.`;
 }
 

@@ -3,7 +3,7 @@ import { Chalk, supportsColor, type ChalkInstance } from 'chalk';
 import Grid from 'cli-table3';
 import widthOf from 'string-width';
 import { maxOf, sumBy } from '../collections.js';
-import type { Row, Table } from './blocks.js';
+import { headOf, type Row, type Table } from './blocks.js';
 import { printable, withoutWorkflowCommands } from './escape.js';
 import { inFull, inShort, MARKS, UNSIZED_MARK, type Cell } from './words.js';
 
@@ -45,9 +45,9 @@ interface Column {
   form: (cell: Cell) => string;
 }
 
-/** A row never wraps, and no digit is ever cut. A row with no cells is a heading between rows. */
+/** A row never wraps, and no digit is ever cut. */
 export function table(content: Table, style: Style): string {
-  const all = [content.head, ...content.rows];
+  const all = [headOf(content), ...content.rows];
   const rows = all.filter(({ cells }) => cells.length > 0);
   const columns = fittedColumns(content, rows, style.width);
   const lines = gridLines(columns, rows.length);
@@ -69,17 +69,16 @@ export function table(content: Table, style: Style): string {
  * Starts from the narrowest layout, and then spends what room is left: first on every digit of the
  * counts, then on whole labels, the most wanted optional column, whole words, and the other columns.
  */
-function fittedColumns(content: Table, rows: Row[], room: number): Column[] {
-  const { head, left, optional = [], spare = [] } = content;
+function fittedColumns({ columns: given }: Table, rows: Row[], room: number): Column[] {
   const labels = newColumn(rows.map(labelOf), true);
-  const others = head.cells.map((_, at) =>
-    newColumn(
-      withHangingMarks(rows.map(({ cells }) => cells[at] ?? '')),
-      left?.includes(at) ?? false,
-    ),
-  );
+  const others = given.map(({ left = false, optional = 0, spare = 0 }, at) => {
+    const cells = withHangingMarks(rows.map((row) => row.cells[at] ?? ''));
+    return { ...newColumn(cells, left), optional, spare };
+  });
+  const inOrderOf = (rank: 'optional' | 'spare'): Column[] =>
+    others.filter((it) => it[rank] > 0).sort((a, b) => a[rank] - b[rank]);
   const columns = [labels, ...others];
-  const extras = optional.flatMap((at) => others[at] ?? []);
+  const extras = inOrderOf('optional');
   for (const column of extras) column.width = 0;
   const needed = others.filter((column) => !extras.includes(column));
   const counts = needed.filter(({ cells }) => cells.some(isCount));
@@ -87,7 +86,7 @@ function fittedColumns(content: Table, rows: Row[], room: number): Column[] {
 
   const widen = (group: readonly Column[], form = inFull): boolean => {
     const widened = group.map((column) => newColumn(column.cells, column.isLeft, form));
-    const fits = spanOf(columns) - spanOf(group, 0) + spanOf(widened, 0) <= room;
+    const fits = spanOf(columns) - spanOf(group) + spanOf(widened) <= room;
     if (fits) group.forEach((column, at) => Object.assign(column, widened[at]));
     return fits;
   };
@@ -96,8 +95,7 @@ function fittedColumns(content: Table, rows: Row[], room: number): Column[] {
     // An optional column of words is better short than left out.
     if (!widen([column]) && !column.cells.some(isCount)) widen([column], inShort);
   }
-  const spares = spare.flatMap((at) => others[at] ?? []);
-  squeeze(columns, spares, room);
+  squeeze(columns, inOrderOf('spare'), room);
   return columns.filter(({ width }) => width > 0);
 }
 
@@ -140,12 +138,9 @@ function isCount(cell: Cell): boolean {
   return typeof cell !== 'string' && /^\W?\d[\d,]*$/.test(cell.full);
 }
 
-/**
- * The width of these columns with the gaps between them. With `firstGap` 0, also with one before
- * the first.
- */
-function spanOf(columns: readonly Column[], firstGap = GAP): number {
-  return columns.reduce((sum, { width }) => sum + (width && width + GAP), -firstGap);
+/** The width of these columns with the gaps between them. */
+function spanOf(columns: readonly Column[]): number {
+  return sumBy(columns, ({ width }) => width && width + GAP) - GAP;
 }
 
 function gridLines(columns: readonly Column[], rowCount: number): string[] {

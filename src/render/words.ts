@@ -1,8 +1,18 @@
 /** The words and marks that all views share. */
 import type { CostByClass } from '../accounting/model-usage-schema.js';
 import type { State } from '../accounting/tally.js';
-import type { GapSize, GapSummary, Subtotal } from '../analysis/report-schema.js';
-import { counted, digits, moneyUpTo, roughly } from '../numbers.js';
+import type { GapSummary, Subtotal } from '../analysis/report-schema.js';
+import { rankedBy } from '../collections.js';
+import { counted, digits, moneyUpTo, roughly, type Money } from '../numbers.js';
+
+export type Absent = false | null | undefined | '' | 0;
+/** One thing, none, or a list of such. */
+export type Some<Item> = Item | Absent | readonly (Item | Absent)[];
+
+/** What applies, from a list written as `condition && sentence`. */
+export function present<Item = string>(...all: Some<NoInfer<Item>>[]): Item[] {
+  return all.flat().filter(Boolean) as Item[];
+}
 
 /** A table's text. With two forms, a narrow terminal gets the short one. */
 export type Cell = string | { full: string; short: string };
@@ -15,11 +25,16 @@ export function inShort(cell: Cell): string {
   return typeof cell === 'string' ? cell : cell.short;
 }
 
+export const COST_TITLE: Cell = { full: 'Est. cost', short: 'Cost' };
+export const MISSING_TITLE: Cell = { full: 'May be missing', short: 'Missing' };
+
 /** Tells the states apart without colour. */
 export const MARKS: Record<State, string> = { exact: '', unverified: '~', incomplete: '?' };
 
 /** Follows an allowance that leaves out a gap which cannot be sized. */
 export const UNSIZED_MARK = '*';
+/** The same, where no note explains the mark. */
+export const OR_MORE = ' or more';
 
 export const CLASS_NAMES: Record<keyof CostByClass, string> = {
   fresh_input: 'fresh input',
@@ -43,8 +58,8 @@ export const KIND_MEANINGS: Record<GapSummary['kind'], string> = {
 };
 
 /** Every digit where there is room. */
-export function tokens(count: number): Cell {
-  return { full: digits(count), short: roughly(count) };
+export function tokens(count: number | null): Cell {
+  return count === null ? 'n/a' : { full: digits(count), short: roughly(count) };
 }
 
 export function firstNames(names: readonly string[], max: number): string {
@@ -54,29 +69,51 @@ export function firstNames(names: readonly string[], max: number): string {
 
 /** Such as `a, b and c`. */
 export function listed(names: readonly string[], conjunction = 'and'): string {
-  return [names.slice(0, -1).join(', '), names.at(-1)].filter(Boolean).join(` ${conjunction} `);
+  return present(names.slice(0, -1).join(', '), names.at(-1)).join(` ${conjunction} `);
 }
 
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** A gap that only a sum has touches no run. */
-export function gapTag(gap: Pick<GapSummary, 'kind' | 'runs' | 'allowance'>): string {
-  const { kind, runs, allowance } = gap;
-  const tag = [KIND_NAMES[kind], runs > 0 && counted(runs, 'run'), allowance && gapSize(allowance)];
-  return tag.filter(Boolean).join(', ');
+type Sized = Pick<GapSummary, 'kind' | 'runs' | 'allowance'>;
+
+/** What a cause adds to the allowance, in nano-USD. */
+export function hiddenCost({ allowance }: Sized): number {
+  return allowance?.estimated_cost_nano_usd ?? 0;
 }
 
-function gapSize(size: GapSize): string {
-  const { total_tokens: count, estimated_cost_nano_usd: cost, unsized_runs: unsized } = size;
-  const amounts = [cost > 0 && moneyUpTo(cost)(cost), count > 0 && `${roughly(count)} tokens`];
-  return [
-    cost + count > 0 && `up to ${amounts.filter(Boolean).join(' and ')}`,
-    unsized && (cost + count > 0 ? `unsized in ${digits(unsized)}` : 'unsized'),
-  ]
-    .filter(Boolean)
-    .join(', ');
+/** Causes that null a total come first, and among those the costliest. Unsized ones come last. */
+export function largestCausesFirst<Gap extends GapSummary>(gaps: readonly Gap[]): Gap[] {
+  return rankedBy(gaps, (gap) => [
+    ['detail', 'cost', 'total'].indexOf(gap.affects),
+    hiddenCost(gap),
+    gap.allowance?.total_tokens ?? 0,
+    gap.allowance?.unsized_runs ?? 0,
+  ]);
+}
+
+/** In dollars, or in tokens where the cause has no price. */
+export function causeSize({ allowance }: Sized, money: Money, unsizedMark = UNSIZED_MARK): string {
+  if (!allowance) return '';
+  const { estimated_cost_nano_usd: cost, total_tokens: count, unsized_runs: unsized } = allowance;
+  const mark = unsized ? unsizedMark : '';
+  if (cost > 0) return `+${money(cost)}${mark}`.replace('+<', '<');
+  if (count > 0) return `+${roughly(count)} tokens${mark}`;
+  return unsized || allowance.unpriced_runs ? 'unsized' : 'nothing';
+}
+
+/** Such as `loss, 2 runs, up to $0.31 and 9.1k tokens`. A gap that only a sum has touches no run. */
+export function gapTag(gap: Sized): string {
+  const { total_tokens: count, unsized_runs: unsized } = gap.allowance ?? {};
+  const cost = hiddenCost(gap);
+  const size = listed(present(cost && moneyUpTo(cost)(cost), count && `${roughly(count)} tokens`));
+  return present(
+    KIND_NAMES[gap.kind],
+    gap.runs > 0 && counted(gap.runs, 'run'),
+    size && `up to ${size}`,
+    unsized && (size ? `unsized in ${digits(unsized)}` : 'unsized'),
+  ).join(', ');
 }
 
 /** A command in backticks, or an option to copy. Neither can hold markup. */
@@ -98,17 +135,20 @@ export function placeOf({ file, line }: { file: string; line: number }): string 
   return `${file}:${line}`;
 }
 
+/** A run that is exact only because `--assume` lifted some of its codes is `assumed`. */
+export function stateWord(state: State, lifted: { length: number }): string {
+  return state === 'exact' && lifted.length > 0 ? 'assumed' : state;
+}
+
 type StateCount = { state: State | 'assumed'; runs: number };
 
-/** How many runs are in each state that has any. Runs that `--assume` made exact are `assumed`. */
+/** How many runs are in each state that has any. */
 export function runsByState(subtotals: readonly Subtotal[], assumed: number): StateCount[] {
-  const counts = subtotals.flatMap(({ state, runs }): StateCount[] =>
-    state === 'exact'
-      ? [
-          { state, runs: runs - assumed },
-          { state: 'assumed', runs: assumed },
-        ]
-      : [{ state, runs }],
-  );
+  const exact = subtotals.find(({ state }) => state === 'exact')?.runs ?? 0;
+  const counts: StateCount[] = [
+    { state: 'exact', runs: exact - assumed },
+    { state: 'assumed', runs: assumed },
+    ...subtotals.filter(({ state }) => state !== 'exact'),
+  ];
   return counts.filter(({ runs }) => runs > 0);
 }

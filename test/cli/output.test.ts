@@ -70,7 +70,7 @@ test('JSON holds no control character or direction mark, and parses to the same 
 
 test('Markdown notifies nobody', () => {
   const lines = ['@org/team, (@name) and prices@1.2'];
-  expect(markdown({ title: 'T', blocks: [{ kind: 'notes', lines }] })).toContain(
+  expect(markdown({ title: 'T', blocks: [{ kind: 'notes', notes: lines }] })).toContain(
     '@&#8203;org/team, (@&#8203;name) and prices@1.2',
   );
 });
