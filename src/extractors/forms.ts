@@ -10,8 +10,7 @@ import type { Part, PartEntry } from './parts.js';
 /** A run's parts, without copies. The best form comes first, and within it the fullest part. */
 export type Family<Own> = [Own, ...Own[]];
 
-interface Rules<Own extends Part> {
-  harness: string;
+interface Rules<Own extends Part> extends Pick<RunEvidence, 'harness' | 'hasOneEndpoint'> {
   /** From the best to the worst. The best that a run has names it, and says how it ended. */
   forms: readonly Own['form'][];
   /**
@@ -30,7 +29,7 @@ export function partsIn<Own>(files: readonly ScannedFile<Own[]>[]): Own[] {
 /** Makes one run of each session, with its resumes and the sessions that are related to it. */
 export function linkParts<Own extends Part>(
   files: readonly ScannedFile<Own[]>[],
-  { harness, forms, judge }: Rules<Own>,
+  { harness, hasOneEndpoint, forms, judge }: Rules<Own>,
 ): RunEvidence[] {
   const all = partsIn(files);
   const byPath = new Map(files.map((file) => [file.path, file]));
@@ -46,9 +45,10 @@ export function linkParts<Own extends Part>(
     const run: RunEvidence = {
       id: root.sessionId,
       harness,
+      hasOneEndpoint,
       aliases: undefined,
       outcome: outcomeOf(parts),
-      startedAt: earliest(parts.map(({ startedAt }) => startedAt)),
+      startedAt: parts.length > 1 ? earliest(parts.map((it) => it.startedAt)) : root.startedAt,
       labels: project === undefined ? {} : { project },
       files: read,
       copies,
@@ -57,6 +57,8 @@ export function linkParts<Own extends Part>(
       harnessEstimates: undefined,
     };
     judge(run, parts, root);
+    // This gives back the spare room that `push` left, which adds up over thousands of runs.
+    run.gaps = run.gaps.slice();
     if (parts.length > 1 || root.related) {
       const others = unique(parts.flatMap(sessionIdsOf)).filter((id) => id !== run.id);
       run.aliases ??= others.map((id) => `session:${id}`);
@@ -82,7 +84,8 @@ export function entriesIn(parts: readonly Part[]): PartEntry[] {
   for (const { entries } of parts) {
     const timesSeen = repeatCounter();
     for (const entry of entries) {
-      const key = entry.key === undefined ? entry : `${entry.key} ${timesSeen(entry.key)}`;
+      const name = nameOf(entry);
+      const key = name === undefined ? entry : `${name} ${timesSeen(name)}`;
       if (!byKey.has(key)) byKey.set(key, entry);
     }
   }
@@ -111,6 +114,10 @@ export function strayTextAllowedIn(form: string): (damage: Gap, parts: Part[]) =
   return (damage, parts) => (ofForm(parts, form).length > 0 ? ignoreStrayText(damage) : damage);
 }
 
+function nameOf({ key, kind, time, responseId }: PartEntry): string | undefined {
+  return key ?? (kind === 'call' ? `${time} ${responseId}` : undefined);
+}
+
 function sessionIdsOf({ sessionId, related = [] }: Part): string[] {
   return [sessionId, ...related];
 }
@@ -125,7 +132,7 @@ function withoutCopies<Own extends Part>(
   const settled = Array.from(groups.values(), (alike) =>
     settleCopies(alike, ({ file, entries, marks, records }) => ({
       file: byPath.get(file) as ScannedFile<unknown>,
-      marks: alike.length > 1 ? [...entries.flatMap(({ key }) => key ?? []), ...marks] : [],
+      marks: alike.length > 1 ? [...entries.flatMap((it) => nameOf(it) ?? []), ...marks] : [],
       records,
     })),
   );

@@ -28,8 +28,8 @@ export interface Part<Form extends string = string> extends Place {
   canProve: boolean;
   /** The ids of other sessions of the same run. */
   related?: string[];
-  /** The ids of its replies, where forms are checked against each other by those. */
-  replies?: string[];
+  /** The ids or times of its replies, where forms are checked against each other by those. */
+  replies?: (string | number)[];
   subagents?: { thread: string; subagent: string | undefined }[];
   isSubagent?: boolean;
   startedAt?: number;
@@ -38,7 +38,10 @@ export interface Part<Form extends string = string> extends Place {
 }
 
 export interface PartEntry extends Entry {
-  /** The same in each copy of the entry. Without it, the entry is known by its part's `marks`. */
+  /**
+   * The same in each copy of the entry. Without it, a call is known by its time and its response id,
+   * and a sum by its part's `marks`.
+   */
   key?: string;
   /** The harness's own estimate, in USD. */
   ownEstimate?: number;
@@ -201,6 +204,8 @@ export class PartScanner<Own extends Part, Line> implements Scanner<Own[], Line>
 
   finish(): Own[] | undefined {
     for (const reader of this.#readers.values()) reader.finish?.();
+    // `push` makes room for 17 items, and a file can have thousands of parts with two.
+    for (const part of this.#parts) part.entries = part.entries.slice();
     return this.#parts.length === 0 && this.#last?.hasSideFiles ? undefined : this.#parts;
   }
 }

@@ -60,7 +60,6 @@ class SpanReader extends CopilotReader {
       if (subagent) (this.part.subagents ??= []).push({ thread: span.spanId ?? '', subagent });
     }
     if (operation !== 'chat') return;
-    const { spanId: key = `line ${this.line}` } = span;
     this.time = endOf(span);
     const counts = countsOf({
       inputTokens: it['gen_ai.usage.input_tokens'],
@@ -73,10 +72,10 @@ class SpanReader extends CopilotReader {
       const model = it['gen_ai.response.model'] ?? it['gen_ai.request.model'];
       const thread =
         it['github.copilot.initiator'] === 'sub-agent' ? span.parentSpanId : MAIN_THREAD;
-      this.add(counts, { key, model, thread, responseId: it['gen_ai.response.id'] });
+      this.add(counts, { model, thread, responseId: it['gen_ai.response.id'] });
     } else if (span.status.code !== SPAN_FAILED || it['gen_ai.response.time_to_first_chunk']) {
       // An error before the first chunk may be a refusal, which is free.
-      this.part.marks.push(key);
+      this.part.marks.push(span.spanId ?? this.line);
       this.lose('attempt_failed');
     }
   }

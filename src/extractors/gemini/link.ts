@@ -18,12 +18,12 @@ const holds = (whole: Entry[], part: Entry[]): boolean =>
 export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[] {
   const all = partsIn(files);
   const printed = ofForm(all, 'printed');
-  if (printed.length > 0) adoptResults(printed, ofForm(all, 'log'));
+  adoptResults(printed, ofForm(all, 'log'));
   return linkParts(files, {
     harness: 'gemini',
+    hasOneEndpoint: true,
     forms: ['log', 'telemetry', 'printed'],
     judge(run, parts, root) {
-      run.hasOneEndpoint = true;
       if (parts.some(({ form }) => form === 'telemetry')) fromTelemetry(run, parts, root);
       else fromLogs(run, parts, root);
       if (!root.isSubagent) return;
@@ -39,6 +39,7 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
  * belongs to the log whose replies add up to exactly its main conversation.
  */
 function adoptResults(printed: GeminiPart[], logs: GeminiPart[]): void {
+  if (printed.length === 0 || logs.length === 0) return;
   const keyOf = ({ entries }: GeminiPart): string =>
     Object.values(totalOf(entries.filter(isOfMain))).join();
   const known = new Set(logs.map(({ sessionId }) => sessionId));

@@ -104,7 +104,7 @@ export const line = fields({
   $patch: present,
   $rewindTo: present,
   // Printed output
-  session_id: text,
+  session_id: word,
   stats: { ...streamSums, models: either({ kind, byName: entries(ofModel) }) },
   error: { message: kind },
   status: word,

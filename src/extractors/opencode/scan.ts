@@ -51,14 +51,15 @@ class StreamReader extends CallReader {
     this.begin('stream', sessionID, timestamp);
   }
 
-  override read({ part: stated, error, timestamp }: Line): void {
+  override read(record: Line): void {
+    const { part: stated, timestamp } = record;
     const { part } = this;
     const { type } = stated;
-    const failure = readFailure(error);
+    const failure = type === undefined ? readFailure(record.error) : undefined;
     const open = this.#isInStep ? part.lastStep : undefined;
     this.time = timestamp;
     part.outcome = outcomeOf({ failure });
-    part.marks.push(timestamp ?? 0);
+    if (failure || type === 'step-start') part.marks.push(timestamp ?? 0);
     if (type === 'step-start' || type === 'step-finish') {
       const { file, line, time } = this;
       const { messageID: messageId } = stated;

@@ -37,11 +37,10 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
   #waiting: Moment | undefined;
   #isAfterToolError = false;
 
-  /** `key` is the same in the session file and in the stream. */
-  readMessage(message: Message, key: string): void {
+  readMessage(message: Message): void {
     const { role } = message;
-    if (role === 'assistant') this.#readReply(message, key);
-    else if (role === 'toolResult') this.#readToolResult(message, key);
+    if (role === 'assistant') this.#readReply(message);
+    else if (role === 'toolResult') this.#readToolResult(message);
     else if (role !== 'user') return;
     // A prompt that was typed while a tool ran is saved after the tool's result, but is older.
     else if ((message.timestamp ?? 0) > (this.#waiting?.time ?? Infinity)) this.loseUnanswered();
@@ -79,7 +78,7 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
     return entry;
   }
 
-  #readReply(reply: Message, key: string): void {
+  #readReply(reply: Message): void {
     const { usage, content, responseId, timestamp: time } = reply;
     // OpenClaw notes what it delivered to a chat as replies of its own.
     if (reply.provider === 'openclaw') return;
@@ -87,7 +86,7 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
     const { model, api } = route;
     const outcome = (this.outcome = OUTCOMES.get(reply.stopReason) ?? 'unknown');
     const tools = content.filter((it) => it.type === 'toolCall').map((it) => it.name ?? 'unnamed');
-    const given = { key, responseId, time, tools };
+    const given = { responseId, time, tools };
     if (outcome === 'succeeded' || outcome === 'unknown') {
       const entry = this.addChecked(usage, route, given);
       const mayBeOld = api === 'openai-completions' && usage.reasoning === null && usage.output;
@@ -109,9 +108,10 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
     this.lose(loss, { model, hides, clues }, entry);
   }
 
-  #readToolResult(result: Message, key: string): void {
+  #readToolResult(result: Message): void {
     const { usage, toolName: detail = 'unnamed' } = result;
     if (isObjectAt(usage)) {
+      const key = `tool ${result.timestamp} ${result.toolCallId}`;
       return void this.addChecked(usage, {}, { kind: 'remainder', key, purpose: 'other' });
     }
     if (BUILT_IN_TOOL.test(detail)) return;
@@ -123,7 +123,7 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
       const child = Object.assign(new Conversation(this.file), { part, line, thread, subagent });
       for (const message of messages) {
         child.time = message.timestamp;
-        child.readMessage(message, key);
+        child.readMessage(message);
       }
       child.loseUnanswered();
       // Its replies are all here, but its summaries are not.

@@ -16,6 +16,8 @@ export class SessionReader extends Conversation {
   readonly #routes = new Map<string, Route>();
   /** How many turns and compactions a stream has started and not ended. */
   #open = 0;
+  /** A part with no header is named after its last record. */
+  #lastName = '';
 
   override endsBefore({ type }: Line): boolean {
     return type === 'session';
@@ -44,7 +46,7 @@ export class SessionReader extends Conversation {
   override finish(): void {
     const { part } = this;
     part.outcome = this.outcome;
-    part.sessionId ||= digest(part.marks.at(-1) ?? '');
+    part.sessionId ||= digest(this.#lastName);
     if (part.form === 'log') this.loseUnanswered();
     else if (this.#open !== 0 || !part.form) this.lose('stream_open');
   }
@@ -95,8 +97,11 @@ export class SessionReader extends Conversation {
   #readMessage(message: Message): void {
     this.part.isOpenClaw ||= message.provider === 'openclaw';
     const { role, timestamp } = message;
-    const key = `${role} ${timestamp} ${message.responseId ?? message.toolCallId}`;
-    this.readMessage(message, this.#mark(key, role === 'assistant'));
+    this.#mark(timestamp ?? 0, role === 'assistant');
+    if (!this.part.sessionId) {
+      this.#lastName = `${role} ${timestamp} ${message.responseId ?? message.toolCallId}`;
+    }
+    this.readMessage(message);
   }
 
   /** A compaction is the sum of one or two requests. */
@@ -116,7 +121,8 @@ export class SessionReader extends Conversation {
   }
 
   /** Both forms must hold each reply and each compaction. */
-  #mark(key: string, isInBothForms = false): string {
+  #mark<Key extends string | number>(key: Key, isInBothForms = false): Key {
+    if (typeof key === 'string') this.#lastName = key;
     this.part.marks.push(key);
     if (isInBothForms) (this.part.replies ??= []).push(key);
     return key;
