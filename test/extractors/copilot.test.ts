@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit, listCalls } from '../../src/index.js';
 import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
+import { joinLines, linesOf } from '../support/mutations.js';
 import { jsonl } from '../support/scratch.js';
 
 const START = '2027-01-04T12:00:00.000Z';
@@ -131,4 +132,17 @@ test('a named database brings its logs', async () => {
     paths: [join(fixture('copilot/rewind-log-and-store'), 'session-store.db')],
   });
   expect([report.totals.observed.total_tokens, ...codesOf(report)]).toEqual([59_575, UNPROVED]);
+});
+
+test.each([
+  ['usage records', LOG],
+  ["a shutdown's sums", [HEADER, event('session.resume'), ...turn(message('a')), shutdown(1)]],
+])('events that were appended twice count once: %s', async (_, log) => {
+  expect(await outcomeOf([...log, ...log.slice(1)])).toEqual([110, UNPROVED]);
+});
+
+test('spans that were appended twice count once', async () => {
+  const lines = linesOf(Object.values(filesOf('copilot/subagent-otel'))[0]!);
+  const { totals } = await auditFiles({ 'otel.jsonl': joinLines([...lines, ...lines]) });
+  expect(totals.observed.total_tokens).toBe(55_753 + 4847);
 });

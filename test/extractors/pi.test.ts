@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import sqlite from 'node-sqlite3-wasm';
 import { describe, expect, test } from 'vitest';
 import { audit, listCalls } from '../../src/index.js';
-import { auditFiles, codesOf, filesOf, fixture } from '../support/fixtures.js';
+import { auditFiles, cases, codesOf, filesOf, fixture } from '../support/fixtures.js';
 import { joinLines, linesOf } from '../support/mutations.js';
 import { scratch } from '../support/scratch.js';
 
@@ -160,3 +160,15 @@ test("a stop reason that is the name of an object's member is no outcome", async
   const { runs } = await auditSession(prompt(), reply({ stopReason: 'constructor' }));
   expect(runs).toMatchObject([{ outcome: 'unknown' }]);
 });
+
+test.each(['cache-warm-both', 'summary-retry-both', 'tool-usage-both'])(
+  'the events of %s count once if they were appended twice',
+  async (name) => {
+    const files = filesOf(`pi/${name}`);
+    const lines = linesOf(files['run-1.jsonl']!);
+    const twice = { ...files, 'run-1.jsonl': joinLines([...lines, ...lines.slice(1)]) };
+    const { truth } = cases.find((it) => it.name === `pi/${name}`)!;
+    const { observed } = (await auditFiles(twice)).totals;
+    expect(observed.input_tokens).toBe((truth.observed ?? truth.provable).input_tokens);
+  },
+);

@@ -29,8 +29,8 @@ class Process {
   constructor(readonly from?: number) {}
 }
 
-const RARE_EVENT =
-  /^(?:session\.(?:resume|shutdown|error|info|usage_|compaction_)|subagent\.|model\.(?:model_call_|call_failure))/;
+const EVENT_THAT_COUNTS =
+  /^(?:assistant\.(?:turn_start|message)$|session\.(?:resume|shutdown|error|info|usage_|compaction_)|subagent\.|model\.(?:model_call_|call_failure))/;
 
 export class EventReader extends CopilotReader {
   #process = new Process();
@@ -62,6 +62,8 @@ export class EventReader extends CopilotReader {
     const { part } = this;
     const { turns, failed } = this.#process;
     if (record.ephemeral && !part.sessionId) part.form = 'stream';
+    const key = EVENT_THAT_COUNTS.test(type) ? (record.id ?? `line ${this.line}`) : undefined;
+    if (this.isRepeat(key)) return;
     if (type === 'session.usage_record') this.#records++;
     // A fork begins with a copy of its source's events, with their ids and times.
     if (part.sessionId && (time ?? NaN) < (part.startedAt ?? NaN) && type !== 'session.start') {
@@ -70,12 +72,12 @@ export class EventReader extends CopilotReader {
       return;
     }
     this.time = time;
+    if (key) part.marks.push(key);
     const thread = (this.thread = record.agentId ?? MAIN_THREAD);
     const turn = turns.get(thread);
     if (type === 'assistant.turn_start') {
       failed.delete(thread);
       turns.set(thread, { gap: this.lose('killed'), isAnswered: false });
-      part.marks.push(this.#idOf(record));
     } else if (type === 'assistant.message') {
       // A message outside a turn is the CLI's own. Old versions give a subagent no turns.
       if (!turn && thread === MAIN_THREAD) return;
@@ -88,11 +90,11 @@ export class EventReader extends CopilotReader {
       this.retract(turn?.gap);
       if (turn?.isAnswered === false) failed.set(thread, this.lose('no_reply'));
       turns.delete(thread);
-    } else if (type === 'session.usage_record') this.#readRecord(record);
+    } else if (type === 'session.usage_record') this.#readRecord(key, record.data);
     else if (type === 'result') {
       const outcome = record.exitCode === 0 ? 'succeeded' : 'failed';
       Object.assign(part, { form: 'stream', sessionId: record.sessionId, outcome });
-    } else if (RARE_EVENT.test(type)) this.#readRare(type, this.#idOf(record), record.data);
+    } else if (key) this.#readRare(type, key, record.data);
   }
 
   override finish(): void {
@@ -113,8 +115,7 @@ export class EventReader extends CopilotReader {
     part.entries = part.entries.concat(unique([...compactions, ...this.#sideCalls]));
   }
 
-  #readRecord(record: Line): void {
-    const { usage } = record.data;
+  #readRecord(key: string | undefined, { usage }: Line['data']): void {
     const { model, apiCallId: responseId, interactionType = 'conversation' } = usage;
     this.#process.records++;
     // With a model that GitHub serves, the CLI makes calls that nothing shows.
@@ -126,13 +127,12 @@ export class EventReader extends CopilotReader {
     }
     const purpose = interactionType.startsWith('conversation') ? 'conversation' : 'other';
     const counts = countsOf(usage, usage.apiEndpoint);
-    this.add(counts, { key: this.#idOf(record), model, responseId, purpose, tools });
+    this.add(counts, { key, model, responseId, purpose, tools });
   }
 
   #readRare(type: string, key: string, data: Line['data']): void {
     const { part, thread = MAIN_THREAD } = this;
     const { turns, failed, subagents, compactions, sideCalls } = this.#process;
-    part.marks.push(key);
     if (type === 'session.resume') this.#endProcess();
     else if (type === 'session.shutdown') {
       const sums = sumsOf(data.modelMetrics, this);
@@ -195,10 +195,6 @@ export class EventReader extends CopilotReader {
     }
     this.#earlierSums = shutdown?.sums ?? this.#earlierSums;
     this.#process = new Process(this.time);
-  }
-
-  #idOf({ id }: Line): string {
-    return id ?? `line ${this.line}`;
   }
 }
 

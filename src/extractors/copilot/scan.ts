@@ -59,7 +59,7 @@ class SpanReader extends CopilotReader {
       const subagent = it['gen_ai.agent.name'];
       if (subagent) (this.part.subagents ??= []).push({ thread: span.spanId ?? '', subagent });
     }
-    if (operation !== 'chat') return;
+    if (operation !== 'chat' || this.isRepeat(span.spanId)) return;
     this.time = endOf(span);
     const counts = countsOf({
       inputTokens: it['gen_ai.usage.input_tokens'],

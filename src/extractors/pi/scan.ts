@@ -77,37 +77,33 @@ export class SessionReader extends Conversation {
     this.part.canProve = type === 'agent_settled';
     if (type === 'message_end') {
       this.time = event.message.timestamp;
-      this.#readMessage(event.message);
+      if (!this.isRepeat(messageName(event.message))) this.#readMessage(event.message);
     } else if (type === 'agent_start' || type.endsWith('compaction_start')) this.#open++;
     else if (type === 'agent_end') this.#open--;
     else if (type.endsWith('compaction_end')) {
       this.#open--;
-      if (isObjectAt(event.result)) this.#readCompaction(event.result);
-      else this.lose('summary_lost', { purpose: 'compaction' });
+      if (!isObjectAt(event.result)) this.lose('summary_lost', { purpose: 'compaction' });
+      else if (!this.isRepeat(compactionName(event.result))) this.#readCompaction(event.result);
     } else if (type === 'summarization_retry_scheduled') {
       const { errorMessage } = event;
       const wasRefused = statusIn(errorMessage) && !wasBilledAnyway(errorMessage);
       if (!wasRefused) this.lose('summary_lost', { purpose: 'compaction' });
     } else if (type === 'entry_appended' && event.entry.type === 'usage') {
       this.time = event.entry.timestamp;
-      this.#readSideCall(event.entry);
+      if (!this.isRepeat(event.entry.id)) this.#readSideCall(event.entry);
     }
   }
 
   #readMessage(message: Message): void {
     this.part.isOpenClaw ||= message.provider === 'openclaw';
-    const { role, timestamp } = message;
-    this.#mark(timestamp ?? 0, role === 'assistant');
-    if (!this.part.sessionId) {
-      this.#lastName = `${role} ${timestamp} ${message.responseId ?? message.toolCallId}`;
-    }
+    this.#mark(message.timestamp ?? 0, message.role === 'assistant');
+    if (!this.part.sessionId) this.#lastName = messageName(message);
     this.readMessage(message);
   }
 
   /** A compaction is the sum of one or two requests. */
   #readCompaction(summary: SideEntry): void {
-    const key = `compaction ${summary.firstKeptEntryId} ${summary.tokensBefore}`;
-    this.readSummary(summary, 'remainder', this.#mark(key, true));
+    this.readSummary(summary, 'remainder', this.#mark(compactionName(summary), true));
   }
 
   /** A refresh of the prompt cache, or a call that an extension reported. */
@@ -127,6 +123,15 @@ export class SessionReader extends Conversation {
     if (isInBothForms) (this.part.replies ??= []).push(key);
     return key;
   }
+}
+
+/** A stream has no entry ids, so messages and compactions are known by what both forms say of them. */
+function messageName({ role, timestamp, responseId, toolCallId }: Message): string {
+  return `${role} ${timestamp} ${responseId ?? toolCallId}`;
+}
+
+function compactionName({ firstKeptEntryId, tokensBefore }: SideEntry): string {
+  return `compaction ${firstKeptEntryId} ${tokensBefore}`;
 }
 
 /** From 2026.8, OpenClaw keeps each line of a session file as a row, and may compress it. */
