@@ -1,3 +1,5 @@
+import { isObject, parseJson, type JsonObject } from '../json.js';
+
 /**
  * How `fabric-usage meter` points one harness at itself. A harness's `meter.ts` exports these
  * members, and its extractor names that file: `meter: () => import('./meter.js')`.
@@ -57,4 +59,37 @@ export interface LaunchChanges {
    * overridden. It is printed as a warning, and under a cap the command is not started.
    */
   bypass?: string;
+}
+
+const STRING_OR_COMMENT = /("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g;
+const STRING_OR_LAST_COMMA = /("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])/g;
+
+/** Reads JSON with comments and trailing commas. No text is no settings, and bad text is undefined. */
+export function parseSettings(text: string | undefined): JsonObject | undefined {
+  const json = text?.replace(STRING_OR_COMMENT, '$1').replace(STRING_OR_LAST_COMMA, '$1');
+  const parsed = parseJson(json?.trim() || '{}');
+  return isObject(parsed) ? parsed : undefined;
+}
+
+/** The arguments before any `--`. */
+export function optionsIn(args: readonly string[]): readonly string[] {
+  return args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+}
+
+/** Each value of an option under any of its names, and the index of the argument after it. */
+export function valuesOf(
+  args: readonly string[],
+  ...names: string[]
+): { value: string; end: number }[] {
+  const leads = names.map((name) => (name.startsWith('--') ? `${name}=` : `${name}=?`));
+  const joined = new RegExp(`^(?:${leads.join('|')})(.+)`, 's');
+  return optionsIn(args).flatMap((arg, at) => {
+    const isApart = names.includes(arg);
+    const value = isApart ? args[at + 1] : joined.exec(arg)?.[1];
+    return value === undefined ? [] : [{ value, end: at + (isApart ? 2 : 1) }];
+  });
+}
+
+export function lastValueOf(args: readonly string[], ...names: string[]): string | undefined {
+  return valuesOf(args, ...names).at(-1)?.value;
 }

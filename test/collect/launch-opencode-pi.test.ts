@@ -76,6 +76,15 @@ describe('pi', () => {
     expect([bypass, traces]).toEqual([undefined, [join(home, '.pi/agent/sessions')]]);
   });
 
+  test('a models.json with comments keeps its gateway, and one that is broken is not guessed at', async () => {
+    const models = `{ // mine\n"providers": {"anthropic": {"baseUrl": "${GATEWAY}",},}}`;
+    const { args, hostOf } = await launch('pi', { '.pi/agent/models.json': models });
+    const [, url] = /"anthropic", \{"baseUrl":"(.+)"/.exec(readFileSync(args[1]!, 'utf8'))!;
+    expect(hostOf(url)).toBe('gateway.test');
+    const broken = await launch('pi', { '.pi/agent/models.json': '{' });
+    expect([broken.args, broken.bypass]).toEqual([[], "pi's models.json could not be read"]);
+  });
+
   test('a provider with no known address is named', async () => {
     expect((await launch('pi --provider amazon-bedrock')).bypass).toContain('amazon-bedrock');
   });

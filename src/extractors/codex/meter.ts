@@ -6,6 +6,7 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { asObject, asString, type JsonObject } from '../../json.js';
+import { lastValueOf, optionsIn, valuesOf } from '../meter-setup.js';
 import type { Launch, LaunchChanges, Route } from '../meter-setup.js';
 
 export const commands = ['codex'];
@@ -56,7 +57,7 @@ function settingsOf({ args, env, home, readFile }: Launch): (key: string) => str
     return parseToml(value) ?? parseToml(quoted) ?? {};
   });
   const own = read(join(folder, 'config.toml'));
-  const profile = valuesOf(args, '-p', '--profile').at(-1)?.value ?? asString(own.profile);
+  const profile = lastValueOf(args, '-p', '--profile') ?? asString(own.profile);
   const ofProfile = profile
     ? [read(join(folder, `${profile}.config.toml`)), asObject(own.profiles)[profile]]
     : [];
@@ -74,22 +75,4 @@ function parseToml(text: string): JsonObject | undefined {
   } catch {
     return undefined;
   }
-}
-
-function optionsIn(args: readonly string[]): readonly string[] {
-  return args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
-}
-
-/** Each value of an option, and the index of the argument after it. */
-function valuesOf(
-  args: readonly string[],
-  short: string,
-  long: string,
-): { value: string; end: number }[] {
-  const joined = new RegExp(`^(?:${long}=|${short}=?)(.+)`, 's');
-  return optionsIn(args).flatMap((arg, at) => {
-    const isApart = arg === short || arg === long;
-    const value = isApart ? args[at + 1] : joined.exec(arg)?.[1];
-    return value === undefined ? [] : [{ value, end: at + (isApart ? 2 : 1) }];
-  });
 }

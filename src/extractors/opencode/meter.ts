@@ -3,8 +3,8 @@
  * settings in `OPENCODE_CONFIG_CONTENT` outrank those in files.
  */
 import { dirname, join } from 'node:path';
-import { asObject, asString, isObject, parseJson, type JsonObject } from '../../json.js';
-import type { Launch, LaunchChanges } from '../meter-setup.js';
+import { asObject, asString, isObject } from '../../json.js';
+import { lastValueOf, parseSettings, type Launch, type LaunchChanges } from '../meter-setup.js';
 import { release, versionRank } from '../versions.js';
 
 export const commands = ['opencode', 'opencode-ai', 'opencode2'];
@@ -15,8 +15,6 @@ const BUILT_IN = new Map([
   ['openai', { route: 'openai', suffix: '', key: 'OPENAI_API_KEY' }],
   ['google', { route: 'gemini', suffix: '/v1beta', key: 'GOOGLE_GENERATIVE_AI_API_KEY' }],
 ]);
-const STRING_OR_COMMENT = /("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g;
-const STRING_OR_LAST_COMMA = /("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])/g;
 
 export function prepare(launch: Launch): LaunchChanges {
   const { args, env } = launch;
@@ -24,7 +22,7 @@ export function prepare(launch: Launch): LaunchChanges {
     return { bypass: 'a server that is already running sends its requests around the meter' };
   }
   const texts = [...settingsFiles(launch).map(launch.readFile), env.OPENCODE_CONFIG_CONTENT];
-  const layers = texts.map((text) => parseSettings(text || '{}'));
+  const layers = texts.map(parseSettings);
   // A guess could send a gateway's key to the public address.
   if (!layers.every(isObject)) return { bypass: "OpenCode's settings could not be read" };
 
@@ -32,7 +30,7 @@ export function prepare(launch: Launch): LaunchChanges {
     Object.entries({ ...asObject(it.providers), ...asObject(it.provider) }),
   );
   const agents = layers.flatMap((it) => Object.values(asObject(it.agent)));
-  const given = /(?:^|\0)(?:-m|--model)[\0=]([^\0]+)/.exec(args.join('\0'))?.[1];
+  const given = lastValueOf(args, '-m', '--model');
   const chosen = providerOf(given ?? layers.findLast((it) => it.model)?.model);
   const others = [...layers.map((it) => it.small_model), ...agents.map((it) => asObject(it).model)];
   // OpenCode offers any provider that its settings name, so one that is not in use stays unnamed.
@@ -112,12 +110,4 @@ function settingsFiles({ env, home, cwd }: Launch): string[] {
     ...project.flatMap((it) => inFolder(join(it, '.opencode'))),
     ...(env.OPENCODE_CONFIG_DIR ? inFolder(env.OPENCODE_CONFIG_DIR) : []),
   ];
-}
-
-/** Settings are JSON with comments and trailing commas. */
-function parseSettings(text: string): JsonObject | undefined {
-  const parsed = parseJson(
-    text.replace(STRING_OR_COMMENT, '$1').replace(STRING_OR_LAST_COMMA, '$1'),
-  );
-  return isObject(parsed) ? parsed : undefined;
 }

@@ -3,8 +3,8 @@
  * extension outranks both, so the meter writes one and names it with `-e`.
  */
 import { dirname, join } from 'node:path';
-import { asArray, asObject, asString, parseJson, type JsonObject } from '../../json.js';
-import type { Launch, LaunchChanges } from '../meter-setup.js';
+import { asArray, asObject, asString, type JsonObject } from '../../json.js';
+import { lastValueOf, parseSettings, type Launch, type LaunchChanges } from '../meter-setup.js';
 
 export const commands = ['pi', 'pi-coding-agent'];
 
@@ -20,13 +20,14 @@ export function prepare(launch: Launch): LaunchChanges {
   const { args, env, home, cwd } = launch;
   if (SUBCOMMANDS.includes(args[0] ?? '')) return {};
   const folder = env.PI_CODING_AGENT_DIR || join(home, '.pi', 'agent');
-  const read = (...path: string[]): JsonObject =>
-    asObject(parseJson(launch.readFile(join(...path)) ?? '{}'));
-  const option = (name: string): string | undefined =>
-    args.includes(name) ? args[args.lastIndexOf(name) + 1] : undefined;
+  const read = (...path: string[]): JsonObject | undefined =>
+    parseSettings(launch.readFile(join(...path)));
+  const own = read(folder, 'models.json');
+  // A guess could send a gateway's key to the public address.
+  if (!own) return { bypass: "pi's models.json could not be read" };
 
   const upstreams = new Map<string, string>(Object.entries(BUILT_IN));
-  for (const [name, provider] of Object.entries(asObject(read(folder, 'models.json').providers))) {
+  for (const [name, provider] of Object.entries(asObject(own.providers))) {
     const { baseUrl, models } = asObject(provider);
     // One address would replace those that single models have.
     if (asArray(models).some((model) => asObject(model).baseUrl)) upstreams.delete(name);
@@ -46,10 +47,10 @@ export function prepare(launch: Launch): LaunchChanges {
 
   const settings = { ...read(folder, 'settings.json'), ...read(cwd, '.pi', 'settings.json') };
   const chosen =
-    option('--provider') ??
-    /^([^/]+)\//.exec(option('--model') ?? '')?.[1] ??
+    lastValueOf(args, '--provider') ??
+    /^([^/]+)\//.exec(lastValueOf(args, '--model') ?? '')?.[1] ??
     asString(settings.defaultProvider);
-  const sessions = option('--session-dir') ?? asString(settings.sessionDir);
+  const sessions = lastValueOf(args, '--session-dir') ?? asString(settings.sessionDir);
   return {
     args: ['-e', extension, ...args],
     traces: sessions === undefined ? undefined : [sessions],
