@@ -158,7 +158,9 @@ export function scanDatabase(database: Database, file: string): OpenCodePart[] |
   const { tables } = database;
   const saved = new SavedReader(file);
   if (tables.size === 0 && /^opencode.*\.db$/.test(basename(file))) {
-    return [saved.begin('tableless', file)];
+    saved.begin('tableless', file);
+    saved.lose('database_without_tables');
+    return saved.parts;
   }
   const isV1 = database.columnsOf('session').has('slug') && database.columnsOf('part').has('data');
   const isV2 = tables.has('session_v2') && tables.has('session_message');
