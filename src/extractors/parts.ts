@@ -9,7 +9,7 @@ import type { Entry, Outcome } from '../accounting/evidence.js';
 import type { Gap, GapTable, Place, Scope } from '../accounting/gaps.js';
 import { instant } from '../accounting/intervals.js';
 import { getOrCreate } from '../collections.js';
-import type { Scanner } from './extractor.js';
+import type { Extractor, Scanner } from './extractor.js';
 
 /** What one stretch of one file says of one session. */
 export interface Part<Form extends string = string> extends Place {
@@ -169,24 +169,44 @@ export interface ReaderClass<Own extends Part, Line> {
   writerOf?(record: Line): string | undefined;
 }
 
-/** Picks the reader for a record, given the one that took the record before. */
-export type ReaderChoice<Own extends Part, Line> = (
-  record: Line,
-  last?: PartReader<Own, Line, never>,
-) => ReaderClass<Own, Line> | undefined;
+/** How a harness's records are told apart. */
+export interface Sorting<Own extends Part, Line> {
+  /** The reader for a record that is surely this harness's. */
+  readerOf(record: Line): ReaderClass<Own, Line> | undefined;
+  /** The reader for any other record of its files, given the one that took the record before. */
+  otherwise?(record: Line, last?: PartReader<Own, Line, never>): ReaderClass<Own, Line> | undefined;
+}
 
-export class PartScanner<Own extends Part, Line> implements Scanner<Own[], Line> {
+/** The members of an extractor that scan its files. */
+export function scannedInParts<Own extends Part, Line>({
+  readerOf,
+  otherwise,
+}: Sorting<Own, Line>): Pick<Extractor<Own[], Line>, 'recognises' | 'scanner'> {
+  // A record is recognised just before it is read, and sorting it a second time is slow.
+  let sorted: Line | undefined;
+  let Reader: ReaderClass<Own, Line> | undefined;
+  const sort = (record: Line): typeof Reader => {
+    if (record !== sorted) Reader = readerOf((sorted = record));
+    return Reader;
+  };
+  return {
+    recognises: (record) => sort(record) !== undefined,
+    scanner: (path) => new PartScanner(path, { readerOf: sort, otherwise }),
+  };
+}
+
+class PartScanner<Own extends Part, Line> implements Scanner<Own[], Line> {
   readonly #parts: Own[] = [];
   readonly #readers = new Map<unknown, PartReader<Own, Line, never>>();
   #last: PartReader<Own, Line, never> | undefined;
 
   constructor(
     readonly file: string,
-    readonly readerOf: ReaderChoice<Own, Line>,
+    readonly sorting: Sorting<Own, Line>,
   ) {}
 
   read(record: Line, line: number): void {
-    const Reader = this.readerOf(record, this.#last);
+    const Reader = this.sorting.readerOf(record) ?? this.sorting.otherwise?.(record, this.#last);
     if (!Reader) return;
     const writer = Reader.writerOf?.(record) ?? Reader;
     let reader = this.#readers.get(writer);

@@ -15,19 +15,17 @@
 import { dirname, join } from 'node:path';
 import type { Extractor } from '../extractor.js';
 import { strayTextAllowedIn } from '../forms.js';
-import { PartScanner } from '../parts.js';
 import { copilotGaps } from './gaps.js';
 import { link } from './link.js';
 import { line, type CopilotPart, type Line } from './records.js';
-import { readerOf, scanStore } from './scan.js';
+import { scanning, scanStore } from './scan.js';
 
 export const copilot: Extractor<CopilotPart[], Line> = {
   name: 'copilot',
   title: 'Copilot CLI',
   gaps: copilotGaps,
   fields: line,
-  recognises: (record) => readerOf(record) !== undefined,
-  scanner: (path) => new PartScanner(path, readerOf),
+  ...scanning,
   scanDatabase: scanStore,
   link,
   judgeDamage: strayTextAllowedIn('stream'),

@@ -4,7 +4,7 @@ import { MAIN_THREAD } from '../../accounting/evidence.js';
 import { isObjectAt } from '../../input/fields.js';
 import type { Database } from '../../input/sqlite.js';
 import { asString, asTime } from '../../json.js';
-import type { ReaderChoice } from '../parts.js';
+import { scannedInParts } from '../parts.js';
 import { CopilotReader, countsOf, sumsOf, type CopilotPart, type Line } from './records.js';
 import { EventReader } from './scan-events.js';
 
@@ -12,19 +12,23 @@ const EVENT_TYPE =
   /^(?:(?:session|assistant|user|system|tool|model|subagent|hook|skill|permission)\.|abort$)/;
 const SPAN_FAILED = 2;
 
-export const readerOf: ReaderChoice<CopilotPart, Line> = (record, last) => {
-  const { type } = record;
-  if (type === undefined) {
-    const isUsage = record.modelMetrics.kind === 'object' && record.sessionStartTime;
-    return isUsage ? UsageReader : undefined;
-  }
-  if (type === 'span' || type === 'metric') {
+export const scanning = scannedInParts<CopilotPart, Line>({
+  readerOf(record) {
+    const { type } = record;
+    if (type === undefined) {
+      const isUsage = record.modelMetrics.kind === 'object' && record.sessionStartTime;
+      return isUsage ? UsageReader : undefined;
+    }
+    if (type !== 'span' && type !== 'metric')
+      return isEvent(type, record) ? EventReader : undefined;
     const isOwn = record.instrumentationScope.name === 'github.copilot';
     return isOwn || (type === 'metric' && record.dataPoints) ? SpanReader : undefined;
-  }
-  const isInEvents = last instanceof EventReader && !last.part.outcome && type !== 'result';
-  return isInEvents || isEvent(type, record) ? EventReader : undefined;
-};
+  },
+  otherwise({ type = '' }, last) {
+    const isOpen = last instanceof EventReader && !last.part.outcome;
+    return isOpen && type.includes('.') ? EventReader : undefined;
+  },
+});
 
 function isEvent(type: string, record: Line): boolean {
   if (type === 'result') return record.sessionId !== undefined && record.exitCode !== undefined;

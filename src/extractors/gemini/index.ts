@@ -12,19 +12,17 @@
 import { basename, dirname, join } from 'node:path';
 import type { Extractor, ScannedFile, Surroundings } from '../extractor.js';
 import { strayTextAllowedIn } from '../forms.js';
-import { PartScanner } from '../parts.js';
 import { geminiGaps } from './gaps.js';
 import { link } from './link.js';
 import { line, type GeminiPart, type Line } from './records.js';
-import { readerOf } from './scan.js';
+import { scanning } from './scan.js';
 
 export const gemini: Extractor<GeminiPart[], Line> = {
   name: 'gemini',
   title: 'Gemini CLI',
   gaps: geminiGaps,
   fields: line,
-  recognises: (record) => readerOf(record) !== undefined,
-  scanner: (path) => new PartScanner(path, readerOf),
+  ...scanning,
   link,
   judgeDamage: strayTextAllowedIn('printed'),
   companions,

@@ -2,7 +2,7 @@
 import { beyond, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import { isObjectAt, wholeOf } from '../../input/fields.js';
-import { contradicts, type ReaderChoice } from '../parts.js';
+import { contradicts, scannedInParts } from '../parts.js';
 import { digest } from '../runs.js';
 import { countsOf, GeminiReader, isHeader, purposeOf, resourceOf, WEB_TOOLS } from './records.js';
 import type { GeminiPart, Line } from './records.js';
@@ -11,24 +11,27 @@ import { TelemetryReader } from './scan-telemetry.js';
 
 const MESSAGE_TYPES: readonly unknown[] = ['gemini', 'user', 'info', 'warning', 'error'];
 
-export const readerOf: ReaderChoice<GeminiPart, Line> = (record, last) => {
-  const { type } = record;
-  const isInLog = last instanceof LogReader;
-  if (type === undefined) {
-    const isEdit = isObjectAt(record.$set) || record.$patch || record.$rewindTo;
-    if (isEdit || isHeader(record)) return LogReader;
-    if (resourceOf(record, 'service.name') === 'gemini-cli') return TelemetryReader;
-    const hasFailed = record.session_id !== undefined && record.error.message === 'string';
-    if (hasFailed || record.stats.models.kind === 'object') return ResultReader;
-  } else if (isInLog && (type === 'gemini' || type === 'user')) return LogReader;
-  else if (record.timestamp !== undefined) {
+export const scanning = scannedInParts<GeminiPart, Line>({
+  readerOf(record) {
+    const { type } = record;
+    if (type === undefined) {
+      const isEdit = isObjectAt(record.$set) || record.$patch || record.$rewindTo;
+      if (isEdit || isHeader(record)) return LogReader;
+      if (resourceOf(record, 'service.name') === 'gemini-cli') return TelemetryReader;
+      const hasFailed = record.session_id !== undefined && record.error.message === 'string';
+      return hasFailed || record.stats.models.kind === 'object' ? ResultReader : undefined;
+    }
+    if (record.timestamp === undefined) return undefined;
     if (isStreamed(type, record)) return StreamReader;
     const isMessage = MESSAGE_TYPES.includes(type) && record.content.kind !== 'absent';
-    if (isMessage && record.id) return LogReader;
-  }
-  // A message of a type that is not known may still have been billed.
-  return isInLog && isObjectAt(record.tokens) ? LogReader : undefined;
-};
+    return isMessage && record.id ? LogReader : undefined;
+  },
+  // A message that is trimmed, or of a type that is not known, may still have been billed.
+  otherwise({ type, tokens }, last) {
+    const isMessage = type === 'gemini' || type === 'user' || isObjectAt(tokens);
+    return isMessage && last instanceof LogReader ? LogReader : undefined;
+  },
+});
 
 function isStreamed(type: string, record: Line): boolean {
   if (type === 'message') return record.role !== undefined && record.content.kind === 'string';

@@ -14,19 +14,17 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { asObject } from '../../json.js';
 import type { Extractor, ScannedFile, Surroundings } from '../extractor.js';
 import { ignoreStrayText } from '../file-gaps.js';
-import { PartScanner } from '../parts.js';
 import { openCodeGaps } from './gaps.js';
 import { link } from './link.js';
 import { line, type Line, type OpenCodePart } from './records.js';
-import { readerOf, scanDatabase } from './scan.js';
+import { scanDatabase, scanning } from './scan.js';
 
 export const openCode: Extractor<OpenCodePart[], Line> = {
   name: 'opencode',
   title: 'OpenCode',
   gaps: openCodeGaps,
   fields: line,
-  recognises: (record) => readerOf(record) !== undefined,
-  scanner: (path) => new PartScanner(path, readerOf),
+  ...scanning,
   scanDatabase,
   link,
   judgeDamage: ignoreStrayText,

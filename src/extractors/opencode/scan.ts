@@ -5,7 +5,7 @@ import { fields, isObjectAt, prefix, reread } from '../../input/fields.js';
 import { CorruptFileError } from '../../input/limits.js';
 import type { Database } from '../../input/sqlite.js';
 import { asObject, asString, isObject, parseJson, type JsonObject } from '../../json.js';
-import type { Moment, ReaderChoice } from '../parts.js';
+import { scannedInParts, type Moment } from '../parts.js';
 import { CallReader } from './calls.js';
 import {
   exportedMessages,
@@ -21,17 +21,19 @@ import type { Line, OpenCodePart, Stored } from './records.js';
 const STEPS: readonly unknown[] = ['step-start', 'step-finish', 'tool'];
 const exportHead = fields({ id: prefix(4) });
 
-export const readerOf: ReaderChoice<OpenCodePart, Line> = (record) => {
-  const { id } = record;
-  if (record.sessionID?.startsWith('ses_')) {
-    if (id === 'msg_' || id === 'prt_') return SavedReader;
-    const isEvent = record.timestamp && (isObjectAt(record.part) || record.type === 'error');
-    return isEvent ? StreamReader : undefined;
-  }
-  if (id === 'ses_' && record.projectID) return SavedReader;
-  const isExport = record.info.kind === 'object' && record.messages.kind === 'list';
-  return isExport && record.info.read(exportHead).id === 'ses_' ? SavedReader : undefined;
-};
+export const scanning = scannedInParts<OpenCodePart, Line>({
+  readerOf(record) {
+    const { id } = record;
+    if (record.sessionID?.startsWith('ses_')) {
+      if (id === 'msg_' || id === 'prt_') return SavedReader;
+      const isEvent = record.timestamp && (isObjectAt(record.part) || record.type === 'error');
+      return isEvent ? StreamReader : undefined;
+    }
+    if (id === 'ses_' && record.projectID) return SavedReader;
+    const isExport = record.info.kind === 'object' && record.messages.kind === 'list';
+    return isExport && record.info.read(exportHead).id === 'ses_' ? SavedReader : undefined;
+  },
+});
 
 /** What `opencode run` prints. 2.x prints a `step_start` before a request, and 1.x when its reply begins. */
 class StreamReader extends CallReader {

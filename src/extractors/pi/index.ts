@@ -14,19 +14,17 @@
 import { join } from 'node:path';
 import type { Extractor, Surroundings } from '../extractor.js';
 import { strayTextAllowedIn } from '../forms.js';
-import { PartScanner } from '../parts.js';
 import { piGaps } from './gaps.js';
 import { link } from './link.js';
-import { isPiRecord, line, type Line, type PiPart } from './records.js';
-import { scanDatabase, SessionReader } from './scan.js';
+import { line, type Line, type PiPart } from './records.js';
+import { scanDatabase, scanning } from './scan.js';
 
 export const pi: Extractor<PiPart[], Line> = {
   name: 'pi',
   title: 'pi',
   gaps: piGaps,
   fields: line,
-  recognises: isPiRecord,
-  scanner: (path) => new PartScanner(path, () => SessionReader),
+  ...scanning,
   scanDatabase,
   link,
   judgeDamage: strayTextAllowedIn('stream'),

@@ -3,13 +3,18 @@ import { basename } from 'node:path';
 import { isObjectAt } from '../../input/fields.js';
 import { CorruptFileError } from '../../input/limits.js';
 import type { Database } from '../../input/sqlite.js';
-import { PartScanner } from '../parts.js';
+import { scannedInParts } from '../parts.js';
 import { digest, uuidsIn } from '../runs.js';
 import { Conversation, routeOf, type Route } from './conversation.js';
-import { line, statusIn, wasBilledAnyway } from './records.js';
+import { isPiRecord, line, statusIn, wasBilledAnyway } from './records.js';
 import type { Line, Message, PiPart, SideEntry } from './records.js';
 
-export class SessionReader extends Conversation {
+export const scanning = scannedInParts<PiPart, Line>({
+  readerOf: (record) => (isPiRecord(record) ? SessionReader : undefined),
+  otherwise: () => SessionReader,
+});
+
+class SessionReader extends Conversation {
   /** A fork starts with copies of its source's entries, which keep their older times. */
   #forkedAt = -Infinity;
   /** The model in use at each entry, by the entry's id. */
@@ -142,7 +147,7 @@ export async function scanDatabase(
   const columns = database.columnsOf('transcript_events');
   if (!['session_id', 'seq', 'event_json'].every((it) => columns.has(it))) return undefined;
   const { decompress } = await import('fzstd');
-  const scanner = new PartScanner<PiPart, Line>(file, () => SessionReader);
+  const scanner = scanning.scanner(file);
   let at = 0;
   for (const row of database.rows('SELECT * FROM transcript_events ORDER BY session_id, seq')) {
     let entry: unknown;
