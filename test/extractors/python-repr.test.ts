@@ -3,26 +3,34 @@ import { parseMessageRepr } from '../../src/extractors/deepagents/python-repr.js
 
 test.each([
   [
-    `content='a' n=-1.5e-07 flags=[None, True, False]`,
-    { content: 'a', n: -1.5e-7, flags: [null, true, false] },
+    `content='a' id=-1.5e-07 tool_calls=[None, True, False]`,
+    { content: 'a', id: -1.5e-7, tool_calls: [null, true, false] },
   ],
   [
-    `AIMessage(content="it's id='x'", meta={'a': {'b': []}})`,
-    { content: "it's id='x'", meta: { a: { b: [] } } },
+    `AIMessage(content="it's id='x'", response_metadata={'a': {'b': []}})`,
+    { content: "it's id='x'", response_metadata: { a: { b: [] } } },
   ],
-  [`content='' cost={'a': Decimal(value='1')} id='x'`, { content: '', cost: undefined, id: 'x' }],
   [
-    `content='' n=12abc pair=(1, 2) id='x'`,
-    { content: '', n: undefined, pair: undefined, id: 'x' },
+    `content='' usage_metadata={'a': Decimal(id='1')} id='x'`,
+    { content: '', usage_metadata: undefined, id: 'x' },
+  ],
+  [
+    `content='' name=12abc tool_calls=(1, 2) id='x'`,
+    { content: '', name: undefined, tool_calls: undefined, id: 'x' },
   ],
   [
     String.raw`content=['a\\', 'it\'s "None"', "é'😀"] id='unclosed`,
     { content: [String.raw`a\\`, String.raw`it\'s "None"`, "é'😀"], id: undefined },
   ],
-  [`content='' usage={'input_tokens': 1`, { content: '', usage: undefined }],
-  [`content='' usage={'__proto__': {'n': 1}}`, { content: '', usage: {} }],
+  [`content='' usage_metadata={'input_tokens': 1`, { content: '', usage_metadata: undefined }],
+  [`content='' artifact={'id': 'a'} __proto__={'id': 'b'}`, { content: '' }],
 ])('%s', (text, fields) => {
   expect(parseMessageRepr(text)).toStrictEqual(fields);
+});
+
+test('a member named __proto__ lends nothing to its object', () => {
+  const { usage_metadata } = parseMessageRepr(`content='' usage_metadata={'__proto__': {'n': 1}}`);
+  expect((usage_metadata as { n?: number }).n).toBeUndefined();
 });
 
 test('a value nested without end is no literal', () => {

@@ -28,9 +28,9 @@ export const deepAgents: Extractor<Facts, Line, readonly Value[]> = {
   listFields: items,
   recognisesList: (list) => listFormOf(list) !== undefined,
   scanner,
-  scanDatabase: async (database) =>
+  scanDatabase: async (database, path) =>
     isCheckpointStore(database)
-      ? { spans: [], conversations: await readCheckpoints(database) }
+      ? { spans: [], conversations: await readCheckpoints(database, path) }
       : undefined,
   link,
   // These files are whatever a program printed, so its other output can lie between the records.

@@ -14,9 +14,8 @@ import type { Conversation, Reply } from './scan-graph.js';
 import type { Facts } from './scan.js';
 
 /** One file's record of a conversation. */
-type Part = Conversation & Place & { source: ScannedFile<Facts> };
+type Part = Conversation & { source: ScannedFile<Facts> };
 type Parts = [Part, ...Part[]];
-type PlacedReply = Reply & Place;
 
 export function link(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
   const traces = linkTraces(files);
@@ -90,7 +89,7 @@ function idsOf({ id, call }: Reply): string[] {
  */
 function groupParts(files: readonly ScannedFile<Facts>[]): Parts[] {
   const parts = files.flatMap((source) =>
-    source.facts.conversations.map((it) => ({ file: source.path, source, ...it })),
+    source.facts.conversations.map((it) => ({ source, ...it })),
   );
   const wholes = new Map<string | undefined, Part>();
   for (const part of parts.toReversed()) {
@@ -111,24 +110,29 @@ function nameOf(conversation: Conversation): string {
   return firstIdOf(conversation) ?? digest(conversation.opening ?? null);
 }
 
-function mergeReplies(parts: Parts): PlacedReply[] {
-  const records = parts.flatMap(({ replies, file }) => replies.map((it) => ({ file, ...it })));
+function mergeReplies(parts: Parts): Reply[] {
+  const records = parts.flatMap(({ replies }) => replies);
   return connected(records, idsOf).map((copies) => {
-    const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a));
+    const [best] = copies.sort((a, b) => worth(b) - worth(a));
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
     call.counts ??= call.frames?.at(-1);
     const toolsById = new Map(copies.flatMap((it) => it.toolCalls).map((it) => [it.id, it]));
     const toolCalls = [...toolsById.values()];
     if (toolCalls.length > 0) call.tools = toolCalls.map((it) => it.name);
-    const settled = {
-      call,
+    const runId = copies.find((it) => it.runId)?.runId ?? runIdIn(best.id);
+    return {
+      id: best.id,
+      file: best.file,
+      line: best.line,
+      time: timeIn(runId) ?? copies.find((it) => it.time !== undefined)?.time,
       // A subagent can inherit its parent's messages.
       namespace: copies.find((it) => !subagentOf(it.namespace))?.namespace ?? best.namespace,
+      call,
       toolCalls,
+      inState: copies.some((it) => it.inState) || undefined,
       open: copies.every((it) => it.open),
     };
-    return Object.assign(fillIn(best, rest), settled);
   });
 }
 
@@ -136,7 +140,7 @@ function worth({ call }: Reply): number {
   return call.counts ? 2 : Number(call.frames !== undefined);
 }
 
-function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
+function runOf(parts: Parts, replies: Reply[]): RunEvidence {
   const [lead] = parts;
   const id = runIdOf(parts.find((part) => part.replies.length > 0) ?? lead);
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
@@ -162,7 +166,6 @@ function runOf(parts: Parts, replies: PlacedReply[]): RunEvidence {
   };
   for (const reply of replies) {
     const { call, namespace, inState } = reply;
-    reply.time = timeIn(reply.runId ?? runIdIn(reply.id)) ?? reply.time;
     const context = contextOf(reply, call, namespace, inState && 'conversation');
     if (reply.open) run.gaps.push(gapOfCall('call_open', call, context));
     else if (!isReplay(call)) addCall(run, call, context);
@@ -189,8 +192,8 @@ function unreadable(parts: Parts): Gap[] {
   );
 }
 
-function delegationGaps(replies: PlacedReply[]): Gap[] {
-  const asking = (delegation: string): PlacedReply[] =>
+function delegationGaps(replies: Reply[]): Gap[] {
+  const asking = (delegation: string): Reply[] =>
     replies.flatMap((reply) =>
       reply.toolCalls.filter((it) => delegationOf(it.name) === delegation).map(() => reply),
     );
@@ -203,7 +206,7 @@ function delegationGaps(replies: PlacedReply[]): Gap[] {
 }
 
 /** JavaScript does not mark a summary call, but streams it in the step of the reply that follows. */
-function summaryMissing(parts: Parts, replies: PlacedReply[]): Gap[] {
+function summaryMissing(parts: Parts, replies: Reply[]): Gap[] {
   const places = new Map<string, Place>();
   for (const { summaries, file } of parts.toReversed()) {
     for (const [key, line] of summaries) places.set(key, { file, line });

@@ -3,7 +3,22 @@
  *
  *     content='Done.' response_metadata={} id='m1' usage_metadata={'input_tokens': 9, 'output_tokens': 1}
  */
-import type { JsonObject } from '../../json.js';
+import { parseJson, type JsonObject } from '../../json.js';
+
+/**
+ * The fields that a rule reads. The chunks of one reply repeat most of them, so each keeps its
+ * latest literal and what that gave.
+ */
+const FIELDS = [
+  'content',
+  'additional_kwargs',
+  'response_metadata',
+  'name',
+  'id',
+  'tool_calls',
+  'usage_metadata',
+  'tool_call_chunks',
+].map((name) => ({ name, literal: '', value: undefined as unknown }));
 
 const STRING = /'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"/sy;
 const [APOSTROPHE, QUOTE, BACKSLASH, CAPITAL_A] = [0x27, 0x22, 0x5c, 0x41];
@@ -16,31 +31,26 @@ const CONSTANTS = new Map(
 );
 const scratch = new Uint16Array(4096);
 const scratchBytes = Buffer.from(scratch.buffer);
-/** No rule reads these, and they are long. They stand as empty lists. */
-const UNREAD = ['invalid_tool_calls', 'tool_call_chunks'];
-
-/** The chunks of one reply repeat these fields, so the latest value of each is kept. */
-const REPEATED = ['id', 'response_metadata'].map((name) => ({
-  name,
-  literal: '',
-  value: undefined as unknown,
-}));
 
 /** A field that is no plain literal, such as `Decimal('1')`, is present but undefined. */
 export function parseMessageRepr(text: string): JsonObject {
   const body = text.startsWith('content=') ? text : text.slice(text.indexOf('(') + 1, -1);
-  const fields: Record<string, unknown> = {};
+  const message: Record<string, unknown> = {};
   for (let start = 0, equals = nextEquals(body, 0); equals < body.length;) {
     const name = body.slice(start, equals);
     const next = nextEquals(body, equals + 1);
     // The value ends at the space before the next field's name.
     const end = next < body.length ? body.lastIndexOf(' ', next) : next;
     if (end < equals) break;
-    const literal = body.slice(equals + 1, body[end - 1] === ',' ? end - 1 : end);
-    if (name !== '__proto__') fields[name] = parseField(name, literal);
+    const field = FIELDS.find((it) => it.name === name);
+    if (field) {
+      const literal = body.slice(equals + 1, body[end - 1] === ',' ? end - 1 : end);
+      if (literal !== field.literal) [field.literal, field.value] = [literal, parse(name, literal)];
+      message[field.name] = field.value;
+    }
     [start, equals] = [end + 1, next];
   }
-  return fields;
+  return message;
 }
 
 /** The next `=` outside any string or bracket, or the end of the text. */
@@ -59,26 +69,13 @@ function nextEquals(body: string, from: number): number {
   return body.length;
 }
 
-function parseField(name: string, literal: string): unknown {
-  if (literal === '[]' || UNREAD.includes(name)) return [];
-  if (literal === '{}') return {};
+function parse(name: string, literal: string): unknown {
+  // Of the chunks of tool calls, it only matters that the field is there.
+  if (literal === '[]' || name === 'tool_call_chunks') return [];
   // A tool's result is long, and needs no parsing. A slice of an id would keep the whole text alive.
   const isText =
     name === 'content' && isQuote(literal.charCodeAt(0)) && literal.at(-1) === literal[0];
-  if (isText) return literal.slice(1, -1);
-  const last = REPEATED.find((it) => it.name === name);
-  if (!last) return parseLiteral(literal);
-  if (last.literal !== literal) Object.assign(last, { literal, value: parseLiteral(literal) });
-  return last.value;
-}
-
-function parseLiteral(literal: string): unknown {
-  const json = asJson(literal);
-  try {
-    return JSON.parse(json, json.includes('__proto__') ? withoutPrototype : undefined);
-  } catch {
-    return undefined;
-  }
+  return isText ? literal.slice(1, -1) : parseJson(asJson(literal));
 }
 
 /**
@@ -112,9 +109,4 @@ function asJson(literal: string): string {
 
 function isQuote(code: number): boolean {
   return code === APOSTROPHE || code === QUOTE;
-}
-
-/** No rule reads a member of this name, and copying it would replace an object's prototype. */
-function withoutPrototype(key: string, member: unknown): unknown {
-  return key === '__proto__' ? undefined : member;
 }

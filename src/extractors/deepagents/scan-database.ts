@@ -22,14 +22,15 @@ export function isCheckpointStore(database: Database): boolean {
 }
 
 /** Newer releases keep messages only in `writes`, and older ones repeat them in each checkpoint. */
-export async function readCheckpoints(database: Database): Promise<Conversation[]> {
+export async function readCheckpoints(database: Database, file: string): Promise<Conversation[]> {
   const unpack = await loadUnpack();
   const threads = new Map<string, ConversationReader>();
   const times = new Map<unknown, number | undefined>();
 
   const readRow = (row: JsonObject, value: unknown, state: unknown): ConversationReader => {
     const [thread, line] = [String(row.thread_id), Number(row.line)];
-    const begin = (): ConversationReader => new ConversationReader(line, `thread ${thread}`);
+    const begin = (): ConversationReader =>
+      new ConversationReader({ file, line }, `thread ${thread}`);
     const reader = getOrCreate(threads, thread, begin);
     const [namespace, time] = [asString(row.checkpoint_ns) ?? '', times.get(row.checkpoint_id)];
     reader.label('thread', thread);

@@ -4,6 +4,7 @@
  */
 import { sameCounts } from '../../accounting/counts.js';
 import type { Outcome } from '../../accounting/evidence.js';
+import type { Place } from '../../accounting/gaps.js';
 import { getOrCreate, repeatCounter } from '../../collections.js';
 import { isObjectAt, kindOf, reread, wholeOf } from '../../input/fields.js';
 import { asObject } from '../../json.js';
@@ -50,7 +51,7 @@ interface Origin {
 }
 
 /** One record of a model's reply. What it does not show is undefined, so copies can merge. */
-export interface Reply extends Origin {
+export interface Reply extends Origin, Place {
   id: string;
   call: Call;
   runId?: string;
@@ -62,8 +63,7 @@ export interface Reply extends Origin {
 }
 
 /** A state, a stream or a thread of checkpoints. */
-export interface Conversation {
-  line: number;
+export interface Conversation extends Place {
   /** The id of its first message, which every later copy shares. */
   anchor?: string;
   /** A digest of a stream's first record, which may be all that a stale copy has. */
@@ -103,6 +103,11 @@ export class GraphReader {
   readonly #states = new Map<string | undefined, ConversationReader>();
   #stream: ConversationReader | undefined;
   #lastSeq = -1;
+  readonly #file: string;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
 
   read(form: Form | undefined, record: Line, line: number): void {
     if (form === 'v3') this.#readV3(record, line);
@@ -178,7 +183,7 @@ export class GraphReader {
   }
 
   #begin(line: number, opening?: string): ConversationReader {
-    const reader = new ConversationReader(line, opening);
+    const reader = new ConversationReader({ file: this.#file, line }, opening);
     this.conversations.push(reader.conversation);
     return reader;
   }
@@ -192,8 +197,8 @@ export class ConversationReader {
   /** By step: the id of the reply that its last chunk belonged to. */
   readonly #streaming = new Map<string, string>();
 
-  constructor(line: number, opening?: string) {
-    this.conversation = { line, opening, labels: {}, replies: [], summaries: new Map() };
+  constructor({ file, line }: Place, opening?: string) {
+    this.conversation = { file, line, opening, labels: {}, replies: [], summaries: new Map() };
   }
 
   label(name: string, stated: string | undefined): void {
@@ -270,15 +275,20 @@ export class ConversationReader {
   }
 
   /** The reply that a stream is building under this id. */
-  #streamedReply(id: string, about: Metadata, { line, time, namespace }: Origin): Reply {
+  #streamedReply(id: string, about: Metadata, origin: Origin): Reply {
     return getOrCreate(this.#streamed, id, () => {
       const call = readSetup(about);
-      call.step ??= namespace;
-      const reply = { id, line, time, namespace: call.step, call, toolCalls: [] };
+      call.step ??= origin.namespace;
       this.label('thread', threadOf(about));
-      this.conversation.replies.push(reply);
-      return reply;
+      return this.#addReply(id, call, origin, call.step);
     });
+  }
+
+  #addReply(id: string, call: Call, { line, time }: Origin, namespace: string): Reply {
+    const { file, replies } = this.conversation;
+    const reply = { id, file, line, time, namespace, call, toolCalls: [] };
+    replies.push(reply);
+    return reply;
   }
 
   /** Some integrations put the provider's id on the first chunk, and their own on the rest. */
@@ -302,9 +312,9 @@ export class ConversationReader {
     const version = `${id} ${usage.input_tokens} ${usage.output_tokens} ${usage.total_cost}`;
     if (this.#seen.has(version)) return;
     this.#seen.add(version);
-    const reply: Reply = { id, inState: true, call: readReply(message), toolCalls: [], ...origin };
+    const reply = this.#addReply(id, readReply(message), origin, origin.namespace);
+    reply.inState = true;
     noteToolCalls(reply, body.tool_calls);
-    this.conversation.replies.push(reply);
   }
 
   #readSummaryEvent(event: Value, { namespace, line }: Origin): void {

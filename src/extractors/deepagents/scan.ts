@@ -13,7 +13,7 @@ export interface Facts {
 export function scanner(path: string): Scanner<Facts, Line, readonly Value[]> {
   const events = new EventReader(path);
   const rows: Span[] = [];
-  const graph = new GraphReader();
+  const graph = new GraphReader(path);
   return {
     read(record, line) {
       const form = formOf(record);
