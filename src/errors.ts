@@ -20,6 +20,14 @@ export function requireKnownOptions<Options extends object>(
   throw new InputError(`unknown option "${unknown}"; the options are ${known.join(', ')}`);
 }
 
+/** The command line checks its own options; this is for callers of the library. */
+export function requireAmounts(options: Record<string, number | undefined>): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;
+    throw new InputError(`${name} takes a number from 0 up; not ${value}`);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

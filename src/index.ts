@@ -26,14 +26,13 @@ export {
   type CompareOptions,
   type CompareResult,
 } from './analysis/compare.js';
-export type { Comparison, Verdict } from './analysis/comparison.js';
+export type { Comparison, Factors, Verdict } from './analysis/comparison.js';
 export type {
   CacheMiss,
   Compaction,
   ContextPoint,
   ContextSource,
 } from './analysis/conversation.js';
-export type { Factors } from './analysis/difference.js';
 export type { Disagreement } from './analysis/disagreements.js';
 export type { Field, Reading } from './analysis/figure.js';
 export type { Grouping, Groupings } from './analysis/group.js';

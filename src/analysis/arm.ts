@@ -1,10 +1,20 @@
+/** One arm of a comparison: what its runs used, and whether a verdict can rest on that. */
+import type { CostByClass } from '../accounting/model-usage-schema.js';
 import { fromModelUsage } from '../accounting/model-usage.js';
+import { sumBy } from '../collections.js';
 import { isAssumed } from './basis.js';
-import { divided, measured, readingOf, valuesOf } from './figure.js';
-import type { Field, Measured, Reading } from './figure.js';
+import {
+  COST_CLASSES,
+  divided,
+  endsOf,
+  isTolerated,
+  measured,
+  readingOf,
+  valuesOf,
+} from './figure.js';
+import type { Ends, Field, Measured, Reading } from './figure.js';
 import { summarize } from './group.js';
-import type { Group, RunReport } from './report-schema.js';
-import { endsOf, isTolerated, sumOfEnds, type Ends } from './tolerance.js';
+import type { Group, Report, RunReport } from './report-schema.js';
 
 export const METRIC_FIELDS = {
   cost: 'estimated_cost',
@@ -13,12 +23,17 @@ export const METRIC_FIELDS = {
 
 export type Metric = keyof typeof METRIC_FIELDS;
 
+export type Runs = readonly RunReport[];
+
 /** One side of a comparison: its runs, and their sum. */
-export interface Side {
+export interface Side extends Pick<Report, 'runs' | 'totals' | 'by_state' | 'groups'> {
   name: string;
-  runs: readonly RunReport[];
-  sum: Pick<Group, 'model_usage' | 'by_state'>;
-  groups: Group[];
+}
+
+/** What is compared, and how much of it may be missing. */
+export interface Rules {
+  metric: Metric;
+  toleratePercent?: number;
 }
 
 export interface Rewards {
@@ -49,13 +64,27 @@ export interface ArmSummary extends Omit<Group, 'key'> {
   groups: Group[];
 }
 
-export function sideOf(name: string, runs: readonly RunReport[]): Side {
-  const sum = summarize(runs.map((run) => fromModelUsage(run.model_usage)));
-  return { name, runs, sum, groups: [] };
+/** What was seen in an arm, as a mean per run. Null if some run does not show it. */
+export interface Means {
+  runs: number;
+  calls: number | null;
+  tokens: number | null;
+  cost_nano_usd: number | null;
+  cost_by_class_nano_usd: CostByClass | null;
 }
 
-export function summarizeArm({ name, runs, sum, groups }: Side): ArmSummary {
-  const { model_usage, by_state } = sum;
+export function sideOf(name: string, runs: RunReport[]): Side {
+  const { model_usage, by_state } = summarize(runs.map((run) => fromModelUsage(run.model_usage)));
+  return { name, runs, totals: model_usage, by_state, groups: [] };
+}
+
+export function summarizeArm({
+  name,
+  runs,
+  totals: model_usage,
+  by_state,
+  groups,
+}: Side): ArmSummary {
   const tokens = measured(model_usage, 'total_tokens');
   const cost = measured(model_usage, 'estimated_cost');
   const working = runs.filter((run) => !neverWorked(run)).length;
@@ -95,32 +124,55 @@ export function neverWorked({ model_usage, state, outcome, labels }: RunReport):
   return state !== 'exact' || hasFailed || (labels.task !== undefined && !requests);
 }
 
+export function metricOf({ model_usage }: RunReport, metric: Metric): Omit<Reading, 'state'> {
+  return valuesOf(model_usage, METRIC_FIELDS[metric]);
+}
+
 /** What the work of these runs took in all. A run that never worked leaves it with no upper end. */
-export function endsOfRuns(runs: readonly RunReport[], metric: Metric): Ends {
-  return sumOfEnds(
-    runs.map((run) =>
-      neverWorked(run)
-        ? { low: 0, high: Infinity }
-        : endsOf(run.model_usage, METRIC_FIELDS[metric]),
-    ),
+export function endsOfRuns(runs: Runs, metric: Metric): Ends {
+  const all = runs.map((run) =>
+    neverWorked(run) ? { low: 0, high: Infinity } : endsOf(run.model_usage, METRIC_FIELDS[metric]),
   );
+  return { low: sumBy(all, ({ low }) => low), high: sumBy(all, ({ high }) => high) };
 }
 
-export function isExact(runs: readonly RunReport[], metric: Metric): boolean {
-  return runs.every(
-    (run) => !neverWorked(run) && valuesOf(run.model_usage, METRIC_FIELDS[metric]).known !== null,
-  );
+/** Whether a verdict may rest on these runs: they are exact, or within the tolerance. */
+export function isAccepted(runs: Runs, { metric, toleratePercent }: Rules): boolean {
+  const isExact = runs.every((run) => !neverWorked(run) && metricOf(run, metric).known !== null);
+  return isExact || isTolerated(endsOfRuns(runs, metric), toleratePercent);
 }
 
-/** Whether a verdict may rest on these runs. */
-export function isAccepted(
-  runs: readonly RunReport[],
-  { metric, toleratePercent }: { metric: Metric; toleratePercent?: number },
-): boolean {
-  return isExact(runs, metric) || isTolerated(endsOfRuns(runs, metric), toleratePercent);
+/** The runs that keep a verdict from resting on these. With a tolerance, only those beyond it. */
+export function runsToBlame(runs: Runs, rules: Rules): Runs {
+  return runs.filter((run) => !isAccepted([run], rules));
 }
 
-function rewardsOf(runs: readonly RunReport[], cost: Reading): Rewards | null {
+/** Null if there are no runs, or if one does not show the figure. */
+function meanOf(runs: Runs, valueOf: (run: RunReport) => number | null | undefined): number | null {
+  const mean = sumBy(runs, (run) => valueOf(run) ?? NaN) / runs.length;
+  return Number.isNaN(mean) ? null : mean;
+}
+
+export function meanSeen(runs: Runs, metric: Metric): number | null {
+  return meanOf(runs, (run) => metricOf(run, metric).observed);
+}
+
+export function meansOf(runs: Runs): Means {
+  const classes = COST_CLASSES.map((name) => [
+    name,
+    meanOf(runs, (run) => run.model_usage.cost.by_class_nano_usd?.[name]),
+  ]);
+  const hasClasses = classes.every(([, amount]) => amount !== null);
+  return {
+    runs: runs.length,
+    calls: meanOf(runs, ({ model_usage: it }) => it.observed.requests ?? it.itemised_calls),
+    tokens: meanSeen(runs, 'tokens'),
+    cost_nano_usd: meanSeen(runs, 'cost'),
+    cost_by_class_nano_usd: hasClasses ? Object.fromEntries(classes) : null,
+  };
+}
+
+function rewardsOf(runs: Runs, cost: Reading): Rewards | null {
   const rewards = runs.map(({ labels }) => labels.reward).filter((it) => typeof it === 'number');
   if (rewards.length === 0) return null;
   const attempts = runs.filter(({ labels }) => (labels.task ?? labels.reward) !== undefined).length;

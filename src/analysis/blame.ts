@@ -4,10 +4,10 @@ import { placeOfRun } from '../accounting/evidence.js';
 import { GAP_KINDS, type GapDefinition } from '../accounting/gaps.js';
 import type { UsageGap } from '../accounting/model-usage-schema.js';
 import { STATES, sumGaps } from '../accounting/tally.js';
-import { compareText, getOrCreate, rankedBy, sumBy, unique, uniqueBy } from '../collections.js';
+import { compareText, rankedBy, sumBy, unique, uniqueBy } from '../collections.js';
 import { gapsOn, valuesOf, type Field } from './figure.js';
 import { exampleOf } from './findings.js';
-import type { Finding, GapSize, GapSummary, RunReport } from './report-schema.js';
+import type { Finding, GapSize, GapSummary, Report, RunReport } from './report-schema.js';
 
 export interface RunFinding extends Finding, Pick<UsageGap, 'reason' | 'kind'> {}
 
@@ -60,37 +60,30 @@ export function standingOf(run: RunReport, fields: readonly Field[]): RunStandin
 export function blameFor(
   standings: readonly RunStanding[],
   gaps: readonly Omit<UsageGap, 'dimensions'>[],
-  summaries: readonly GapSummary[],
+  reports: readonly Report[],
 ): Blame {
+  const summaries = reports.flatMap((report) => report.gaps);
   const runs = oneOfEachCauseFirst(
     standings.filter(({ unknown, over }) => unknown.length > 0 || over),
   );
-  const sightings = new Map<string, { first: RunFinding; runs: Set<RunStanding> }>();
-  for (const run of runs) {
-    for (const first of run.findings) {
-      getOrCreate(sightings, first.code, () => ({ first, runs: new Set() })).runs.add(run);
-    }
-  }
-  const causes = uniqueBy(gaps.toSorted(lossesFirst), ({ code }) => code).map((gap): BlamedGap => {
-    const { code, reason, kind } = gap;
-    const { summary = '', remedy = '' } =
-      summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
-    const seen = sightings.get(code);
-    const cause = { code, reason, kind, runs: seen?.runs.size ?? 0, summary, remedy };
-    if (!seen) return cause;
-    const allowance = allowanceOf([...seen.runs], code);
-    return { ...cause, ...(allowance && { allowance }), example: exampleOf(seen.first) };
-  });
+  const causes = uniqueBy(gaps.toSorted(lossesFirst), ({ code }) => code).map(
+    ({ code, reason, kind }): BlamedGap => {
+      const { summary = '', remedy = '' } =
+        summaries.find((it) => it.code === code) ?? UNSUMMARISED.get(code) ?? {};
+      // A run's first finding of a code has its size.
+      const found = runs.flatMap(({ findings }) => findings.find((it) => it.code === code) ?? []);
+      const sizes = found.flatMap(({ allowance }) => allowance ?? []);
+      const cause: BlamedGap = { code, reason, kind, runs: found.length, summary, remedy };
+      if (sizes.length > 0) cause.allowance = sumOfSizes(sizes);
+      if (found[0]) cause.example = exampleOf(found[0]);
+      return cause;
+    },
+  );
   const isAssumable = gaps.every(({ kind }) => kind === 'blind_spot');
   return { runs, gaps: causes, assume: isAssumable ? causes.map(({ code }) => code) : [] };
 }
 
-/** What one code adds to the allowance of these runs. */
-function allowanceOf(runs: readonly RunStanding[], code: string): GapSize | undefined {
-  const sizes = runs.flatMap(
-    ({ findings }) => findings.find((it) => it.code === code)?.allowance ?? [],
-  );
-  if (sizes.length === 0) return undefined;
+function sumOfSizes(sizes: readonly GapSize[]): GapSize {
   const sum = (key: keyof GapSize): number => sumBy(sizes, (it) => it[key] ?? 0);
   return {
     total_tokens: sum('total_tokens'),

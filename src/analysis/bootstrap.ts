@@ -1,15 +1,7 @@
 /** A seeded bootstrap for the ratio of two means: the same values always give the same interval. */
 
-/** Some runs of one arm, such as those of one task. */
-export interface Cluster {
-  sum: number;
-  runs: number;
-}
-
-export interface Pair {
-  baseline: Cluster;
-  candidate: Cluster;
-}
+/** Some runs in both arms, such as those of one task. */
+export type Pair = Record<'baseline' | 'candidate', { sum: number; runs: number }>;
 
 export interface Interval {
   low: number;

@@ -1,11 +1,11 @@
 import type { Figures, UsageGap } from '../accounting/model-usage-schema.js';
-import { sortedUnique, unique } from '../collections.js';
-import { InputError, requireKnownOptions } from '../errors.js';
+import { rankedBy, sortedUnique, unique } from '../collections.js';
+import { InputError, requireAmounts, requireKnownOptions } from '../errors.js';
 import { basisOf, isAssumed, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
-import { boundsOf, gapsOn, measured, valuesOf, type Field, type Measured } from './figure.js';
+import { boundsOf, endsOf, gapsOn, isTolerated, leastTolerance, measured } from './figure.js';
+import { valuesOf, type Ends, type Field, type Measured } from './figure.js';
 import type { Report, RunReport } from './report-schema.js';
-import { endsOf, isTolerated, leastTolerance, requireAmounts, type Ends } from './tolerance.js';
 
 /** Every limit is inclusive, and costs are estimates. */
 export interface CheckRules {
@@ -115,7 +115,7 @@ export function check(report: Report, rules: CheckRules = {}): CheckResult {
 
   const standings = standingsOf(runs, lacking, limits, rules.toleratePercent !== undefined);
   const blamed = unique(standings.flatMap((run) => run.unknown).concat(lacking));
-  const blame = blameFor(standings, gapsOn(totals, blamed), report.gaps);
+  const blame = blameFor(standings, gapsOn(totals, blamed), [report]);
   const failed = new Set(blame.runs);
   return {
     schema_version: 1,
@@ -164,26 +164,25 @@ function subjectsOf({ scope }: Rule, { totals, runs }: Report): Figures[] {
 /** The floor alone proves a figure over. To be within, its field must be known or tolerated. */
 function judge(rule: Rule, report: Report, isAccepted: boolean): Limit {
   const { field, scope, max } = rule;
-  const subjects = subjectsOf(rule, report);
-  const ends = subjects.map((figures) => endsOf(figures, field));
+  const ends = subjectsOf(rule, report).map((figures) => endsOf(figures, field));
   const isOver = ends.some(({ low }) => low > max);
   const isWithin = isAccepted && ends.every(({ high }) => high <= max);
   const status = isOver ? 'over' : isWithin ? 'within' : 'unknown';
   if (scope === 'sum') return { ...rule, status, ...measured(report.totals, field) };
 
-  const largestFirst = report.runs
-    .map(({ id, harness, started_at, model_usage }) => ({
-      run: { id, harness, started_at },
-      figure: measured(model_usage, field),
-    }))
-    .sort((a, b) => b.figure.at_least - a.figure.at_least);
+  const largestFirst = rankedBy(report.runs, (run) => [endsOf(run.model_usage, field).low]);
   return {
     ...rule,
     status,
-    ...(largestFirst[0]?.figure ?? measured(report.totals, field)),
+    ...measured(largestFirst[0]?.model_usage ?? report.totals, field),
     runs_over: largestFirst
-      .filter(({ figure }) => figure.at_least > max)
-      .map(({ run, figure }) => ({ ...run, ...figure })),
+      .map(({ id, harness, started_at, model_usage }) => ({
+        id,
+        harness,
+        started_at,
+        ...measured(model_usage, field),
+      }))
+      .filter(({ at_least }) => at_least > max),
     runs_in_doubt: ends.filter(({ low, high }) => low <= max && high > max).length,
   };
 }
@@ -237,10 +236,7 @@ function sizedEndsOf(figures: Figures, field: Field): Ends {
   return { low: at_least, high: Math.max(at_least, seenIn(figures, field)) + sized };
 }
 
-/**
- * For each run, the fields that it leaves unknown in a way that fails the check, and the limits
- * that it exceeds.
- */
+/** For each run, the unknown fields by which it fails the check, and the limits that it exceeds. */
 function standingsOf(
   runs: readonly RunReport[],
   lacking: readonly Field[],

@@ -1,34 +1,26 @@
+/** `compare`: makes the arms, judges each against the baseline, and says what would give a verdict. */
 import { sumGaps } from '../accounting/tally.js';
-import { compareText, groupBy, unique } from '../collections.js';
-import { InputError, requireKnownOptions } from '../errors.js';
+import { compareText, groupBy, sumBy, unique } from '../collections.js';
+import { InputError, requireAmounts, requireKnownOptions } from '../errors.js';
+import { endsOfRuns, isAccepted, METRIC_FIELDS, neverWorked, runsToBlame } from './arm.js';
 import {
-  endsOfRuns,
-  isAccepted,
-  METRIC_FIELDS,
-  neverWorked,
   sideOf,
   summarizeArm,
   type ArmSummary,
   type Metric,
+  type Rules,
   type Side,
 } from './arm.js';
 import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
 import { blameFor, standingOf, type Blame, type RunStanding } from './blame.js';
 import { Calendar } from './calendar.js';
-import {
-  compareSides,
-  decisionOn,
-  differInPriceList,
-  isDecidable,
-  type Comparison,
-  type Terms,
-} from './comparison.js';
-import { incompleteTasks, requireTasks, withoutTasks, type DroppedTask } from './complete-pairs.js';
-import { gapsOn } from './figure.js';
+import { compareSides, decisionOn, differInPriceList, isDecidable } from './comparison.js';
+import type { Comparison, Terms } from './comparison.js';
+import { gapsOn, leastTolerance } from './figure.js';
 import { groupingsFrom, groupKey, UNKNOWN_KEY, type Groupings } from './group.js';
 import { mainModelOf } from './models.js';
 import type { Report, RunReport } from './report-schema.js';
-import { leastTolerance, requireAmounts } from './tolerance.js';
+import { incompleteTasks, tasksOf, withoutTasks, type DroppedTask } from './tasks.js';
 
 export interface Arm {
   name: string;
@@ -82,20 +74,10 @@ export interface CompareResult extends Basis {
   notes: RunNote[];
 }
 
-/** Whether a run could belong to another arm than the one that it is in. */
-type MisplacedTest = (run: RunReport) => boolean;
-
 /** Compares the mean per run of each arm with the baseline's. */
 export function compare(arms: readonly Arm[], options: CompareOptions = {}): CompareResult {
-  requireValid(options);
-  const sides = arms.map(({ name, report: { runs, totals, by_state, groups } }) => ({
-    name,
-    runs,
-    sum: { model_usage: totals, by_state },
-    groups,
-  }));
-  const reports = arms.map(({ report }) => report);
-  return compareAll(sides, () => false, reports, options);
+  const sides = arms.map(({ name, report }) => ({ ...report, name }));
+  return compareAll(sides, sides, checked(options));
 }
 
 /** Compares the groups of one report. Each run counts whole, so by `model` under its main one. */
@@ -104,7 +86,7 @@ export function compareGroups(
   by: Groupings,
   options: CompareOptions = {},
 ): CompareResult {
-  requireValid(options);
+  const rules = checked(options);
   const calendar = new Calendar(report.time_zone);
   const keys = groupingsFrom(by);
   const valuesOf = (run: RunReport): string[] =>
@@ -122,57 +104,59 @@ export function compareGroups(
   // An incomplete run may be in the wrong arm. It may have died before it recorded its group's key.
   // Or, when arms are models, its missing usage may be that of another model, unless it is small
   // enough to be tolerated.
-  const rules = { metric: options.metric ?? 'cost', toleratePercent: options.toleratePercent };
-  const mayBeMisplaced: MisplacedTest = (run) =>
+  const isStray = (run: RunReport): boolean =>
     run.state === 'incomplete' &&
     (valuesOf(run).includes(UNKNOWN_KEY) || (keys.includes('model') && !isAccepted([run], rules)));
-  return { ...compareAll(sides, mayBeMisplaced, [report], options), grouped_by: by, arms_by: by };
+  return { ...compareAll(sides, [report], rules, isStray), grouped_by: by, arms_by: by };
 }
 
-function requireValid(options: CompareOptions): void {
+function checked(options: CompareOptions): CompareOptions & Rules {
   const amounts = ['maxIncreasePercent', 'toleratePercent'] as const;
   requireKnownOptions(options, ['metric', 'baseline', 'completePairs', ...amounts]);
   const { metric = 'cost', maxIncreasePercent, toleratePercent } = options;
   requireAmounts({ maxIncreasePercent, toleratePercent });
-  if (!Object.hasOwn(METRIC_FIELDS, metric))
-    throw new InputError(`metric takes cost or tokens; not "${metric}"`);
+  if (Object.hasOwn(METRIC_FIELDS, metric)) return { ...options, metric };
+  throw new InputError(`metric takes cost or tokens; not "${metric}"`);
 }
 
+/** `isStray` says whether a run could belong to another arm than the one that it is in. */
 function compareAll(
   given: readonly Side[],
-  mayBeMisplaced: MisplacedTest,
   reports: readonly Report[],
-  options: CompareOptions,
+  options: CompareOptions & Rules,
+  isStray: (run: RunReport) => boolean = () => false,
 ): CompareResult {
-  const { metric = 'cost', maxIncreasePercent, toleratePercent, completePairs } = options;
+  const { metric, maxIncreasePercent, toleratePercent, completePairs } = options;
   const all = baselineFirst(given, options.baseline);
-  const misplacedIn = (sides: readonly Side[]): number =>
-    sides.flatMap(({ runs }) => runs.filter(mayBeMisplaced)).length;
-  const termsFor = (sides: readonly Side[]): Terms => {
-    return {
-      metric,
-      maxIncreasePercent,
-      toleratePercent,
-      hasMisplacedRuns: misplacedIn(sides) > 0,
-    };
-  };
-
-  if (completePairs) requireTasks(all);
-  const incomplete = incompleteTasks(all, { metric, toleratePercent });
+  const allRuns = all.flatMap(({ runs }) => runs);
+  if (completePairs && tasksOf(allRuns).length === 0) {
+    throw new InputError('--complete-pairs pairs runs by their task, and none of these states one');
+  }
+  const incomplete = incompleteTasks(all, options);
   const rest = withoutTasks(all, incomplete);
   const canDrop = rest.length > 1 && rest[0]?.name === all[0]?.name;
   if (completePairs && !canDrop) throw new InputError(whyNoPairs(incomplete));
   const sides = completePairs ? rest : all;
-  const terms = termsFor(sides);
+  const straysIn = (some: readonly Side[]): number =>
+    sumBy(some, ({ runs }) => runs.filter(isStray).length);
+  const terms = { ...options, strayRuns: straysIn(sides) };
 
   const [baseline, ...candidates] = sides as [Side, ...Side[]];
   const comparisons = candidates.map((side) => compareSides(baseline, side, terms));
-  const undecided = candidates.filter((side) => !isDecidable(baseline, side, terms));
-  const isOpen = undecided.length > 0;
-  const tolerance = leastTolerance(
-    [baseline, ...undecided].map(({ runs }) => endsOfRuns(runs, metric)),
-  );
-  const { runs, gaps, assume } = blameAmong(sides, terms, reports);
+  const undecided = candidates.filter(({ runs }) => !isDecidable([baseline.runs, runs], terms));
+  const open = [baseline, ...undecided];
+  const wouldDecide = ([first, ...others]: readonly Side[], changes: Partial<Terms>): boolean =>
+    undecided.length > 0 &&
+    others.every(
+      ({ runs }) =>
+        first && decisionOn([first.runs, runs], { ...terms, ...changes }).verdict !== 'unknown',
+    );
+  const tolerance = leastTolerance(open.map(({ runs }) => endsOfRuns(runs, metric)));
+  const wouldTolerate =
+    tolerance !== null &&
+    wouldDecide(sides, { toleratePercent: Math.max(tolerance, toleratePercent ?? 0) });
+  const isMixed = differInPriceList(sides.map(({ runs }) => runs));
+  const { runs, gaps, assume } = blameAmong(sides, terms, isMixed, reports);
   return {
     schema_version: 1,
     passed: comparisons.every(({ passed }) => passed),
@@ -180,33 +164,21 @@ function compareAll(
     max_increase_percent: maxIncreasePercent ?? null,
     tolerate_percent: toleratePercent ?? null,
     ...basisOf(...reports),
-    same_price_list: !differInPriceList(sides),
+    same_price_list: !isMixed,
     comparisons,
     arms: sides.map(summarizeArm),
     dropped_tasks: completePairs ? incomplete : [],
     gaps,
     assume: runs.some((run) => run.never_worked) ? [] : assume,
-    tokens_would_decide:
-      isOpen && decidesAll([baseline, ...undecided], { ...terms, metric: 'tokens' }),
-    tolerate_would_decide:
-      isOpen &&
-      tolerance !== null &&
-      decidesAll(sides, { ...terms, toleratePercent: Math.max(tolerance, toleratePercent ?? 0) })
-        ? tolerance
-        : null,
+    tokens_would_decide: wouldDecide(open, { metric: 'tokens' }),
+    tolerate_would_decide: wouldTolerate ? tolerance : null,
     complete_pairs_would_decide:
-      isOpen && !completePairs && canDrop && decidesAll(rest, termsFor(rest)),
-    stray_runs: misplacedIn(sides),
+      !completePairs && canDrop && wouldDecide(rest, { strayRuns: straysIn(rest) }),
+    stray_runs: terms.strayRuns,
     blamed_runs: runs,
     // A note may be all that says why a dropped task broke.
-    notes: notesOf(all.flatMap((side) => side.runs)),
+    notes: notesOf(allRuns),
   };
-}
-
-function decidesAll([baseline, ...candidates]: readonly Side[], terms: Terms): boolean {
-  return candidates.every(
-    (side) => baseline && decisionOn(baseline, side, terms).verdict !== 'unknown',
-  );
 }
 
 function baselineFirst(sides: readonly Side[], name: string | undefined): Side[] {
@@ -223,39 +195,32 @@ function baselineFirst(sides: readonly Side[], name: string | undefined): Side[]
 function whyNoPairs(dropped: readonly DroppedTask[]): string {
   const examples = dropped
     .slice(0, 3)
-    .flatMap(({ task, causes }) =>
-      causes
-        .slice(0, 1)
-        .map(({ arm, reason, codes }) => `${task} in ${arm} (${codes.join(', ') || reason})`),
+    .map(
+      ({ task, causes: [first] }) =>
+        `${task} in ${first?.arm} (${first?.codes.join(', ') || first?.reason})`,
     );
-  const more = dropped.length > examples.length ? ` and ${dropped.length - 3} more` : '';
+  const more = dropped.length > 3 ? ` and ${dropped.length - 3} more` : '';
   const [least] = dropped.flatMap((it) => it.tolerate_would_keep ?? []).sort((a, b) => a - b);
   const hint = least === undefined ? '' : `; --tolerate ${least}% would keep one`;
   return `--complete-pairs leaves no task, as each is unknown in some arm: ${examples.join(', ')}${more}${hint}`;
 }
 
-function blameAmong(sides: readonly Side[], terms: Terms, reports: readonly Report[]): Blame {
-  const { metric, toleratePercent } = terms;
-  const fields = [METRIC_FIELDS[metric]];
-  const isMixed = metric === 'cost' && differInPriceList(sides);
-  const open = sides.filter(({ runs }) => terms.hasMisplacedRuns || !isAccepted(runs, terms));
-  const standingIn = (arm: string, run: RunReport): RunStanding => ({
+function blameAmong(
+  sides: readonly Side[],
+  terms: Terms,
+  isMixed: boolean,
+  reports: readonly Report[],
+): Blame {
+  const fields = [METRIC_FIELDS[terms.metric]];
+  const blamed = sides
+    .filter(({ runs }) => terms.strayRuns > 0 || !isAccepted(runs, terms))
+    .flatMap(({ name, runs }) => runsToBlame(runs, terms).map((run) => ({ arm: name, run })));
+  const standings = blamed.map(({ arm, run }): RunStanding => ({
     arm,
     ...standingOf(run, fields),
     ...(neverWorked(run) && { unknown: fields, never_worked: true }),
-  });
-  // With --tolerate, only the runs that exceed the tolerance are blamed.
-  const blamed = open.flatMap(({ name, runs }) =>
-    runs
-      .filter((run) => !isAccepted([run], { metric, toleratePercent }))
-      .map((run) => ({ name, run })),
-  );
-  return blameFor(
-    blamed.map(({ name, run }) => standingIn(name, run)),
-    [
-      ...blamed.flatMap(({ run }) => gapsOn(run.model_usage, fields)),
-      ...(isMixed ? [sumGaps.cause('price_lists_differ')] : []),
-    ],
-    reports.flatMap((report) => report.gaps),
-  );
+  }));
+  const gaps = blamed.flatMap(({ run }) => gapsOn(run.model_usage, fields));
+  const ofSum = isMixed && terms.metric === 'cost' ? [sumGaps.cause('price_lists_differ')] : [];
+  return blameFor(standings, [...gaps, ...ofSum], reports);
 }

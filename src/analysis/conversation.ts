@@ -5,9 +5,9 @@
  */
 import type { Account, Item } from '../accounting/account.js';
 import type { Pricer } from '../accounting/estimate.js';
-import { MAIN_THREAD } from '../accounting/evidence.js';
+import { MAIN_THREAD, type Entry } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
-import { getOrCreate, groupBy } from '../collections.js';
+import { getOrCreate, groupBy, rankedBy } from '../collections.js';
 import { isoTime } from './calendar.js';
 
 /** Where a call stands. `call` counts from 1 within its thread. */
@@ -78,8 +78,7 @@ export function conversationsOf(items: readonly Item[]): Conversation[] {
   }
   // Where a format names no threads, calls to different models are most likely different ones.
   const threads = groupBy(calls, ({ entry }) => entry.thread ?? `model ${entry.model}`);
-  const isMain = ([first]: Conversation): number => Number(first?.entry.thread === MAIN_THREAD);
-  return [...threads.values()].sort((a, b) => isMain(b) - isMain(a) || b.length - a.length);
+  return rankedBy(threads.values(), (own) => [own[0]?.entry.thread === MAIN_THREAD, own.length]);
 }
 
 export function pointsOf(calls: Conversation): ContextPoint[] {
@@ -109,12 +108,8 @@ export function compactionsOf(calls: Conversation, { items, gaps }: Account): Co
 export function sourcesOf(calls: Conversation): ContextSource[] {
   const sources = new Map<string, ContextSource>();
   const add = (kind: ContextSource['kind'], tokens: number, tool: string | null = null): void => {
-    const source = getOrCreate(sources, `${kind} ${tool}`, () => ({
-      kind,
-      tool,
-      uses: null,
-      tokens: 0,
-    }));
+    const unused = { kind, tool, uses: null, tokens: 0 };
+    const source = getOrCreate(sources, `${kind} ${tool}`, () => unused);
     source.tokens += tokens;
     if (tool !== null) source.uses = (source.uses ?? 0) + 1;
   };
@@ -154,7 +149,7 @@ export function cacheMissesOf(calls: Conversation, price: Pricer): CacheMiss[] {
       model: entry.model ?? null,
       tokens,
       extra_cost_nano_usd: extraCostOf(item, tokens, price),
-      likely_cause: before ? causeOf(before, item, (idle ?? 0) > life) : 'cold_start',
+      likely_cause: before ? causeOf(before.entry, entry, (idle ?? 0) > life) : 'cold_start',
       idle_seconds: idle,
       cache_life_seconds: life,
       previous_model: before?.entry.model ?? null,
@@ -174,11 +169,7 @@ function tokensMissed(before: Item | undefined, item: Item): number {
   return missed < Math.max(LEAST_MISS.tokens, expected * LEAST_MISS.share) ? 0 : missed;
 }
 
-function causeOf(
-  { entry: before }: Item,
-  { entry }: Item,
-  isExpired: boolean,
-): CacheMiss['likely_cause'] {
+function causeOf(before: Entry, entry: Entry, isExpired: boolean): CacheMiss['likely_cause'] {
   if (before.model !== entry.model) return 'model_switch';
   if (isExpired) return 'idle';
   return before.tier === entry.tier ? 'prompt_changed' : 'tier_switch';

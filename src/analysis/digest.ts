@@ -1,6 +1,6 @@
 /** What `audit` shows to people: the report's sums, and a few facts about its runs. */
 import { stateOf } from '../accounting/tally.js';
-import { groupBy } from '../collections.js';
+import { groupBy, rankedBy } from '../collections.js';
 import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
 import { isoTime, PERIODS, type Period } from './calendar.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
@@ -80,16 +80,13 @@ export function pageDigestOf(audit: Audit): PageDigest {
   };
 }
 
-/**
- * Token counts come before costs: a cost can differ merely because the harness uses other prices.
- */
+/** Token counts come first: a cost can differ merely because the harness uses other prices. */
 function widestFirst(found: readonly Disagreement[], runs: readonly Run[]): Disagreement[] {
   const shortIds = shortIdsOf(found.length > 0 ? runs.map(({ evidence }) => evidence.id) : []);
-  const isCount = ({ field }: Disagreement): number => Number(field !== 'estimated_cost_nano_usd');
-  const distance = ({ stated, observed }: Disagreement): number => Math.abs(stated - observed);
-  return found
-    .map((it) => ({ ...it, run: shortIds.get(it.run) ?? it.run }))
-    .sort((a, b) => isCount(b) - isCount(a) || distance(b) - distance(a));
+  return rankedBy(
+    found.map((it) => ({ ...it, run: shortIds.get(it.run) ?? it.run })),
+    (it) => [it.field !== 'estimated_cost_nano_usd', Math.abs(it.stated - it.observed)],
+  );
 }
 
 /** From the first call to the last. A run whose calls state no time counts with its start. */

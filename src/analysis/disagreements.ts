@@ -21,14 +21,11 @@ export function disagreementsOf({ evidence, usage }: Run): Disagreement[] {
   if (!claimed && dollars === undefined) return [];
   const { observed: seen } = usage;
   const hasUnpricedCall = usage.causes.some((it) => it.measures === ONLY.estimated_cost);
+  const cost = dollars === undefined ? undefined : toNano(dollars);
   const pairs = [
     ['input_tokens', claimed?.input_tokens, seen.input_tokens],
     ['output_tokens', claimed?.output_tokens, seen.output_tokens],
-    [
-      'estimated_cost_nano_usd',
-      dollars === undefined ? dollars : toNano(dollars),
-      seen.estimated_cost,
-    ],
+    ['estimated_cost_nano_usd', cost, seen.estimated_cost],
   ] as const;
   return pairs.flatMap(([field, stated, observed]) => {
     if (stated === undefined || observed === null) return [];

@@ -1,5 +1,7 @@
+/** Reads one figure of a `model_usage`: whether it is known, and if not, how far off it can be. */
 import type { Bounds, Dimension, Figures, UsageGap } from '../accounting/model-usage-schema.js';
 import { STATES, type State } from '../accounting/tally.js';
+import { maxOf } from '../collections.js';
 
 /** One number as a view shows it: the total if it is known, else what was seen, with its state. */
 export interface Figure {
@@ -21,6 +23,14 @@ export type Measured = Reading & Bounds;
 
 /** Every figure of a `model_usage` that can be unknown. */
 export type Field = Dimension | NonNullable<UsageGap['extras']>[number];
+
+export const COST_CLASSES = [
+  'fresh_input',
+  'cache_reads',
+  'cache_writes',
+  'output',
+  'tools',
+] as const;
 
 export function readingOf(figures: Figures, field: Field): Reading {
   const values = valuesOf(figures, field);
@@ -94,4 +104,43 @@ export function quotient(
   scale = 1,
 ): number | null {
   return dividend === null || !divisor ? null : (dividend / divisor) * scale;
+}
+
+/** Where a figure's true value lies. The two ends are equal if it is exact. */
+export interface Ends {
+  /** The floor, which the files prove. */
+  low: number;
+  /** The floor plus the allowance, which is an estimate. Infinite if some gap has no size. */
+  high: number;
+}
+
+/** Percentages are read to six places. */
+const STEPS_PER_PERCENT = 1e6;
+
+export function endsOf(figures: Figures, field: Field): Ends {
+  const { at_least, allowance } = boundsOf(figures, field);
+  return { low: at_least, high: at_least + (allowance ?? Infinity) };
+}
+
+/** Whether the allowance is at most this percentage of the floor. */
+export function isTolerated({ low, high }: Ends, percent: number | undefined): boolean {
+  if (percent === undefined || high === Infinity) return false;
+  return signOfExcess(BigInt(Math.ceil(high)), BigInt(Math.floor(low)), percent) <= 0;
+}
+
+/** The least percentage of two significant digits that tolerates all of these, if any does. */
+export function leastTolerance(all: readonly Ends[]): number | null {
+  const largest = maxOf(all, ({ low, high }) => (high === low ? 0 : (100 * (high - low)) / low));
+  if (largest === Infinity) return null;
+  const step = 10 ** Math.max(Math.floor(Math.log10(largest)) - 1, -2);
+  const rounded = (steps: number): number => Number((steps * step).toFixed(2));
+  const steps = Math.floor(largest / step);
+  return rounded(all.every((it) => isTolerated(it, rounded(steps))) ? steps : steps + 1);
+}
+
+/** Whether `value` is more than `percent` above `base`, as a sign. Rounding never decides a tie. */
+export function signOfExcess(value: bigint, base: bigint, percent: number): number {
+  const whole = BigInt(100 * STEPS_PER_PERCENT);
+  const raised = whole + BigInt(Math.round(percent * STEPS_PER_PERCENT));
+  return Math.sign(Number(value * whole - base * raised));
 }

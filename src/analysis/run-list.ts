@@ -4,7 +4,7 @@ import { toModelUsage } from '../accounting/model-usage.js';
 import { normalize } from '../accounting/normalize.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sumUsage } from '../accounting/usage.js';
-import { groupBy, sortedUnique } from '../collections.js';
+import { groupBy, rankedBy, sortedUnique } from '../collections.js';
 import { provenanceOf, type Provenance } from './basis.js';
 import { isoTime } from './calendar.js';
 import type { RunReport } from './report-schema.js';
@@ -28,10 +28,7 @@ export interface RunRow extends Pick<RunReport, 'id' | 'harness' | 'started_at' 
 
 const SHORT_ID = { start: 8, longestStart: 13, end: 7 };
 
-/**
- * Runs rank by what was seen. By its floor, a large run whose counts are in doubt would rank as
- * small.
- */
+/** Runs rank by what was seen. By its floor, a large run that is in doubt would rank as small. */
 const RANKS = {
   cost: ({ usage }) => Math.max(usage.range?.floor.cost ?? 0, usage.observed.estimated_cost ?? 0),
   tokens: ({ usage: { observed } }) => (observed.input_tokens ?? 0) + (observed.output_tokens ?? 0),
@@ -77,10 +74,7 @@ export function buildRunList({ runs, context }: Audit, options: RunListOptions):
 
 /** The largest, or the latest, first. */
 export function rankRuns(runs: readonly Run[], order: RunOrder): Run[] {
-  return runs
-    .map((run) => ({ run, rank: RANKS[order](run), tokens: RANKS.tokens(run) }))
-    .sort((a, b) => b.rank - a.rank || b.tokens - a.tokens)
-    .map(({ run }) => run);
+  return rankedBy(runs, (run) => [RANKS[order](run), RANKS.tokens(run)]);
 }
 
 export function rowsOf(chosen: readonly Run[], all: readonly Run[]): RunRow[] {

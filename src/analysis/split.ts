@@ -80,6 +80,12 @@ export interface Mark {
   where: Where;
 }
 
+/** A gap with its size in the part that it counts in, in the run's other parts, and in other runs. */
+interface Placement extends Record<'atHome' | 'nearby' | 'elsewhere', SizedGap> {
+  where: Where;
+  home: Part;
+}
+
 /** From a run's first sign of life to its last. A run from an old report has no known end. */
 export function timeOfRun(run: RunEvidence): Interval | undefined {
   let [from, until] = [Infinity, -Infinity];
@@ -177,12 +183,14 @@ export function splitRun(
   const partAt = (keys: string[]): Part =>
     getOrCreate(parts, keys.join('\0'), () => ({ keys, items: [], gaps: [], sums: [] }));
   const whereIs = (entry: Placed): Where => axes.map((axis) => axis.ofEntry(entry));
-  const wideSums: (Mark & { home: Part })[] = [];
+  const wideSums: Placement[] = [];
   /** Notes a sum that could lie in several parts. Each of the others may lack the whole of it. */
   const spread = (where: Where, size: Size, gap: Gap): void => {
     partAt(where.map(firstOf));
     const home = partAt(where.map(homeOf));
-    wideSums.push({ gap: { ...size, gap, near: undefined }, where, home });
+    // A part of another run cannot take this run's sum as its allowance, so there it is unsized.
+    const elsewhere = sized(gap, noSize(gap.measures));
+    wideSums.push({ where, home, atHome: sized(gap), nearby: sized(gap, size), elsewhere });
   };
   const notSplit = (where: Where): 'end_unknown' | 'sum_not_split' =>
     where.some((it) => !isOneKey(it) && it.last === undefined) ? 'end_unknown' : 'sum_not_split';
@@ -194,10 +202,8 @@ export function splitRun(
       partAt(where as string[]).items.push(item);
       continue;
     }
-    const gap = splitGaps.at(notSplit(where), entry, {
-      model: entry.model,
-      interval: entry.interval,
-    });
+    const { model, interval } = entry;
+    const gap = splitGaps.at(notSplit(where), entry, { model, interval });
     const doubt = { gaps: [gap], floor: noAmounts() } satisfies Item['doubt'];
     partAt(where.map(homeOf)).items.push({ ...item, doubt });
     spread(where, sizeOfItem(item), gap);
@@ -214,46 +220,40 @@ export function splitRun(
     spread(where, size, splitGaps.at(notSplit(where), placeOfRun(run)));
   }
 
-  const marks: Mark[] = account.gaps.map((gap) => ({
-    gap,
-    where: axes.map((it) => it.ofGap(gap.gap)),
-  }));
-  for (const { gap, where } of marks) {
-    // A gap that says where it lies shows work there, whether or not a call was seen.
-    if (where.every(isOneKey)) partAt(where as string[]);
-    else if (gap.gap.interval) partAt(placeOfSize(gap, where, whereIs, firstOf));
-    partAt(placeOfSize(gap, where, whereIs, homeOf));
-  }
+  const gaps = account.gaps.map((own): Placement => {
+    const where = axes.map((axis) => axis.ofGap(own.gap));
+    // A gap that says when it lies shows work there, whether or not a call was seen.
+    if (own.gap.interval) partAt(placeOfSize(own, where, whereIs, firstOf));
+    const home = partAt(placeOfSize(own, where, whereIs, homeOf));
+    return {
+      where,
+      home,
+      atHome: own,
+      nearby: sized(own.gap, noSize(own.unsized)),
+      elsewhere: own,
+    };
+  });
   if (parts.size === 0) partAt(whereIs({ kind: 'call', time: run.startedAt }).map(homeOf));
   if (wanted) partAt(wanted);
 
-  for (const { gap, where } of marks) {
-    const home = partAt(placeOfSize(gap, where, whereIs, homeOf));
-    home.gaps.push(gap);
+  const marks: Mark[] = [];
+  for (const { where, home, atHome, nearby, elsewhere } of gaps.concat(wideSums)) {
+    home.gaps.push(atHome);
     if (where.every(isOneKey)) continue;
-    const mark = { ...noSize(gap.unsized), gap: gap.gap, near: undefined };
+    marks.push({ gap: elsewhere, where });
     for (const part of parts.values()) {
-      if (part !== home && reaches(where, part.keys)) part.gaps.push(mark);
-    }
-  }
-  for (const { gap, where, home } of wideSums) {
-    home.gaps.push({ ...gap, ...noSize() });
-    for (const part of parts.values()) {
-      if (part !== home && reaches(where, part.keys)) part.gaps.push(gap);
+      if (part !== home && reaches(where, part.keys)) part.gaps.push(nearby);
     }
   }
   for (const part of parts.size > 1 ? parts.values() : []) {
     markByItems(part);
     markOutputHeldElsewhere(part, account.items);
   }
+  return { parts: [...parts.values()], marks };
+}
 
-  // A part of another run cannot take this run's sum as its allowance, so there it is unsized.
-  const unsizedSums = wideSums.map(({ gap, where }) => ({
-    gap: { ...gap, ...noSize(gap.gap.measures) },
-    where,
-  }));
-  const wide = marks.filter(({ where }) => !where.every(isOneKey));
-  return { parts: [...parts.values()], marks: wide.concat(unsizedSums) };
+function sized(gap: Gap, { input, output, cost, unsized }: Size = noSize()): SizedGap {
+  return { input, output, cost, unsized, gap, near: undefined };
 }
 
 /** A gap's allowance counts beside the call that it was sized by, as far as its scope allows. */
@@ -280,7 +280,7 @@ function sizeOfItem({ input_tokens, output_tokens, estimate }: Item): Size {
 function markByItems({ items, gaps }: Part): void {
   const own = new Set(gaps.map(({ gap }) => gap));
   const add = (gap: Gap): void => {
-    if (!own.has(gap)) gaps.push({ ...noSize(), gap, near: undefined });
+    if (!own.has(gap)) gaps.push(sized(gap));
     own.add(gap);
   };
   for (const { doubt, occasional } of items) {
@@ -302,6 +302,6 @@ function markOutputHeldElsewhere({ items, gaps }: Part, all: readonly Item[]): v
     if (gaps.some(({ gap }) => gap.code === 'sum_not_split' && gap.line === line)) continue;
     const gap = splitGaps.at('sum_not_split', entry, { model, measures: OUTPUT_SIDE });
     const size = { input: 0, output: output_tokens ?? 0, cost: estimate.output };
-    gaps.push({ ...size, unsized: estimate.gap?.measures ?? 0, gap, near: undefined });
+    gaps.push(sized(gap, { ...size, unsized: estimate.gap?.measures ?? 0 }));
   }
 }

@@ -2,9 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CostByClass, Figures } from '../accounting/model-usage-schema.js';
 import type { Period } from '../analysis/calendar.js';
-import { COST_CLASSES } from '../analysis/difference.js';
 import type { Digest, PageDigest } from '../analysis/digest.js';
-import { gapsOn, valuesOf } from '../analysis/figure.js';
+import { COST_CLASSES, gapsOn, valuesOf } from '../analysis/figure.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows, onlyLikelyModel } from '../analysis/models.js';
 import type { GapSummary, Group } from '../analysis/report-schema.js';

@@ -1,12 +1,11 @@
 /** What `compare` prints: its verdicts and the tables behind them, and its CSV. */
-import { METRIC_FIELDS, type ArmSummary, type Metric } from '../analysis/arm.js';
+import { METRIC_FIELDS, type ArmSummary, type Means, type Metric } from '../analysis/arm.js';
 import type { Interval } from '../analysis/bootstrap.js';
 import type { CompareResult } from '../analysis/compare.js';
 import type { Comparison } from '../analysis/comparison.js';
-import type { DroppedTask } from '../analysis/complete-pairs.js';
-import { COST_CLASSES, type Means } from '../analysis/difference.js';
-import { figureOf, measured, quotient } from '../analysis/figure.js';
+import { COST_CLASSES, figureOf, measured, quotient } from '../analysis/figure.js';
 import { groupingsFrom, isPeriod } from '../analysis/group.js';
+import type { DroppedTask } from '../analysis/tasks.js';
 import { rankedBy, sortedUnique } from '../collections.js';
 import { counted, digits, moneyUpTo, percent } from '../numbers.js';
 import { FEW_ITEMS, notes, tableOf, viewOf } from './blocks.js';

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { RunEvidence } from '../../src/accounting/evidence.js';
-import { leastTolerance } from '../../src/analysis/tolerance.js';
+import { leastTolerance } from '../../src/analysis/figure.js';
 import { check, compare, type CompareOptions, type ModelUsage } from '../../src/index.js';
 import { KILLED, PREWARM, reportOf, run } from '../support/reports.js';
 
