@@ -141,8 +141,7 @@ export function readMessageUsage(
   info?: Read<typeof generationInfo>,
 ): MessageUsage {
   const { response_metadata: response, additional_kwargs: extra, content } = message;
-  const kept = [response.token_usage, response.usage].find((it) => it.kind === 'object');
-  const raw = kept?.read(providerUsage);
+  const raw = providerUsageIn(response);
   const usage = readUsage(message.usage_metadata, raw);
   usage.tools = toolList(message.tool_calls.map((it) => it.name));
   usage.responseId = response.id ?? extra.id ?? PROVIDER_ID.exec(message.id ?? '')?.input;
@@ -177,16 +176,16 @@ function addProviderUsage(
 }
 
 /** JavaScript's cache overwrites the counts of a reply with zeros, and leaves the provider's own. */
-export function wasZeroed({
-  usage_metadata: usage,
-  response_metadata: response,
-}: MessageBody): boolean {
+export function wasZeroed(message: MessageBody): boolean {
+  const { usage_metadata: usage, response_metadata: response } = message;
   if (usage.input_tokens !== 0 || usage.output_tokens !== 0) return false;
-  const kept = [response.token_usage, response.usage];
-  return (
-    !isObjectAt(usage.input_token_details) &&
-    kept.some((it) => it.read(providerUsage).prompt_tokens)
-  );
+  const raw = providerUsageIn(response);
+  return !isObjectAt(usage.input_token_details) && Boolean(raw?.prompt_tokens ?? raw?.input_tokens);
+}
+
+function providerUsageIn(response: MessageBody['response_metadata']): ProviderUsage | undefined {
+  const kept = [response.token_usage, response.usage].find((it) => it.kind === 'object');
+  return kept?.read(providerUsage);
 }
 
 /** What the integrations for OpenAI and Gemini keep outside the usage. */

@@ -86,8 +86,20 @@ describe('a call', () => {
     expect(await verdict(only('a', reply('a', stated)))).toEqual([null, 'usage_absent']);
   });
 
-  test('from the JavaScript cache counts for nothing', async () => {
-    const response_metadata = { usage: { prompt_tokens: 9, completion_tokens: 1 } };
+  test.each([
+    ['Chat', { prompt_tokens: 9, completion_tokens: 1 }],
+    ['Responses', { input_tokens: 9, output_tokens: 1, total_tokens: 10 }],
+    [
+      'Anthropic',
+      {
+        input_tokens: 9,
+        output_tokens: 1,
+        cache_read_input_tokens: 0,
+        cache_creation_input_tokens: 0,
+      },
+    ],
+  ])('from the JavaScript cache counts for nothing, with the usage of %s', async (_, kept) => {
+    const response_metadata = { usage: kept };
     const replay = inJavaScript(reply('a', usage(0, 0), { response_metadata }), 'AIMessage');
     expect(await verdict(root('r', [...call('a', 9, 1), ...modelRun('b', replay)]))).toBe(10);
   });
