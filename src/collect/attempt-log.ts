@@ -27,31 +27,23 @@ import type { Reply, UsagePart } from '../providers/reply.js';
  * the audit's own reader, so a recorder's total cannot differ from an audit of its log.
  */
 export class AttemptLog {
+  isClosed = false;
+  /** Why the file does not hold the whole log. */
+  failure: string | undefined;
   readonly #run = randomUUID();
   readonly #piece: Piece;
   readonly #file: { path: string; descriptor: number } | undefined;
   #seq = 0;
   #attempts = 0;
   #bytesWritten = 0;
-  #isClosed = false;
-  #failure: string | undefined;
 
   constructor(recorder: Recorder, path?: string) {
     this.#piece = newPiece(this.#run, path ?? this.#run);
     this.#file = path === undefined ? undefined : { path, descriptor: create(path) };
     this.write({ record: 'start', recorder });
-    if (this.#failure === undefined) return;
+    if (this.failure === undefined) return;
     this.discard();
-    throw new InputError(this.#failure);
-  }
-
-  get isClosed(): boolean {
-    return this.#isClosed;
-  }
-
-  /** Why the file does not hold the whole log. */
-  get failure(): string | undefined {
-    return this.#failure;
+    throw new InputError(this.failure);
   }
 
   nextAttempt(): number {
@@ -60,7 +52,7 @@ export class AttemptLog {
 
   /** Writes at once, so that a kill loses nothing. What comes after `close` is dropped. */
   write(event: LogEvent): Spent {
-    if (this.#isClosed) return { entries: [], gaps: [] };
+    if (this.isClosed) return { entries: [], gaps: [] };
     const record: LogRecord = {
       schema: SCHEMA,
       version: versionOf(event),
@@ -83,14 +75,14 @@ export class AttemptLog {
 
   close(outcome: Outcome): RunEvidence {
     this.write({ record: 'end', outcome });
-    this.#isClosed = true;
+    this.isClosed = true;
     if (this.#file) {
       // The log often lies in the folder where the agent works, and agents tidy up.
       const { path, descriptor } = this.#file;
       const { nlink, size } = fstatSync(descriptor);
-      if (nlink === 0) this.#failure = `the log ${path} was deleted during the run`;
+      if (nlink === 0) this.failure = `the log ${path} was deleted during the run`;
       else if (size !== this.#bytesWritten) {
-        this.#failure ??= `the log ${path} was changed during the run`;
+        this.failure ??= `the log ${path} was changed during the run`;
       }
       closeSync(descriptor);
     }
@@ -110,7 +102,7 @@ export class AttemptLog {
       this.#bytesWritten += Buffer.byteLength(text);
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
-      this.#failure ??= `the log ${path} could not be written (${code})`;
+      this.failure ??= `the log ${path} could not be written (${code})`;
     }
   }
 }
@@ -148,18 +140,15 @@ export function toLoggedReply({ id, model, status, parts, tools, characters }: R
 
 function toLoggedUsage(part: UsagePart, replyModel: string | undefined): LoggedUsage {
   const { counts, convention = INCLUSIVE, cacheWrite1hTokens: oneHour } = part;
-  const hasLifetimes = !convention.inputIncludesCache;
   const isLifetimeUnknown = oneHour === undefined && !!counts.cache_write_input_tokens;
+  // Where cache writes have lifetimes, the log leaves out a zero, and has null for "not stated".
+  const lifetime = isLifetimeUnknown ? null : oneHour || undefined;
   return {
     model: part.model === replyModel ? undefined : part.model,
     ...mapCounts((field) => (Number.isNaN(counts[field]) ? INVALID_COUNT : counts[field])),
     input_includes_cache: convention.inputIncludesCache,
     output_includes_reasoning: convention.outputIncludesReasoning,
-    cache_write_1h_tokens: !hasLifetimes
-      ? oneHour
-      : isLifetimeUnknown
-        ? null
-        : oneHour || undefined,
+    cache_write_1h_tokens: convention.inputIncludesCache ? oneHour : lifetime,
     web_searches: part.webSearches,
     file_searches: part.fileSearches,
     audio_input_tokens: part.audioInputTokens,

@@ -35,14 +35,15 @@ export interface SentRequest {
 /** One HTTP request to a provider, from before it is sent until its reply ends. It never throws. */
 export class Attempt {
   readonly number: number;
+  status: number | undefined;
+  /** Set once a successful attempt has ended. */
+  reply: Reply | undefined;
   readonly #log: AttemptLog;
   readonly #path: string;
   readonly #reader = new ReplyReader();
-  #status: number | undefined;
   #isSentAgain = false;
   #error = '';
   #isUnreadable = false;
-  #reply: Reply | undefined;
   #logged: Spent | undefined;
 
   constructor(log: AttemptLog, url: string) {
@@ -51,15 +52,6 @@ export class Attempt {
     this.number = log.nextAttempt();
     const model_api = MODEL_API.test(this.#path);
     log.write({ record: 'attempt_start', attempt: this.number, model_api });
-  }
-
-  get status(): number | undefined {
-    return this.#status;
-  }
-
-  /** Set once a successful attempt has ended. */
-  get reply(): Reply | undefined {
-    return this.#reply;
   }
 
   /** Whether the usage that has been streamed so far is the provider's last word. */
@@ -80,14 +72,14 @@ export class Attempt {
 
   /** `isSentAgain`: the answer is a redirect on which the client repeats the request to us. */
   answered(status: number, isSentAgain = false): void {
-    this.#status = status;
+    this.status = status;
     this.#isSentAgain = isSentAgain;
   }
 
   /** Takes the next piece of the reply's body, decompressed. */
   read(bytes: Uint8Array): void {
     if (this.#logged || this.#isUnreadable) return;
-    if (!isSuccess(this.#status)) {
+    if (!isSuccess(this.status)) {
       if (this.#error.length < MAX_ERROR_BYTES) this.#error += Buffer.from(bytes).toString();
       return;
     }
@@ -103,7 +95,7 @@ export class Attempt {
    * names no model, such as one from `/responses/compact`, is priced by the model that was asked for.
    */
   needsRequest(): boolean {
-    if (this.#isSentAgain || isRefusal(this.#status, this.#error)) return false;
+    if (this.#isSentAgain || isRefusal(this.status, this.#error)) return false;
     const reply = this.#finishReply();
     return reply?.status !== 'final' || reply.model === undefined;
   }
@@ -119,18 +111,18 @@ export class Attempt {
     this.#logged = this.#log.write({
       record: 'attempt_end',
       attempt: this.number,
-      status: this.#status,
+      status: this.status,
       ending: this.#isUnreadable ? 'unreadable' : ending,
       reply: reply && toLoggedReply(reply),
       several_usage_frames: this.#reader.sawSeveralUsageFrames || undefined,
-      content_filter: (this.#status === 400 && isContentFilter(this.#error)) || undefined,
+      content_filter: (this.status === 400 && isContentFilter(this.#error)) || undefined,
       sent_again: this.#isSentAgain || undefined,
       request: needed && isLost ? { model: asked, bytes: needed.bytes } : undefined,
     });
   }
 
   #finishReply(): Reply | undefined {
-    return isSuccess(this.#status) ? (this.#reply ??= this.#reader.finish()) : undefined;
+    return isSuccess(this.status) ? (this.reply ??= this.#reader.finish()) : undefined;
   }
 
   #modelIn({ body = '' }: SentRequest): string | undefined {

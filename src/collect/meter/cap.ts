@@ -1,7 +1,7 @@
 import { plus } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
-import type { Bounds } from '../../accounting/model-usage-schema.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
+import { boundsOf, type Field } from '../../analysis/figure.js';
 import type { Spent } from '../../extractors/attempt-log/scan.js';
 import type { Stop } from '../../extractors/attempt-log/schema.js';
 import type { PriceList } from '../../pricing/price-list.js';
@@ -23,26 +23,17 @@ interface Charge {
 
 /** Keeps the running total of a run, and decides when it has to stop. */
 export class Cap {
-  /** Settles when `stop` is set. */
-  readonly stopped: Promise<void>;
-  readonly #limits: Limits;
-  readonly #prices: PriceList;
-  readonly #log: AttemptLog;
+  stop: Stop | undefined;
+  /** Is called once, when `stop` is set. */
+  onStop: (() => void) | undefined;
   #ended: Charge = { tokens: 0, cost: 0 };
   #lastCall: Entry[] = [];
-  #stop: Stop | undefined;
-  #resolve = (): void => {};
 
-  constructor(limits: Limits, prices: PriceList, log: AttemptLog) {
-    this.#limits = limits;
-    this.#prices = prices;
-    this.#log = log;
-    this.stopped = new Promise((resolve) => (this.#resolve = resolve));
-  }
-
-  get stop(): Stop | undefined {
-    return this.#stop;
-  }
+  constructor(
+    private readonly limits: Limits,
+    private readonly prices: PriceList,
+    private readonly log: AttemptLog,
+  ) {}
 
   /** Counts an attempt that has ended. */
   add(attempt: Attempt): void {
@@ -56,7 +47,7 @@ export class Cap {
   allowsMore(inFlight: readonly (Attempt | undefined)[]): boolean {
     const finished = inFlight.flatMap((it) => (it?.hasFinalUsage ? this.#chargeFor(it) : []));
     this.#judge(finished.reduce(sum, this.#ended));
-    return this.#stop === undefined;
+    return this.stop === undefined;
   }
 
   /**
@@ -64,61 +55,49 @@ export class Cap {
    * and that call's own charge is taken off again.
    */
   #chargeFor({ spent }: Attempt): Charge {
-    if (spent.gaps.length === 0) return chargeOf(spent, this.#prices);
+    if (spent.gaps.length === 0) return chargeOf(spent, this.prices);
     const entries = [...this.#lastCall, ...spent.entries];
-    const both = chargeOf({ entries, gaps: spent.gaps }, this.#prices);
-    const before = chargeOf({ entries: this.#lastCall, gaps: [] }, this.#prices);
+    const both = chargeOf({ entries, gaps: spent.gaps }, this.prices);
+    const before = chargeOf({ entries: this.#lastCall, gaps: [] }, this.prices);
     return sum(both, { tokens: -(before.tokens ?? 0), cost: -(before.cost ?? 0) });
   }
 
   #judge(total: Charge): void {
-    if (this.#stop) return;
-    this.#stop = stopFor(total, this.#limits);
-    if (!this.#stop) return;
-    this.#log.write({ record: 'stop', ...this.#stop });
-    this.#resolve();
+    if (this.stop) return;
+    this.stop = stopFor(total, this.limits);
+    if (!this.stop) return;
+    this.log.write({ record: 'stop', ...this.stop });
+    this.onStop?.();
   }
 }
 
 function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
-  const evidence = {
-    id: '',
-    harness: '',
-    files: [],
-    labels: {},
-    entries: entries.map(atHighestPrice),
-    gaps,
+  const nameless = { id: '', harness: '', outcome: 'unknown' as const, files: [], labels: {} };
+  const { usage } = settle({ ...nameless, entries: entries.map(atHighestPrice), gaps }, prices);
+  const figures = toModelUsage(usage);
+  // A figure that is not known counts at its floor plus its allowance.
+  const upperEnd = (field: Field): number | null => {
+    const { at_least, allowance } = boundsOf(figures, field);
+    return plus(at_least, allowance);
   };
-  const { usage } = settle({ ...evidence, outcome: 'unknown' }, prices);
-  const { total_tokens, range } = toModelUsage(usage);
-  const cost = range?.estimated_cost_nano_usd;
   const unpriced = usage.models.find(({ observed }) => observed.estimated_cost === null);
   return {
-    tokens: total_tokens ?? upperEnd(range?.total_tokens),
-    cost: cost ? upperEnd(cost) : usage.observed.estimated_cost,
+    tokens: upperEnd('total_tokens'),
+    cost: upperEnd('estimated_cost'),
     model: unpriced?.model ?? gaps[0]?.clues?.model ?? usage.models[0]?.model,
   };
 }
 
 /** Some servers leave out what the cache did. The price is then unknown, but it has a ceiling. */
 function atHighestPrice(entry: Entry): Entry {
-  const { cached_input_tokens: read, cache_write_input_tokens: written } = entry.counts;
+  const read = entry.counts.cached_input_tokens ?? 0;
+  const written = entry.counts.cache_write_input_tokens ?? 0;
+  const hasLifetimes = entry.convention?.inputIncludesCache === false;
   return {
     ...entry,
-    counts: {
-      ...entry.counts,
-      cached_input_tokens: read ?? 0,
-      cache_write_input_tokens: written ?? 0,
-    },
-    cacheWrite1hTokens:
-      entry.cacheWrite1hTokens ??
-      (entry.convention?.inputIncludesCache === false ? (written ?? 0) : undefined),
+    counts: { ...entry.counts, cached_input_tokens: read, cache_write_input_tokens: written },
+    cacheWrite1hTokens: entry.cacheWrite1hTokens ?? (hasLifetimes ? written : undefined),
   };
-}
-
-/** A figure that is not known counts at its floor plus its allowance. */
-function upperEnd(bounds: Bounds | undefined): number | null {
-  return bounds ? plus(bounds.at_least, bounds.allowance) : null;
 }
 
 /** `model` stays that of the first charge with no bound. */

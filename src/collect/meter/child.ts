@@ -58,15 +58,15 @@ export class Child {
    * die of SIGTERM while its program ignores it, so each process is followed until it is gone.
    */
   async terminate(killAfterMs: number): Promise<void> {
-    const { pid, exitCode, signalCode } = this.#process;
-    if (pid === undefined || exitCode !== null || signalCode !== null) return;
+    const { pid } = this.#process;
+    const hasExited = (): boolean => (this.#process.exitCode ?? this.#process.signalCode) !== null;
+    if (pid === undefined || hasExited()) return;
     let family = familyOf([pid]) ?? [pid];
     signalAll(family, 'SIGTERM');
     const deadline = Date.now() + killAfterMs;
     while (family.length > 0 && Date.now() < deadline) {
       await sleep(POLL_MS);
-      const hasExited = this.#process.exitCode !== null || this.#process.signalCode !== null;
-      family = familyOf(family) ?? (hasExited ? [] : [pid]);
+      family = familyOf(family) ?? (hasExited() ? [] : [pid]);
     }
     signalAll(family, 'SIGKILL');
   }

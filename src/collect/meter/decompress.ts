@@ -14,23 +14,16 @@ export interface Decompressor {
 }
 
 export function decompressor(headers: IncomingHttpHeaders, take: Take): Decompressor {
-  switch ((headers['content-encoding'] ?? '').trim().toLowerCase()) {
-    case '':
-    case 'identity':
-      return { write: take, end: async () => true };
-    case 'gzip':
-    case 'x-gzip':
-    case 'deflate':
-      return fromStream(createUnzip({ finishFlush: constants.Z_SYNC_FLUSH }).on('data', take));
-    case 'br': {
-      const finishFlush = constants.BROTLI_OPERATION_FLUSH;
-      return fromStream(createBrotliDecompress({ finishFlush }).on('data', take));
-    }
-    case 'zstd':
-      return fromStream(zstd(take));
-    default:
-      return { write: () => {}, end: async () => false };
+  const encoding = (headers['content-encoding'] ?? '').trim().toLowerCase();
+  if (['', 'identity'].includes(encoding)) return { write: take, end: async () => true };
+  if (['gzip', 'x-gzip', 'deflate'].includes(encoding)) {
+    return fromStream(createUnzip({ finishFlush: constants.Z_SYNC_FLUSH }).on('data', take));
   }
+  if (encoding === 'br') {
+    const finishFlush = constants.BROTLI_OPERATION_FLUSH;
+    return fromStream(createBrotliDecompress({ finishFlush }).on('data', take));
+  }
+  return encoding === 'zstd' ? fromStream(zstd(take)) : { write: () => {}, end: async () => false };
 }
 
 function zstd(take: Take): Writable {

@@ -3,9 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import type { Extractor } from '../../extractors/extractor.js';
 import { extractors } from '../../extractors/index.js';
-import type { LaunchChanges, MeterSetup } from '../../extractors/meter-setup.js';
+import type { LaunchChanges } from '../../extractors/meter-setup.js';
 import { newSurroundings } from '../../pipeline/surroundings.js';
 import type { Command } from './child.js';
 import { withoutProxyToMeter } from './connections.js';
@@ -21,11 +20,6 @@ const STARTER_ARGUMENT = /^(?:-|[\d.]+[smhd]?$|\w+=)/;
 const OPTION_AND_VALUE = /^(?:(?:-u|--unset) \w+|(?:-s|--signal) [A-Z\d]+)$/;
 const UNSET_OPTION = /^(?:-u|--unset)$/;
 const CLEAR_OPTION = /^(?:-i?|--ignore-environment)$/;
-
-interface Harness {
-  extractor: Extractor;
-  setup: MeterSetup;
-}
 
 export interface Prepared extends Command, Pick<LaunchChanges, 'bypass'> {
   routes: Routes;
@@ -53,8 +47,7 @@ export async function prepare(
   options: { meterUrl: string; upstreams: readonly string[]; scratch: ScratchFolder },
 ): Promise<Prepared> {
   const { meterUrl, upstreams, scratch } = options;
-  const harnesses = await loadHarnesses();
-  const setups = harnesses.map(({ setup }) => setup);
+  const setups = await Promise.all(extractors.map((extractor) => extractor.meter?.()));
   const words = given.words.map((word) => word.replaceAll(PLACEHOLDER, meterUrl));
   const at = programIndex(words);
   const starter = words.slice(0, at + 1);
@@ -66,7 +59,8 @@ export async function prepare(
   const ownEnv = Object.fromEntries([...inherited, ...assigned]);
   const elsewhere = assigned.filter(([, value]) => !isMeter(value, meterUrl));
   const addresses = Object.fromEntries([...inherited, ...elsewhere]);
-  const routes = new Routes(meterUrl, addresses, upstreams, setups);
+  const known = setups.filter((setup) => setup !== undefined);
+  const routes = new Routes(meterUrl, addresses, upstreams, known);
 
   const withChanges = (changes: LaunchChanges): Prepared => {
     const reassigned = starter.map((word) => {
@@ -91,10 +85,10 @@ export async function prepare(
     };
   };
 
-  const harness = harnesses.find(({ setup }) => setup.commands.includes(nameOf(words[at] ?? '')));
-  if (!harness) return withChanges({ bypass: routes.bypass });
+  const setup = setups.find((it) => it?.commands.includes(nameOf(words[at] ?? '')));
+  if (!setup) return withChanges({ bypass: routes.bypass });
   const home = ownEnv.HOME || homedir();
-  const changes = harness.setup.prepare({
+  const changes = setup.prepare({
     args: words.slice(at + 1),
     env: ownEnv,
     home,
@@ -105,8 +99,8 @@ export async function prepare(
     route: (name, upstream) => routes.open(name, upstream),
     upstreamOf: (url) => routes.upstreamOf(url),
   });
-  const traces =
-    changes.traces ?? harness.extractor.defaultPaths?.(ownEnv, home, newSurroundings());
+  const extractor = extractors[setups.indexOf(setup)];
+  const traces = changes.traces ?? extractor?.defaultPaths?.(ownEnv, home, newSurroundings());
   return withChanges({ ...changes, traces });
 }
 
@@ -116,13 +110,6 @@ function programIndex(words: readonly string[]): number {
     const isValue = OPTION_AND_VALUE.test(`${words[index - 1]} ${word}`);
     return !isValue && !STARTERS.includes(nameOf(word)) && !STARTER_ARGUMENT.test(word);
   });
-}
-
-async function loadHarnesses(): Promise<Harness[]> {
-  const all = await Promise.all(
-    extractors.map(async (extractor) => ({ extractor, setup: await extractor.meter?.() })),
-  );
-  return all.filter((it): it is Harness => it.setup !== undefined);
 }
 
 /** `/usr/bin/tool`, `tool.exe` and `@maker/tool@latest` are all `tool`. */

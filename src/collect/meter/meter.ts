@@ -15,7 +15,7 @@ import { AttemptLog, settle } from '../attempt-log.js';
 import { Cap, type Limits } from './cap.js';
 import { Child, withSignalHandler, type Command, type Exit } from './child.js';
 import { connectionsFor } from './connections.js';
-import { prepare, ScratchFolder, type Prepared } from './launch.js';
+import { prepare, ScratchFolder } from './launch.js';
 import { LAST_REPLIES_MS, listen, PassThrough } from './pass-through.js';
 import { watchNamedTraces, watchOwnTraces, type TraceLinks } from './trace-links.js';
 
@@ -59,7 +59,9 @@ export async function meter(given: Command, options: MeterOptions): Promise<Mete
     const connections = await connectionsFor(given.env);
     const prices = await loadPriceList(options.prices);
     const isCapped = options.maxCost !== undefined || options.maxTokens !== undefined;
-    reportBypass(command, isCapped, options);
+    if (command.bypass && isCapped)
+      throw new InputError(`the cap could not hold: ${command.bypass}`);
+    if (command.bypass) options.warn?.(command.bypass);
     const findLinks = await (trace ? watchNamedTraces(trace) : watchOwnTraces(command.traces));
 
     const log = new AttemptLog('meter', out);
@@ -84,12 +86,6 @@ export async function meter(given: Command, options: MeterOptions): Promise<Mete
   }
 }
 
-function reportBypass({ bypass }: Prepared, isCapped: boolean, { warn }: MeterOptions): void {
-  if (bypass === undefined) return;
-  if (isCapped) throw new InputError(`the cap could not hold: ${bypass}`);
-  warn?.(bypass);
-}
-
 /** Such as `meter-20260114-093005-1f3a.jsonl`. The last part keeps parallel runs apart. */
 function defaultLogName(): string {
   const time = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
@@ -107,9 +103,7 @@ async function supervise(command: Command, proxy: PassThrough, cap?: Cap): Promi
     try {
       const started = (child = new Child(command));
       // The waits in `endAtCap` reject once the command has exited.
-      void cap?.stopped.then(() => {
-        ending = endAtCap(started, proxy, over.signal).catch(() => {});
-      });
+      if (cap) cap.onStop = () => (ending = endAtCap(started, proxy, over.signal).catch(() => {}));
       return await started.exited;
     } finally {
       over.abort();

@@ -36,6 +36,8 @@ export interface RelayOptions {
 export class Relay {
   /** Settles when the attempt's end is in the log. */
   readonly ended: Promise<void>;
+  /** The reply has ended, though the last of it may not have been read yet. */
+  isOver = false;
   readonly #request: http.IncomingMessage;
   readonly #response: http.ServerResponse;
   readonly #options: RelayOptions;
@@ -46,7 +48,6 @@ export class Relay {
   #requestBody: Buffer[] | undefined;
   #requestBytes = 0;
   #drainTimer: NodeJS.Timeout | undefined;
-  #isOver = false;
   #resolve = (): void => {};
 
   constructor(request: http.IncomingMessage, response: http.ServerResponse, options: RelayOptions) {
@@ -69,13 +70,8 @@ export class Relay {
     response.on('close', () => this.#clientLeft());
   }
 
-  /** The reply has ended, though the last of it may not have been read yet. */
-  get isOver(): boolean {
-    return this.#isOver;
-  }
-
   abandon(): void {
-    if (this.#isOver) return;
+    if (this.isOver) return;
     this.#end('abandoned');
     this.#response.destroy();
   }
@@ -124,7 +120,7 @@ export class Relay {
         this.#end('complete');
       })
       .on('error', () => {
-        if (this.#isOver) return;
+        if (this.isOver) return;
         this.#end('broken');
         // The reply breaks off for the client too, after the same bytes. Newer Nodes hand those to
         // the socket only at the end of the tick.
@@ -133,14 +129,14 @@ export class Relay {
   }
 
   #break(error?: NodeJS.ErrnoException): void {
-    if (this.#isOver || this.#reply) return;
+    if (this.isOver || this.#reply) return;
     this.#end('broken');
     const why = `got no answer from the upstream (${error?.code ?? 'connection closed'})`;
     refuse(this.#response, 502, why);
   }
 
   #clientLeft(): void {
-    if (this.#isOver) return;
+    if (this.isOver) return;
     const { attempt, drainMs } = this.#options;
     const isWorthReading = attempt && this.#request.complete && !attempt.hasFinalUsage;
     if (!isWorthReading || drainMs() === 0) return this.abandon();
@@ -149,8 +145,8 @@ export class Relay {
   }
 
   #end(ending: Ending): void {
-    if (this.#isOver) return;
-    this.#isOver = true;
+    if (this.isOver) return;
+    this.isOver = true;
     clearTimeout(this.#drainTimer);
     // Some clients read an early answer only once they have sent all of their request.
     this.#request.unpipe().resume();

@@ -3,37 +3,22 @@ import type { MeterSetup } from '../../extractors/meter-setup.js';
 
 export const LOOPBACK = '127.0.0.1';
 
-interface Provider {
-  name: string;
-  /** The variable that the provider's own SDK reads. It is set for every command. */
-  standard?: { variable: string; address: string };
-  /** LangChain, LiteLLM and the cloud SDKs prefer these, so each is taken over if it is set. */
-  others: readonly string[];
-}
+/** The variable that each provider's own SDK reads, and its default. It is set for every command. */
+const STANDARD: Record<string, [variable: string, address: string]> = {
+  anthropic: ['ANTHROPIC_BASE_URL', 'https://api.anthropic.com'],
+  openai: ['OPENAI_BASE_URL', 'https://api.openai.com/v1'],
+  gemini: ['GOOGLE_GEMINI_BASE_URL', 'https://generativelanguage.googleapis.com'],
+};
 
-const PROVIDERS: readonly Provider[] = [
-  {
-    name: 'anthropic',
-    standard: { variable: 'ANTHROPIC_BASE_URL', address: 'https://api.anthropic.com' },
-    others: ['ANTHROPIC_API_URL', 'ANTHROPIC_API_BASE'],
-  },
-  {
-    name: 'openai',
-    standard: { variable: 'OPENAI_BASE_URL', address: 'https://api.openai.com/v1' },
-    others: ['OPENAI_API_BASE'],
-  },
-  {
-    name: 'gemini',
-    standard: {
-      variable: 'GOOGLE_GEMINI_BASE_URL',
-      address: 'https://generativelanguage.googleapis.com',
-    },
-    others: ['GEMINI_API_BASE'],
-  },
-  { name: 'vertex', others: ['GOOGLE_VERTEX_BASE_URL', 'ANTHROPIC_VERTEX_BASE_URL'] },
-  { name: 'azure', others: ['AZURE_OPENAI_ENDPOINT', 'AZURE_OPENAI_BASE_PATH', 'AZURE_API_BASE'] },
-  { name: 'foundry', others: ['ANTHROPIC_FOUNDRY_BASE_URL'] },
-];
+/** LangChain, LiteLLM and the cloud SDKs prefer these variables, so each is taken over if it is set. */
+const OTHER_VARIABLES = {
+  anthropic: ['ANTHROPIC_API_URL', 'ANTHROPIC_API_BASE'],
+  openai: ['OPENAI_API_BASE'],
+  gemini: ['GEMINI_API_BASE'],
+  vertex: ['GOOGLE_VERTEX_BASE_URL', 'ANTHROPIC_VERTEX_BASE_URL'],
+  azure: ['AZURE_OPENAI_ENDPOINT', 'AZURE_OPENAI_BASE_PATH', 'AZURE_API_BASE'],
+  foundry: ['ANTHROPIC_FOUNDRY_BASE_URL'],
+};
 
 /** Where one request goes. The path is kept apart, since parsing it as a URL would change it. */
 export interface Target {
@@ -72,13 +57,13 @@ export class Routes {
     }
     this.#chosen = new Set(this.#upstreams.keys());
 
-    for (const { name, standard, others } of PROVIDERS) {
-      if (standard) {
-        const upstream = env[standard.variable] || standard.address;
-        if (this.#isMeter(upstream) && !this.#chosen.has(name)) throw loopError(name);
-        this.variables[standard.variable] = this.open(name, upstream, standard.variable);
-      }
-      for (const variable of others) this.#takeOver(name, variable, env[variable]);
+    for (const [name, [variable, address]] of Object.entries(STANDARD)) {
+      const upstream = env[variable] || address;
+      if (this.#isMeter(upstream) && !this.#chosen.has(name)) throw loopError(name);
+      this.variables[variable] = this.open(name, upstream, variable);
+    }
+    for (const [name, variables] of Object.entries(OTHER_VARIABLES)) {
+      for (const variable of variables) this.#takeOver(name, variable, env[variable]);
     }
   }
 

@@ -72,12 +72,10 @@ function linksTo(
   const traced = runs.flatMap((run) =>
     entriesSince(start, run).flatMap((it) => it.responseId ?? []),
   );
-  return {
-    links: runs.map((run) => {
-      return { record: 'trace', harness: run.harness, id: run.id, resumed: isResumed(run) };
-    }),
-    missedCalls: new Set(traced.filter((id) => !ids.has(id))).size,
-  };
+  const links = runs.map((run): LogEvent => {
+    return { record: 'trace', harness: run.harness, id: run.id, resumed: isResumed(run) };
+  });
+  return { links, missedCalls: new Set(traced.filter((id) => !ids.has(id))).size };
 }
 
 function entriesSince(start: number, { entries }: RunEvidence): Entry[] {
