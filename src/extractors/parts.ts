@@ -53,7 +53,14 @@ export type Moment = Place & { time?: number };
 /** For a gap whose work can lie anywhere in the run, and not just where the reader is. */
 export const ANYWHERE: Scope = { thread: undefined, subagent: undefined, interval: undefined };
 
-/** Reads one form. The entries and gaps that it makes lie where its members say that it is. */
+/**
+ * Reads one form. It has a position: the scanner keeps `line` up to date, and a subclass `time`,
+ * `thread` and `subagent`. Each entry and gap gets that position unless it is given another, so a
+ * reply takes one line:
+ *
+ *     if (hasUsage) this.add(counts, { model, responseId });
+ *     else this.lose('no_usage', { model });
+ */
 export abstract class PartReader<Own extends Part, Line, GapName extends string> {
   protected abstract readonly gaps: GapTable<GapName>;
   /** Set if a file in which it finds no part is a side file. Otherwise that may be a lost run. */
@@ -68,7 +75,7 @@ export abstract class PartReader<Own extends Part, Line, GapName extends string>
 
   /** `parts` gets each part that it begins. */
   constructor(
-    public file: string,
+    readonly file: string,
     readonly parts: Own[] = [],
   ) {}
 
@@ -183,15 +190,17 @@ export function scannedInParts<Own extends Part, Line>({
   otherwise,
 }: Sorting<Own, Line>): Pick<Extractor<Own[], Line>, 'recognises' | 'scanner'> {
   // A record is recognised just before it is read, and sorting it a second time is slow.
-  let sorted: Line | undefined;
+  let recognised: Line | undefined;
   let Reader: ReaderClass<Own, Line> | undefined;
-  const sort = (record: Line): typeof Reader => {
-    if (record !== sorted) Reader = readerOf((sorted = record));
-    return Reader;
-  };
+  const sortedOnce: typeof readerOf = (record) =>
+    record === recognised ? Reader : readerOf(record);
   return {
-    recognises: (record) => sort(record) !== undefined,
-    scanner: (path) => new PartScanner(path, { readerOf: sort, otherwise }),
+    recognises(record) {
+      recognised = record;
+      Reader = readerOf(record);
+      return Reader !== undefined;
+    },
+    scanner: (path) => new PartScanner(path, { readerOf: sortedOnce, otherwise }),
   };
 }
 

@@ -204,3 +204,16 @@ test('a meter log does not make good a search from before it began', async () =>
   const later = String(files['meter.jsonl']).replaceAll('2027-01-04T', '2027-01-05T');
   expect(codesOf(await auditFiles({ ...files, 'meter.jsonl': later }))).toContain('side_call_lost');
 });
+
+test('a resumed run ends as its last process did, whatever the files are called', async () => {
+  const stream = (second: number, status: string) =>
+    jsonl([
+      { type: 'init', timestamp: at(second), session_id: 's' },
+      { type: 'result', timestamp: at(second + 1), status, stats: { cached: 0, input_tokens: 0 } },
+    ]);
+  const { runs } = await auditFiles({
+    'a.jsonl': stream(20, 'success'),
+    'b.jsonl': stream(10, 'error'),
+  });
+  expect(runs).toMatchObject([{ outcome: 'succeeded' }]);
+});

@@ -155,6 +155,14 @@ describe('a database', () => {
     expect(codesOf(report)).toEqual([UNLOGGED]);
   });
 
+  test('with no tables is a loss', async () => {
+    const path = join(scratch({}), 'opencode.db');
+    const database = new sqlite.Database(path);
+    database.exec('CREATE TABLE gone (id); DROP TABLE gone');
+    database.close();
+    expect(codesOf(await audit({ paths: [path] }))).toEqual(['related_file_missing']);
+  });
+
   test("gives a subagent's calls its name, and the counters' rest no model", async () => {
     const calls = [...(await listCalls({ paths: [fixture('opencode/v2-family-db')] })).calls];
     const ofSubagent = calls.filter(({ subagent }) => subagent === 'general');
