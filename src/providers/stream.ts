@@ -36,7 +36,7 @@ export const streamEvent = {
   }),
 };
 
-export type StreamEvent = Read<typeof streamEvent>;
+type StreamEvent = Read<typeof streamEvent>;
 
 const anyEvent = fields(streamEvent);
 const anyBody = fields(responseBody);

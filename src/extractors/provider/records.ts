@@ -38,7 +38,7 @@ export const line = fields({
 });
 
 export type Line = Read<typeof line>;
-export type ErrorBody = Read<typeof error>;
+type ErrorBody = Read<typeof error>;
 
 export const body = fields(responseBody);
 export const identified = fields({ id: text, usage: { input_tokens: count } });
