@@ -52,6 +52,28 @@ export function settleCopies<Item>(
   return { kept, files: [...files], copies };
 }
 
+/** Takes the copies of one part of a run, adds their paths to the run's, and returns those kept. */
+export type Settle = <Part extends { file: string; records?: number }>(
+  run: Pick<Settled<Part>, 'files' | 'copies'>,
+  parts: readonly Part[],
+  marksOf: (part: Part) => Candidate['marks'],
+) => Part[];
+
+/** `settleCopies` for a run of several parts, such as one log for each thread. */
+export function settlerFor(files: readonly ScannedFile<unknown>[]): Settle {
+  const byPath = new Map(files.map((file) => [file.path, file]));
+  return (run, parts, marksOf) => {
+    const settled = settleCopies(parts, (part) => ({
+      file: byPath.get(part.file) as Candidate['file'],
+      marks: parts.length > 1 ? marksOf(part) : [],
+      records: part.records,
+    }));
+    for (const path of settled.files) run.files.push(path);
+    for (const path of settled.copies) run.copies.push(path);
+    return settled.kept;
+  };
+}
+
 function fullestFirst(a: Candidate, b: Candidate): number {
   return (
     b.marks.length - a.marks.length ||

@@ -7,24 +7,26 @@ import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { forwardInterval, instant } from '../../accounting/intervals.js';
 import { groupBy, sumBy } from '../../collections.js';
-import type { SideCall } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
 import {
   callsOf,
   checkFinal,
   checkReplies,
-  unsetZeroThinking,
   spanOf,
+  unsetZeroThinking,
   wholeInput,
   type Reply,
 } from './replies.js';
 import type { Child, CostState, Log } from './scan-log.js';
-import { excessOver, sideCallBlindSpots, sideCallGap, type Excess } from './side-calls.js';
+import type { SideCall } from './scan-segment.js';
 import {
+  excessOver,
   isExplainedBy,
   isShort,
   remaindersOf,
+  sideCallBlindSpots,
+  sideCallGap,
   summaryBeyond,
   type Account,
   type Summary,
@@ -74,15 +76,10 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
     divergedCopies(session),
     uncountedSideCalls(session, sideCalls),
     stated && !summary ? claudeGaps.at('fork_without_parent', stated) : [],
-    main && summary ? checkSummary(summary, main, replies, listed) : [],
-    main
-      ? blindSpots(
-          session,
-          main,
-          sideCalls,
-          absentLogs.length > 0 ? undefined : excessOver(summary, listed),
-        )
+    main && summary && isShort(totalOf(summary.models), listed)
+      ? shortfall(summary, main, replies)
       : [],
+    main ? blindSpots(session, main, sideCalls, absentLogs[0] ? undefined : summary, listed) : [],
   );
   const remainders =
     summary && !isExplainedBy(summary, listed)
@@ -126,7 +123,7 @@ function ownSummary(
 ): Summary | undefined {
   // `--fork-session` restores the parent's counts, but `/branch` starts again from zero.
   if (!forkPoint || (state.countsSince ?? 0) > (forkPoint.time ?? Infinity)) return state;
-  const candidates = (baselines.get(forkPoint.id ?? '') ?? [])
+  const candidates = (baselines.get(forkPoint.responseId ?? '') ?? [])
     .filter(({ sessionId }) => sessionId !== id)
     .flatMap((baseline) => summaryBeyond(state, baseline.state) ?? []);
   // The parent can have several summaries after the same reply, if it was reopened only for a side
@@ -148,27 +145,24 @@ function absentLogsOf(
   if (main && children.length === 0) return [];
   const hasFolder = (name: string): boolean =>
     logs.some(({ file }) => file.split(/[\\/]/).includes(name));
-  const absent = children.filter((it) =>
-    it.isWorkflow ? !hasFolder(it.id) : !agentIds.has(it.id),
-  );
+  const absent = children.filter((it) => !(it.isWorkflow ? hasFolder(it.id) : agentIds.has(it.id)));
   const byThread = groupBy(absent.length > 0 ? replies : [], ({ thread }) => thread);
   const gaps = absent.map((child) => absentChild(child, byThread.get(child.id) ?? []));
-  const [first] = logs;
-  if (!main && first)
-    gaps.push(claudeGaps.at('main_log_missing', first, { detail: printable(id, `${id}.jsonl`) }));
-  return gaps;
+  if (main || !logs[0]) return gaps;
+  return [
+    ...gaps,
+    claudeGaps.at('main_log_missing', logs[0], { detail: printable(id, `${id}.jsonl`) }),
+  ];
 }
 
-/**
- * The gap for a subagent whose log is absent. `seen` are its replies that the parent's log repeats.
- */
+/** The gap for a subagent whose log is absent. `seen` are its replies that its parent repeats. */
 function absentChild(child: Child, seen: readonly Reply[]): Gap {
   const { id, name, startedAt: from, endedAt: until, lastContext, toolUses } = child;
-  if (child.isWorkflow)
-    return claudeGaps.at('child_log_missing', child, { detail: printable(id, `workflows/${id}/`) });
+  const detail = printable(id, child.isWorkflow ? `workflows/${id}/` : `agent-${id}.jsonl`);
+  if (child.isWorkflow) return claudeGaps.at('child_log_missing', child, { detail });
   const seenUses = sumBy(seen, ({ tools }) => tools?.length ?? 0);
   return claudeGaps.at('child_log_missing', child, {
-    detail: printable(id, `agent-${id}.jsonl`),
+    detail,
     thread: id,
     subagent: name,
     model: seen.at(-1)?.model,
@@ -206,53 +200,43 @@ function uncountedSideCalls({ main }: Session, sideCalls: readonly SideCall[]): 
     .map((call) => sideCallGap('side_call_uncounted', call));
 }
 
-function checkSummary(
-  summary: Summary,
-  main: Log,
-  replies: readonly Reply[],
-  listed: Counts,
-): Gap[] {
-  const total = totalOf(summary.models);
-  if (!isShort(total, listed)) return [];
+/** The gap for a summary that counts less than the lines do. */
+function shortfall(summary: Summary, main: Log, replies: readonly Reply[]): Gap[] {
   if (!main.activeSinceSummary) return [claudeGaps.at('summary_short', summary)];
   // The session went on after its last summary, so the lines give the total and the summary is not
   // used. If that summary counts more than the lines before it, the difference was side calls,
   // which are now missing from the total.
   const resumedAt = main.replies[main.costStates.at(-1)?.replies ?? 0]?.time ?? Infinity;
   const earlier = totalOf(callsOf(replies.filter(({ time = 0 }) => time < resumedAt)));
-  if (!isShort(earlier, total)) return [];
-  const excess = excessOver(summary, earlier)?.counts;
-  return [
-    claudeGaps.at('side_call_uncounted', summary, {
-      hides: 'request',
-      clues: { inputTokens: excess && wholeInput(excess) },
-    }),
-  ];
+  if (!isShort(earlier, totalOf(summary.models))) return [];
+  const excess = excessOver(summary, earlier);
+  const clues = { inputTokens: excess && wholeInput(excess) };
+  return [claudeGaps.at('side_call_uncounted', summary, { hides: 'request', clues })];
 }
 
+/** `summary` is given only if every subagent has its lines, so that any excess is a side call's. */
 function blindSpots(
   { logs, replies }: Session,
   main: Log,
   sideCalls: readonly SideCall[],
-  excess: Excess | undefined,
+  summary: Summary | undefined,
+  listed: Counts,
 ): Gap[] {
   if (!logs.some((log) => log.hasRequests)) {
     // This one blind spot stands for all that an old log cannot show, such as a last request in flight.
-    const inFlight = logs.flatMap(
-      ({ file, endsUnanswered: line, agentId: thread = MAIN_THREAD }) =>
-        line
-          ? claudeGaps.at('claude_no_request_records', { file, line }, { hides: 'request', thread })
-          : [],
-    );
+    const inFlight = logs.flatMap(({ file, endsUnanswered: line, agentId }) => {
+      const scope = { hides: 'request', thread: agentId ?? MAIN_THREAD } as const;
+      return line ? claudeGaps.at('claude_no_request_records', { file, line }, scope) : [];
+    });
     return [claudeGaps.at('claude_no_request_records', main), ...inFlight];
   }
 
-  const gaps = sideCallBlindSpots(sideCalls, excess);
+  const gaps = sideCallBlindSpots(sideCalls, summary, listed);
   const unrequested = replies.filter(({ requested }) => !requested);
-  if (unrequested[0])
-    gaps.push(
-      claudeGaps.at('claude_no_request_records', unrequested[0], { interval: spanOf(unrequested) }),
-    );
+  if (unrequested[0]) {
+    const interval = spanOf(unrequested);
+    gaps.push(claudeGaps.at('claude_no_request_records', unrequested[0], { interval }));
+  }
   if (main.activeSinceSummary || main.costStates.length === 0) {
     gaps.push(claudeGaps.at('claude_session_open', main.replies.at(-1) ?? main));
   }

@@ -4,9 +4,9 @@
  */
 import { addCounts, beyond, totalOf, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
-import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { instant } from '../../accounting/intervals.js';
-import { sumBy } from '../../collections.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { instant, intervalAround } from '../../accounting/intervals.js';
+import { partition, sumBy } from '../../collections.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
@@ -21,15 +21,17 @@ import {
   wholeInput,
   type Reply,
 } from './replies.js';
-import { turnUsageOf, type Result, type Stream } from './scan-stream.js';
-import { excessOver, sideCallBlindSpots, type Excess } from './side-calls.js';
+import type { Result, Stream } from './scan-stream.js';
 import {
   addSummaries,
+  excessOver,
   isShort,
   remainder,
   remaindersOf,
+  sideCallBlindSpots,
   unlistedOutput,
   type Account,
+  type Rest,
   type Summary,
 } from './summaries.js';
 
@@ -48,16 +50,13 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     ...checkReplies(printed, { isCustomEndpoint, writesZeros: false }),
   ];
   const increments = results.map(({ sinceLast }) => sinceLast).filter((it) => it !== undefined);
-  const summary = addSummaries(
-    increments.length < results.length
-      ? increments.concat(summariesFromRunningTotals(streams, shown))
-      : increments,
-  );
+  const fromTotals = increments.length < results.length ? fromRunningTotals(streams, shown) : [];
+  const summary = addSummaries(increments.concat(fromTotals));
 
   const total = summary && totalOf(summary.models);
   const printedCalls = callsOf(printed);
   const listed = totalOf(printedCalls);
-  const turnUsage = turnUsageOf(results);
+  const turnUsage = totalOf(results);
   const coversLines = total !== undefined && !isShort(total, listed) && !isShort(total, turnUsage);
   if (summary && !coversLines && !shown.some(({ kind }) => kind === 'loss'))
     shown.push(claudeGaps.at('summary_short', summary));
@@ -68,11 +67,8 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const calls = usesLog ? callsOf(withLog) : printedCalls;
   addSignalsOf(results, replies.filter(isMain));
   const lostAttempt = shown.some(({ code }) => code === 'attempt_lost');
-  const gaps = [
-    ...shown,
-    ...blindSpots(streams, excessOver(summary, plusUnprinted(listed, streams)), lostAttempt),
-    ...checkFinal(uncounted(streams, replies)),
-  ];
+  const blind = blindSpots(streams, summary, plusUnprinted(listed, streams), lostAttempt);
+  const gaps = shown.concat(blind, checkFinal(uncounted(streams, replies)));
   if (!summary) return { entries: calls, gaps, summary };
 
   // A stream prints a reply's usage when the reply begins, so its output count is a placeholder.
@@ -82,26 +78,23 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     reply.counts = { ...reply.counts, output_tokens: 0, reasoning_tokens: 0 };
     reply.outputInRemainder = true;
   }
-  const interval =
-    spanOf(streams.flatMap((it) => [{ time: it.startedAt }, { time: it.endedAt }])) ??
-    spanOf(replies);
-  const mainOutput = coversLines
-    ? mainThreadOutput(replies, turnUsage, summary, interval)
-    : undefined;
-  if (mainOutput) calls.push(mainOutput);
+  const ends = streams.flatMap(({ startedAt, endedAt }) => [startedAt, endedAt]);
+  const interval = intervalAround(ends) ?? spanOf(replies);
+  const output = coversLines ? mainThreadOutput(replies, turnUsage, summary) : undefined;
+  const firstRemainder = calls.length;
+  if (output) calls.push(remainder(output, summary, interval));
   const remainders = remaindersOf(summary, calls, {
     interval,
     sideCalls: streams.flatMap((it) => it.sideCalls),
-    unfinished: new Set(mainOutput ? unfinished.filter((it) => !isMain(it)) : unfinished),
-    lacksReplies: lostAttempt || streams.some((it) => !it.hasInit || it.unprinted.length > 0),
+    unfinished: new Set(output ? unfinished.filter((it) => !isMain(it)) : unfinished),
+    lacksReplies: lostAttempt || streams.some((it) => it.inits === 0 || it.unprinted.length > 0),
   });
-  if (!streams.every((it) => it.servedByAnthropic))
-    unsetZeroThinking(mainOutput ? [mainOutput, ...remainders] : remainders);
+  calls.push(...remainders);
+  if (!streams.every((it) => it.servedByAnthropic)) unsetZeroThinking(calls.slice(firstRemainder));
   if (replies.length === 0) {
     addSignalsOf(results, remainders);
     addLifetimes(results, remainders);
   }
-  calls.push(...remainders);
   return { entries: calls, gaps, summary };
 }
 
@@ -128,7 +121,7 @@ function addSignalsOf(results: readonly Result[], entries: readonly Entry[]): vo
 function addLifetimes(results: readonly Result[], remainders: readonly Entry[]): void {
   if (results.some(({ cacheWrite1hTokens }) => cacheWrite1hTokens === undefined)) return;
   const forAnHour = sumBy(results, (it) => it.cacheWrite1hTokens ?? 0);
-  const writes = turnUsageOf(results).cache_write_input_tokens;
+  const writes = totalOf(results).cache_write_input_tokens;
   for (const entry of remainders) {
     if (forAnHour === 0 || entry.counts.cache_write_input_tokens === writes)
       entry.cacheWrite1hTokens ??= forAnHour;
@@ -160,15 +153,14 @@ function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply
 }
 
 /**
- * A remainder for the main thread's output alone, which `result.usage` states apart from that of
+ * The rest of the main thread's output, which `result.usage` states apart from that of
  * subagents and side calls. Undefined unless all the main thread's replies have the same price.
  */
 function mainThreadOutput(
   replies: readonly Reply[],
   stated: Counts,
   summary: Summary,
-  interval: Interval | undefined,
-): Entry | undefined {
+): Rest | undefined {
   const main = replies.filter(isMain);
   const [first] = main;
   const isLikeFirst = ({ model, tier, region, passes }: Reply): boolean =>
@@ -178,48 +170,33 @@ function mainThreadOutput(
   const output = beyond(stated.output_tokens, listed.output_tokens);
   const reasoning = beyond(stated.reasoning_tokens, listed.reasoning_tokens);
   const statesReasoning = summary.models.every(({ counts }) => counts.reasoning_tokens !== null);
-  if (
-    !output ||
-    output > unlistedOutput(summary, callsOf(replies), first) ||
-    statesReasoning !== (reasoning !== null)
-  )
-    return undefined;
+  if (!output || statesReasoning !== (reasoning !== null)) return undefined;
+  if (output > unlistedOutput(summary, callsOf(replies), first)) return undefined;
   const counts = { ...ZERO_COUNTS, output_tokens: output, reasoning_tokens: reasoning };
   const { model, thread, purpose, tier, region } = first;
-  return Object.assign(remainder(counts, model, summary, interval), {
-    thread,
-    purpose,
-    tier,
-    region,
-  });
+  return { counts, model, thread, purpose, tier, region };
 }
 
 function blindSpots(
   streams: readonly Stream[],
-  excess: Excess | undefined,
+  summary: Summary | undefined,
+  shown: Counts,
   lostAttempt: boolean,
 ): Gap[] {
   // A summary that exceeds the lines usually shows a side call. That does not follow if an attempt
   // was lost, since the summary counts its input too, or for a lone result, which has no lines.
-  const showsSideCalls = !lostAttempt && streams.some(({ hasInit }) => hasInit);
-  const gaps = sideCallBlindSpots(
-    streams.flatMap((it) => it.sideCalls),
-    showsSideCalls ? excess : undefined,
-  );
+  const showsSideCalls = !lostAttempt && streams.some(({ inits }) => inits > 0);
+  const signs = streams.flatMap((it) => it.sideCalls);
+  const gaps = sideCallBlindSpots(signs, showsSideCalls ? summary : undefined, shown);
   for (const stream of streams) {
-    const { hasInit, version = 0, unprinted } = stream;
-    if (!hasInit) gaps.push(claudeGaps.at('claude_result_only', stream));
-    if (!excess && version >= TITLING.from && version <= TITLING.until)
+    const { inits, version = 0, unprinted } = stream;
+    if (inits === 0) gaps.push(claudeGaps.at('claude_result_only', stream));
+    if (version >= TITLING.from && version <= TITLING.until && !excessOver(summary, shown))
       gaps.push(claudeGaps.at('claude_title_in_flight', stream, { purpose: 'title' }));
     for (const reply of unprinted) {
+      const scope = { thread: reply.thread, interval: instant(reply.time) };
       const clues = { inputTokens: wholeInput(reply.counts) };
-      gaps.push(
-        claudeGaps.at('subagent_unprinted', reply, {
-          thread: reply.thread,
-          interval: instant(reply.time),
-          clues,
-        }),
-      );
+      gaps.push(claudeGaps.at('subagent_unprinted', reply, { clues, ...scope }));
     }
   }
   return gaps;
@@ -231,18 +208,19 @@ function plusUnprinted(listed: Counts, streams: readonly Stream[]): Counts {
 }
 
 /** Older results state only a running total, which some versions carry over into a resumed process. */
-function summariesFromRunningTotals(streams: readonly Stream[], gaps: Gap[]): Summary[] {
+function fromRunningTotals(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   const older = streams
     .filter(({ results }) => results.some(({ sinceLast }) => !sinceLast))
     .map((it) => ({ ...it, results: it.results.filter(({ sinceLast }) => !sinceLast) }));
-
-  const restoring = older.filter(({ version = 0 }) => version >= RESUME_RESTORES_USAGE);
-  const plain = older.filter(({ version = 0 }) => version < RESUME_RESTORES_USAGE);
-  const lone = resultsOf(plain.filter(({ hasInit }) => !hasInit)).sort(smallestFirst);
+  const [restoring, plain] = partition(
+    older,
+    ({ version = 0 }) => version >= RESUME_RESTORES_USAGE,
+  );
+  const [whole, lone] = partition(plain, ({ inits }) => inits > 0);
   return [
     ...totalOfResumable(restoring, gaps),
-    ...plain.flatMap(({ hasInit, results }) => (hasInit ? lastOfEachProcess(results, true) : [])),
-    ...lastOfEachProcess(lone, false),
+    ...whole.flatMap(({ results }) => lastOfEachProcess(results, true)),
+    ...lastOfEachProcess(resultsOf(lone).toSorted(smallestFirst), false),
   ];
 }
 
@@ -262,21 +240,13 @@ function totalOfResumable(streams: readonly Stream[], gaps: Gap[]): Summary[] {
   const shown = plusUnprinted(totalOf(callsOf(distinctReplies(streams))), streams);
   const excess = excessOver(total, shown);
   if (!excess || startsFromZero(streams)) return [total];
-  if (cacheOf(excess.counts) === 0 && cacheOf(shown) > 0) {
-    gaps.push(
-      claudeGaps.at('claude_may_be_resumed', excess, {
-        hides: 'nothing',
-        doubts: 'everything',
-        purpose: 'other',
-      }),
-    );
+  if (cacheOf(excess) === 0 && cacheOf(shown) > 0) {
+    const doubt = { hides: 'nothing', doubts: 'everything', purpose: 'other' } as const;
+    gaps.push(claudeGaps.at('claude_may_be_resumed', total, doubt));
     return [total];
   }
-  gaps.push(
-    claudeGaps.at('claude_may_be_resumed', excess, {
-      clues: { inputTokens: wholeInput(excess.counts) },
-    }),
-  );
+  const clues = { inputTokens: wholeInput(excess) };
+  gaps.push(claudeGaps.at('claude_may_be_resumed', total, { clues }));
   // Only the total that is set aside counts the output of subagents, and any side call.
   for (const { replies, unprinted, sideCalls } of streams) {
     const dropped = replies.find((reply) => !isMain(reply)) ?? unprinted[0] ?? sideCalls[0];
@@ -294,10 +264,8 @@ function startsFromZero([stream, ...others]: readonly Stream[]): boolean {
   if (!stream || !first?.runningTotal || others.length > 0 || later.some((it) => it.startsProcess))
     return false;
   const isBefore = ({ line }: Place): boolean => line < first.line;
-  const shown = totalOf([
-    ...callsOf(stream.replies.filter(isBefore)),
-    ...stream.unprinted.filter(isBefore),
-  ]);
+  const calls = callsOf(stream.replies.filter(isBefore));
+  const shown = totalOf([...calls, ...stream.unprinted.filter(isBefore)]);
   return !excessOver(first.runningTotal, shown);
 }
 
@@ -310,18 +278,17 @@ function lastOfEachProcess(results: readonly Result[], trustsIndex: boolean): Su
     const next = results[index + 1];
     if (!result.runningTotal) return summaryOfTurn(result);
     if (!next?.runningTotal || (trustsIndex && next.startsProcess)) return result.runningTotal;
-    const ifSameProcess = addCounts(totalOf(result.runningTotal.models), next.turnUsage);
+    const ifSameProcess = addCounts(totalOf(result.runningTotal.models), next.counts);
     return isShort(totalOf(next.runningTotal.models), ifSameProcess) ? result.runningTotal : [];
   });
 }
 
-function summaryOfTurn({ file, line, turnUsage: counts, cacheWrite1hTokens }: Result): Summary {
-  const models = [{ model: undefined, counts, cacheWrite1hTokens, webSearches: 0 }];
-  return { file, line, models, costUsd: undefined };
+function summaryOfTurn(result: Result): Summary {
+  return { file: result.file, line: result.line, models: [result], costUsd: undefined };
 }
 
 function resultsOf(streams: readonly Stream[]): Result[] {
-  if (streams.length === 1) return streams[0]?.results.slice() ?? [];
+  if (streams.length === 1) return streams[0]?.results ?? [];
   const results = streams.flatMap((stream) => stream.results);
   return [...new Map(results.map((result) => [result.key, result])).values()];
 }

@@ -1,15 +1,15 @@
 /** Gathers the logs and streams of each session into a run, and gives each reply to one session. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { compareText, earliest, getOrCreate, groupBy, unique } from '../../collections.js';
-import { settleCopies } from '../copies.js';
+import { compareText, earliest, groupBy, rankedBy, unique } from '../../collections.js';
+import { settlerFor, type Settle } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import type { Segment } from './conversation.js';
 import { claudeGaps } from './gaps.js';
 import { accountForLogs, indexLogs, type LogIndex } from './link-log.js';
 import { accountForStreams } from './link-stream.js';
 import { distinctReplies, isMain, mergeReply, ReplySet, type Reply } from './replies.js';
 import type { ForkPoint, Log } from './scan-log.js';
+import type { Segment } from './scan-segment.js';
 import type { Stream } from './scan-stream.js';
 import type { ClaudeFacts } from './scan.js';
 import type { Account } from './summaries.js';
@@ -30,8 +30,13 @@ export interface Session {
 }
 
 export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvidence[] {
-  const byId = gatherSessions(files);
-  const sessions = [...byId.values()];
+  const settle = settlerFor(files);
+  const found = [
+    ...files.flatMap(({ facts }) => facts.logs),
+    ...files.flatMap(({ facts }) => facts.streams),
+  ];
+  const byId = groupBy(found, ({ sessionId }) => sessionId);
+  const sessions = Array.from(byId, ([id, segments]) => sessionOf(id, segments, settle));
   assignReplies(sessions);
   const index = indexLogs(sessions);
   return sessions.map((session): RunEvidence => {
@@ -58,49 +63,18 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
   });
 }
 
-function gatherSessions(files: readonly ScannedFile<ClaudeFacts>[]): Map<string, Session> {
-  const sessions = new Map<string, Session>();
-  /** Returns the session of these copies of one log or stream, and those of them that count. */
-  const settle = <Form extends Segment>(
-    copies: { file: ScannedFile<ClaudeFacts>; segment: Form }[],
-  ): [Session, Form[]] => {
-    const settled = settleCopies(copies, ({ file, segment }) => ({
-      file,
-      marks: copies.length > 1 ? marksOf(segment) : [],
-      records: segment.records,
-    }));
-    const id = copies[0]?.segment.sessionId ?? '';
-    const session = getOrCreate(sessions, id, () => ({
-      id,
-      logs: [],
-      main: undefined,
-      streams: [],
-      files: [],
-      copies: [],
-      replies: [],
-      forkPoint: undefined,
-    }));
-    for (const path of settled.files) session.files.push(path);
-    for (const path of settled.copies) session.copies.push(path);
-    return [session, settled.kept.map(({ segment }) => segment)];
-  };
-
-  const logs = files.flatMap((file) => file.facts.logs.map((segment) => ({ file, segment })));
-  for (const copies of groupBy(
-    logs,
-    ({ segment }) => `${segment.sessionId} ${segment.agentId}`,
-  ).values()) {
-    const [session, kept] = settle(copies);
-    for (const log of kept) session.logs.push(log);
-    if (kept[0]?.agentId === undefined) session.main = kept[0];
-  }
-  const streams = files.flatMap((file) => file.facts.streams.map((segment) => ({ file, segment })));
-  for (const copies of groupBy(streams, ({ segment }) => segment.sessionId).values()) {
-    const [session, kept] = settle(copies);
-    // The last one tells the outcome.
-    session.streams = kept.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
-  }
-  return sessions;
+function sessionOf(id: string, segments: readonly (Log | Stream)[], settle: Settle): Session {
+  const paths = { files: [], copies: [] };
+  const allLogs = segments.filter((it) => 'costStates' in it);
+  const allStreams = segments.filter((it) => 'results' in it);
+  const byThread = groupBy(allLogs, ({ agentId }) => agentId);
+  const logs = [...byThread.values()].flatMap((copies) => settle(paths, copies, marksOf));
+  const main = logs.find(({ agentId }) => agentId === undefined);
+  const streams = settle(paths, allStreams, marksOf);
+  // The last one tells the outcome.
+  streams.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
+  const replies = distinctReplies(logs);
+  return { id, logs, main, streams, replies, forkPoint: main?.lastCopy, ...paths };
 }
 
 function marksOf({ marks, replies }: Segment): string[] {
@@ -113,27 +87,19 @@ function marksOf({ marks, replies }: Segment): string[] {
  * it moves the fork point.
  */
 function assignReplies(sessions: readonly Session[]): void {
-  for (const session of sessions) {
-    session.forkPoint = session.main?.lastCopy;
-    session.replies = distinctReplies(session.logs);
-  }
   if (sessions.every(({ replies }) => replies.every(({ requested }) => requested))) return;
 
   const claimed = new ReplySet();
   const makers = new Map<Reply, Session>();
   const claim = (reply: Reply, session: Session): void => {
-    // `insert` gives a reply a `key` if its id is taken, to record that the provider reuses ids.
-    // Here the id is often taken by the same reply in the session's own stream, so that is undone.
-    const { key } = reply;
     claimed.insert(reply);
-    reply.key = key;
     makers.set(reply, session);
   };
   // A stream never repeats a parent's history, so its replies are certainly its session's own.
   for (const session of sessions) {
     for (const { replies } of session.streams) for (const reply of replies) claim(reply, session);
   }
-  for (const session of sessions.toSorted(originalsFirst)) {
+  for (const session of originalsFirst(sessions)) {
     session.replies = session.replies.filter((reply) => {
       const original = claimed.find(reply);
       const maker = original && makers.get(original);
@@ -142,8 +108,7 @@ function assignReplies(sessions: readonly Session[]): void {
         return true;
       }
       if (maker?.streams.length === 0) mergeReply(original, reply);
-      if (isMain(reply))
-        session.forkPoint = { id: reply.responseId, line: reply.line, time: reply.time };
+      if (isMain(reply)) session.forkPoint = reply;
       return false;
     });
   }
@@ -156,22 +121,18 @@ function endDifferently(a: Reply, b: Reply): boolean {
 }
 
 /**
- * Sorts a session before its forks. The best sign is that a log continues another session's lines.
+ * Puts a session before its forks. The best sign is that a log continues another session's lines.
  * Next is the start: a fork made with `-p` writes its own, later, start time before the copied
  * history. Failing those, a parent has fewer replies at its first exit, and an earlier last reply.
  */
-function originalsFirst(a: Session, b: Session): number {
-  const isCopy = ({ main }: Session): number => Number(main?.continuesAnother ?? false);
-  const start = ({ main }: Session): number => main?.startedAt ?? 0;
-  const firstExit = ({ main }: Session): number => main?.costStates[0]?.replies ?? 0;
-  const lastReply = ({ main }: Session): number => main?.replies.at(-1)?.time ?? 0;
-  return (
-    isCopy(a) - isCopy(b) ||
-    start(a) - start(b) ||
-    firstExit(a) - firstExit(b) ||
-    lastReply(a) - lastReply(b) ||
-    compareText(a.id, b.id)
-  );
+function originalsFirst(sessions: readonly Session[]): Session[] {
+  const byId = sessions.toSorted((a, b) => compareText(a.id, b.id));
+  return rankedBy(byId, ({ main }) => [
+    !main?.continuesAnother,
+    -(main?.startedAt ?? 0),
+    -(main?.costStates[0]?.replies ?? 0),
+    -(main?.replies.at(-1)?.time ?? 0),
+  ]);
 }
 
 /** A session that is here as a log and as a stream is counted from the form that proves more. */
@@ -183,26 +144,24 @@ function accountFor(session: Session, index: LogIndex): Account {
   const streamed = distinctReplies(streams);
   const hasRequests = main?.hasRequests ?? false;
   if (!hasRequests && !firstAbsent(replies.filter(isMain), streamed.filter(isMain))) {
-    const account = accountForStreams(streams, replies);
     // A stream does not print a subagent's text, so only its log shows that a reply broke off.
     const subagentGaps = logs.flatMap(({ agentId, gaps }) => (agentId === undefined ? [] : gaps));
-    account.gaps = account.gaps.concat(
-      subagentGaps.filter((gap) => claudeGaps.is('reply_cut_off', gap)),
-    );
-    return account;
+    const cutOff = subagentGaps.filter((gap) => claudeGaps.is('reply_cut_off', gap));
+    return withGaps(accountForStreams(streams, replies), cutOff);
   }
 
-  const account = accountForLogs(session, index);
-  const unlogged = firstAbsent(
-    streamed,
-    logs.flatMap((log) => log.replies),
-  );
-  if (unlogged) account.gaps.push(claudeGaps.at('log_stale', unlogged));
+  const logged = logs.flatMap((log) => log.replies);
+  const unlogged = firstAbsent(streamed, logged);
   // A log hides a failed automatic compaction, and without request records any broken attempt.
   const isHidden = (gap: Gap): boolean =>
     hasRequests ? claudeGaps.is('compaction_failed', gap) : gap.reason === 'missing_usage';
-  account.gaps = account.gaps.concat(streams.flatMap(({ gaps }) => gaps.filter(isHidden)));
-  return account;
+  const hidden = streams.flatMap(({ gaps }) => gaps.filter(isHidden));
+  const stale = unlogged ? [claudeGaps.at('log_stale', unlogged)] : [];
+  return withGaps(accountForLogs(session, index), stale.concat(hidden));
+}
+
+function withGaps(account: Account, gaps: Gap[]): Account {
+  return { ...account, gaps: account.gaps.concat(gaps) };
 }
 
 function firstAbsent(wanted: readonly Reply[], among: readonly Reply[]): Reply | undefined {

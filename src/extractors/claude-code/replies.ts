@@ -4,41 +4,30 @@
  */
 import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
-import type { Gap, Interval, Place, Scope } from '../../accounting/gaps.js';
+import type { Gap, Interval, Scope } from '../../accounting/gaps.js';
 import { instant, intervalAround } from '../../accounting/intervals.js';
-import {
-  CACHE_COUNTS,
-  EVERYTHING,
-  INPUT_SIDE,
-  ONLY,
-  TOTAL,
-  type MeasureSet,
-} from '../../accounting/measures.js';
+import { CACHE_COUNTS, EVERYTHING, INPUT_SIDE, ONLY, TOTAL } from '../../accounting/measures.js';
+import type { MeasureSet } from '../../accounting/measures.js';
 import { copySignals, mergeSignals } from '../../accounting/price-signals.js';
-import { getOrCreate, sumBy } from '../../collections.js';
+import { groupBy, sumBy } from '../../collections.js';
 import { isObjectAt } from '../../input/fields.js';
 import { readAnthropicUsage, refusalCategory } from '../../providers/anthropic.js';
+import type { UsagePart } from '../../providers/reply.js';
 import { claudeGaps } from './gaps.js';
 import type { Message } from './records.js';
 
-/**
- * One response, merged from all its lines. It is also the run's `Entry`, which saves an object for
- * each call.
- */
+/** One response, merged from all its lines. To save an object, it is also the call's entry. */
 export interface Reply extends Entry {
   thread: string;
   tools: string[] | undefined;
   /** What is billed on top of the answer, such as an advisor's call. */
-  passes: Entry[] | undefined;
+  passes: UsagePart[] | undefined;
   /** Some line has a `stop_reason`. Until then, the output count is a placeholder. */
   stopped: boolean;
   usedServerTool: boolean;
   /** The counts that no line states, although `counts` may hold a zero for them. */
   omitted: MeasureSet;
-  /**
-   * Its log has the `api-request` record for it, which proves that it is not a copy from a parent
-   * session.
-   */
+  /** Its log has the `api-request` for it, which proves that it is no copy from a parent session. */
   requested: boolean;
   /** The length of what it wrote. Measured only in log lines whose output count is not final. */
   characters: number;
@@ -56,10 +45,14 @@ export function readReply(
 ): Reply {
   const parts = readAnthropicUsage(message.usage, message.model, refusalCategory(message));
   const [answer] = parts;
-
-  const reply: Reply = {
+  const omitted = omittedFrom(answer.counts);
+  for (const part of parts) part.counts = withZeros(part.counts);
+  // Usage with no split by lifetime is from before there was a choice, or from an endpoint with none.
+  const hourWrites =
+    answer.cacheWrite1hTokens ?? (isObjectAt(message.usage.cache_creation) ? undefined : 0);
+  return {
     kind: 'call',
-    counts: withZeros(answer.counts),
+    counts: answer.counts,
     convention: undefined,
     model: answer.model,
     responseId: id,
@@ -70,34 +63,24 @@ export function readReply(
     tools: undefined,
     file,
     line,
-    passes: undefined,
+    passes: parts.length > 1 ? parts.slice(1) : undefined,
     stopped: message.stop_reason !== undefined,
     usedServerTool: false,
-    omitted: omittedFrom(answer.counts),
+    omitted,
     requested: false,
     characters: 0,
     key: undefined,
     outputInRemainder: undefined,
-    // `copySignals` fills these. Adding them later would give each reply a second allocation.
-    cacheWrite1hTokens: undefined,
-    tier: undefined,
-    region: undefined,
-    webSearches: undefined,
+    cacheWrite1hTokens: hourWrites,
+    tier: answer.tier,
+    region: answer.region,
+    webSearches: answer.webSearches,
+    earlyRefusal: answer.earlyRefusal,
+    // `mergeSignals` sets these too. Adding them then would give the reply another shape.
     fileSearches: undefined,
     audioInputTokens: undefined,
-    earlyRefusal: undefined,
     reportedCost: undefined,
   };
-  if (parts.length > 1) {
-    reply.passes = parts
-      .slice(1)
-      .map((pass) => ({ ...pass, counts: withZeros(pass.counts), responseId: id, file, line }));
-  }
-  copySignals(reply, answer);
-  // Usage with no split by lifetime is from before there was a choice, or from an endpoint with none.
-  if (reply.cacheWrite1hTokens === undefined && !isObjectAt(message.usage.cache_creation))
-    reply.cacheWrite1hTokens = 0;
-  return reply;
 }
 
 function omittedFrom(counts: Counts): MeasureSet {
@@ -135,15 +118,12 @@ export function mergeReply(into: Reply, other: Reply): void {
     into.passes?.forEach((pass, index) => mergeUsage(pass, other.passes?.[index] ?? pass));
   } else if (morePasses > 0) {
     // After a fallback to another model, the earlier line described what is now one of the passes.
-    Object.assign(copySignals(into, other), {
-      counts: other.counts,
-      model: other.model,
-      passes: other.passes,
-    });
+    const { counts, model, passes } = other;
+    Object.assign(copySignals(into, other), { counts, model, passes });
   }
 }
 
-function mergeUsage(into: Entry, other: Entry): void {
+function mergeUsage(into: UsagePart, other: UsagePart): void {
   into.counts = largerCounts(into.counts, other.counts);
   mergeSignals(into, other);
 }
@@ -159,22 +139,17 @@ export class ReplySet {
 
   find(reply: Reply): Reply | undefined {
     const first = reply.responseId === undefined ? undefined : this.#byKey.get(reply.responseId);
-    if (
-      !first ||
-      sameInput(first.counts, reply.counts) ||
-      inputCanDiffer(first) ||
-      inputCanDiffer(reply)
-    )
-      return first;
-    return this.#byKey.get(keyOf(reply));
+    if (!first || sameInput(first.counts, reply.counts)) return first;
+    return inputCanDiffer(first) || inputCanDiffer(reply) ? first : this.#byKey.get(keyOf(reply));
   }
 
-  insert(reply: Reply): void {
-    this.all.push(reply);
+  /** Returns the reply's `key`, if its id was taken. */
+  insert(reply: Reply): string | undefined {
     const id = reply.responseId;
-    if (id === undefined) return;
-    if (this.#byKey.has(id)) this.#byKey.set((reply.key = keyOf(reply)), reply);
-    else this.#byKey.set(id, reply);
+    const key = id !== undefined && this.#byKey.has(id) ? keyOf(reply) : undefined;
+    if (id !== undefined) this.#byKey.set(key ?? id, reply);
+    this.all.push(reply);
+    return key;
   }
 }
 
@@ -194,7 +169,7 @@ export function distinctReplies(segments: readonly { replies: Reply[] }[]): Repl
     for (const reply of replies) {
       const known = set.find(reply);
       if (known) mergeReply(known, reply);
-      else set.insert(reply);
+      else reply.key = set.insert(reply) ?? reply.key;
     }
   }
   return set.all;
@@ -207,8 +182,9 @@ export function callsOf(replies: readonly Reply[]): Entry[] {
     reply.convention = CACHE_APART;
     calls.push(reply);
     if (!reply.passes) continue;
-    const { time, thread, subagent, purpose } = reply;
-    for (const pass of reply.passes) calls.push({ ...pass, time, thread, subagent, purpose });
+    const { responseId, file, line, time, thread, subagent, purpose } = reply;
+    const origin = { responseId, file, line, time, thread, subagent, purpose };
+    for (const pass of reply.passes) calls.push({ ...pass, ...origin });
   }
   return calls;
 }
@@ -238,8 +214,8 @@ export function inputKey(counts: Counts): string {
   return `${counts.input_tokens} ${counts.cached_input_tokens} ${counts.cache_write_input_tokens}`;
 }
 
-function scopeOf({ model, thread, time }: Entry): Scope {
-  return { model, thread, purpose: 'conversation', interval: instant(time) };
+function scopeOf({ model, thread, time }: Entry, interval = instant(time)): Scope {
+  return { model, thread, purpose: 'conversation', interval };
 }
 
 /** The gaps that replies show in their own counts, in either form. */
@@ -248,7 +224,7 @@ export function checkReplies(
   form: { isCustomEndpoint: boolean; writesZeros: boolean },
 ): Gap[] {
   const gaps: Gap[] = [];
-  let unidentified: Place | undefined;
+  let unidentified: Reply | undefined;
   for (const reply of replies) {
     const { counts, omitted } = reply;
     const hidesOmission = form.isCustomEndpoint && form.writesZeros && cacheOf(counts) === 0;
@@ -279,9 +255,7 @@ function withCacheInInput(replies: readonly Reply[], isCustomEndpoint: boolean):
   return first;
 }
 
-/**
- * Every time zone begins its day on a quarter of an hour, so such a span never lies in two days.
- */
+/** Every time zone begins its day on a quarter of an hour, so such a span never lies in two days. */
 const QUARTER_HOUR = 15 * 60_000;
 
 /**
@@ -289,33 +263,21 @@ const QUARTER_HOUR = 15 * 60_000;
  * so those of one thread, model and quarter of an hour share a gap.
  */
 export function checkFinal(replies: readonly Reply[]): Gap[] {
-  const groups = new Map<string, Reply[]>();
-  for (const reply of replies) {
-    if (reply.stopped) continue;
-    const { thread, model, usedServerTool, time = NaN } = reply;
-    const key = `${thread} ${model} ${usedServerTool} ${Math.floor(time / QUARTER_HOUR)}`;
-    getOrCreate(groups, key, () => []).push(reply);
-  }
+  const groups = groupBy(
+    replies.filter(({ stopped }) => !stopped),
+    ({ thread, model, usedServerTool, time = NaN }) =>
+      `${thread} ${model} ${usedServerTool} ${Math.floor(time / QUARTER_HOUR)}`,
+  );
   return Array.from(groups.values(), (group) => {
     const first = group[0] as Reply;
-
     const count = group.length;
-    const scope = { ...scopeOf(first), interval: spanOf(group) };
-    // A server tool makes the provider sample again, so the input is not final either.
-    if (first.usedServerTool) {
-      return claudeGaps.at('output_not_final', first, {
-        ...scope,
-        measures: EVERYTHING,
-        hides: 'request',
-        clues: { count },
-      });
-    }
     const characters = sumBy(group, (it) => it.characters) || undefined;
     const countedOutput = sumBy(group, (it) => it.counts.output_tokens || 0);
-    return claudeGaps.at('output_not_final', first, {
-      ...scope,
-      clues: { count, characters, countedOutput },
-    });
+    // A server tool makes the provider sample again, so the input is not final either.
+    const size = first.usedServerTool
+      ? ({ measures: EVERYTHING, hides: 'request', clues: { count } } as const)
+      : { clues: { count, characters, countedOutput } };
+    return claudeGaps.at('output_not_final', first, { ...scopeOf(first, spanOf(group)), ...size });
   });
 }
 

@@ -3,18 +3,11 @@ import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Place } from '../../accounting/gaps.js';
 import { forwardInterval } from '../../accounting/intervals.js';
 import { getOrCreate } from '../../collections.js';
-import { Conversation, newSegment, type Dated, type Segment } from './conversation.js';
-import { claudeGaps, type ClaudeGap } from './gaps.js';
-import {
-  firstText,
-  nestedLine,
-  NOTICES,
-  SYNTHETIC,
-  wasRefused,
-  type Line,
-  type Message,
-} from './records.js';
+import { claudeGaps } from './gaps.js';
+import { firstText, nestedLine, NOTICES, SYNTHETIC, wasRefused } from './records.js';
+import type { Line, Message } from './records.js';
 import type { Reply } from './replies.js';
+import { SegmentScanner, type MessageLine, type Segment } from './scan-segment.js';
 import { readSummary, type Summary } from './summaries.js';
 
 export interface Log extends Segment {
@@ -52,11 +45,7 @@ export interface CostState extends Summary {
 }
 
 /** The last reply that a fork copied from its parent. */
-export interface ForkPoint {
-  id: string | undefined;
-  line: number;
-  time: number | undefined;
-}
+export type ForkPoint = Pick<Reply, 'responseId' | 'line' | 'time'>;
 
 /** A subagent or a workflow that the log started, and that has logs of its own. */
 export interface Child extends Place {
@@ -78,22 +67,23 @@ interface Request {
   replies: number;
   answered: boolean;
   /** The first thing after it that could explain why it has no answer. */
-  followedBy: 'error' | 'request' | 'interrupt' | undefined;
+  followedBy: 'error' | 'request' | 'interrupt' | 'nothing';
 }
+
+const GAP_IF_FOLLOWED_BY = {
+  request: 'attempt_lost',
+  interrupt: 'interrupted',
+  nothing: 'request_unfinished',
+} as const;
 
 /** Version 1.0 writes subagents into the main log, with no id to tell them apart. */
 const UNNAMED_SUBAGENT = 'sidechain';
 
-export class LogScanner {
-  readonly log: Log;
-  /** The `uuid` of the first conversation record. */
-  root: string | undefined;
+export class LogScanner extends SegmentScanner<Log> {
   hasConversation = false;
-  readonly #conversation: Conversation;
   readonly #children = new Map<string, Child>();
-  /** The requests before the last that have no answer. */
-  readonly #unanswered = new Map<string | undefined, Request>();
-  #lastRequest: Request | undefined;
+  /** The latest request, after all those that have no answer. */
+  readonly #requests: Request[] = [];
   /** Set if the first conversation record is a `compact_boundary`: its line. */
   #opensCompacted: number | undefined;
   #lastReplyId: string | undefined;
@@ -106,7 +96,7 @@ export class LogScanner {
   #titled = false;
 
   constructor(sessionId: string, agentId: string | undefined, place: Place) {
-    this.log = Object.assign(newSegment(sessionId, place), {
+    super(sessionId, place, {
       agentId,
       hasRequests: false,
       endsUnanswered: undefined,
@@ -120,131 +110,117 @@ export class LogScanner {
       onLogin: false,
       entrypoints: [],
     });
-    this.#conversation = new Conversation(this.log);
   }
 
   read(record: Line, line: number): void {
-    const { log } = this;
+    const log = this.segment;
+    this.line = line;
     log.records++;
-    if (!this.hasConversation && isConversation(record)) this.#openConversation(record, line);
+    if (!this.hasConversation && isConversation(record)) this.#openConversation(record);
     log.startedAt ??= record.timestamp;
     log.project ??= record.cwd;
     switch (record.type) {
       case 'assistant':
-        return this.#readAssistant(record, line);
+        return this.#readAssistant(record);
       case 'user':
-        return this.#readUser(record, line);
+        return this.#readUser(record);
       case 'api-request':
-        return this.#readRequest(record, line);
+        return this.#readRequest(record);
       case 'system':
-        return this.#readSystem(record, line);
+        return this.#readSystem(record);
       case 'progress':
-        return this.#readProgress(record, line);
+        return this.#readProgress(record);
       case 'cost-state':
-        return this.#readCostState(record, line);
+        return this.#readCostState(record);
       case 'api-request-route':
         log.onLogin ||= record.credential === 'login';
         if (log.route !== 'customEndpoint') log.route = record.provider;
         return;
       case 'ai-title':
         // The one title is written again and again.
-        if (!this.#titled)
-          this.#conversation.noteSideCall('title', line, MAIN_THREAD, log.replies.at(-1)?.time);
+        if (!this.#titled) this.noteSideCall('title', MAIN_THREAD, log.replies.at(-1)?.time);
         this.#titled = true;
     }
   }
 
   finish(): Log {
-    const { log } = this;
+    const log = this.segment;
     // A log that opens with a compaction has lost what came before, unless it is a fork's copy of
     // its parent's history.
-    if (this.#opensCompacted && !log.lastCopy)
-      this.#conversation.flag('records_missing', this.#opensCompacted);
+    if (this.#opensCompacted && !log.lastCopy) this.flag('records_missing', this.#opensCompacted);
     const closedUnused = log.costStates.some(({ models }) => models.length === 0);
-    if (!this.hasConversation && !closedUnused)
-      this.#conversation.flag('records_missing', log.line);
-    log.hasRequests = this.#lastRequest !== undefined;
+    if (!this.hasConversation && !closedUnused) this.flag('records_missing', log.line);
+    for (const request of this.#requests) if (!request.answered) this.#flagUnanswered(request);
     log.children = [...this.#children.values()];
-    for (const request of [...this.#unanswered.values(), this.#lastRequest]) {
-      if (request && !request.answered) this.#flagUnanswered(request);
-    }
     return log;
   }
 
-  #flagUnanswered({ id = '', line, replies, followedBy }: Request): void {
-    const { log } = this;
+  protected threadOf(record: Line): string {
+    return this.segment.agentId ?? (record.isSidechain ? UNNAMED_SUBAGENT : MAIN_THREAD);
+  }
+
+  protected timeOf(record: MessageLine): number | undefined {
+    return record.timestamp;
+  }
+
+  #flagUnanswered({ id = '', line, replies: before, followedBy }: Request): void {
+    const { file, marks, gaps, replies, startedAt, agentId: thread = MAIN_THREAD } = this.segment;
     // Only a request that is known to have failed tells this log from a copy. One that is open or
     // interrupted may have its answer in a later copy of the same log.
-    if (followedBy === 'error' || followedBy === 'request') log.marks.push(id);
+    if (followedBy === 'error' || followedBy === 'request') marks.push(id);
     // `#readError` has already made a gap of the error, unless it was a refusal.
     if (followedBy === 'error') return;
-    const [from = log.startedAt, until] = [
-      log.replies[replies - 1]?.time,
-      log.replies[replies]?.time,
-    ];
-    const name = followedBy && (followedBy === 'request' ? 'attempt_lost' : 'interrupted');
-    const interval = forwardInterval(from, until);
-    log.gaps.push(
-      claudeGaps.at(
-        name ?? 'request_unfinished',
-        { file: log.file, line },
-        { thread: log.agentId ?? MAIN_THREAD, interval },
-      ),
-    );
+    const interval = forwardInterval(replies[before - 1]?.time ?? startedAt, replies[before]?.time);
+    gaps.push(claudeGaps.at(GAP_IF_FOLLOWED_BY[followedBy], { file, line }, { thread, interval }));
   }
 
-  #openConversation(record: Line, line: number): void {
+  #followRequestWith(event: Request['followedBy']): void {
+    const request = this.#requests.at(-1);
+    if (request?.followedBy === 'nothing') request.followedBy = event;
+  }
+
+  #openConversation(record: Line): void {
+    const hasLostParent = record.parentUuid !== 'null' && !this.segment.continuesAnother;
     this.hasConversation = true;
-    this.root = record.uuid.text;
-    if (record.subtype === 'compact_boundary') this.#opensCompacted = line;
-    else if (record.parentUuid !== 'null' && !this.log.continuesAnother) {
-      this.#conversation.flag('records_missing', line);
-    }
+    this.openerId = record.uuid.text;
+    if (record.subtype === 'compact_boundary') this.#opensCompacted = this.line;
+    else if (hasLostParent) this.flag('records_missing');
   }
 
-  #readAssistant(record: Line, line: number): void {
-    const { log } = this;
+  #readAssistant(record: Line): void {
+    const log = this.segment;
     const { message } = record;
     log.endsUnanswered = undefined;
     if (message.model === SYNTHETIC) {
       if (!record.isApiErrorMessage) return;
       const text = firstText(message.content, 'all');
-      return this.#readError(
-        wasRefused(record.apiErrorStatus, record.error.kind, text),
-        record,
-        line,
-      );
+      return this.#readError(record, wasRefused(record.apiErrorStatus, record.error.kind, text));
     }
-    if ((record.requestSessionId ?? log.sessionId) !== log.sessionId) {
-      return this.#readCopy({ id: message.id, line, time: record.timestamp });
-    }
-    const reply = this.#readReplyLine(record, message, line, this.#threadOf(record));
+    if ((record.requestSessionId ?? log.sessionId) !== log.sessionId) return this.#readCopy(record);
+    const reply = this.#readNewReply(record, message, this.threadOf(record));
     if (!reply) return;
 
-    const requestId = record.requestRef;
-    const last = this.#lastRequest;
-    const request = requestId && (last?.id === requestId ? last : this.#unanswered.get(requestId));
+    const { requestRef, session_id: otherId = log.sessionId } = record;
+    const request = requestRef && this.#requests.findLast(({ id }) => id === requestRef);
     if (request) reply.requested = request.answered = true;
-    else if (requestId && last) this.#conversation.flag('records_missing', line);
+    else if (requestRef && log.hasRequests) this.flag('records_missing');
     // A reply with a request record counts as activity from that record on. An aborted reply can be
     // written after the summary that includes it, and must not make the session look open.
     log.activeSinceSummary ||= !request;
     this.#lastReplyId = reply.responseId;
     // If a gateway does not say how long cache writes live, the log has zeros for both lifetimes.
     // But it also records which lifetime Claude Code asked for.
-    if (reply.cacheWrite1hTokens === undefined && record.promptCacheRequested === '5m')
-      reply.cacheWrite1hTokens = 0;
+    reply.cacheWrite1hTokens ??= record.promptCacheRequested === '5m' ? 0 : undefined;
     if (log.agentId !== undefined) reply.subagent = record.attributionAgent;
     if (reply.responseId === undefined) log.marks.push(JSON.stringify([reply.time, reply.counts]));
-    const { session_id: otherId = log.sessionId } = record;
     if (otherId !== log.sessionId && !log.otherIds.includes(otherId)) log.otherIds.push(otherId);
   }
 
-  /** Returns the reply if this line is its first. */
-  #readReplyLine(record: Dated, message: Message, line: number, thread: string): Reply | undefined {
-    const { replies } = this.log;
+  /** Reads any line of a reply, but returns the reply only if this line is its first. */
+  #readNewReply(record: MessageLine, message: Message, thread: string): Reply | undefined {
+    const { replies } = this.segment;
     const known = replies.length;
-    const reply = this.#conversation.readReplyLine(record, message, line, thread);
+    const reply = this.readReplyLine(record, message, thread);
     if (!reply.stopped) reply.characters += lengthOf(message);
     return replies.length > known ? reply : undefined;
   }
@@ -253,42 +229,33 @@ export class LogScanner {
    * A reply that was copied from a parent session shows that all before it is copied too, so the
    * gaps, side calls and subagents found so far are dropped.
    */
-  #readCopy(copy: ForkPoint): void {
-    const { log } = this;
-    log.lastCopy = copy;
-    if (log.replies.length > 0 || this.#lastRequest) return;
+  #readCopy({ message, timestamp: time }: Line): void {
+    const log = this.segment;
+    log.lastCopy = { responseId: message.id, line: this.line, time };
+    if (log.replies.length > 0 || log.hasRequests) return;
     log.gaps = log.gaps.filter((gap) => claudeGaps.is('records_missing', gap));
     log.sideCalls = log.sideCalls.filter(({ purpose }) => purpose === 'title');
     this.#children.clear();
   }
 
-  #readUser(record: Line, line: number): void {
-    const { entrypoints } = this.log;
+  #readUser(record: Line): void {
+    const log = this.segment;
     const { entrypoint = '', toolUseResult: result } = record;
-    if (!entrypoints.includes(entrypoint)) entrypoints.push(entrypoint);
-    const opening = this.#conversation.readUserLine(
-      record,
-      record.message,
-      line,
-      this.#threadOf(record),
-    );
-    if (opening !== '') this.#readNotice(opening, record, line);
-    if (!this.#lastRequest && !record.isMeta) {
+    if (!log.entrypoints.includes(entrypoint)) log.entrypoints.push(entrypoint);
+    const opening = this.readUserLine(record);
+    if (opening !== '') this.#readNotice(opening, record);
+    if (!log.hasRequests && !record.isMeta) {
       // A local command such as `<command-name>/cost</command-name>`, or an interrupt, gets no
       // reply from the model.
       const asksForReply = !opening.startsWith('<') && !opening.startsWith(NOTICES.interrupted);
-      this.log.endsUnanswered = asksForReply ? line : undefined;
+      log.endsUnanswered = asksForReply ? this.line : undefined;
     }
 
     const { agentId, runId } = result;
     const id = agentId ?? runId;
-    if (id === undefined || !this.#conversation.answersSpawn(record.message)) return;
-    const child = this.#childFor(
-      id,
-      agentId === undefined,
-      line,
-      record.message.content.blocks[0]?.tool_use_id,
-    );
+    if (id === undefined || !this.answersSpawn(record)) return;
+    const call = record.message.content.blocks[0]?.tool_use_id;
+    const child = this.#childFor(id, agentId === undefined, call);
     child.name = result.agentType ?? child.name;
     if (!result.totalTokens) return;
     // A subagent that is resumed gives its parent another result.
@@ -297,113 +264,73 @@ export class LogScanner {
     child.toolUses = (child.toolUses ?? 0) + (result.totalToolUseCount ?? 0);
   }
 
-  #readNotice(opening: string, record: Line, line: number): void {
-    if (opening.startsWith(NOTICES.interrupted)) {
+  #readNotice(opening: string, record: Line): void {
+    if (opening.startsWith(NOTICES.compactionFailed)) this.flagAt('compaction_failed', record);
+    else if (opening.startsWith(NOTICES.interrupted)) {
       // Request records show whether anything was in flight. Without them, assume that it was.
-      if (this.#lastRequest) this.#lastRequest.followedBy ??= 'interrupt';
-      else if (!opening.startsWith(NOTICES.toolDeclined)) this.#flag('interrupted', record, line);
-    } else if (opening.startsWith(NOTICES.cutOff)) this.#flag('reply_cut_off', record, line);
-    else if (opening.startsWith(NOTICES.compactionFailed))
-      this.#flag('compaction_failed', record, line);
-    else if (opening.startsWith(NOTICES.modelCommand)) {
-      this.#flag('model_check', record, line);
+      if (this.segment.hasRequests) this.#followRequestWith('interrupt');
+      else if (!opening.startsWith(NOTICES.toolDeclined)) this.flagAt('interrupted', record);
+    } else if (opening.startsWith(NOTICES.modelCommand)) {
+      this.flagAt('model_check', record);
       this.#expectsBase = false;
     }
   }
 
-  #childFor(id: string, isWorkflow: boolean, line: number, call: string | undefined): Child {
-    const { file, replies } = this.log;
+  #childFor(id: string, isWorkflow: boolean, call: string | undefined): Child {
+    const { file, replies, agentId: own = MAIN_THREAD } = this.segment;
     return getOrCreate(this.#children, id, () => {
-      const name = this.#conversation.spawnedBy(call);
-      const startedAt = replies.findLast(
-        ({ tools, thread }) => tools && thread === (this.log.agentId ?? MAIN_THREAD),
-      )?.time;
-      return { file, line, id, isWorkflow, name, startedAt };
+      const startedAt = replies.findLast(({ tools, thread }) => tools && thread === own)?.time;
+      return { file, line: this.line, id, isWorkflow, name: this.spawns.get(call), startedAt };
     });
   }
 
-  #readRequest(record: Line, line: number): void {
-    const { log } = this;
-    if (log.agentId === undefined && this.#expectsBase && !record.base)
-      this.#conversation.flag('process_killed', line);
-    const last = this.#lastRequest;
-    if (last && !last.answered) {
-      last.followedBy ??= 'request';
-      this.#unanswered.set(last.id, last);
-    }
-    this.#lastRequest = {
-      id: record.id,
-      line,
-      replies: log.replies.length,
-      answered: false,
-      followedBy: undefined,
-    };
-
-    this.#expectsBase = log.activeSinceSummary = true;
+  #readRequest({ id, base }: Line): void {
+    const { segment: log, line } = this;
+    if (log.agentId === undefined && this.#expectsBase && !base) this.flag('process_killed');
+    this.#followRequestWith('request');
+    if (this.#requests.at(-1)?.answered) this.#requests.pop();
+    const replies = log.replies.length;
+    this.#requests.push({ id, line, replies, answered: false, followedBy: 'nothing' });
+    this.#expectsBase = log.hasRequests = log.activeSinceSummary = true;
     this.#lastReplyId = undefined;
   }
 
-  #readSystem(record: Line, line: number): void {
+  #readSystem(record: Line): void {
     const { subtype, error } = record;
     if (subtype === 'api_error') {
-      this.#readError(
-        wasRefused(error.details.status, undefined, JSON.stringify(error.whole)),
-        record,
-        line,
-      );
+      const text = JSON.stringify(error.whole);
+      this.#readError(record, wasRefused(error.details.status, undefined, text));
     } else if (subtype === 'compact_boundary') {
       this.#expectsBase = false;
-      const { preTokens } = record.compactMetadata;
-      this.#conversation.noteSideCall(
-        'compaction',
-        line,
-        this.#threadOf(record),
-        record.timestamp,
-        preTokens,
-      );
+      this.readCompaction(record);
     } else if (record.content?.startsWith(NOTICES.compactionFailed)) {
-      this.#flag('compaction_failed', record, line);
+      this.flagAt('compaction_failed', record);
     }
   }
 
-  #readError(isRefusal: boolean, record: Line, line: number): void {
-    if (this.#lastRequest) this.#lastRequest.followedBy ??= 'error';
-    if (!isRefusal) this.#flag('attempt_lost', record, line);
+  #readError(record: Line, isRefusal: boolean): void {
+    this.#followRequestWith('error');
+    if (!isRefusal) this.flagAt('attempt_lost', record);
   }
 
-  /**
-   * Some versions repeat a subagent's tool-calling lines inside `progress` records of the parent's
-   * log.
-   */
-  #readProgress(record: Line, line: number): void {
+  /** Some versions repeat a subagent's tool-calling lines in the parent's `progress` records. */
+  #readProgress(record: Line): void {
     const { data } = record;
     if (data.type !== 'agent_progress') return;
     const nested = data.message.read(nestedLine);
     if (nested.type !== 'assistant' || nested.message.model === SYNTHETIC) return;
     const { agentId } = data;
-    const isNew = this.#readReplyLine(nested, nested.message, line, agentId ?? UNNAMED_SUBAGENT);
-    if (isNew && agentId) this.#childFor(agentId, false, line, record.parentToolUseID);
+    const isNew = this.#readNewReply(nested, nested.message, agentId ?? UNNAMED_SUBAGENT);
+    if (isNew && agentId) this.#childFor(agentId, false, record.parentToolUseID);
   }
 
-  #readCostState(record: Line, line: number): void {
-    const { log } = this;
-    const summary = readSummary(record.modelUsage, { file: log.file, line });
-    if (!summary) return this.#conversation.flag('summary_unreadable', line);
-    log.costStates.push({
-      after: this.#lastReplyId,
-      replies: log.replies.length,
-      countsSince: record.startTime,
-      ...summary,
-    });
+  #readCostState({ modelUsage, startTime: countsSince }: Line): void {
+    const { segment: log, line } = this;
+    const summary = readSummary(modelUsage, { file: log.file, line });
+    if (!summary) return this.flag('summary_unreadable');
+    const replies = log.replies.length;
+    log.costStates.push({ after: this.#lastReplyId, replies, countsSince, ...summary });
     this.#expectsBase = log.activeSinceSummary = false;
-  }
-
-  #threadOf(record: Line): string {
-    return this.log.agentId ?? (record.isSidechain ? UNNAMED_SUBAGENT : MAIN_THREAD);
-  }
-
-  #flag(name: ClaudeGap, record: Line, line: number): void {
-    this.#conversation.flag(name, line, this.#threadOf(record), record.timestamp);
   }
 }
 

@@ -30,19 +30,16 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
     this.#file = file;
   }
 
-  read(record: Line, line: number): void {
-    const { sessionId } = record;
-    if (sessionId !== undefined) return this.#logFor(sessionId, record, line).read(record, line);
-    this.#readUnlogged(asStreamRecord(record), line);
-  }
-
-  #readUnlogged(record: Line, line: number): void {
+  read(stated: Line, line: number): void {
+    const { sessionId } = stated;
+    if (sessionId !== undefined) return this.#logFor(sessionId, stated, line).read(stated, line);
+    const record = asStreamRecord(stated);
     const { session_id: streamed } = record;
     if (streamed !== undefined) this.#streamFor(streamed, record, line).read(record, line);
     else if (this.#stream) this.#stream.read(record, line);
     else if (isReplyLine(record)) {
       // Only a log that was made by hand has replies with no session.
-      const id = this.#log?.log.sessionId ?? `claude-log-${digest(wholeOf(record))}`;
+      const id = this.#log?.segment.sessionId ?? `claude-log-${digest(wholeOf(record))}`;
       this.#logFor(id, record, line).read(record, line);
     }
   }
@@ -50,9 +47,7 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
   finish(): ClaudeFacts | undefined {
     const logs = this.#logs.map((it) => it.finish());
     // A hook can run under an id of its own before the session starts. That is no run.
-    const working = this.#streams.filter(
-      ({ stream }) => stream.marks.length + stream.replies.length > 0,
-    );
+    const working = this.#streams.filter(({ segment }) => segment.marks[0] ?? segment.replies[0]);
     const streams = (working.length > 0 ? working : this.#streams).map((it) => it.finish());
     return logs.length + streams.length > 0 ? { logs, streams } : undefined;
   }
@@ -61,17 +56,16 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
     const { agentId } = record;
     const isRoot = record.parentUuid === 'null';
     let scanner = this.#log;
-    if (scanner?.log.sessionId !== sessionId || scanner.log.agentId !== agentId) {
+    if (scanner?.segment.sessionId !== sessionId || scanner.segment.agentId !== agentId) {
       scanner = this.#logsByThread.get(`${sessionId} ${agentId}`);
     }
-    // A log's first record comes again where a copy of the log was joined to it.
-    if (!scanner || (isRoot && scanner.root !== undefined && scanner.root === record.uuid.text)) {
+    if (!scanner || (isRoot && scanner.isOpenedBy(record))) {
       scanner = new LogScanner(sessionId, agentId, { file: this.#file, line });
       this.#logs.push(scanner);
       this.#logsByThread.set(`${sessionId} ${agentId}`, scanner);
     }
     if (scanner !== this.#lastInConversation && isConversation(record)) {
-      if (!scanner.hasConversation && !isRoot) this.#noteTakeOver(scanner.log);
+      if (!scanner.hasConversation && !isRoot) this.#noteTakeOver(scanner.segment);
       this.#lastInConversation = scanner;
     }
     this.#stream = undefined;
@@ -84,25 +78,17 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
    */
   #noteTakeOver(next: Log): void {
     const scanner = this.#lastInConversation;
-    if (!scanner || scanner.log.agentId !== next.agentId) return;
-    const { costStates, replies } = scanner.log;
+    if (!scanner || scanner.segment.agentId !== next.agentId) return;
+    const { costStates, replies } = scanner.segment;
     if (costStates.length > 0 || replies.some(({ requested }) => requested)) return;
     next.continuesAnother = true;
     if (replies.length === 0) this.#logs.splice(this.#logs.lastIndexOf(scanner), 1);
   }
 
   #streamFor(sessionId: string, record: Line, line: number): StreamScanner {
-    let scanner =
-      this.#stream?.stream.sessionId === sessionId
-        ? this.#stream
-        : this.#streamsBySession.get(sessionId);
-    // A stream's first record comes again where a copy of the stream was joined to it.
-    if (
-      !scanner ||
-      (record.subtype === 'init' &&
-        scanner.firstInit !== undefined &&
-        scanner.firstInit === record.uuid.text)
-    ) {
+    let scanner = this.#stream;
+    if (scanner?.segment.sessionId !== sessionId) scanner = this.#streamsBySession.get(sessionId);
+    if (!scanner || (record.subtype === 'init' && scanner.isOpenedBy(record))) {
       scanner = new StreamScanner(sessionId, { file: this.#file, line });
       if (this.#afterClear) scanner.nextResultIndex = this.#stream?.nextResultIndex ?? 0;
       this.#afterClear = false;

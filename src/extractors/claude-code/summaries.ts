@@ -2,42 +2,25 @@
  * Claude Code's own totals: a log's `cost-state`, and the `modelUsage` of a stream's results. They
  * include the calls that have no line, so what they hold beyond the lines becomes a remainder.
  */
-import {
-  addCounts,
-  beyond,
-  countsBeyond,
-  fallsShort,
-  NO_COUNTS,
-  totalOf,
-  type CountField,
-  type Counts,
-} from '../../accounting/counts.js';
-import {
-  CACHE_APART,
-  INCLUSIVE,
-  MAIN_THREAD,
-  type Entry,
-  type Purpose,
-} from '../../accounting/evidence.js';
+import { beyond, countsBeyond, fallsShort, NO_COUNTS, totalOf } from '../../accounting/counts.js';
+import type { CountField, Counts } from '../../accounting/counts.js';
+import { CACHE_APART, INCLUSIVE, MAIN_THREAD } from '../../accounting/evidence.js';
+import type { Entry, Purpose } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { getOrCreate, groupBy, sumBy } from '../../collections.js';
-import type { SideCall } from './conversation.js';
+import { instant } from '../../accounting/intervals.js';
+import { groupBy, sumBy } from '../../collections.js';
+import { claudeGaps } from './gaps.js';
 import type { StatedSummary } from './records.js';
-import { isMain, wholeInput } from './replies.js';
+import { cacheOf, isMain, wholeInput } from './replies.js';
+import type { SideCall } from './scan-segment.js';
 
 export interface Summary extends Place {
-  models: ModelSum[];
+  /** Under each model's name as it was requested. A sum of summaries can have a name twice. */
+  models: Sum[];
   costUsd: number | undefined;
 }
 
-/** What a summary counts under one model's name, as that name was requested. */
-interface ModelSum {
-  model: string | undefined;
-  counts: Counts;
-  /** Undefined in versions that do not state it. */
-  cacheWrite1hTokens: number | undefined;
-  webSearches: number;
-}
+type Sum = Pick<Entry, 'model' | 'counts' | 'cacheWrite1hTokens' | 'webSearches'>;
 
 /** What one form of a session, its log or its stream, says that the session used. */
 export interface Account {
@@ -89,19 +72,9 @@ export function isShort(whole: Counts, part: Counts): boolean {
 
 /** One summary for parts that do not overlap, placed at the last. */
 export function addSummaries(summaries: readonly Summary[]): Summary | undefined {
-  const counting = summaries.filter(({ models }) => models.length > 0);
-  const last = counting.at(-1) ?? summaries.at(-1);
-  if (!last || counting.length < 2) return last;
-  const byModel = groupBy(
-    counting.flatMap(({ models }) => models),
-    ({ model }) => model,
-  );
-  const models = Array.from(byModel, ([model, sums]) => ({
-    model,
-    counts: sums.map(({ counts }) => counts).reduce(addCounts),
-    cacheWrite1hTokens: hourWritesOf(sums),
-    webSearches: searchesOf(sums),
-  }));
+  const last = summaries.findLast(({ models }) => models.length > 0) ?? summaries.at(-1);
+  if (!last || summaries.length === 1) return last;
+  const models = summaries.flatMap((it) => it.models);
   return { ...last, models, costUsd: summaries.map(({ costUsd }) => costUsd).reduce(plusCost) };
 }
 
@@ -115,14 +88,12 @@ export function summaryBeyond(summary: Summary, baseline: Summary): Summary | un
       model: before.model,
       counts: countsBeyond(after.counts, before.counts),
       cacheWrite1hTokens: hourWritesBeyond([after], [before]),
-      webSearches: after.webSearches - before.webSearches,
+      webSearches: searchesOf([after]) - searchesOf([before]),
     });
   }
   const costUsd = summary.costUsd && summary.costUsd - (baseline.costUsd ?? 0);
   return { ...summary, models: [...current.values()], costUsd };
 }
-
-type Sum = Pick<Entry, 'counts' | 'cacheWrite1hTokens' | 'webSearches'>;
 
 function searchesOf(sums: readonly Sum[]): number {
   return sumBy(sums, ({ webSearches = 0 }) => webSearches);
@@ -144,10 +115,8 @@ function hourWritesBeyond(whole: readonly Sum[], part: readonly Sum[]): number |
   return all === undefined || some === undefined ? undefined : Math.max(0, all - some);
 }
 
-/**
- * What else is known of a session, from which its remainders get their time, thread and purpose.
- */
-export interface RemainderContext {
+/** What else is known of a session, from which its remainders get their time, thread and purpose. */
+interface RemainderContext {
   interval: Interval | undefined;
   sideCalls: readonly SideCall[];
   /** The calls whose output is not, or not wholly, in their own entries. */
@@ -159,7 +128,7 @@ export interface RemainderContext {
 /** The calls of one model, and the part of a summary that counts them. */
 interface Pool {
   calls: readonly Entry[];
-  sums: readonly ModelSum[];
+  sums: readonly Sum[];
   listed: Counts;
   summed: Counts;
 }
@@ -173,38 +142,32 @@ export function remaindersOf(
   let pools = poolByModel(calls, summary.models);
   if (pools.some(isPoolShort)) pools = [poolOf(calls, summary.models)];
 
-  const remainders: Entry[] = [];
-  for (const pool of pools) {
+  return pools.flatMap((pool) => {
     const rest = isPoolShort(pool) ? restOfShortSummary(pool) : restOf(pool);
-    if (!rest) continue;
+    if (!rest) return [];
     const origin = originOf(pool, rest.counts, known, pools.length === 1);
-    const entry = remainder(rest.counts, modelOf(pool), summary, known.interval);
-    remainders.push(Object.assign(entry, origin, rest));
-  }
-  return remainders;
+    return remainder({ model: modelOf(pool), ...origin, ...rest }, summary, known.interval);
+  });
 }
 
+export type Rest = Pick<Entry, 'counts'> & Partial<Entry>;
+
 /** Its `time` is the end of its interval, so that is the day on which it counts. */
-export function remainder(
-  counts: Counts,
-  model: string | undefined,
-  { file, line }: Place,
-  interval: Interval | undefined,
-): Entry {
+export function remainder(rest: Rest, { file, line }: Place, interval?: Interval): Entry {
   return {
     kind: 'remainder',
-    counts,
-    convention: CACHE_APART,
-    model,
+    counts: rest.counts,
+    convention: rest.convention ?? CACHE_APART,
+    model: rest.model,
     time: interval?.until,
     interval,
-    thread: undefined,
-    subagent: undefined,
-    purpose: undefined,
-    tier: undefined,
-    region: undefined,
-    cacheWrite1hTokens: undefined,
-    webSearches: undefined,
+    thread: rest.thread,
+    subagent: rest.subagent,
+    purpose: rest.purpose,
+    tier: rest.tier,
+    region: rest.region,
+    cacheWrite1hTokens: rest.cacheWrite1hTokens,
+    webSearches: rest.webSearches,
     file,
     line,
   };
@@ -222,7 +185,7 @@ export function isExplainedBy(summary: Summary, listed: Counts): boolean {
 /** The output that a summary counts for this call's model, beyond that of all the calls. */
 export function unlistedOutput(summary: Summary, calls: readonly Entry[], like: Entry): number {
   const family = familyOf(like);
-  const outputOf = (items: readonly (Entry | ModelSum)[]): number =>
+  const outputOf = (items: readonly Sum[]): number =>
     sumBy(items, (it) => (familyOf(it) === family ? (it.counts.output_tokens ?? 0) : 0));
   return outputOf(summary.models) - outputOf(calls);
 }
@@ -248,18 +211,14 @@ function isPoolShort({ listed, summed }: Pool): boolean {
   return isShort(summed, listed);
 }
 
-type Rest = Pick<Entry, 'counts'> & Partial<Entry>;
-
 function restOf({ calls, sums, listed, summed }: Pool): Rest | undefined {
   const counts = countsBeyond(summed, listed);
   const webSearches = Math.max(0, searchesOf(sums) - searchesOf(calls)) || undefined;
   if (!webSearches && BILLED_FIELDS.every((field) => counts[field] === 0)) return undefined;
-  const shared = (signal: 'tier' | 'region'): string | undefined =>
-    areAllSame(calls.map((call) => call[signal])) ? calls[0]?.[signal] : 'mixed';
   return {
     counts,
-    tier: shared('tier'),
-    region: shared('region'),
+    tier: sharedBy(calls, 'tier', 'mixed'),
+    region: sharedBy(calls, 'region', 'mixed'),
     cacheWrite1hTokens: hourWritesBeyond(sums, calls),
     webSearches,
   };
@@ -270,10 +229,8 @@ function restOfShortSummary({ summed, listed }: Pool): Rest | undefined {
   const input = beyond(wholeInput(summed), wholeInput(listed));
   const output = beyond(summed.output_tokens, listed.output_tokens);
   if (input === 0 && output === 0) return undefined;
-  return {
-    counts: { ...NO_COUNTS, input_tokens: input, output_tokens: output },
-    convention: INCLUSIVE,
-  };
+  const counts = { ...NO_COUNTS, input_tokens: input, output_tokens: output };
+  return { counts, convention: INCLUSIVE };
 }
 
 /** Whose tokens a remainder holds. It says nothing where they may be of several kinds. */
@@ -285,9 +242,8 @@ function originOf(
 ): Pick<Entry, 'thread' | 'subagent' | 'purpose'> {
   const unfinished = calls.filter((call) => known.unfinished.has(call));
   if (wholeInput(excess) === 0 && unfinished.length > 0) {
-    const shared = (key: 'thread' | 'subagent'): string | undefined =>
-      areAllSame(unfinished.map((call) => call[key])) ? unfinished[0]?.[key] : undefined;
-    return { thread: shared('thread'), subagent: shared('subagent'), purpose: 'conversation' };
+    const thread = sharedBy(unfinished, 'thread');
+    return { thread, subagent: sharedBy(unfinished, 'subagent'), purpose: 'conversation' };
   }
   if (unfinished.length > 0 || known.lacksReplies) return {};
   // A compaction uses the conversation's own model, and a title a small one. So the main model's
@@ -296,34 +252,74 @@ function originOf(
   const signs = known.sideCalls.filter(
     (it) => isOnlyPool || it.purpose !== unlikely || it.thread !== MAIN_THREAD,
   );
-  const { thread = MAIN_THREAD, purpose = 'other' } = signs[0] ?? {};
   return {
-    thread: signs.every((it) => it.thread === MAIN_THREAD) ? thread : undefined,
-    purpose: signs.every((it) => it.purpose === purpose) ? purpose : undefined,
+    thread: signs.every((it) => it.thread === MAIN_THREAD) ? MAIN_THREAD : undefined,
+    purpose: signs.length > 0 ? sharedBy(signs, 'purpose') : 'other',
   };
 }
 
 const CONTEXT_SUFFIX = /\[\w+\]$/;
-const DATE_SUFFIX = /[-@]\d{8}$/;
+const SUFFIXES = /(?:[-@]\d{8})?(?:\[\w+\])?$/;
 const families = new Map<string, string>();
 
 /** A model's name without a suffix such as `[1m]`, and without its date. */
 function familyOf({ model }: { model?: string }): string | undefined {
   if (model === undefined) return undefined;
-  return (
-    families.get(model) ??
-    getOrCreate(families, model, () => model.replace(CONTEXT_SUFFIX, '').replace(DATE_SUFFIX, ''))
-  );
+  let family = families.get(model);
+  if (family === undefined) families.set(model, (family = model.replace(SUFFIXES, '')));
+  return family;
 }
 
 function modelOf({ calls, sums }: Pool): string | undefined {
-  const names =
-    calls.length > 0
-      ? calls.map(({ model }) => model)
-      : sums.map(({ model }) => model?.replace(CONTEXT_SUFFIX, ''));
-  return areAllSame(names) && areAllSame(sums.map(familyOf)) ? names[0] : undefined;
+  if (new Set(sums.map(familyOf)).size > 1) return undefined;
+  const asked = sums.map(({ model }) => ({ model: model?.replace(CONTEXT_SUFFIX, '') }));
+  return calls.length > 0 ? sharedBy(calls, 'model') : sharedBy(asked, 'model');
 }
 
-function areAllSame(names: readonly (string | undefined)[]): boolean {
-  return names.every((name) => name === names[0]);
+/** The value that all the items have under a key. */
+function sharedBy<Item, Key extends keyof Item>(
+  items: readonly Item[],
+  key: Key,
+  otherwise?: Item[Key],
+): Item[Key] | undefined {
+  const first = items[0]?.[key];
+  return items.every((it) => it[key] === first) ? first : otherwise;
+}
+
+/** What a summary holds beyond the lines, over all models. Undefined unless it has more input. */
+export function excessOver(summary: Summary | undefined, shown: Counts): Counts | undefined {
+  const total = summary && totalOf(summary.models);
+  return total && wholeInput(total) > wholeInput(shown) ? countsBeyond(total, shown) : undefined;
+}
+
+/** The gap for a side call, with the thread, time and size that its record shows. */
+export function sideCallGap(
+  name: 'claude_side_calls' | 'side_call_uncounted',
+  call: SideCall,
+): Gap {
+  const { purpose, thread, time } = call;
+  // An uncounted call of this kind is a web tool's, which reads a whole page or a list of results.
+  const isWebPage = name === 'side_call_uncounted' && purpose === 'other';
+  const clues = { inputTokens: isWebPage ? 25_000 : call.inputTokens };
+  const hides = purpose === 'compaction' ? purpose : undefined;
+  return claudeGaps.at(name, call, { purpose, thread, interval: instant(time), hides, clues });
+}
+
+/**
+ * A summary counts a side call that succeeded, but one that broke and was sent again leaves no
+ * sign. So each side call is a blind spot, whether a record shows it or only the summary's excess.
+ */
+export function sideCallBlindSpots(
+  signs: readonly SideCall[],
+  summary: Summary | undefined,
+  shown: Counts,
+): Gap[] {
+  const gaps = signs.map((sign) => sideCallGap('claude_side_calls', sign));
+  const excess = excessOver(summary, shown);
+  if (!summary || !excess) return gaps;
+  // A call that used the cache repeated the conversation, as `/btw` and a suggestion do.
+  if (cacheOf(excess) > 0 && !signs.some(({ purpose }) => purpose === 'compaction')) {
+    return [...gaps, claudeGaps.at('claude_side_calls', summary, { hides: 'request' })];
+  }
+  return signs.length > 0 ? gaps : [claudeGaps.at('claude_side_calls', summary)];
 }
