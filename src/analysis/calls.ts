@@ -100,9 +100,8 @@ export function* callsOf(runs: readonly Run[]): Generator<Call> {
     for (const entry of entries) yield callFrom(run, state, entry, measureEntry(entry, run.price));
     // Usage that came already reduced has no calls to list, only its sum for each model.
     for (const { usage } of reduced) {
-      for (const [model, share] of sharesOf(
-        entries.length === 0 && reduced.length === 1 ? run.usage : usage,
-      )) {
+      const isWholeRun = entries.length === 0 && reduced.length === 1;
+      for (const [model, share] of sharesOf(isWholeRun ? run.usage : usage)) {
         const source = { kind: 'remainder', model, ...placeOfRun(run.evidence) } as const;
         yield callFrom(run, state, source, share.observed);
       }
@@ -110,12 +109,8 @@ export function* callsOf(runs: readonly Run[]): Generator<Call> {
   }
 }
 
-function callFrom(
-  { evidence, assumed }: Run,
-  state: State,
-  source: Source,
-  values: Observed,
-): Call {
+function callFrom(run: Run, state: State, source: Source, values: Observed): Call {
+  const { evidence, assumed } = run;
   const output = source.outputInRemainder ? null : values.output_tokens;
   return {
     run: evidence.id,

@@ -175,24 +175,16 @@ function judge(rule: Rule, report: Report, isAccepted: boolean): Limit {
     ...rule,
     status,
     ...measured(largestFirst[0]?.model_usage ?? report.totals, field),
-    runs_over: largestFirst
-      .map(({ id, harness, started_at, model_usage }) => ({
-        id,
-        harness,
-        started_at,
-        ...measured(model_usage, field),
-      }))
-      .filter(({ at_least }) => at_least > max),
+    runs_over: largestFirst.flatMap(({ id, harness, started_at, model_usage }) => {
+      const figure = measured(model_usage, field);
+      return figure.at_least > max ? { id, harness, started_at, ...figure } : [];
+    }),
     runs_in_doubt: ends.filter(({ low, high }) => low <= max && high > max).length,
   };
 }
 
 /** Tries a tolerance, assuming every blind spot, and a tolerance with the unsized ones assumed. */
-function waysToPass(
-  report: Report,
-  unknown: readonly Field[],
-  limits: readonly Rule[],
-): WayToPass[] {
+function waysToPass(report: Report, unknown: Field[], limits: readonly Rule[]): WayToPass[] {
   const keeps = (highOf: (figures: Figures, field: Field) => number): boolean =>
     limits.every((rule) =>
       subjectsOf(rule, report).every((figures) => highOf(figures, rule.field) <= rule.max),

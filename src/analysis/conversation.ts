@@ -6,7 +6,6 @@
 import type { Account, Item } from '../accounting/account.js';
 import type { Pricer } from '../accounting/estimate.js';
 import { MAIN_THREAD, type Entry } from '../accounting/evidence.js';
-import type { Gap } from '../accounting/gaps.js';
 import { getOrCreate, groupBy, rankedBy } from '../collections.js';
 import { isoTime } from './calendar.js';
 
@@ -88,16 +87,18 @@ export function pointsOf(calls: Conversation): ContextPoint[] {
 export function compactionsOf(calls: Conversation, { items, gaps }: Account): Compaction[] {
   const signs = [
     ...items.flatMap(({ entry }) => (entry.purpose === 'compaction' ? entry : [])),
-    ...gaps.flatMap(({ gap }) => (isCompaction(gap) ? gap : [])),
+    ...gaps.flatMap(({ gap }) => ([gap.hides, gap.purpose].includes('compaction') ? gap : [])),
   ];
-  return stepsOf(calls).flatMap(([before, item], step) => {
+  return calls.flatMap((item, index) => {
+    const before = calls[index - 1];
+    if (!before) return [];
     const { file, line } = item.entry;
     const recorded = signs.some(
       (sign) => sign.file === file && sign.line > before.entry.line && sign.line <= line,
     );
     if (!hasShrunk(before, item) && !(recorded && inputOf(item) < inputOf(before))) return [];
     const sizes = { tokens_before: inputOf(before), tokens_after: inputOf(item) };
-    return { ...placeOf(item, step + 1), ...sizes, recorded };
+    return { ...placeOf(item, index), ...sizes, recorded };
   });
 }
 
@@ -114,7 +115,9 @@ export function sourcesOf(calls: Conversation): ContextSource[] {
     if (tool !== null) source.uses = (source.uses ?? 0) + 1;
   };
   if (calls[0]) add('start', inputOf(calls[0]));
-  for (const [before, item] of stepsOf(calls)) {
+  for (const [index, item] of calls.entries()) {
+    const before = calls[index - 1];
+    if (!before) continue;
     const growth = Math.max(0, inputOf(item) - inputOf(before));
     const reply = Math.min(growth, before.output_tokens ?? 0);
     const { tools = [] } = before.entry;
@@ -191,16 +194,8 @@ function extraCostOf(item: Item, missed: number, price: Pricer): number | null {
   return cost === null || withHit.gap ? null : Math.max(0, cost - withHit.amount);
 }
 
-function stepsOf(calls: Conversation): [before: Item, item: Item][] {
-  return calls.slice(1).map((item, index) => [calls[index] ?? item, item]);
-}
-
 function hasShrunk(before: Item, item: Item): boolean {
   return inputOf(item) < inputOf(before) * SHRUNK_SHARE;
-}
-
-function isCompaction({ hides, purpose }: Gap): boolean {
-  return hides === 'compaction' || purpose === 'compaction';
 }
 
 function placeOf({ entry: { time, file, line } }: Item, index: number): CallPlace {

@@ -2,7 +2,7 @@
 import { stateOf } from '../accounting/tally.js';
 import { groupBy, rankedBy } from '../collections.js';
 import { basisOf, notesOf, type Basis, type RunNote } from './basis.js';
-import { isoTime, PERIODS, type Period } from './calendar.js';
+import { isoTime } from './calendar.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupingsFrom, groupRuns, type Grouping } from './group.js';
 import { likelyModelsOf } from './models.js';
@@ -26,25 +26,17 @@ export interface Digest extends Overview, Pick<Basis, 'covers'> {
   likelyModels: string[];
   /** With two keys, the subtotals for the first alone. */
   outerGroups: Group[];
-}
-
-/** What the page shows besides. */
-export interface PageDigest extends Digest {
-  period: Period;
-  periods: Group[];
-  modelsByPeriod: Group[];
-  projects: Group[];
+  /** Makes other subtotals, such as those that the page draws. */
+  groupsBy(...keys: Grouping[]): Group[];
 }
 
 const COSTLIEST_RUNS = 10;
-const DAY_MS = 86_400_000;
-/** The longest history, in days, that is drawn with a column for each day, and for each week. */
-const LONGEST = { day: 45, week: 182 };
 
 export function digestOf({ runs, context, config }: Audit & Pick<Overview, 'config'>): Digest {
   const byHarness = groupBy(runs, ({ evidence }) => evidence.harness);
   const [outerKey, innerKey] = context.by ? groupingsFrom(context.by) : [];
   const overview = buildOverview(runs, context);
+  const groupsBy = (...keys: Grouping[]): Group[] => groupRuns(runs, keys, context.calendar);
   return {
     ...overview,
     covers: basisOf(overview).covers,
@@ -58,25 +50,8 @@ export function digestOf({ runs, context, config }: Audit & Pick<Overview, 'conf
     notes: notesOf(runs.map(({ evidence }) => evidence)),
     costliest: rowsOf(rankRuns(runs, 'cost').slice(0, COSTLIEST_RUNS), runs),
     likelyModels: likelyModelsOf(runs),
-    outerGroups: outerKey && innerKey ? groupRuns(runs, [outerKey], context.calendar) : [],
-  };
-}
-
-export function pageDigestOf(audit: Audit): PageDigest {
-  const digest = digestOf(audit);
-  const { span, grouped_by: by } = digest;
-  const days = span ? (Date.parse(span.until) - Date.parse(span.from)) / DAY_MS : 0;
-  const period =
-    PERIODS.find((it) => by?.split(',').includes(it)) ??
-    (days <= LONGEST.day ? 'day' : days <= LONGEST.week ? 'week' : 'month');
-  const groupsBy = (...keys: Grouping[]): Group[] =>
-    groupRuns(audit.runs, keys, audit.context.calendar);
-  return {
-    ...digest,
-    period,
-    periods: groupsBy(period),
-    modelsByPeriod: groupsBy(period, 'model'),
-    projects: groupsBy('project'),
+    outerGroups: outerKey && innerKey ? groupsBy(outerKey) : [],
+    groupsBy,
   };
 }
 

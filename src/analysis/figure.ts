@@ -3,13 +3,6 @@ import type { Bounds, Dimension, Figures, UsageGap } from '../accounting/model-u
 import { STATES, type State } from '../accounting/tally.js';
 import { maxOf } from '../collections.js';
 
-/** One number as a view shows it: the total if it is known, else what was seen, with its state. */
-export interface Figure {
-  /** Null if nothing was seen. */
-  value: number | null;
-  state: State;
-}
-
 /** A figure as JSON gives it, where what was seen must never pass for the total. */
 export interface Reading {
   known: number | null;
@@ -35,17 +28,11 @@ export const COST_CLASSES = [
 export function readingOf(figures: Figures, field: Field): Reading {
   const values = valuesOf(figures, field);
   if (values.known !== null) return { ...values, state: 'exact' };
-  // A detail that only some calls state is a partial sum, so it is incomplete, as if there were a
-  // loss.
+  // A detail that only some calls state is a partial sum, which is as incomplete as after a loss.
   const lacksPart = gapsOn(figures, [field]).some(
     ({ kind, code }) => kind !== 'blind_spot' && code !== 'model_unknown',
   );
   return { ...values, state: lacksPart ? 'incomplete' : 'unverified' };
-}
-
-export function figureOf(figures: Figures, field: Field): Figure {
-  const { known, observed, state } = readingOf(figures, field);
-  return { value: known ?? observed, state };
 }
 
 export function measured(figures: Figures, field: Field): Measured {
@@ -75,12 +62,6 @@ export function worstOf(a: State, b: State): State {
   return STATES.indexOf(a) >= STATES.indexOf(b) ? a : b;
 }
 
-/** An incomplete figure could be the largest of all, so it never ranks below another. */
-export function largestFirst(a: Figure, b: Figure): number {
-  const isOpen = ({ state }: Figure): number => Number(state === 'incomplete');
-  return isOpen(b) - isOpen(a) || (b.value ?? 0) - (a.value ?? 0);
-}
-
 /** The gaps that null any of these fields. */
 export function gapsOn({ gaps, extra_gaps = [] }: Figures, fields: readonly Field[]): UsageGap[] {
   const isAsked = (field: Field): boolean => fields.includes(field);
@@ -98,12 +79,8 @@ export function valuesOf(figures: Figures, field: Field): Omit<Reading, 'state'>
 }
 
 /** Null if either is unknown, or if the divisor is zero. */
-export function quotient(
-  dividend: number | null,
-  divisor: number | null,
-  scale = 1,
-): number | null {
-  return dividend === null || !divisor ? null : (dividend / divisor) * scale;
+export function quotient(dividend: number | null, divisor: number | null): number | null {
+  return dividend === null || !divisor ? null : dividend / divisor;
 }
 
 /** Where a figure's true value lies. The two ends are equal if it is exact. */

@@ -1,8 +1,8 @@
 import type { Figures, ModelUsage } from '../accounting/model-usage-schema.js';
 import { fromModelUsage, toModelUsage } from '../accounting/model-usage.js';
 import { unnamedShareOf } from '../accounting/usage.js';
-import { compareText } from '../collections.js';
-import { figureOf, largestFirst } from './figure.js';
+import { compareText, rankedBy } from '../collections.js';
+import { readingOf } from './figure.js';
 import { UNKNOWN_KEY } from './group.js';
 import type { Run } from './run.js';
 
@@ -10,9 +10,11 @@ export type ModelRow = Figures & { model: string };
 
 /** Each model, largest first, and then the tokens that name none, so that the rows add up. */
 export function modelRows(usage: ModelUsage): ModelRow[] {
-  const rows: ModelRow[] = (usage.models ?? []).toSorted((a, b) =>
-    largestFirst(figureOf(a, 'total_tokens'), figureOf(b, 'total_tokens')),
-  );
+  const rows: ModelRow[] = rankedBy(usage.models ?? [], (figures) => {
+    const { known, observed, state } = readingOf(figures, 'total_tokens');
+    // An incomplete figure could be the largest of all, so it never ranks below another.
+    return [state === 'incomplete', known ?? observed ?? 0];
+  });
   const unnamed = unnamedShareOf(fromModelUsage(usage));
   return unnamed ? [...rows, { model: UNKNOWN_KEY, ...toModelUsage(unnamed) }] : rows;
 }

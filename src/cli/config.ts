@@ -90,7 +90,7 @@ async function readConfig(path: string): Promise<JsonObject> {
 
 /** `check` has all the shared options, and the limits besides. */
 function settingsOf(program: Command): Option[] {
-  const options = commandOf(program, 'check')?.options ?? [];
+  const options = program.commands.find((it) => it.name() === 'check')?.options ?? [];
   return options.filter((option) => !FLAGS_ONLY.includes(option.name()));
 }
 
@@ -110,7 +110,7 @@ function applySetting(
   }, undefined);
 
   // A limit of `check` says nothing about another command's option of the same name.
-  const isShared = optionOf(commandOf(program, 'audit'), key) !== undefined;
+  const isShared = program.commands.some((it) => it.name() === 'audit' && optionOf(it, key));
   const option = isShared || command.name() === 'check' ? optionOf(command, key) : undefined;
   // One file serves every command, and not every command has every format.
   if (!option || texts.some((text) => option.argChoices?.includes(text) === false)) return;
@@ -168,10 +168,6 @@ function resolveFrom(folder: string, path: string): string {
   return isAbsolute(path) ? path : join(folder, path);
 }
 
-function commandOf(program: Command, name: string): Command | undefined {
-  return program.commands.find((command) => command.name() === name);
-}
-
-function optionOf(command: Command | undefined, name: string): Option | undefined {
-  return command?.options.find((option) => option.name() === name);
+function optionOf(command: Command, name: string): Option | undefined {
+  return command.options.find((option) => option.name() === name);
 }

@@ -1,8 +1,8 @@
 /** What `audit` prints: its screen, the same in full for Markdown, its page, and its CSV. */
 import { isDeepStrictEqual } from 'node:util';
 import type { CostByClass, Figures } from '../accounting/model-usage-schema.js';
-import type { Period } from '../analysis/calendar.js';
-import type { Digest, PageDigest } from '../analysis/digest.js';
+import { PERIODS, type Period } from '../analysis/calendar.js';
+import type { Digest } from '../analysis/digest.js';
 import { COST_CLASSES, gapsOn, valuesOf } from '../analysis/figure.js';
 import { UNKNOWN_KEY } from '../analysis/group.js';
 import { modelRows, onlyLikelyModel } from '../analysis/models.js';
@@ -262,6 +262,9 @@ function nextSteps({ costliest, runs, gaps }: Digest, paths: readonly string[]):
 }
 
 const PAGE = { series: 6, rows: 8, remarks: 3 };
+const DAY_MS = 86_400_000;
+/** The longest history, in days, that is drawn with a column for each day, and for each week. */
+const LONGEST = { day: 45, week: 182 };
 /** Empty periods are drawn only up to this many, as one wrong date could make thousands. */
 const MAX_PERIODS = 400;
 /** Columns, by title, that an expert wants in a terminal and that would only crowd a page. */
@@ -269,8 +272,9 @@ const NOT_ON_A_PAGE = ['Cache read', 'Cache write', 'Total', 'Tokens', 'Reason']
 const NOT_ON_A_PHONE = ['Runs', 'Calls', 'Cached', 'Output', 'Harness', 'Task', 'Peak context'];
 
 /** For a reader who did not run the command. */
-export function auditPage(digest: PageDigest, why = false): View {
-  const { grouped_by: by, groups, outerGroups, totals, costliest, projects } = digest;
+export function auditPage(digest: Digest, why = false): View {
+  const { grouped_by: by, groups, outerGroups, totals, costliest } = digest;
+  const projects = digest.groupsBy('project');
   const spent = (title: string, key: string, lines: Line[]): Table =>
     forPage(title, spendingTable(key, lines, exactWord(digest)));
   const causes = causesTable(digest.gaps, Infinity);
@@ -330,12 +334,15 @@ function tilesOf({ totals, runs }: Digest): Tile[] {
   ];
 }
 
-function timelineOf({ periods, modelsByPeriod, totals, period }: PageDigest): Block | false {
+function timelineOf({ totals, span, grouped_by: by, groupsBy }: Digest): Block | false {
+  const days = span ? (Date.parse(span.until) - Date.parse(span.from)) / DAY_MS : 0;
+  const fitting = days <= LONGEST.day ? 'day' : days <= LONGEST.week ? 'week' : 'month';
+  const period = PERIODS.find((it) => by?.split(',').includes(it)) ?? fitting;
   const models = costliestLines(modelLines(totals)).filter((it) => it.spending.cost.least > 0);
   const named = models.map(({ label }) => label);
   const series = firstFew(named, PAGE.series, () => 'other models');
-  const sums = new Map(periods.map(({ key, model_usage }) => [key, spendingOf(model_usage).cost]));
-  const parts = groupBy(modelsByPeriod, ({ keys }) => keys?.[0]);
+  const sums = new Map(groupsBy(period).map((it) => [it.key, spendingOf(it.model_usage).cost]));
+  const parts = groupBy(groupsBy(period, 'model'), ({ keys }) => keys?.[0]);
   const dated = [...sums.keys()].filter((key) => key !== UNKNOWN_KEY);
   if (series.length === 0 || dated.length === 0) return false;
   const labels = present(withEmptyPeriods(dated, period), sums.has(UNKNOWN_KEY) && UNKNOWN_KEY);

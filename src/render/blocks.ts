@@ -1,7 +1,6 @@
 /** A view's content, as plain text in blocks. The terminal, Markdown and HTML each lay it out. */
 import type { State } from '../accounting/tally.js';
 import type { BlamedGap } from '../analysis/blame.js';
-import type { Figure } from '../analysis/figure.js';
 import { digits } from '../numbers.js';
 import { present, type Absent, type Cell, type Some } from './words.js';
 
@@ -74,7 +73,7 @@ export interface Bar {
   text: string;
   state: State;
   /** The subtotals by state, so that one broken run does not mark the whole bar. */
-  parts: readonly Figure[];
+  parts: readonly { state: State; value: number }[];
   /** What may be missing, drawn as a lighter band. Null: it has no size, so the bar is left open. */
   allowance: number | null;
 }

@@ -3,7 +3,7 @@ import { METRIC_FIELDS, type ArmSummary, type Means, type Metric } from '../anal
 import type { Interval } from '../analysis/bootstrap.js';
 import type { CompareResult } from '../analysis/compare.js';
 import type { Comparison } from '../analysis/comparison.js';
-import { COST_CLASSES, figureOf, measured, quotient } from '../analysis/figure.js';
+import { COST_CLASSES, measured, quotient, readingOf } from '../analysis/figure.js';
 import { groupingsFrom, isPeriod } from '../analysis/group.js';
 import type { DroppedTask } from '../analysis/tasks.js';
 import { rankedBy, sortedUnique } from '../collections.js';
@@ -138,13 +138,14 @@ function factorTable(comparison: Comparison, result: CompareResult): Block {
   };
   const money = moneyUpTo(Math.min(...Object.values(means).map((it) => it.cost_nano_usd ?? 0)));
   const tenths: Show = (count) => count.toFixed(1);
+  const perMillion = (it: Means): number => (quotient(it.cost_nano_usd, it.tokens) ?? NaN) * 1e6;
   const perRun = observed ? 'seen per run' : 'per run';
   const lines = present<Change>(
     line('Calls per run', tenths, (it) => it.calls),
     line('Tokens per call', digits, (it) => quotient(it.tokens, it.calls)),
     metric === 'tokens' && line(`Tokens ${perRun}`, digits, (it) => it.tokens),
     result.same_price_list && [
-      line('Cost per 1M tokens', money, (it) => quotient(it.cost_nano_usd, it.tokens, 1e6)),
+      line('Cost per 1M tokens', money, (it) => perMillion(it)),
       line(`Cost ${perRun}`, money, (it) => it.cost_nano_usd, { bold: true }),
       ...COST_CLASSES.map((name) =>
         line(CLASS_NAMES[name], money, (it) => it.cost_by_class_nano_usd?.[name], { nested: true }),
@@ -216,8 +217,8 @@ function chart(title: string, arms: readonly ArmSummary[], metric: Metric): Bloc
     state: arm[`${metric}_per_run`].state,
     allowance: arm.runs_never_worked > 0 ? null : quotient(arm[metric].allowance, arm.runs),
     parts: arm.by_state.map(({ model_usage }) => {
-      const { value, state } = figureOf(model_usage, METRIC_FIELDS[metric]);
-      return { value: quotient(value, arm.runs - arm.runs_never_worked), state };
+      const { known, observed, state } = readingOf(model_usage, METRIC_FIELDS[metric]);
+      return { state, value: quotient(known ?? observed, arm.runs - arm.runs_never_worked) ?? 0 };
     }),
   }));
   return { kind: 'chart', title, items: bars };
@@ -354,7 +355,7 @@ function armCaveats(result: CompareResult): string[] {
     strays > 0 &&
       `No verdict is known, as ${counted(strays, 'incomplete run')} could belong to any ${by}.`,
     toleratedLines(result),
-    caveatsOf(by ? { ...result, grouped_by: undefined } : result),
+    caveatsOf(result),
     result.same_price_list
       ? `Costs are estimates (${priceListNames(lists)}).`
       : `These costs cannot be compared, as they come from different price lists: ${priceListNames(lists)}.`,
@@ -362,11 +363,9 @@ function armCaveats(result: CompareResult): string[] {
 }
 
 function toleratedLines({ arms, comparisons, metric, tolerate_percent }: CompareResult): string[] {
-  const names = new Set(
-    comparisons.flatMap((it) => (it.tolerated ? [it.baseline, it.candidate] : [])),
-  );
+  const names = comparisons.flatMap((it) => (it.tolerated ? [it.baseline, it.candidate] : []));
   return arms
-    .filter((arm) => names.has(arm.name) && arm[metric].known === null)
+    .filter((arm) => names.includes(arm.name) && arm[metric].known === null)
     .map(({ name, model_usage }) =>
       toleratedLine(model_usage, [METRIC_FIELDS[metric]], `up to ${tolerate_percent}% in ${name}`),
     );

@@ -7,7 +7,7 @@ import { gapsOn, type Field, type Measured } from '../analysis/figure.js';
 import { groupBy, maxOf, rankedBy, sortedUnique, uniqueBy } from '../collections.js';
 import { counted, digits, moneyUpTo, shareMissing } from '../numbers.js';
 import { FEW_ITEMS, tableOf, type Block, type Item } from './blocks.js';
-import { hiddenCost, KIND_NAMES, listed, placeOf, present } from './words.js';
+import { firstNames, hiddenCost, KIND_NAMES, listed, placeOf, present } from './words.js';
 
 const MAX_CAUSES = 6;
 
@@ -56,9 +56,9 @@ export function fieldList(fields: readonly Field[], conjunction?: string): strin
 
 /** Runs with the same note share a line. */
 export function noteLines(notes: readonly RunNote[]): string[] {
-  return [...groupBy(notes, ({ note }) => note)].map(([note, [first, ...others]]) => {
-    const more = others.length > 0 ? ` and ${digits(others.length)} more` : '';
-    return `Run ${first?.run}${more}: ${note}.`;
+  return [...groupBy(notes, ({ note }) => note)].map(([note, own]) => {
+    const runs = own.map(({ run }) => run);
+    return `Run ${firstNames(runs, 1)}: ${note}.`;
   });
 }
 

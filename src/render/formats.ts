@@ -1,5 +1,5 @@
 /** The output formats of each command. The first of each is its default. */
-import { digestOf, pageDigestOf } from '../analysis/digest.js';
+import { digestOf } from '../analysis/digest.js';
 import { buildReport, type Audit } from '../analysis/report.js';
 import type { ArchiveResult, CallList, CheckResult, CompareResult } from '../index.js';
 import type { RunDetail, RunList } from '../index.js';
@@ -40,7 +40,7 @@ export const AUDIT = {
   json: ({ runs, context, config }) => renderJson({ ...buildReport(runs, context), config }),
   csv: (audit) => auditCsv(digestOf(audit)),
   markdown: (audit) => markdown(auditView(digestOf(audit))),
-  html: (audit, _, { why }) => html(auditPage(pageDigestOf(audit), why)),
+  html: (audit, _, { why }) => html(auditPage(digestOf(audit), why)),
 } satisfies Formats<Audit>;
 
 export const RUNS = {

@@ -20,13 +20,13 @@ const BAND_KEY = '<span><i class="band"></i>may be missing</span>';
 export function barsHtml(all: readonly Bar[]): string {
   const bars = all.slice(0, MAX_BARS);
   const lengthOf = ({ parts, allowance }: Bar): number =>
-    parts.reduce((sum, it) => sum + (it.value ?? 0), allowance ?? 0);
+    parts.reduce((sum, it) => sum + it.value, allowance ?? 0);
   const scale = LONGEST_BAR_PERCENT / (Math.max(...bars.map(lengthOf)) || 1);
   const piece = (kind: string, length: number): string =>
     `<i class="${kind}" style="width:${(length * scale).toFixed(2)}%"></i>`;
   const isOpen = ({ state, allowance }: Bar): boolean => state !== 'exact' && allowance === null;
   const rows = bars.map((bar) => {
-    const pieces = bar.parts.map(({ state, value }) => piece(`bar ${state}`, value ?? 0));
+    const pieces = bar.parts.map(({ state, value }) => piece(`bar ${state}`, value));
     if (bar.allowance) pieces.push(piece('band', bar.allowance));
     if (isOpen(bar)) pieces.push('<i class="open"></i>');
     return `<span>${pageText(bar.label)}</span><span class="track">${pieces.join('')}</span><b>${pageText(bar.text)}</b>`;

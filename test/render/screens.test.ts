@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import widthOf from 'string-width';
 import { describe, expect, test } from 'vitest';
-import { digestOf, pageDigestOf } from '../../src/analysis/digest.js';
+import { digestOf } from '../../src/analysis/digest.js';
 import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
 import { moneyUpTo, roughly, shareMissing } from '../../src/numbers.js';
@@ -154,9 +154,7 @@ test('the page stacks each period by model, under a band for the allowance', () 
   ];
   const audit = auditOf(runs);
   const { allowance } = digestOf(audit).totals.range!.estimated_cost_nano_usd!;
-  expect(
-    auditPage(pageDigestOf(audit)).blocks.find(({ kind }) => kind === 'timeline'),
-  ).toMatchObject({
+  expect(auditPage(digestOf(audit)).blocks.find(({ kind }) => kind === 'timeline')).toMatchObject({
     series: ['gpt-5', 'gpt-5-mini'],
     periods: [
       { label: '2026-09-01', costs: [1.25e8, 0], allowance, isExact: false },
@@ -177,7 +175,7 @@ test.each(['/home/jdoe', '/Users/jdoe', 'C:\\Users\\jdoe', homedir()])(
     const audit = auditOf(runs, { skipped: [file] });
     for (const it of audit.runs) it.project = String(it.evidence.labels.project);
     const views = [
-      auditPage({ ...pageDigestOf(audit), config: `${home}/fabric-usage.json` }, true),
+      auditPage({ ...digestOf(audit), config: `${home}/fabric-usage.json` }, true),
       showView(buildRunDetail(audit.runs[0]!, audit)),
     ];
     for (const page of views.map(htmlPage)) {

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { Writable } from 'node:stream';
+import type { Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { Decompress } from 'fzstd';
@@ -23,21 +23,20 @@ export function decompressor(headers: IncomingHttpHeaders, take: Take): Decompre
     const finishFlush = constants.BROTLI_OPERATION_FLUSH;
     return fromStream(createBrotliDecompress({ finishFlush }).on('data', take));
   }
-  return encoding === 'zstd' ? fromStream(zstd(take)) : { write: () => {}, end: async () => false };
+  return encoding === 'zstd' ? zstd(take) : { write: () => {}, end: async () => false };
 }
 
-function zstd(take: Take): Writable {
+function zstd(take: Take): Decompressor {
   const decoder = new Decompress(take);
-  return new Writable({
-    write(bytes: Buffer, _encoding, done) {
-      try {
-        decoder.push(bytes);
-        done();
-      } catch (error) {
-        done(error as Error);
-      }
-    },
-  });
+  let isIntact = true;
+  const write: Take = (bytes) => {
+    try {
+      if (isIntact) decoder.push(bytes);
+    } catch {
+      isIntact = false;
+    }
+  };
+  return { write, end: async () => isIntact };
 }
 
 function fromStream(stream: Writable): Decompressor {

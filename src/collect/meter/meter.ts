@@ -59,14 +59,13 @@ export async function meter(given: Command, options: MeterOptions): Promise<Mete
     const connections = await connectionsFor(given.env);
     const prices = await loadPriceList(options.prices);
     const isCapped = options.maxCost !== undefined || options.maxTokens !== undefined;
-    if (command.bypass && isCapped)
-      throw new InputError(`the cap could not hold: ${command.bypass}`);
-    if (command.bypass) options.warn?.(command.bypass);
+    const { routes, bypass } = command;
+    if (bypass && isCapped) throw new InputError(`the cap could not hold: ${bypass}`);
+    if (bypass) options.warn?.(bypass);
     const findLinks = await (trace ? watchNamedTraces(trace) : watchOwnTraces(command.traces));
 
     const log = new AttemptLog('meter', out);
     const cap = isCapped ? new Cap(options, prices, log) : undefined;
-    const { routes } = command;
     const proxy = new PassThrough(server, { log, routes, connections, cap, drainMs: drain * 1000 });
     const exit = await supervise(command, proxy, cap).catch((error: unknown) => {
       // Nothing ran, and an empty log would only be in the way of the next try.

@@ -105,15 +105,10 @@ export class PassThrough {
   }
 
   #forward(response: ServerResponse, target: Target, attempt?: Attempt): void {
-    const { routes, connections, drainMs, cap } = this.#options;
-    const relay = new Relay(response.req, response, {
-      target,
-      routes,
-      attempt,
-      connections,
-      // A harness that is refused often drops its other replies, which would leave the total unknown.
-      drainMs: () => (cap?.stop ? LAST_REPLIES_MS : drainMs),
-    });
+    const { routes, connections, cap } = this.#options;
+    // A harness that is refused often drops its other replies, which would leave the total unknown.
+    const drainMs = (): number => (cap?.stop ? LAST_REPLIES_MS : this.#options.drainMs);
+    const relay = new Relay(response, { target, routes, attempt, connections, drainMs });
     this.#inFlight.set(relay, attempt);
     void relay.ended.then(() => {
       this.#inFlight.delete(relay);

@@ -50,8 +50,8 @@ export class Relay {
   #drainTimer: NodeJS.Timeout | undefined;
   #resolve = (): void => {};
 
-  constructor(request: http.IncomingMessage, response: http.ServerResponse, options: RelayOptions) {
-    this.#request = request;
+  constructor(response: http.ServerResponse, options: RelayOptions) {
+    const request = (this.#request = response.req);
     this.#response = response;
     this.#options = options;
     this.ended = new Promise((resolve) => (this.#resolve = resolve));
