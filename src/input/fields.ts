@@ -29,6 +29,7 @@
  * `whole` values are yours to keep. A view's members are getters that decode on each use, so put a
  * long text in a constant, and do not spread a view or pass it to `JSON.stringify`.
  */
+import { compileFunction } from 'node:vm';
 import { getOrCreate } from '../collections.js';
 import { asArray, asNumber, asString, asTime, isCount, isObject } from '../json.js';
 import * as cells from './kernel.js';
@@ -39,8 +40,8 @@ export type { Kind };
 /** One way to read a JSON value. */
 export class Field<Value> {
   constructor(
-    /** Adds what it needs to a node of the kernel's plan, and returns how to read it from a row. */
-    readonly bind: (node: number) => (row: number) => Value,
+    /** Adds what it needs to a node of the kernel's plan, and returns how to read that node's cell. */
+    readonly bind: (node: number) => (cell: number) => Value,
     /** Reads a value that is already parsed, such as a database's cell. The result is not lent. */
     readonly from: (parsed: unknown) => Value,
   ) {}
@@ -184,11 +185,10 @@ export function entries<const S extends Shape>(shape: S): Field<ReadonlyMap<stri
   const member = fields(shape);
   return new Field(
     (node) => {
-      const offset = kernel.cellOffsetOf(node);
       const read = member.bind(kernel.declareEntries(node));
-      return (row) => {
+      return (cell) => {
         const members = new Map<string, Read<S>>();
-        for (let at = cells.firstRowIn(row + offset, 'object'); at; at = cells.rowAfter(at)) {
+        for (let at = cells.firstIn(cell, 'object'); at; at = cells.cellAfter(at)) {
           members.set(cells.keyOf(at), read(at));
         }
         return members;
@@ -217,10 +217,7 @@ function single<Value>(
   inCell: (cell: number) => Value,
   from: (parsed: unknown) => Value,
 ): Field<Value> {
-  return new Field((node) => {
-    const offset = kernel.cellOffsetOf(node);
-    return (row) => inCell(row + offset);
-  }, from);
+  return new Field(() => inCell, from);
 }
 
 function asCount(value: unknown): number {
@@ -248,13 +245,10 @@ function fieldOf(shape: Shape): Field<unknown> {
 function listField<Item>(item: Field<Item>): Field<Item[]> {
   return new Field(
     (node) => {
-      const offset = kernel.cellOffsetOf(node);
       const read = item.bind(kernel.declareItems(node));
-      return (row) => {
+      return (cell) => {
         const items: Item[] = [];
-        for (let at = cells.firstRowIn(row + offset, 'list'); at; at = cells.rowAfter(at)) {
-          items.push(read(at));
-        }
+        for (let at = cells.firstIn(cell, 'list'); at; at = cells.cellAfter(at)) items.push(read(at));
         return items;
       };
     },
@@ -276,36 +270,50 @@ function viewField(
   };
   let absent: View | undefined;
   return new Field<View>(
-    (node) => {
-      class LentView {
-        declare readonly [SOURCE]: Unread;
-        declare readonly $row: number;
-        declare readonly $loan: number;
-        constructor(row: number) {
-          this.$row = row;
-          this.$loan = loan;
-        }
-      }
-      const define = (key: PropertyKey, read: (row: number) => unknown): unknown =>
-        Object.defineProperty(LentView.prototype, key, {
-          get(this: LentView) {
-            if (this.$loan !== loan) throw overdue();
-            return read(this.$row);
-          },
-        });
-      define(SOURCE, unread.bind(node));
-      for (const [key, member] of members) define(key, member.bind(nodeOf(node, key)));
-      return (row) => new LentView(row);
-    },
+    (node) =>
+      viewMaker(
+        members.map(([key, member]) => {
+          const own = nodeOf(node, key);
+          const distance = kernel.cellOffsetOf(own) - kernel.cellOffsetOf(node);
+          return { key, distance, read: member.bind(own) };
+        }),
+      ),
     // Most declared objects are absent from any one value, so they share a view.
     (parsed) => (parsed === undefined ? (absent ??= copyOf(undefined)) : copyOf(parsed)),
   );
 }
 
+/** A member of a view, whose cell lies `distance` bytes after the view's own. */
+interface Getter {
+  key: string;
+  distance: number;
+  read: (cell: number) => unknown;
+}
+
+/**
+ * Compiles a class for one view. V8 learns types for each place in the source, so getters that all
+ * came from one closure would be slow for every view. Only declared keys go into the code.
+ */
+function viewMaker(getters: readonly Getter[]): (cell: number) => View {
+  const getter = (name: string, value: string): string =>
+    `get ${name}() { if (this.$loan !== loans.count) throw overdue(); return ${value}; }`;
+  const code = `
+    const { SOURCE, UnreadCell, loans, overdue } = scope;
+    ${getters.map((_, at) => `const read${at} = getters[${at}].read;`).join('')}
+    class View {
+      constructor(cell) { this.$cell = cell; this.$loan = loans.count; }
+      ${getter('[SOURCE]', 'new UnreadCell(this.$cell)')}
+      ${getters.map((it, at) => getter(JSON.stringify(it.key), `read${at}(this.$cell + ${it.distance})`)).join('')}
+    }
+    return (cell) => new View(cell);`;
+  const scope = { SOURCE, UnreadCell, loans, overdue };
+  return compileFunction(code, ['getters', 'scope'])(getters, scope);
+}
+
 // What follows is for the reader of records, not for extractors.
 
 /** Counts the records that were lent, so that a view can tell when its own is gone. */
-let loan = 0;
+const loans = { count: 0 };
 
 function overdue(): Error {
   return new TypeError('a record was kept after `read` returned: keep its values instead');
@@ -314,8 +322,7 @@ function overdue(): Error {
 interface Plan<Value> {
   kernel: unknown;
   node: number;
-  cellOffset: number;
-  read: (row: number) => Value;
+  read: (cell: number) => Value;
 }
 
 const plans = new WeakMap<Field<unknown>, Plan<unknown>>();
@@ -326,7 +333,7 @@ function planOf<Value>(declared: Field<Value>): Plan<Value> {
   if (plan?.kernel !== kernel) {
     try {
       const node = kernel.newPlan();
-      plan = { kernel, node, cellOffset: kernel.cellOffsetOf(node), read: declared.bind(node) };
+      plan = { kernel, node, read: declared.bind(node) };
     } catch (cause) {
       if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
       throw new TypeError('too many declarations: call `fields` once, not for each record', {
@@ -338,9 +345,16 @@ function planOf<Value>(declared: Field<Value>): Plan<Value> {
   return plan as Plan<Value>;
 }
 
+function scanFor<Value>(declared: Field<Value>, start: number): Value {
+  const { node, read } = planOf(declared);
+  const cell = cells.nextCell();
+  cells.scan(start, node);
+  return read(cell);
+}
+
 class UnreadCell implements Unread {
   readonly #cell: number;
-  readonly #loan = loan;
+  readonly #loan = loans.count;
 
   constructor(cell: number) {
     this.#cell = cell;
@@ -352,9 +366,7 @@ class UnreadCell implements Unread {
 
   read<Value>(declared: Field<Value>): Value {
     if (this.kind === 'absent') return declared.from(undefined);
-    const [plan, row] = [planOf(declared), cells.nextRow()];
-    cells.scan(cells.startOf(this.#cell), plan.node);
-    return plan.read(row);
+    return scanFor(declared, cells.startOf(this.#cell));
   }
 
   whole(): unknown {
@@ -362,7 +374,7 @@ class UnreadCell implements Unread {
   }
 
   #lentCell(): number {
-    if (this.#loan !== loan) throw overdue();
+    if (this.#loan !== loans.count) throw overdue();
     return this.#cell;
   }
 }
@@ -374,7 +386,7 @@ export class ScannedRecord implements Unread {
   readonly end: number;
   readonly #expected: Field<unknown>;
   readonly #plan: Plan<unknown>;
-  readonly #row = cells.nextRow();
+  readonly #cell = cells.nextCell();
 
   constructor(start: number, expected: Field<unknown>) {
     this.start = start;
@@ -388,7 +400,7 @@ export class ScannedRecord implements Unread {
   }
 
   read<Value>(declared: Field<Value>): Value {
-    if (declared === this.#expected) return this.#plan.read(this.#row) as Value;
+    if (declared === this.#expected) return this.#plan.read(this.#cell) as Value;
     return new UnreadCell(this.#cell).read(declared);
   }
 
@@ -401,11 +413,9 @@ export class ScannedRecord implements Unread {
     expected: () => Field<unknown>,
     take: (item: ScannedRecord, lines: number) => void,
   ): void {
-    const [plan, row] = [planOf(ITEMS), cells.nextRow()];
-    cells.scan(cells.startOf(this.#cell), plan.node);
-    for (let at = cells.firstRowIn(row + plan.cellOffset, 'list'); at; at = cells.rowAfter(at)) {
-      const item = new ScannedRecord(cells.startOf(at + plan.cellOffset), expected());
-      take(item, cells.linesBefore(at));
+    for (const cell of scanFor(ITEMS, this.start)) {
+      const item = new ScannedRecord(cells.startOf(cell), expected());
+      take(item, cells.linesBefore(cell));
       item.release();
     }
   }
@@ -416,23 +426,17 @@ export class ScannedRecord implements Unread {
    */
   itemsUnder(key: string): { start: number; value: Unread }[] {
     const declared = getOrCreate(itemsByKey, key, () => fields({ [key]: [PLACED] }));
-    const [plan, row] = [planOf(declared), cells.nextRow()];
-    cells.scan(this.start, plan.node);
-    return [...(plan.read(row)[key] ?? [])];
+    return [...(scanFor(declared, this.start)[key] ?? [])];
   }
 
   /** Ends the loan. */
   release(): void {
-    loan = (loan + 1) & 0x3fffffff;
-    cells.dropRowsFrom(this.#row);
-  }
-
-  get #cell(): number {
-    return this.#row + this.#plan.cellOffset;
+    loans.count = (loans.count + 1) & 0x3fffffff;
+    cells.dropCellsFrom(this.#cell);
   }
 }
 
-const ITEMS = fields([kind]);
+const ITEMS = fields([single((cell) => cell, Number)]);
 const PLACED = single(
   (cell) => ({ start: cells.startOf(cell), value: new UnreadCell(cell) as Unread }),
   (parsed) => ({ start: 0, value: unread.from(parsed) }),

@@ -38,9 +38,10 @@ export const TORN = -1;
 const TOO_DEEP = -2;
 const TOO_MANY_ROWS = -3;
 
-/** The offsets of the members of the kernel's `Cell` and `Row`. */
+/** The offsets of the members of the kernel's `Cell`, and of the `Row` that lies before a first cell. */
 const [KIND, START, END, DETAIL] = [0, 4, 8, 12];
-const [NEXT, KEY_START, KEY_END, NEWLINES] = [0, 4, 8, 12];
+const [NEXT, KEY_START, KEY_END, NEWLINES] = [-16, -12, -8, -4];
+const ROW_BYTES = 16;
 
 const PAGE_BYTES = 64 * 1024;
 const DECLARABLE_KEY = /^[ !#-[\]-~]{1,128}$/;
@@ -103,16 +104,16 @@ function putKey(key: string): number {
   return bytes.write(key, kernel.KEY_SPACE.value, 'latin1');
 }
 
-/** The row that the next scan will fill. */
-export function nextRow(): number {
-  return freeRow;
+/** The cell in which the next scan will note its whole value. */
+export function nextCell(): number {
+  return freeRow + ROW_BYTES;
 }
 
-export function dropRowsFrom(row: number): void {
-  freeRow = row;
+export function dropCellsFrom(cell: number): void {
+  freeRow = cell - ROW_BYTES;
 }
 
-/** Scans the value at `start` into `nextRow()`, and returns the place after it, or `TORN`. */
+/** Scans the value at `start` into `nextCell()`, and returns the place after it, or `TORN`. */
 export function scan(start: number, plan: number): number {
   const end = kernel.scan(start, plan, freeRow, MAX_NESTING);
   if (bytes.length === 0) viewMemory();
@@ -226,23 +227,27 @@ function parseLeniently(json: string): unknown {
   }
 }
 
-/** The row of a list's first item, or of an object's first member; 0 if there is none. */
-export function firstRowIn(cell: number, kind: 'list' | 'object'): number {
+/** The cell of a list's first item, or of an object's first member; 0 if there is none. */
+export function firstIn(cell: number, kind: 'list' | 'object'): number {
   const fits = integerAt(cell + KIND) === (kind === 'list' ? LIST : OBJECT);
-  return fits ? integerAt(cell + DETAIL) : 0;
+  return fits ? cellOfRow(integerAt(cell + DETAIL)) : 0;
 }
 
-export function rowAfter(row: number): number {
-  return integerAt(row + NEXT);
+export function cellAfter(item: number): number {
+  return cellOfRow(integerAt(item + NEXT));
 }
 
-export function keyOf(row: number): string {
-  const start = integerAt(row + KEY_START) + 1;
-  const end = integerAt(row + KEY_END) - 1;
+function cellOfRow(row: number): number {
+  return row && row + ROW_BYTES;
+}
+
+export function keyOf(member: number): string {
+  const start = integerAt(member + KEY_START) + 1;
+  const end = integerAt(member + KEY_END) - 1;
   return start === end ? '' : wordAt(start, end);
 }
 
-/** How many lines below the start of the scanned value this row's value begins. */
-export function linesBefore(row: number): number {
-  return integerAt(row + NEWLINES);
+/** How many lines below the start of the scanned value this item begins. */
+export function linesBefore(item: number): number {
+  return integerAt(item + NEWLINES);
 }
