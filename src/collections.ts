@@ -51,6 +51,14 @@ export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
 
+/** Sorts in place. A run's few gaps or calls are mostly in order, and `sort` is slow to start. */
+export function putInOrder<Item>(items: Item[], compare: (a: Item, b: Item) => number): Item[] {
+  for (let at = 1; at < items.length; at++) {
+    if (compare(items[at - 1] as Item, items[at] as Item) > 0) return items.sort(compare);
+  }
+  return items;
+}
+
 export function sortedUnique(texts: readonly string[]): string[] {
   return unique(texts).sort(compareText);
 }

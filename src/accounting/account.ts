@@ -1,4 +1,5 @@
 /** Prepares a run for the reducer: converts and prices each entry, and sizes each gap. */
+import { putInOrder } from '../collections.js';
 import { countWhile, gapSizer, type SizedGap } from './allowance.js';
 import { readCount, type Counts } from './counts.js';
 import type { Estimate, Pricer } from './estimate.js';
@@ -35,14 +36,15 @@ export function accountOf(
   entries: readonly Entry[],
   given: readonly Gap[],
   price: Pricer,
+  sums: Usage[] = [],
 ): Account {
   const items = entries.map((entry) => measureEntry(entry, price));
-  if (given.length === 0) return { items, gaps: [], sums: [] };
+  if (given.length === 0) return { items, gaps: [], sums };
   const gaps = given.map(reachingEstimate);
   const itemsIn = scopeFinder(items);
   // What two gaps share is put down to the first. Losses go first, since they cannot be assumed away.
   const isBlindSpot = ({ kind }: Gap): number => Number(kind === 'blind_spot');
-  for (const gap of gaps.slice().sort((a, b) => isBlindSpot(a) - isBlindSpot(b))) {
+  for (const gap of putInOrder(gaps.slice(), (a, b) => isBlindSpot(a) - isBlindSpot(b))) {
     const { hides, doubts = 'nothing' } = gap;
     if (hides === 'occasional_calls') for (const item of itemsIn(gap)) item.occasional ??= gap;
     if (doubts === 'nothing') continue;
@@ -54,7 +56,7 @@ export function accountOf(
       }
     }
   }
-  return { items, gaps: gaps.map(gapSizer(items, price)), sums: [] };
+  return { items, gaps: gaps.map(gapSizer(items, price)), sums };
 }
 
 export function measureEntry(entry: Entry, price: Pricer): Item {

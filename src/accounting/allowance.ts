@@ -2,15 +2,15 @@
  * Sizes a gap: turns the kind of work that it hides into tokens, and prices them. The figures here
  * come from `bench/knock-out.mjs`; docs/reference/floor-and-allowance.md has the method.
  */
-import { getOrCreate, groupBy } from '../collections.js';
+import { groupBy, putInOrder } from '../collections.js';
 import type { Item } from './account.js';
 import type { Counts } from './counts.js';
 import type { Pricer } from './estimate.js';
 import type { Entry } from './evidence.js';
-import type { Gap } from './gaps.js';
+import { byPlace, type Gap } from './gaps.js';
 import type { Clues, Hidden } from './hidden.js';
 import { ONLY } from './measures.js';
-import { noSize, type Size } from './range.js';
+import { RANGED, type Size } from './range.js';
 
 /** What `occasional_calls` adds to each call that was seen. */
 export const OCCASIONAL_SHARE = 0.02;
@@ -127,7 +127,8 @@ export function gapSizer(items: readonly Item[], price: Pricer): (gap: Gap) => S
     const near = neighbours?.near.entry;
     const requests = sizer?.(clues, neighbours, gap);
     if (!requests || !isPlausible(requests)) {
-      return { ...noSize(hides === 'nothing' ? 0 : measures), gap, near };
+      const unsized = hides === 'nothing' ? 0 : measures & RANGED;
+      return { input: 0, output: 0, cost: 0, unsized, gap, near };
     }
     const counts = countsOf(requests, neighbours?.near);
     const estimate = price(entryLike(near, gap, counts), counts);
@@ -177,10 +178,19 @@ function entryLike(near: Entry | undefined, gap: Gap, counts: Counts): Entry {
   };
 }
 
-/** A thread's calls in each of its files, by line, and its largest call. */
+/** A thread's calls, by file and line, and its largest call. */
 interface Thread {
-  byFile: Map<string, Item[]>;
+  calls: Item[];
   largest: Item | undefined;
+}
+
+function threadOf(members: readonly Item[]): Thread {
+  const calls = members.filter((it) => it.entry.kind === 'call' && inputOf(it) > 0);
+  let largest: Item | undefined;
+  for (const item of calls.length > 0 ? calls : members) {
+    if (!largest || inputOf(item) > inputOf(largest)) largest = item;
+  }
+  return { calls: putInOrder(calls, (a, b) => byPlace(a.entry, b.entry)), largest };
 }
 
 /**
@@ -188,28 +198,21 @@ interface Thread {
  * largest call of its thread or run. Where there are only remainders, one of those stands in.
  */
 function neighbourFinder(items: readonly Item[]): (gap: Gap) => Neighbours | undefined {
-  const threads = new Map<string | undefined, Thread>();
-  let byThread: Map<string | undefined, Item[]> | undefined;
-  const threadOf = (members: readonly Item[]): Thread => {
-    const calls = members.filter((it) => it.entry.kind === 'call' && inputOf(it) > 0);
-    const byFile = groupBy(calls, (it) => it.entry.file);
-    for (const list of byFile.values()) list.sort((a, b) => a.entry.line - b.entry.line);
-    let largest: Item | undefined;
-    for (const item of calls.length > 0 ? calls : members) {
-      if (!largest || inputOf(item) > inputOf(largest)) largest = item;
-    }
-    return { byFile, largest };
+  let whole: Thread | undefined;
+  let threads: Map<string | undefined, Thread> | undefined;
+  const byThread = (): Map<string | undefined, Thread> => {
+    const groups = groupBy(items, (it) => it.entry.thread);
+    return new Map(Array.from(groups, ([name, members]) => [name, threadOf(members)]));
   };
-  return ({ thread, file, line }) => {
-    const own =
-      thread === undefined
-        ? undefined
-        : (byThread ??= groupBy(items, (it) => it.entry.thread)).get(thread);
-    const { byFile, largest } = getOrCreate(threads, own && thread, () => threadOf(own ?? items));
-    const calls = byFile.get(file) ?? [];
-    const after = countWhile(calls, (it) => it.entry.line <= line);
-    const near = calls[after - 1] ?? calls[0] ?? largest;
-    return near && { near, next: calls[after], first: calls[0] ?? near };
+  return (gap) => {
+    const own = gap.thread === undefined ? undefined : (threads ??= byThread()).get(gap.thread);
+    const { calls, largest } = own ?? (whole ??= threadOf(items));
+    const inFile = (item?: Item): Item | undefined =>
+      item?.entry.file === gap.file ? item : undefined;
+    const after = countWhile(calls, (it) => byPlace(it.entry, gap) <= 0);
+    const first = inFile(calls[countWhile(calls, (it) => it.entry.file < gap.file)]);
+    const near = inFile(calls[after - 1]) ?? first ?? largest;
+    return near && { near, next: inFile(calls[after]), first: first ?? near };
   };
 }
 

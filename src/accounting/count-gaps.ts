@@ -1,5 +1,5 @@
-import { defineGaps } from './gaps.js';
-import { ONLY } from './measures.js';
+import { defineGaps, type Cause } from './gaps.js';
+import { EXTRAS, isWithin, ONLY } from './measures.js';
 
 /** The gaps that the reducer finds in counts themselves, whatever their format. */
 export const countGaps = defineGaps({
@@ -85,3 +85,8 @@ export const countGaps = defineGaps({
     remedy: "The run's total is not affected. For the split, audit a form that names models.",
   },
 });
+
+/** Few sources state a cost, a reasoning count or a number of calls, so their lack is no finding. */
+export function isFinding({ code, measures }: Cause): boolean {
+  return code !== 'cost_not_reported' && !(code === 'not_reported' && isWithin(measures, EXTRAS));
+}

@@ -28,7 +28,14 @@ export function readCount(value: unknown): Count {
 
 /** The fields that state something which is not a count. */
 export function invalidFields(counts: Counts): CountField[] {
-  return COUNT_FIELDS.filter((field) => counts[field] !== null && !isCount(counts[field]));
+  const isValid = (count: Count): boolean => count === null || isCount(count);
+  const areValid =
+    isValid(counts.input_tokens) &&
+    isValid(counts.cached_input_tokens) &&
+    isValid(counts.cache_write_input_tokens) &&
+    isValid(counts.output_tokens) &&
+    isValid(counts.reasoning_tokens);
+  return areValid ? [] : COUNT_FIELDS.filter((field) => !isValid(counts[field]));
 }
 
 export function mapCounts(countOf: (field: CountField) => Count): Counts {

@@ -1,3 +1,4 @@
+import { compareText } from '../collections.js';
 import type { Purpose } from './evidence.js';
 import type { Clues, Doubted, Hidden } from './hidden.js';
 import { EVERYTHING, TOTAL, type MeasureSet } from './measures.js';
@@ -53,6 +54,10 @@ export interface Interval {
 export interface Place {
   file: string;
   line: number;
+}
+
+export function byPlace(a: Place, b: Place): number {
+  return a.file === b.file ? a.line - b.line : compareText(a.file, b.file);
 }
 
 /** Why some measures are unknown. */

@@ -1,9 +1,19 @@
 /** Converts between `Usage` and its public form, NeMo Fabric's `model_usage`. */
 import { getOrCreate } from '../collections.js';
+import { mergeCauses } from './causes.js';
 import { countGaps } from './count-gaps.js';
 import { plus } from './counts.js';
-import { isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
-import { has, MEASURES, setOf, TOTAL, type MeasureSet, type Observed } from './measures.js';
+import { measuresOf, nullsTotal, type Cause } from './gaps.js';
+import {
+  EXTRAS,
+  has,
+  masked,
+  MEASURES,
+  setOf,
+  TOTAL,
+  type MeasureSet,
+  type Observed,
+} from './measures.js';
 import type {
   Bounds,
   Dimension,
@@ -14,27 +24,17 @@ import type {
   UsageGap,
 } from './model-usage-schema.js';
 import { emptyRange, type Amounts, type ClassCosts, type Range } from './range.js';
-import { knownValues, mergeCauses, withKnownZeros, type Tally } from './tally.js';
+import { knownValues, withKnownZeros, type Tally } from './tally.js';
 import type { ModelTally, Usage } from './usage.js';
 
-/** NeMo Fabric's schema has no dimension for these, so a gap lists them apart, under `extras`. */
 const EXTRA_NAMES = ['reasoning_tokens', 'requests'] as const;
-export const EXTRAS = setOf(EXTRA_NAMES);
 
+/** Runs share their few causes, and so can share these, which would be most of a report's memory. */
 export type GapMaker = (cause: Cause) => UsageGap;
 
-/** Makes each distinct gap once. Runs have the same few, which would be most of a report's memory. */
 export function sharedGaps(): GapMaker {
-  const made = new Map<string, { cause: Cause; gap: UsageGap }[]>();
-  return (cause) => {
-    const ofCode = getOrCreate(made, cause.code, () => []);
-    for (const it of ofCode) {
-      if (it.cause.measures === cause.measures && isSameKind(it.cause, cause)) return it.gap;
-    }
-    const gap = toGap(cause);
-    ofCode.push({ cause, gap });
-    return gap;
-  };
+  const made = new Map<Cause, UsageGap>();
+  return (cause) => getOrCreate(made, cause, () => toGap(cause));
 }
 
 // This runs for every run and model, so objects are built in place: spreading is far slower.
@@ -168,17 +168,17 @@ function fromRange(figures: Figures): Range | undefined {
 
 function addFigures<Target extends Figures>(target: Target, tally: Tally, gapOf: GapMaker): Target {
   const known = knownValues(tally);
-  const seen = withKnownZeros(tally);
-  const calls = seen.requests;
+  const calls = withKnownZeros(tally).requests;
+  let partial = 0;
   const gaps: UsageGap[] = [];
   const extraGaps: UsageGap[] = [];
   for (const cause of tally.causes) {
     const gap = gapOf(cause);
     (gap.dimensions.length > 0 ? gaps : extraGaps).push(gap);
     // A sum of reasoning or requests that only some calls state would mislead, even as observed.
-    const isPartial = cause.kind === 'unreported' && !nullsTotal(cause);
-    if (isPartial) for (const extra of gap.extras ?? []) seen[extra] = null;
+    if (cause.kind === 'unreported' && !nullsTotal(cause)) partial |= cause.measures & EXTRAS;
   }
+  const seen = masked(withKnownZeros(tally), partial, 0);
   addCounts(target, known);
   target.observed = addCounts({} as Figures['observed'], seen);
   if (calls && seen.requests === null) target.itemised_calls = calls;

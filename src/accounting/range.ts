@@ -32,6 +32,8 @@ export function noAmounts(): Amounts {
   return { input: 0, output: 0, cost: 0 };
 }
 
+export const NO_AMOUNTS: Readonly<Amounts> = noAmounts();
+
 export function noSize(unsized: MeasureSet = 0): Size {
   return { input: 0, output: 0, cost: 0, unsized: unsized & RANGED };
 }
@@ -45,10 +47,23 @@ export function noClassCosts(): ClassCosts {
   return { freshInput: 0, cacheReads: 0, cacheWrites: 0, output: 0, tools: 0 };
 }
 
+// Once one cost outgrows 32 bits, V8 would box that member in every object of its shape, which doubles
+// what a run keeps. A member that has held something other than a number boxes only the large values.
+for (const sample of [noAmounts(), noSize(), noClassCosts()]) {
+  for (const key of Object.keys(sample)) Reflect.set(sample, key, undefined);
+}
+
 export function addAmounts(into: Amounts, more: Amounts, times = 1): void {
   into.input += more.input * times;
   into.output += more.output * times;
   into.cost += more.cost * times;
+}
+
+/** Keeps the amounts of these measures, and takes the rest from `others`. */
+export function keepAmounts(amounts: Amounts, measures: MeasureSet, others: Amounts): void {
+  if (!(measures & ONLY.input_tokens)) amounts.input = others.input;
+  if (!(measures & ONLY.output_tokens)) amounts.output = others.output;
+  if (!(measures & ONLY.estimated_cost)) amounts.cost = others.cost;
 }
 
 export function addRange(into: Range, more: Range, times = 1): void {

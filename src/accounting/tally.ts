@@ -1,18 +1,11 @@
-import { compareText } from '../collections.js';
+import { mergeCauses } from './causes.js';
 import { countGaps } from './count-gaps.js';
 import { plus, plusStated, type Count } from './counts.js';
-import { defineGaps, isSameKind, measuresOf, nullsTotal, type Cause } from './gaps.js';
-import {
-  EVERYTHING,
-  isWithin,
-  masked,
-  measuresWhere,
-  ONLY,
-  TOTAL,
-  type Observed,
-} from './measures.js';
+import { defineGaps, measuresOf, nullsTotal, type Cause } from './gaps.js';
+import { absentIn, EVERYTHING, masked, MEASURES, ONLY, setOf, TOTAL } from './measures.js';
+import type { Observed } from './measures.js';
 import { addClassCosts, addRange, emptyRange, markUnsized, noClassCosts } from './range.js';
-import { unsizedIn, type ClassCosts, type Range } from './range.js';
+import { keepAmounts, NO_AMOUNTS, unsizedIn, type ClassCosts, type Range } from './range.js';
 
 /** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
 export interface Tally {
@@ -74,40 +67,24 @@ export function stateOf(causes: readonly Cause[]): State {
   return causes.some((it) => it.kind === 'loss' && nullsTotal(it)) ? 'incomplete' : 'unverified';
 }
 
-/** One cause for each code, reason and kind, in a fixed order. */
-export function mergeCauses(causes: readonly Cause[]): Cause[] {
-  return addCauses([], causes).sort(byCode);
-}
-
-/** Merges causes into a list that has one of each kind. It stays short, however many go in. */
-export function addCauses(merged: Cause[], causes: readonly Cause[]): Cause[] {
-  for (const cause of causes) {
-    let at = 0;
-    while (at < merged.length && !isSameKind(merged[at] as Cause, cause)) at++;
-    const same = merged[at];
-    if (same && isWithin(cause.measures, same.measures)) continue;
-    const { code, reason, kind } = cause;
-    merged[at] = { code, reason, kind, measures: cause.measures | (same?.measures ?? 0) };
-  }
-  return merged;
-}
-
-function byCode(a: Cause, b: Cause): number {
-  return (
-    compareText(a.code, b.code) || compareText(a.reason, b.reason) || compareText(a.kind, b.kind)
-  );
-}
-
 /** Builds a tally, and gives up any sum that has grown past exact arithmetic. */
-export function tallyOf(observed: Observed, causes: readonly Cause[]): Tally {
-  let unsafe = measuresWhere(observed, isUnsafe);
-  const total = plus(observed.input_tokens, observed.output_tokens);
-  if ((unsafe & TOTAL) === 0 && isUnsafe(total)) unsafe |= TOTAL;
-  if (unsafe === 0) return { observed, causes: mergeCauses(causes) };
-  return {
-    observed: masked(observed, unsafe, 0),
-    causes: mergeCauses([...causes, countGaps.cause('token_count_out_of_range', unsafe)]),
-  };
+export function tallyOf(observed: Observed, ...lists: readonly (readonly Cause[])[]): Tally {
+  const { input_tokens: input, output_tokens: output } = observed;
+  const largest = Math.max(
+    (input ?? 0) + (output ?? 0),
+    observed.cached_input_tokens ?? 0,
+    observed.cache_write_input_tokens ?? 0,
+    observed.reasoning_tokens ?? 0,
+    observed.requests ?? 0,
+    observed.reported_cost ?? 0,
+    observed.estimated_cost ?? 0,
+  );
+  const causes = mergeCauses(...lists);
+  if (largest <= Number.MAX_SAFE_INTEGER) return { observed, causes };
+  let unsafe = setOf(MEASURES.filter((measure) => isUnsafe(observed[measure])));
+  if ((unsafe & TOTAL) === 0 && isUnsafe(plus(input, output))) unsafe |= TOTAL;
+  const outOfRange = unsafe === 0 ? [] : [countGaps.cause('token_count_out_of_range', unsafe)];
+  return { observed: masked(observed, unsafe, 0), causes: mergeCauses(causes, outOfRange) };
 }
 
 function isUnsafe(count: Count): boolean {
@@ -116,7 +93,7 @@ function isUnsafe(count: Count): boolean {
 
 export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
   const observed = nothingObserved();
-  const causes = addCauses([], moreCauses);
+  const causeLists = new Set([moreCauses]);
   const pricedLists = new Set<string | undefined>();
   const otherLists = new Set<string | undefined>();
   let range: Range | undefined = emptyRange();
@@ -125,13 +102,14 @@ export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause
     // A run with no calls must not make a cache count look stated when no other run states it.
     const isIdle = tally.observed.requests === 0 && knownValues(tally).requests === 0;
     addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
-    addCauses(causes, tally.causes);
+    causeLists.add(tally.causes);
     (tally.observed.estimated_cost === null ? otherLists : pricedLists).add(tally.priceList);
     if (range && tally.range) addRange(range, tally.range);
     else range = undefined;
     if (classCosts && tally.classCosts) addClassCosts(classCosts, tally.classCosts);
     else if (tally.observed.estimated_cost) classCosts = undefined;
   }
+  const causes = [...causeLists].flat();
   if (pricedLists.size > 1 || causes.some(({ code }) => code === 'price_lists_differ')) {
     causes.push(sumGaps.cause('price_lists_differ'));
     if (range) {
@@ -158,12 +136,13 @@ export function settleTally(tally: Tally): void {
   const { floor, allowance, unsizedRuns } = range;
   unsizedRuns.input = unsizedRuns.output = unsizedRuns.total = unsizedRuns.cost = 0;
   markUnsized(range, unsized);
-  if (!(nulls & ONLY.input_tokens))
-    [floor.input, allowance.input] = [observed.input_tokens ?? 0, 0];
-  if (!(nulls & ONLY.output_tokens))
-    [floor.output, allowance.output] = [observed.output_tokens ?? 0, 0];
-  if (!(nulls & ONLY.estimated_cost))
-    [floor.cost, allowance.cost] = [observed.estimated_cost ?? 0, 0];
+  const seen = {
+    input: observed.input_tokens ?? 0,
+    output: observed.output_tokens ?? 0,
+    cost: observed.estimated_cost ?? 0,
+  };
+  keepAmounts(allowance, nulls, NO_AMOUNTS);
+  keepAmounts(floor, nulls, seen);
   tally.range = range;
 }
 
@@ -183,5 +162,6 @@ export function knownValues({ observed, causes }: Tally): Observed {
 
 /** What was seen, with the zeros that are known, so that they count in a later sum. */
 export function withKnownZeros({ observed, causes }: Tally): Observed {
-  return masked(observed, 0, EVERYTHING & ~measuresOf(causes));
+  const zeros = absentIn(observed) & ~measuresOf(causes);
+  return zeros === 0 ? observed : masked(observed, 0, zeros);
 }

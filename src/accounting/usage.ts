@@ -1,4 +1,5 @@
-import { compareText, groupBy, unique } from '../collections.js';
+import { compareText, getOrCreate, groupBy } from '../collections.js';
+import { mergeCauses } from './causes.js';
 import { beyond } from './counts.js';
 import { isSameKind, measuresOf, nullsTotal, type Cause, type Gap } from './gaps.js';
 import { MEASURES, type MeasureSet } from './measures.js';
@@ -13,7 +14,11 @@ import {
   withoutFloor,
   type Range,
 } from './range.js';
-import { addCauses, mergeCauses, nothingObserved, sumTallies, type Tally } from './tally.js';
+import { nothingObserved, sumTallies, type Tally } from './tally.js';
+
+type ByCurrency = Readonly<Record<string, number>>;
+
+export const NO_CURRENCIES: ByCurrency = Object.freeze({});
 
 export interface ModelTally extends Tally {
   model: string;
@@ -29,9 +34,9 @@ export interface Usage extends Tally {
   /** Set on a sum: counts the unsized runs that name no model, and so could be any model's. */
   strayRange?: Range;
   /** By currency, in that currency's units. They are added to no other figure. */
-  harnessEstimates: Readonly<Record<string, number>>;
+  harnessEstimates: ByCurrency;
   /** What providers said that they charged in any currency but USD, kept in the same way. */
-  otherCurrencies?: Readonly<Record<string, number>>;
+  otherCurrencies?: ByCurrency;
 }
 
 export interface Reduction {
@@ -42,24 +47,30 @@ export interface Reduction {
 
 /** A sum is known only where every part is. */
 export function sumUsage(parts: readonly Usage[]): Usage {
-  const strayCauses = mergeCauses(
-    parts.reduce<Cause[]>((all, it) => addCauses(all, it.strayCauses), []),
-  );
-  const byModel = groupBy(
-    parts.flatMap((part) => part.models.map((tally) => ({ part, tally }))),
-    ({ tally }) => tally.model,
-  );
   const strayRange = emptyRange();
-  for (const part of parts) addRange(strayRange, strayRangeOf(part));
-  const models = [...byModel].map(([model, shares]): ModelTally => {
-    const tallies = shares.map(({ tally }) => tally);
-    const providers = unique(tallies.map((tally) => tally.provider));
-    const provider = providers.length === 1 ? providers[0] : undefined;
+  const strayLists = new Set<readonly Cause[]>();
+  const byModel = new Map<string, { tallies: ModelTally[]; ownStrays: Range }>();
+  for (const part of parts) {
+    if (part.strayRange || part.models.length === 0) addRange(strayRange, strayRangeOf(part));
+    strayLists.add(part.strayCauses);
+    for (const tally of part.models) {
+      const share = getOrCreate(byModel, tally.model, () => ({
+        tallies: [],
+        ownStrays: emptyRange(),
+      }));
+      share.tallies.push(tally);
+      if (part.strayRange) addRange(share.ownStrays, part.strayRange);
+    }
+  }
+  const strayCauses = mergeCauses([...strayLists].flat());
+  const models = [...byModel].map(([model, { tallies, ownStrays }]): ModelTally => {
+    const named = tallies[0]?.provider;
+    const provider = tallies.every((tally) => tally.provider === named) ? named : undefined;
     const sum = sumTallies(tallies, strayCauses);
     if (sum.range) {
       addRange(sum.range, strayRange);
       // A part that has the model has counted its own such runs against it already.
-      for (const { part } of shares) if (part.strayRange) addRange(sum.range, part.strayRange, -1);
+      addRange(sum.range, ownStrays, -1);
     }
     return { model, provider, ...sum };
   });
@@ -69,15 +80,13 @@ export function sumUsage(parts: readonly Usage[]): Usage {
     strayCauses,
     strayRange,
     harnessEstimates: sumByCurrency(parts.map((part) => part.harnessEstimates)),
-    otherCurrencies: sumByCurrency(parts.map((part) => part.otherCurrencies ?? {})),
+    otherCurrencies: sumByCurrency(parts.map((part) => part.otherCurrencies)),
   };
 }
 
-const NO_RANGE = emptyRange();
-
 /** A run that names no model could be any model's, so no model's allowance can be sized without it. */
-function strayRangeOf({ strayRange, models, strayCauses, range }: Usage): Range {
-  if (strayRange || models.length > 0) return strayRange ?? NO_RANGE;
+function strayRangeOf({ strayRange, strayCauses, range }: Usage): Range {
+  if (strayRange) return strayRange;
   const own = emptyRange();
   const hasTokens = strayCauses.some(({ code }) => code === 'model_unknown');
   markUnsized(own, measuresOf(strayCauses) & (hasTokens || !range ? RANGED : unsizedIn(range)));
@@ -85,14 +94,14 @@ function strayRangeOf({ strayRange, models, strayCauses, range }: Usage): Range 
 }
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */
-export function sumByCurrency(parts: readonly Usage['harnessEstimates'][]): Record<string, number> {
+export function sumByCurrency(parts: readonly (ByCurrency | undefined)[]): ByCurrency {
   const sums = new Map<string, number>();
   for (const amounts of parts) {
     for (const currency in amounts) {
-      sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts[currency] ?? 0));
+      sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts?.[currency] ?? 0));
     }
   }
-  if (sums.size === 0) return {};
+  if (sums.size === 0) return NO_CURRENCIES;
   return Object.fromEntries(
     [...sums]
       .filter(([, sum]) => Number.isFinite(sum))
@@ -166,14 +175,24 @@ export function withGaps(usage: Usage, marks: readonly { gap: Gap; unsized: Meas
     const range = emptyRange();
     for (const { unsized } of own) markUnsized(range, unsized);
     if (tally.range) addRange(range, tally.range);
-    return { ...tally, range, causes: mergeCauses(tally.causes.concat(own.map(({ gap }) => gap))) };
+    return {
+      ...tally,
+      range,
+      causes: mergeCauses(
+        tally.causes,
+        own.map(({ gap }) => gap),
+      ),
+    };
   };
   const byModel = groupBy(marks, ({ gap }) => gap.model);
   const strays = byModel.get(undefined) ?? [];
   return {
     ...marked(usage, marks),
     models: usage.models.map((it) => marked(it, strays.concat(byModel.get(it.model) ?? []))),
-    strayCauses: mergeCauses(usage.strayCauses.concat(strays.map(({ gap }) => gap))),
+    strayCauses: mergeCauses(
+      usage.strayCauses,
+      strays.map(({ gap }) => gap),
+    ),
   };
 }
 

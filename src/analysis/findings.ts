@@ -1,6 +1,12 @@
-import { GAP_KINDS, nullsTotal, type Gap, type GapDefinition } from '../accounting/gaps.js';
+import {
+  byPlace,
+  GAP_KINDS,
+  nullsTotal,
+  type Gap,
+  type GapDefinition,
+} from '../accounting/gaps.js';
 import { COSTS, isWithin, TOTAL } from '../accounting/measures.js';
-import { exactInteger, EXTRAS } from '../accounting/model-usage.js';
+import { exactInteger } from '../accounting/model-usage.js';
 import { noSize, RANGED, type Size } from '../accounting/range.js';
 import { compareText, getOrCreate, groupBy } from '../collections.js';
 import type { Finding, GapSize, GapSummary } from './report-schema.js';
@@ -9,14 +15,15 @@ import type { Run } from './run.js';
 export type Explain = (gap: Gap) => Pick<GapDefinition, 'summary' | 'remedy'>;
 
 const MAX_FINDINGS_PER_CODE = 5;
+const NO_SIZE = noSize();
 const REACH = ['total', 'detail', 'cost'] as const;
 
 /** The first few places for each code, worst code first. A code's first finding has its size. */
 export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Finding[] {
-  const worst = gaps.filter(isReported).sort(worstFirst);
+  const worst = gaps.toSorted(worstFirst);
   return [...groupBy(worst, (gap) => gap.code)].flatMap(([code, ofCode]) => {
     const findings = firstPlaces(ofCode);
-    const size = sizes.get(code) ?? noSize();
+    const size = sizes.get(code) ?? NO_SIZE;
     if (findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
     return findings;
   });
@@ -63,16 +70,20 @@ function firstPlaces(gaps: readonly Gap[]): Finding[] {
     const finding = detail === undefined ? { code, file, line } : { code, file, line, detail };
     if (found.push(finding) === MAX_FINDINGS_PER_CODE) break;
   }
-  return found.sort((a, b) => compareText(a.file, b.file) || a.line - b.line);
+  return found.sort(byPlace);
 }
 
 export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {
-  const byCode = new Map<string, { example: Gap; runs: Run[] }>();
+  const byCode = new Map<string, { example: Gap; last: Run | undefined; sizes: Size[] }>();
   for (const run of runs) {
     for (const gap of run.gaps) {
-      if (!isReported(gap)) continue;
-      const seen = getOrCreate(byCode, gap.code, () => ({ example: gap, runs: [] }));
-      if (seen.runs.at(-1) !== run) seen.runs.push(run);
+      const seen = getOrCreate(byCode, gap.code, () => ({
+        example: gap,
+        last: undefined,
+        sizes: [],
+      }));
+      if (seen.last !== run) seen.sizes.push(run.sizes.get(gap.code) ?? NO_SIZE);
+      seen.last = run;
       if (severity(gap) < severity(seen.example)) seen.example = gap;
     }
   }
@@ -80,19 +91,18 @@ export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummar
     .sort(
       (a, b) =>
         severity(a.example) - severity(b.example) ||
-        b.runs.length - a.runs.length ||
+        b.sizes.length - a.sizes.length ||
         compareText(a.example.code, b.example.code),
     )
-    .map(({ example, runs: withCode }) => {
+    .map(({ example, sizes }) => {
       const { code, reason, kind } = example;
       const { summary, remedy } = explain(example);
-      const sizes = withCode.map((run) => run.sizes.get(code) ?? noSize());
       return {
         code,
         reason,
         kind,
         affects: reachOf(example),
-        runs: withCode.length,
+        runs: sizes.length,
         ...(hasRange(example) && { allowance: gapSizeOf(sizes) }),
         summary,
         remedy,
@@ -105,11 +115,6 @@ export function exampleOf({ file, line, detail }: Finding): GapSummary['example'
   return { file, line, ...(detail !== undefined && { detail }) };
 }
 
-/** Few sources state a cost, a reasoning count or a number of calls, so their lack is no finding. */
-function isReported({ code, measures }: Gap): boolean {
-  return code !== 'cost_not_reported' && !(code === 'not_reported' && isWithin(measures, EXTRAS));
-}
-
 function reachOf(gap: Gap): GapSummary['affects'] {
   if (nullsTotal(gap) && gap.kind !== 'unreported') return 'total';
   return isWithin(gap.measures, COSTS) ? 'cost' : 'detail';
@@ -120,10 +125,5 @@ function severity(gap: Gap): number {
 }
 
 function worstFirst(a: Gap, b: Gap): number {
-  return (
-    severity(a) - severity(b) ||
-    compareText(a.code, b.code) ||
-    compareText(a.file, b.file) ||
-    a.line - b.line
-  );
+  return severity(a) - severity(b) || compareText(a.code, b.code) || byPlace(a, b);
 }
