@@ -219,8 +219,9 @@ class PartScanner<Own extends Part, Line> implements Scanner<Own[], Line> {
     if (!Reader) return;
     const writer = Reader.writerOf?.(record) ?? Reader;
     let reader = this.#readers.get(writer);
-    if (!reader || reader.endsBefore?.(record)) {
-      reader?.finish?.();
+    // A reader has no part if its records so far were of no use, or turned out to be torn.
+    if (!reader?.part || reader.endsBefore?.(record)) {
+      if (reader?.part) reader.finish?.();
       this.#readers.set(writer, (reader = new Reader(this.file, this.#parts)));
       reader.line = line;
       reader.start?.(record);
@@ -232,7 +233,7 @@ class PartScanner<Own extends Part, Line> implements Scanner<Own[], Line> {
   }
 
   finish(): Own[] | undefined {
-    for (const reader of this.#readers.values()) reader.finish?.();
+    for (const reader of this.#readers.values()) if (reader.part) reader.finish?.();
     // `push` makes room for 17 items, and a file can have thousands of parts with two.
     for (const part of this.#parts) part.entries = part.entries.slice();
     return this.#parts.length === 0 && this.#last?.hasSideFiles ? undefined : this.#parts;

@@ -146,3 +146,10 @@ test('spans that were appended twice count once', async () => {
   const { totals } = await auditFiles({ 'otel.jsonl': joinLines([...lines, ...lines]) });
   expect(totals.observed.total_tokens).toBe(55_753 + 4847);
 });
+
+test('a header with a bad escape in a value is a torn line', async () => {
+  const log = jsonl(LOG).replace('"sessionId":"s"', String.raw`"sessionId":"\x"`);
+  const report = await auditFiles({ 'events.jsonl': log });
+  expect(report.totals.observed.total_tokens).toBe(110);
+  expect(codesOf(report)).toContain('torn_line');
+});
