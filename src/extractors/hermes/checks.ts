@@ -1,7 +1,9 @@
 /** Checks a session's sums against its messages, its relatives and its route to the provider. */
-import { isBlank } from '../../accounting/counts.js';
+import { countGaps } from '../../accounting/count-gaps.js';
+import { fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Purpose } from '../../accounting/evidence.js';
-import type { Gap } from '../../accounting/gaps.js';
+import type { Gap, Place } from '../../accounting/gaps.js';
+import { setOf } from '../../accounting/measures.js';
 import { sortedUnique, sumBy } from '../../collections.js';
 import { hermesGaps, type HermesCode } from './gaps.js';
 import { isSubagent, type Session, type Sum } from './records.js';
@@ -27,6 +29,12 @@ const MAX_TOOLS_NAMED = 5;
 const REVIEW_INTERVAL = 10;
 /** A review is a short tool loop of its own. This many calls are allowed for each. */
 const CALLS_PER_REVIEW = 3;
+const PURPOSES: Partial<Record<HermesCode, Purpose>> = {
+  compaction_uncounted: 'compaction',
+  hermes_tool_may_call_model: 'other',
+  hermes_title_call: 'title',
+  hermes_background_review: 'review',
+};
 const OTHER_HARNESS = /^(?:claude|codex|gemini|opencode|openclaw|copilot|cursor|pi)(?:$|[-_])/;
 
 /** `hermes sessions import` copies the text of another agent's session, and makes no request. */
@@ -43,125 +51,106 @@ export function threadOf(session: Session): string {
  * Estimates the largest request in a sum, to size a lost one. If the context grows evenly from call
  * to call, the last request has about twice the mean input.
  */
-export function largestInputOf({ counts, calls }: Sum): number | undefined {
-  const input =
-    (counts.input_tokens ?? 0) +
-    (counts.cached_input_tokens ?? 0) +
-    (counts.cache_write_input_tokens ?? 0);
+export function largestInputOf(sum: Sum, calls = sum.calls): number | undefined {
+  const { input_tokens, cached_input_tokens, cache_write_input_tokens } = sum.counts;
+  const input = (input_tokens ?? 0) + (cached_input_tokens ?? 0) + (cache_write_input_tokens ?? 0);
   return input > 0 ? Math.ceil((2 * input) / ((calls || 1) + 1)) : undefined;
 }
+
+/** Each rule is a condition, and the gap that follows from it. */
+type Rules = (Gap | false | undefined)[];
 
 export function checkSession(
   session: Session,
   parent: Session | undefined,
   children: readonly Session[],
 ): Gap[] {
-  // `ended_at` proves nothing: it is set after a failure, and left null after `chat -q`.
-  const hasFinished = session.transcript.endsWithAnswer || session.endReason === 'compression';
-  return [
-    ...(hasFinished
-      ? []
-      : [requestsGap(session.ended ? 'ended_without_answer' : 'session_open', session, 1)]),
-    ...uncountedCalls(session),
+  const { sum, transcript, stored, ended } = session;
+  const { replies, cutReplies } = transcript;
+  const rules: Rules = [
+    !hasFinished(session) && requestsGap(ended ? 'ended_without_answer' : 'session_open', session),
+    stored?.hasRunningSubagent && {
+      ...requestsGap('subagent_running', session),
+      thread: undefined,
+    },
+    cutReplies > 0 && requestsGap('reply_cut', session, cutReplies),
+    transcript.reachedTurnLimit && requestsGap('turn_limit_summary', session),
+    (replies > 0 || !!sum.calls) && isBlank(sum.counts) && sessionGap('no_usage', session),
+    checkCallCounts(session),
     ...absentRelatives(session, parent, children),
-    ...unsavedSideCalls(session, hasFinished),
+    ...unsavedSideCalls(session),
+    splitExceedsSum(session) && countGaps.at('inconsistent_usage', session),
   ];
+  return rules.filter((gap) => typeof gap === 'object');
 }
 
-function uncountedCalls(session: Session): Gap[] {
-  const { sum, transcript, stored, endReason } = session;
-  const { replies, cutReplies } = transcript;
-  const gaps: Gap[] = [];
-  if (stored?.hasRunningSubagent)
-    gaps.push({ ...requestsGap('subagent_running', session, 1), thread: undefined });
-  if (cutReplies > 0) gaps.push(requestsGap('reply_cut', session, cutReplies));
-  if (transcript.reachedTurnLimit) gaps.push(requestsGap('turn_limit_summary', session, 1));
-  if ((replies > 0 || (sum.calls ?? 0) > 0) && isBlank(sum.counts))
-    gaps.push(sessionGap('no_usage', session));
+/** `ended_at` proves nothing: it is set after a failure, and left null after `chat -q`. */
+function hasFinished({ transcript, endReason }: Session): boolean {
+  return transcript.endsWithAnswer || endReason === 'compression';
+}
 
+export function splitExceedsSum({ sum, stored }: Session): boolean {
+  return stored !== undefined && fallsShort(sum.counts, totalOf(stored.split));
+}
+
+function checkCallCounts(session: Session): Gap | undefined {
+  const { sum, transcript, endReason } = session;
+  const { replies, cutReplies } = transcript;
   const compactions = Math.max(transcript.compactions, Number(endReason === 'compression'));
   const summaries = sideCalls(session, 'compression');
-  const figures = `replies ${replies}, counted calls ${sum.calls ?? 'not stated'}`;
   if (compactions > summaries) {
     const shown = `compactions ${compactions}, calls ${summaries}`;
-    gaps.push(
-      requestsGap('compaction_uncounted', session, compactions - summaries, shown, 'compaction'),
-    );
-  } else if (sum.calls === undefined) gaps.push(sessionGap('calls_unchecked', session, figures));
-  else if (sum.calls > replies) {
-    // Messages were undone, and the sums rightly keep what they cost.
-    gaps.push({
-      ...sessionGap('calls_unchecked', session, figures),
-      hides: 'occasional_calls',
-      doubts: 'nothing',
-    });
-  } else if (sum.calls < replies) {
-    // Hermes does not count cut replies either, but `reply_cut` has already allowed for those.
-    const others = replies - sum.calls - cutReplies;
-    const gap = requestsGap('replies_uncounted', session, others, figures);
-    gaps.push(others > 0 ? gap : { ...gap, hides: 'nothing', clues: undefined });
+    return requestsGap('compaction_uncounted', session, compactions - summaries, shown);
   }
-  return gaps;
+  if (sum.calls === replies) return undefined;
+  const figures = `replies ${replies}, counted calls ${sum.calls ?? 'not stated'}`;
+  const unchecked = sessionGap('calls_unchecked', session, figures);
+  if (sum.calls === undefined) return unchecked;
+  // Messages were undone, and the sums rightly keep what they cost.
+  if (sum.calls > replies) return { ...unchecked, hides: 'occasional_calls', doubts: 'nothing' };
+  // Hermes does not count cut replies either, but `reply_cut` has already allowed for those.
+  const others = replies - sum.calls - cutReplies;
+  const gap = requestsGap('replies_uncounted', session, others, figures);
+  return others > 0 ? gap : { ...gap, hides: 'nothing', clues: undefined };
 }
 
 function absentRelatives(
   session: Session,
   parent: Session | undefined,
   children: readonly Session[],
-): Gap[] {
-  const { id, parentId, endReason, transcript } = session;
+): Rules {
+  const { id, parentId, endReason } = session;
+  const tasks = session.transcript.tasksDelegated;
   const subagents = children.filter((child) => child.delegatedBy === id).length;
-  const absent: string[] = [];
-  if (!parent && (parentId !== undefined || isSubagent(session)))
-    absent.push(`parent ${parentId ?? 'deleted'}`);
-  if (subagents < transcript.tasksDelegated) {
-    absent.push(`tasks delegated ${transcript.tasksDelegated}, subagents found ${subagents}`);
-  }
-  if ((endReason === 'compression' || endReason === 'branched') && children.length === subagents) {
-    absent.push(`end reason ${endReason}`);
-  }
-  return absent.map((figures) => sessionGap('session_absent', session, figures));
+  const hasParent = parentId !== undefined || isSubagent(session);
+  const hasSuccessor = endReason === 'compression' || endReason === 'branched';
+  const absent = (figures: string): Gap => sessionGap('session_absent', session, figures);
+  return [
+    hasParent && !parent && absent(`parent ${parentId ?? 'deleted'}`),
+    subagents < tasks && absent(`tasks delegated ${tasks}, subagents found ${subagents}`),
+    hasSuccessor && children.length === subagents && absent(`end reason ${endReason}`),
+  ];
 }
 
-function unsavedSideCalls(session: Session, hasFinished: boolean): Gap[] {
+function unsavedSideCalls(session: Session): Rules {
   const { parentId, source, endReason, hasTitle, sum, transcript } = session;
-  const gaps: Gap[] = [];
   const tools = transcript.tools.filter((tool) => !TOOLS_WITHOUT_A_MODEL.has(tool));
-  if (tools.length > 0) {
-    const names = sortedUnique(tools).slice(0, MAX_TOOLS_NAMED).join(', ');
-    gaps.push(requestsGap('hermes_tool_may_call_model', session, tools.length, names, 'other'));
-  }
+  const names = sortedUnique(tools).slice(0, MAX_TOOLS_NAMED).join(', ');
   // Cron jobs and `hermes -z`, which closes with `agent_close`, ask for no title.
-  const asksForTitle = source !== 'cron' && (endReason !== 'agent_close' || hasTitle);
-  if (
-    asksForTitle &&
-    parentId === undefined &&
-    hasFinished &&
-    !sideCalls(session, 'title_generation')
-  ) {
-    gaps.push({
-      ...requestsGap('hermes_title_call', session, 1, undefined, 'title'),
-      clues: undefined,
-    });
-  }
+  const isChat = source !== 'cron' && (endReason !== 'agent_close' || hasTitle);
+  const asksForTitle = isChat && parentId === undefined && hasFinished(session);
+  const lacksTitle = asksForTitle && !sideCalls(session, 'title_generation');
   const reviews = isSubagent(session) ? 0 : Math.floor((sum.calls ?? 0) / REVIEW_INTERVAL);
-  if (reviews > 0 && !sideCalls(session, 'background_review')) {
-    gaps.push(
-      requestsGap(
-        'hermes_background_review',
-        session,
-        reviews * CALLS_PER_REVIEW,
-        undefined,
-        'review',
-      ),
-    );
-  }
-  return gaps;
+  const lacksReviews = reviews > 0 && !sideCalls(session, 'background_review');
+  return [
+    tools.length > 0 && requestsGap('hermes_tool_may_call_model', session, tools.length, names),
+    lacksTitle && { ...requestsGap('hermes_title_call', session), clues: undefined },
+    lacksReviews && requestsGap('hermes_background_review', session, reviews * CALLS_PER_REVIEW),
+  ];
 }
 
 function sideCalls({ stored }: Session, task: string): number {
-  const rows = stored?.side.filter((row) => row.task === task) ?? [];
-  return sumBy(rows, (row) => row.calls ?? 0);
+  return sumBy(stored?.side ?? [], (row) => (row.task === task ? (row.calls ?? 0) : 0));
 }
 
 function sessionGap(name: HermesCode, session: Session, figures?: string): Gap {
@@ -170,16 +159,10 @@ function sessionGap(name: HermesCode, session: Session, figures?: string): Gap {
 }
 
 /** A gap that stands for this many requests in the session's own thread and time. */
-function requestsGap(
-  name: HermesCode,
-  session: Session,
-  count: number,
-  figures?: string,
-  purpose?: Purpose,
-): Gap {
+function requestsGap(name: HermesCode, session: Session, count = 1, figures?: string): Gap {
   const { sum, transcript } = session;
-  const inputTokens = largestInputOf({ ...sum, calls: sum.calls || transcript.replies });
-  const scope = { thread: threadOf(session), interval: sum.interval, purpose };
+  const inputTokens = largestInputOf(sum, sum.calls || transcript.replies);
+  const scope = { thread: threadOf(session), interval: sum.interval, purpose: PURPOSES[name] };
   return { ...sessionGap(name, session, figures), ...scope, clues: { count, inputTokens } };
 }
 
@@ -189,11 +172,19 @@ const ANTHROPIC_API =
 const RESPONSES_API = /^(?:openai-codex|openai-api|xai[\w-]*) |\/\/chatgpt\.com\//;
 const NATIVE_GEMINI = /^gemini |\/\/generativelanguage\.googleapis\.com/;
 const GEMINI_AS_OPENAI = /\/openai\/?$/;
+const DETAILS = ['cached_input_tokens', 'cache_write_input_tokens', 'reasoning_tokens'] as const;
 
-/** On some routes Hermes reads only part of the usage. */
-export function checkRoute(sum: Sum): Gap[] {
-  const name = routeFlawOf(sum);
-  return name ? [hermesGaps.at(name, sum, { detail: sum.provider, interval: sum.interval })] : [];
+/** The gaps that any of Hermes's sums has, whatever its form. */
+export function checkSums(sums: readonly Sum[], place: Place): Gap[] {
+  const gaps = [hermesGaps.at('hermes_discarded_replies', place)];
+  for (const sum of sums) {
+    const name = routeFlawOf(sum);
+    if (name) gaps.push(hermesGaps.at(name, sum, { detail: sum.provider, interval: sum.interval }));
+  }
+  // Counters start at 0 and stay there if the provider is silent, so only a count above 0 is stated.
+  const measures = setOf(DETAILS.filter((field) => sums.every((sum) => !sum.counts[field])));
+  if (measures !== 0) gaps.push(hermesGaps.at('hermes_zero_unreported', place, { measures }));
+  return gaps;
 }
 
 /**

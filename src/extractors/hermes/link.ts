@@ -1,32 +1,31 @@
 /** Joins sessions into runs. A run is a root session with its subagents, continuations and branches. */
-import { countGaps } from '../../accounting/count-gaps.js';
 import { countsBeyond, fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
-import {
-  CACHE_APART,
-  INCLUSIVE,
-  MAIN_THREAD,
-  type Entry,
-  type Outcome,
-  type Purpose,
-  type RunEvidence,
-} from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
-import { setOf } from '../../accounting/measures.js';
+import { CACHE_APART, INCLUSIVE, MAIN_THREAD } from '../../accounting/evidence.js';
+import type { Entry, Outcome, Purpose, RunEvidence } from '../../accounting/evidence.js';
+import type { Gap } from '../../accounting/gaps.js';
 import { sumByCurrency } from '../../accounting/usage.js';
 import {
-  compareText,
   earliest,
   earliestFirst,
   groupBy,
   maxOf,
+  rankedBy,
+  sortedUnique,
+  sumBy,
   topFinder,
   unique,
 } from '../../collections.js';
-import { settleCopies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
-import { checkRoute, checkSession, isOnlyImported, largestInputOf, threadOf } from './checks.js';
-import { distinctProcesses, latestSession, marksOf, separateNamesakes } from './copies.js';
+import {
+  checkSession,
+  checkSums,
+  isOnlyImported,
+  largestInputOf,
+  splitExceedsSum,
+  threadOf,
+} from './checks.js';
+import { distinctProcesses, distinctTraces, latestSession, separateNamesakes } from './copies.js';
 import { hermesGaps } from './gaps.js';
 import { isSubagent, type Session, type Sum } from './records.js';
 import type { UncountedTrace, HermesFacts, ProcessReport } from './scan.js';
@@ -34,11 +33,6 @@ import type { UncountedTrace, HermesFacts, ProcessReport } from './scan.js';
 /** A sum, with what its session adds to it. */
 type Part = Sum & Pick<Entry, 'thread' | 'tools' | 'likelyModel'>;
 
-const DETAIL_FIELDS = [
-  'cached_input_tokens',
-  'cache_write_input_tokens',
-  'reasoning_tokens',
-] as const;
 /** Values of Hermes's provider setting that name no provider. */
 const PLACEHOLDER_PROVIDERS = new Set<unknown>(['auto', 'custom']);
 const PURPOSE_OF_TASK = new Map<string | undefined, Purpose>([
@@ -49,56 +43,39 @@ const PURPOSE_OF_TASK = new Map<string | undefined, Purpose>([
   ['approval', 'review'],
 ]);
 
-export function link(files: readonly ScannedFile<HermesFacts>[]): RunEvidence[] {
-  const settled = settleCopies(files, (file) => ({
-    file,
-    marks: files.length > 1 ? marksOf(file.facts) : [],
-  }));
-  const kept = new Set(settled.kept.map(({ path }) => path));
-  const isKept = ({ file }: Place): boolean => kept.has(file);
-  // Unless an intact file holds it, a damaged file counts: its lost line may have been a subagent.
-  const damaged = new Set(files.filter(({ damage }) => damage.length > 0).map(({ path }) => path));
-  const harmful = new Set(settled.files.filter((path) => damaged.has(path)));
-
+export function link(scanned: readonly ScannedFile<HermesFacts>[]): RunEvidence[] {
+  // Of two equal copies of a record, the one in the longer file is taken.
+  const files = rankedBy(scanned, ({ records }) => [records]);
   const rows = separateNamesakes(files.flatMap(({ facts }) => facts.sessions));
-  const latest = Array.from(groupBy(rows.filter(isKept), ({ id }) => id).values(), latestSession);
+  const latest = Array.from(groupBy(rows, ({ id }) => id).values(), latestSession);
   const roots = rootsOf(latest);
   const runOf = ({ id, lastSessionId = id }: { id: string; lastSessionId?: string }): string =>
     roots.get(id) ?? roots.get(lastSessionId) ?? id;
-
-  const processes = files.flatMap(({ facts }) => facts.processes);
-  const uncountedTraces = files.flatMap(({ facts }) => facts.uncountedTraces);
   const sessionsOf = groupBy(latest.sort(earliestFirst), runOf);
-  const processesOf = groupBy(processes.filter(isKept), runOf);
-  const uncountedTracesOf = groupBy(uncountedTraces.filter(isKept), runOf);
-  const placesOf = groupBy([...rows, ...processes, ...uncountedTraces], runOf);
+  const others = files.flatMap(({ facts }) => [...facts.processes, ...facts.uncountedTraces]);
+  const damaged = new Set(files.filter(({ damage }) => damage.length > 0).map(({ path }) => path));
 
-  return unique([...sessionsOf.keys(), ...processesOf.keys(), ...uncountedTracesOf.keys()]).map(
-    (id) => {
-      const sessions = sessionsOf.get(id);
-      const family = {
-        id,
-        sessions: sessions ?? [],
-        processes: distinctProcesses(processesOf.get(id) ?? []),
-        uncountedTraces: uncountedTracesOf.get(id) ?? [],
-      };
-      const run = sessions ? runOfSessions(family) : runWithoutSessions(family);
-      const paths = unique((placesOf.get(id) ?? []).map(({ file }) => file));
-      const own = new Set([...run.files, ...paths.filter((path) => harmful.has(path))]);
-      return Object.assign(run, {
-        files: [...own],
-        copies: paths.filter((path) => !own.has(path)),
-      });
-    },
-  );
+  return Array.from(groupBy([...rows, ...others], runOf), ([id, records]) => {
+    const family = {
+      id,
+      sessions: sessionsOf.get(id) ?? [],
+      processes: distinctProcesses(records.filter((it) => 'losses' in it)),
+      uncountedTraces: distinctTraces(records.filter((it) => 'code' in it)),
+    };
+    const run = family.sessions[0] ? runOfSessions(family) : runWithoutSessions(family);
+    // Damage counts even in a file that adds nothing else: its lost line may have been a subagent.
+    const paths = unique(records.map(({ file }) => file));
+    const own = new Set([...run.files, ...paths.filter((path) => damaged.has(path))]);
+    return Object.assign(run, { files: [...own], copies: paths.filter((path) => !own.has(path)) });
+  });
 }
 
 /** The id at the top of each session's line of parents, even if that parent's row is absent. */
 function rootsOf(sessions: readonly Session[]): Map<string, string> {
   const parents = new Map(sessions.map(({ id, parentId }) => [id, parentId]));
   const topOf = topFinder((id: string) => parents.get(id));
-  const ids = unique([...parents].flat()).filter((id) => id !== undefined);
-  const roots = new Map(ids.sort(compareText).map((id) => [id, topOf(id)]));
+  const ids = sortedUnique([...parents].flat().filter((id) => id !== undefined));
+  const roots = new Map(ids.map((id) => [id, topOf(id)]));
   for (const { id, sharedId } of sessions) if (sharedId) roots.set(sharedId, topOf(id));
   return roots;
 }
@@ -117,17 +94,17 @@ function runOfSessions(family: Family): RunEvidence {
   const byId = new Map(sessions.map((session) => [session.id, session]));
   const byParent = groupBy(sessions, (session) => session.parentId);
   const root = byId.get(id) ?? (sessions[0] as Session);
+  const { cwd: project, source, statedModel } = root;
   const ran = sessions.filter((session) => !isOnlyImported(session));
   const parts = ran.flatMap((session) => partsOf(session, processes));
   const entries = entriesOf(parts);
-  const gaps = ran.flatMap((session) => [
-    ...checkSession(session, byId.get(session.parentId ?? ''), byParent.get(session.id) ?? []),
-    ...(splitExceedsSum(session) ? [countGaps.at('inconsistent_usage', session)] : []),
-  ]);
+  const gaps = ran.flatMap((it) =>
+    checkSession(it, byId.get(it.parentId ?? ''), byParent.get(it.id) ?? []),
+  );
   if (ran.length > 0) {
     const explainsZero = gaps.some((gap) => gap.reason === 'missing_usage');
     if (entries.length === 0 && !explainsZero) gaps.push(hermesGaps.at('no_usage', root));
-    gaps.unshift(...gapsOfSums(parts, root));
+    gaps.unshift(...checkSums(parts, root));
   }
   const startedAt = earliest(sessions.map((session) => session.startedAt));
   const until = maxOf(parts, ({ interval }) => interval?.until ?? 0) || Infinity;
@@ -140,16 +117,10 @@ function runOfSessions(family: Family): RunEvidence {
     outcome: outcomeOf(family),
     startedAt,
     files: unique([...sessions, ...parts].map(({ file }) => file)),
-    labels: statedLabels({
-      project: root.cwd,
-      source: root.source,
-      session_model: root.statedModel,
-    }),
+    labels: statedLabels({ project, source, session_model: statedModel }),
     entries,
     gaps: [...gaps, ...sessionsOutOfDate(family, byId)],
-    harnessEstimates: estimatesOf(
-      sessions.flatMap(({ sum, stored }) => [sum, ...(stored?.side ?? [])]),
-    ),
+    harnessEstimates: estimatesOf(sessions.flatMap((it) => [it.sum, ...(it.stored?.side ?? [])])),
   };
 }
 
@@ -166,14 +137,11 @@ function partsOf(session: Session, processes: readonly ProcessReport[]): Part[] 
   const likelyModel = showsSwitch ? undefined : statedModel;
   const onlyModel = sum.calls === 1 ? likelyModel : undefined;
   const tools = main.length === 1 && transcript.tools.length > 0 ? transcript.tools : undefined;
-  return [
-    ...main.map((part) =>
-      Object.assign({}, part, { model: part.model ?? onlyModel, likelyModel, tools }),
-    ),
-    ...(stored?.side ?? []),
-  ].map((part) =>
-    Object.assign({}, part, { thread: threadOf(session), interval: part.interval ?? sum.interval }),
-  );
+  const thread = threadOf(session);
+  return main
+    .map((part): Part => ({ likelyModel, tools, ...part, model: part.model ?? onlyModel }))
+    .concat(stored?.side ?? [])
+    .map((part) => ({ thread, ...part, interval: part.interval ?? sum.interval }));
 }
 
 function splitOf(session: Session): Sum[] {
@@ -182,12 +150,8 @@ function splitOf(session: Session): Sum[] {
   if (split.length === 0 || splitExceedsSum(session)) return [sum];
   const counts = countsBeyond(sum.counts, totalOf(split));
   if (isBlank(counts)) return split;
-  const calls = split.reduce((rest, part) => rest - (part.calls ?? 0), sum.calls ?? 0);
+  const calls = (sum.calls ?? 0) - sumBy(split, (part) => part.calls ?? 0);
   return [...split, { ...sum, counts, calls: calls > 0 ? calls : undefined }];
-}
-
-function splitExceedsSum({ sum, stored }: Session): boolean {
-  return stored !== undefined && fallsShort(sum.counts, totalOf(stored.split));
 }
 
 function sessionsOutOfDate(
@@ -223,10 +187,10 @@ function outcomeOf({ sessions, processes: [only, second] }: Family): Outcome {
 function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvidence {
   const [first, second] = processes;
   const parts = processes
-    .flatMap(({ sum, side, statedModel }) =>
-      sum ? [{ ...sum, likelyModel: statedModel }, ...side] : side,
+    .flatMap(({ sum, side, statedModel: likelyModel }) =>
+      sum ? [{ likelyModel, ...sum }, ...side] : side,
     )
-    .map((part) => ({ ...part, thread: MAIN_THREAD }));
+    .map((part) => ({ thread: MAIN_THREAD, ...part }));
   return {
     id,
     harness: 'hermes',
@@ -236,7 +200,7 @@ function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvid
     labels: statedLabels({ session_model: first?.statedModel }),
     entries: entriesOf(parts),
     gaps: [
-      ...(first ? gapsOfSums(parts, first) : []),
+      ...(first ? checkSums(parts, first) : []),
       ...processes.flatMap(gapsOfProcess),
       ...(second ? [hermesGaps.at('reports_may_overlap', second)] : []),
       ...uncountedTraces.map((trace) => hermesGaps.at(trace.code, trace)),
@@ -276,16 +240,6 @@ function entriesOf(parts: readonly Part[]): Entry[] {
       purpose: PURPOSE_OF_TASK.get(part.task) ?? 'other',
       tools: part.tools,
     }));
-}
-
-/** The gaps that any of Hermes's sums has, whatever its form. */
-function gapsOfSums(sums: readonly Sum[], place: Place): Gap[] {
-  const gaps = [hermesGaps.at('hermes_discarded_replies', place), ...sums.flatMap(checkRoute)];
-  // Counters start at 0 and stay there if the provider is silent, so only a count above 0 is stated.
-  const measures = setOf(DETAIL_FIELDS.filter((field) => sums.every((sum) => !sum.counts[field])));
-  return measures === 0
-    ? gaps
-    : [...gaps, hermesGaps.at('hermes_zero_unreported', place, { measures })];
 }
 
 function estimatesOf(sums: readonly Sum[]): Record<string, number> {
