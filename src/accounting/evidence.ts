@@ -140,8 +140,8 @@ export interface RunEvidence {
   records?: number;
   /** Set if an earlier audit stored this run. The run's `files` are then the stored ones. */
   saved?: Saved;
-  /** Set if an archive kept this run: the traces that it rests on, and the records seen in each. */
-  archived?: { files: string[]; records: ReadonlyMap<string, number> };
+  /** Set if an archive kept this run: the records seen in each trace, and those that it rests on. */
+  archived?: { files?: string[]; records: ReadonlyMap<string, number> };
 }
 
 /** What telemetry adds to the harness's own trace of the same work. */

@@ -5,170 +5,138 @@
  */
 import { resolve } from 'node:path';
 import { countsBeyond, isBlank, type Counts } from '../accounting/counts.js';
-import {
-  MAIN_THREAD,
-  namesOf,
-  pathsOf,
-  sourceOf,
-  type Entry,
-  type RunEvidence,
-} from '../accounting/evidence.js';
+import { MAIN_THREAD, namesOf, pathsOf, sourceOf } from '../accounting/evidence.js';
+import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import { callKey, spanOf } from '../accounting/fingerprint.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { compareText, earliest, getOrCreate, groupBy, partition } from '../collections.js';
+import { compareText, earliest, groupBy, partition } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { gapBecauseOf } from './gaps.js';
-import {
-  areApartInTime,
-  couldBeOneModel,
-  families,
-  fileNameOf,
-  fitsIn,
-  formOf,
-  hasUnnamedUsage,
-  isRecording,
-  responseIdsOf,
-  sizeKey,
-  sizeOf,
-  sizeOfRuns,
-  supersede,
-  type Size,
-} from './work.js';
+import { isTelemetry } from './telemetry.js';
+import { areApartInTime, couldBeOneModel, fileNameOf, fitsIn, formOf } from './work.js';
+import { hasUnnamedUsage, isCall, isRecording, pairCalls, responseIdsOf } from './work.js';
+import { settleFamilies, sizeKey, sizeOf, sizeOfRuns, supersede, tokensIn } from './work.js';
 
 export type RecordsIn = (path: string) => number;
 
-/** A run, with how many records it has seen in each of its traces. */
-interface State {
-  run: RunEvidence;
-  records: ReadonlyMap<string, number>;
+/** A run at one time, with how many records it had seen in each of its traces. */
+interface State extends RunEvidence {
+  archived: { records: ReadonlyMap<string, number> };
   /** Whether it rests on raw traces. Those are already known to overlap no other raw run. */
   isRaw: boolean;
 }
 
 export function settleArchived(
-  raw: RunEvidence[],
+  runs: RunEvidence[],
   archived: RunEvidence[],
   recordsIn: RecordsIn,
 ): RunEvidence[] {
-  const hasGainedId = gainedIdTest(raw, recordsIn);
+  const raw = runs.map((run): State => {
+    const records = new Map(pathsOf(run).map((path) => [path, recordsIn(path)]));
+    return { ...run, archived: { records }, isRaw: true };
+  });
+  // A fork holds copies of its parent's calls, so the one that began first keeps them.
   const stored = archived
     .map(withItsTraces)
-    .filter((run) => !hasGainedId(run))
-    .sort(fullestFirst);
-  const all = withoutDividedLogs(withoutOutdatedPlaceholders(stored, raw));
-  const ownNames = new Set(all.map(({ id }) => `session:${id}`));
-  // All the runs of one meter's log have its name, which alone is no reason to compare them.
-  const keysOf = (run: RunEvidence): string[] => [
-    ...namesOf(run).filter((name) => !isRecording(run) || ownNames.has(name)),
-    ...responseIdsOf([run]),
-  ];
-  const states = families(all, (run) => run.archived, keysOf).flatMap((family) => {
-    const held: State[] = [];
-    for (const run of family) {
-      const records =
-        run.archived?.records ?? new Map(pathsOf(run).map((path) => [path, recordsIn(path)]));
-      take({ run, records, isRaw: !run.archived }, held);
-    }
-    return held;
-  });
-  return states.map(({ run, records }) => ({ ...run, archived: { files: run.files, records } }));
+    .sort(
+      (a, b) =>
+        (a.startedAt ?? 0) - (b.startedAt ?? 0) ||
+        b.entries.length - a.entries.length ||
+        compareText(a.id, b.id),
+    );
+  // Telemetry is no earlier or later state of a log, so the two are settled apart.
+  const [sent, others] = partition(stored.concat(raw), isTelemetry);
+  return settleStates(others).concat(settleStates(sent));
 }
 
 /** From here on a run names its traces, and not the archive's file that it was read from. */
-function withItsTraces(run: RunEvidence): RunEvidence {
+function withItsTraces(run: RunEvidence): State {
   const { files = [], records = new Map() } = run.archived ?? {};
-  return { ...run, files, copies: [...records.keys()].filter((path) => !files.includes(path)) };
+  const copies = [...records.keys()].filter((path) => !files.includes(path));
+  return { ...run, files, copies, archived: { records }, isRaw: false };
 }
 
-function fullestFirst(a: RunEvidence, b: RunEvidence): number {
-  // A fork holds copies of its parent's calls, so the one that began first keeps them.
-  return (
-    (a.startedAt ?? 0) - (b.startedAt ?? 0) ||
-    b.entries.length - a.entries.length ||
-    compareText(a.id, b.id)
+function settleStates(given: State[]): State[] {
+  const states = withoutDividedLogs(withoutPlaceholders(given));
+  const ownNames = new Set(states.map(({ id }) => `session:${id}`));
+  // All the runs of one meter's log have its name, which alone is no reason to compare them.
+  const keysOf = (run: State): string[] => [
+    ...namesOf(run).filter((name) => !isRecording(run) || ownNames.has(name)),
+    ...responseIdsOf([run]),
+  ];
+  const sideOf = (state: State): unknown => state.isRaw || state;
+  return settleFamilies(states, sideOf, keysOf, (family) => family.reduce(withState, []));
+}
+
+/**
+ * A file that has just begun makes no run, or an empty one under a made-up id if it is a stream that
+ * states its id only at its end. Such a run goes once the file is read as another.
+ */
+function withoutPlaceholders(states: State[]): State[] {
+  const readings = states.flatMap((state) =>
+    Array.from(state.archived.records, ([path, records]) => ({ state, path, records })),
   );
-}
-
-/** A stream may state its id only at its end. Until then it was an empty run under a made-up one. */
-function gainedIdTest(raw: RunEvidence[], recordsIn: RecordsIn): (stored: RunEvidence) => boolean {
-  const readings = raw.flatMap((run) => pathsOf(run).map((path) => ({ run, path })));
   const byPath = groupBy(readings, ({ path }) => resolve(path));
-  return (stored) => {
-    const [[path, records] = ['', Infinity], second] = stored.archived?.records ?? [];
-    const [now, rival] = byPath.get(resolve(path)) ?? [];
-    if (!now || second || rival || now.run.id === stored.id || recordsIn(now.path) <= records)
-      return false;
-    const isEmpty = !stored.reduced?.length && totalOf(stored.entries) === 0;
-    return isEmpty && !!spanOf(stored) && !!spanOf(now.run) && !areApartInTime(stored, now.run);
-  };
-}
-
-/** A file that made no run at one time, such as a log just begun, can belong to a run at another. */
-function withoutOutdatedPlaceholders(stored: RunEvidence[], raw: RunEvidence[]): RunEvidence[] {
-  const all = stored.concat(raw);
-  const read = new Set(
-    all.flatMap((run) => (run.isUnreadable ? [] : pathsOf(run))).map((it) => resolve(it)),
-  );
-  const rawPaths = new Set(raw.flatMap(pathsOf).map((it) => resolve(it)));
-  return all.filter(
-    ({ id, isUnreadable, archived }) =>
-      !isUnreadable || !(read.has(resolve(id)) || (archived && rawPaths.has(resolve(id)))),
-  );
+  return states.filter((old) => {
+    if (old.isUnreadable) {
+      const readers = byPath.get(resolve(old.id)) ?? [];
+      return readers.every(({ state }) => state.isUnreadable && (old.isRaw || !state.isRaw));
+    }
+    const [[path, records] = ['', Infinity], second] = old.archived.records;
+    if (old.isRaw || second || old.reduced?.length || totalOf(old) > 0) return true;
+    const [now, rival] = (byPath.get(resolve(path)) ?? []).filter(({ state }) => state.isRaw);
+    if (!now || rival || now.state.id === old.id || now.records <= records) return true;
+    return !spanOf(old) || !spanOf(now.state) || areApartInTime(old, now.state);
+  });
 }
 
 /** A meter's log is one run, unless the traces of its sessions lie beside it and divide it. */
-function withoutDividedLogs(runs: RunEvidence[]): RunEvidence[] {
-  const parts = new Map<string, RunEvidence[]>();
-  for (const run of runs.filter(isRecording)) {
-    for (const alias of run.aliases ?? []) getOrCreate(parts, alias, () => []).push(run);
-  }
-  return runs.filter((run) => {
-    const own = parts.get(`session:${run.id}`)?.filter(({ id }) => id !== run.id) ?? [];
-    return !isRecording(run) || own.length < 2 || callsBeyond(run, joinRuns(own)).length > 0;
+function withoutDividedLogs(states: State[]): State[] {
+  const names = states
+    .filter(isRecording)
+    .flatMap((run) => (run.aliases ?? []).map((alias) => ({ run, alias })));
+  const byAlias = groupBy(names, ({ alias }) => alias);
+  return states.filter((log) => {
+    if (!isRecording(log)) return true;
+    const parts = (byAlias.get(`session:${log.id}`) ?? []).flatMap(({ run }) =>
+      run.id === log.id ? [] : run,
+    );
+    return parts.length < 2 || callsBeyond(log, joinRuns(parts)).length > 0;
   });
 }
 
 /** Adds one more state to those that are held, which share no call. */
-function take(next: State, held: State[]): void {
+function withState(held: State[], next: State): State[] {
   const rivals = held.filter((it) => !(it.isRaw && next.isRaw));
   const [same, others] = partition(rivals, (it) => isSameRun(it, next));
-  const own = withoutCallsOf(
-    others.filter(({ run }) => formOf(run) === formOf(next.run)),
-    next,
-  );
-  const [first] = same;
-  if (!first) return void held.push(own);
-  const earlier = {
-    run: joinRuns(same.map(({ run }) => run)),
-    records: new Map(same.flatMap(({ records }) => [...records])),
-    isRaw: false,
-  };
+  const own = withoutCallsOf(others, next);
+  if (same.length === 0) return [...held, own];
+  const records = new Map(same.flatMap(({ archived }) => [...archived.records]));
+  const earlier = { ...joinRuns(same), archived: { records }, isRaw: false };
   const settled = settle(earlier, own, own !== next);
-  if (settled[0] === earlier) return;
-  held.splice(0, held.length, ...held.filter((it) => !same.includes(it)), ...settled);
+  return settled[0] === earlier ? held : held.filter((it) => !same.includes(it)).concat(settled);
 }
 
 /** A run's id changes when a file of another form joins it, as a meter's log does. */
 function isSameRun(a: State, b: State): boolean {
-  if (a.run.id === b.run.id) return true;
-  const [ofA, ofB] = [namesOf(a.run), namesOf(b.run)];
-  const isOneSource = sourceOf(a.run) === sourceOf(b.run);
+  if (a.id === b.id) return true;
+  const [ofA, ofB] = [namesOf(a), namesOf(b)];
   // A subagent's log alone is a run under its own id. Some servers give many sessions one id.
-  const isPart = ofA.includes(`session:${b.run.id}`) || ofB.includes(`session:${a.run.id}`);
-  if (isOneSource && isPart && !areApartInTime(a.run, b.run)) return true;
+  const isPart = ofA.includes(`session:${b.id}`) || ofB.includes(`session:${a.id}`);
+  if (isPart && sourceOf(a) === sourceOf(b) && !areApartInTime(a, b)) return true;
   if (!hasFilesOf(a, b, 'names') && !hasFilesOf(b, a, 'names')) return false;
-  if (formOf(a.run) !== formOf(b.run) && ofA.some((name) => ofB.includes(name))) return true;
-  const ids = responseIdsOf([a.run]);
-  return b.run.entries.some(({ responseId = '' }) => ids.has(responseId));
+  if (formOf(a) !== formOf(b) && ofA.some((name) => ofB.includes(name))) return true;
+  const ids = responseIdsOf([a]);
+  return b.entries.some(({ responseId = '' }) => ids.has(responseId));
 }
 
 /** Once its parent's log is deleted, a fork looks as if it had made the calls that it copied. */
-function withoutCallsOf(owners: readonly State[], state: State): State {
-  const taken = new Set(owners.flatMap(({ run }) => run.entries.filter(isNamed).map(callKey)));
-  const { entries } = state.run;
-  const own = taken.size > 0 ? entries.filter((entry) => !taken.has(callKey(entry))) : entries;
-  return own.length === entries.length ? state : { ...state, run: { ...state.run, entries: own } };
+function withoutCallsOf(others: readonly State[], state: State): State {
+  const owners = others.filter((it) => formOf(it) === formOf(state));
+  const taken = new Set(owners.flatMap(({ entries }) => entries.filter(isNamed).map(callKey)));
+  const entries = state.entries.filter((entry) => taken.size === 0 || !taken.has(callKey(entry)));
+  return entries.length === state.entries.length ? state : { ...state, entries };
 }
 
 function settle(old: State, next: State, hasLostParent: boolean): State[] {
@@ -180,10 +148,9 @@ function settle(old: State, next: State, hasLostParent: boolean): State[] {
   if (hasUsageOf(old, next) && hasGapsOf(old, next)) return [old];
   if (hasUsageOf(next, old) && hasGapsOf(next, old)) return [next];
   // The steps for raw traces settle these, such as a meter's log and a session that went on after it.
-  if (sourceOf(old.run) !== sourceOf(next.run)) return [updatedBy(next, old), updatedBy(old, next)];
-  const endOf = ({ run }: State): number => spanOf(run)?.until ?? 0;
-  const isOldLater =
-    (endOf(old) - endOf(next) || totalOf(old.run.entries) - totalOf(next.run.entries)) > 0;
+  if (sourceOf(old) !== sourceOf(next)) return [updatedBy(next, old), updatedBy(old, next)];
+  const endOf = (state: State): number => spanOf(state)?.until ?? 0;
+  const isOldLater = (endOf(old) - endOf(next) || totalOf(old) - totalOf(next)) > 0;
   return [isOldLater ? merged(old, next) : merged(next, old)];
 }
 
@@ -191,16 +158,15 @@ function settle(old: State, next: State, hasLostParent: boolean): State[] {
 function hasReread(whole: State, part: State): boolean {
   if (!hasFilesOf(whole, part, 'records')) return false;
   // The whole has read these very files, and found that another form decides.
-  if (formOf(whole.run) !== formOf(part.run)) return true;
+  if (formOf(whole) !== formOf(part)) return true;
   // A file of the same name and length can still be another one, such as a stream written over.
-  if (part.run.entries.some(isCall))
-    return areHeldElsewhere(callsBeyond(part.run, whole.run), whole.run);
-  const isGrown = !hasFilesOf(part, whole, 'records') && !areApartInTime(whole.run, part.run);
-  return hasUsageOf(whole, part) || (isGrown && fitsIn(sizeOfState(part), sizeOfState(whole)));
+  if (part.entries.some(isCall)) return areHeldElsewhere(callsBeyond(part, whole), whole);
+  const isGrown = !hasFilesOf(part, whole, 'records') && !areApartInTime(whole, part);
+  return hasUsageOf(whole, part) || (isGrown && fitsIn(sizeOfRuns([part]), sizeOfRuns([whole])));
 }
 
 /** One extractor can read a call in two files, such as a log and telemetry, and keep the other's. */
-function areHeldElsewhere(calls: Entry[], { entries }: RunEvidence): boolean {
+function areHeldElsewhere(calls: Entry[], { entries }: State): boolean {
   if (calls.length === 0) return true;
   const names = new Set(calls.map(({ file }) => fileNameOf(file)));
   const elsewhere = entries.filter(({ file }) => !names.has(fileNameOf(file)));
@@ -211,45 +177,43 @@ function areHeldElsewhere(calls: Entry[], { entries }: RunEvidence): boolean {
 
 /** A smaller sum could as well be of another invocation, unless the two were at work together. */
 function hasUsageOf(whole: State, part: State): boolean {
-  const [all, some] = [sizeOfState(whole), sizeOfState(part)];
-  if (!fitsIn(some, all) || callsBeyond(part.run, whole.run).length > 0) return false;
-  if (part.run.entries.some(isCall) || some.input + some.output === 0) return true;
-  if (areApartInTime(whole.run, part.run)) return false;
-  return fitsIn(all, some) || Boolean(spanOf(whole.run) && spanOf(part.run));
+  const [all, some] = [sizeOfRuns([whole]), sizeOfRuns([part])];
+  if (!fitsIn(some, all) || callsBeyond(part, whole).length > 0) return false;
+  if (part.entries.some(isCall) || tokensIn(some) === 0) return true;
+  if (areApartInTime(whole, part)) return false;
+  return fitsIn(all, some) || Boolean(spanOf(whole) && spanOf(part));
 }
 
 function hasGapsOf(whole: State, part: State): boolean {
-  const codes = new Set(whole.run.gaps.map(({ code }) => code));
-  return part.run.gaps.every(({ code }) => codes.has(code));
+  const codes = new Set(whole.gaps.map(({ code }) => code));
+  return part.gaps.every(({ code }) => codes.has(code));
 }
 
-/** Files are told by their names, since a history may be moved or copied to another machine. */
 function hasFilesOf(whole: State, part: State, by: 'names' | 'records'): boolean {
   const recordsIn = recordsByName(whole);
-  return [...part.records].every(([path, records]) => {
-    const known = recordsIn(path);
-    return known !== undefined && (by === 'names' || known >= records);
-  });
+  return [...part.archived.records].every(
+    ([path, records]) => recordsIn(path) >= (by === 'names' ? -Infinity : records),
+  );
 }
 
-/** Gives how many records a state has read of the file with this name, if it has read it. */
-function recordsByName({ records }: State): (path: string) => number | undefined {
-  const longest = new Map<string, number>();
-  for (const [path, count] of records) {
-    const name = fileNameOf(path);
-    longest.set(name, Math.max(count, longest.get(name) ?? count));
-  }
-  return (path) => longest.get(fileNameOf(path));
+/**
+ * Gives how many records a state has read of a file, or NaN if it has not read it. Files are told by
+ * their names, since a history may be moved or copied to another machine.
+ */
+function recordsByName({ archived }: State): (path: string) => number {
+  const shortestFirst = [...archived.records].sort(([, a], [, b]) => a - b);
+  const longest = new Map(shortestFirst.map(([path, count]) => [fileNameOf(path), count]));
+  return (path) => longest.get(fileNameOf(path)) ?? NaN;
 }
 
 /** A state without its gaps in the files that another has read further, and with their new lengths. */
 function updatedBy(other: State, state: State): State {
   const [own, theirs] = [recordsByName(state), recordsByName(other)];
-  const isStale = (path: string): boolean => (theirs(path) ?? -1) > (own(path) ?? Infinity);
-  const gaps = state.run.gaps.filter(({ file }) => !isStale(file));
-  const records = new Map(state.records);
-  for (const path of records.keys()) if (isStale(path)) records.set(path, theirs(path) ?? 0);
-  return { ...state, run: { ...state.run, gaps }, records };
+  const isStale = (path: string): boolean => theirs(path) > own(path);
+  const gaps = state.gaps.filter(({ file }) => !isStale(file));
+  const records = new Map(state.archived.records);
+  for (const path of records.keys()) if (isStale(path)) records.set(path, theirs(path));
+  return { ...state, gaps, archived: { records } };
 }
 
 /**
@@ -261,65 +225,55 @@ function updatedBy(other: State, state: State): State {
  */
 function merged(later: State, earlier: State): State {
   const [inLater, inEarlier] = [recordsByName(later), recordsByName(earlier)];
-  const isGone = (file: string): boolean => inLater(file) === undefined;
-  const lost = callsBeyond(earlier.run, later.run);
-  const sums = earlier.run.entries.filter((entry) => !isCall(entry));
+  const isGone = (file: string): boolean => Number.isNaN(inLater(file));
+  const [lost, gained] = [callsBeyond(earlier, later), callsBeyond(later, earlier)];
   const isOneLog =
-    earlier.run.files.some((file) => (inLater(file) ?? -1) > (inEarlier(file) ?? -1)) &&
-    [...lost, ...sums].every((entry) => isCall(entry) === isGone(entry.file)) &&
-    !areApartInTime(later.run, earlier.run);
-  const keepsLater = isOneLog || totalOf(later.run.entries) >= totalOf(earlier.run.entries);
-  const [base, added] = keepsLater ? [later, lost] : [earlier, callsBeyond(later.run, earlier.run)];
+    earlier.files.some((file) => inLater(file) > inEarlier(file)) &&
+    lost.every(({ file }) => isGone(file)) &&
+    earlier.entries.every((entry) => isCall(entry) || !isGone(entry.file)) &&
+    !areApartInTime(later, earlier);
+  const keepsLater = isOneLog || totalOf(later) >= totalOf(earlier);
+  const [base, added] = keepsLater ? [later, lost] : [earlier, gained];
 
   const [next, old] = [updatedBy(earlier, later), updatedBy(later, earlier)];
   const threads = new Set(lost.map(({ thread }) => thread).filter((it) => it !== MAIN_THREAD));
   const isRestored = ({ code, thread }: Gap): boolean =>
     code === 'related_file_missing' && thread !== undefined && threads.has(thread);
   const keyOf = ({ code, file, line }: Gap): string => `${code} ${fileNameOf(file)} ${line}`;
-  const gaps = next.run.gaps.filter((gap) => !isRestored(gap));
+  const gaps = next.gaps.filter((gap) => !isRestored(gap));
   const known = new Set(gaps.map(keyOf));
-  const both = [later.run, earlier.run];
-  if (!isOneLog && both.some(hasUnnamedUsage)) {
+  if (!isOneLog && [later, earlier].some(hasUnnamedUsage)) {
     // Calls with no ids in two different files could still be the same ones.
-    const gained = callsBeyond(later.run, earlier.run);
     const mayOverlap = lost.length > 0 && gained.length > 0 && !lost.concat(gained).every(isNamed);
-    gaps.push(gapBecauseOf(mayOverlap ? 'lookalike' : 'saved_not_covered', earlier.run));
+    gaps.push(gapBecauseOf(mayOverlap ? 'lookalike' : 'saved_not_covered', earlier));
   }
-  const run = {
-    ...supersede(base.run, both),
-    startedAt: earliest(both.map(({ startedAt }) => startedAt)),
-    files: later.run.files.concat(earlier.run.files.filter(isGone)),
-    copies: (later.run.copies ?? []).concat((earlier.run.copies ?? []).filter(isGone)),
-    entries: withSumsLess(base.run.entries, added, isOneLog).concat(added),
-    gaps: gaps.concat(old.run.gaps.filter((gap) => !known.has(keyOf(gap)))),
-  };
+  const recordsOfGone = [...earlier.archived.records].filter(([path]) => isGone(path));
   return {
-    run,
-    records: new Map([...[...earlier.records].filter(([path]) => isGone(path)), ...next.records]),
+    ...supersede(base, [later, earlier]),
+    startedAt: earliest([later.startedAt, earlier.startedAt]),
+    files: later.files.concat(earlier.files.filter(isGone)),
+    copies: (later.copies ?? []).concat((earlier.copies ?? []).filter(isGone)),
+    entries: withSumsLess(base.entries, added, isOneLog).concat(added),
+    gaps: gaps.concat(old.gaps.filter((gap) => !known.has(keyOf(gap)))),
+    archived: { records: new Map([...recordsOfGone, ...next.archived.records]) },
     isRaw: later.isRaw || earlier.isRaw,
   };
 }
 
 /** The calls of one state that the other lacks. */
-function callsBeyond(run: RunEvidence, other: RunEvidence): Entry[] {
-  const known = groupBy(other.entries.filter(isCall), callKey);
-  const unmatched = run.entries.filter((it) => isCall(it) && !known.get(callKey(it))?.pop());
-  if (unmatched.length === 0) return [];
-  const spare = [...known.values()].flat();
-  const [byId, bySize] = [groupBy(spare, (it) => it.responseId), groupBy(spare, sizeKey)];
-  const ours = groupBy(run.entries, (it) => it.responseId);
+function callsBeyond({ entries }: RunEvidence, other: RunEvidence): Entry[] {
   const isInOneFile = (a: Entry, b: Entry): boolean => fileNameOf(a.file) === fileNameOf(b.file);
-  return unmatched.filter((call) => {
-    const { responseId: id } = call;
+  const byId = groupBy(entries.concat(other.entries), (it) => it.responseId);
+  const isIdOfOneCall = (it: Entry): boolean =>
+    isNamed(it) && byId.get(it.responseId)?.length === 2;
+  const twins = pairCalls(entries, other.entries, [
+    [callKey],
     // A reply that was still arriving can change its input too. An id that is not reused is enough.
-    const [twin, second] = (id && ours.get(id)?.length === 1 && byId.get(id)) || [];
-    if (twin && !second && isInOneFile(twin, call)) return false;
+    [(it) => (isIdOfOneCall(it) ? it.responseId : it), isInOneFile],
     // Two records of a call, such as in a session's export and its stream, can differ in id and time.
-    const alike = bySize.get(sizeKey(call)) ?? [];
-    const at = alike.findIndex((it) => (it.responseId ? !id : id || !isInOneFile(it, call)));
-    if (at >= 0) alike.splice(at, 1);
-    return at < 0;
-  });
+    [sizeKey, (a, b) => (isNamed(a) ? !isNamed(b) : isNamed(b) || !isInOneFile(a, b))],
+  ]);
+  return entries.filter((it) => isCall(it) && !twins.has(it));
 }
 
 /** A summary holds the calls of a deleted log as a sum. With the calls back, that sum shrinks. */
@@ -342,17 +296,8 @@ function withSumsLess(entries: Entry[], calls: readonly Entry[], goesByTime: boo
   });
 }
 
-function sizeOfState({ run }: State): Size {
-  return sizeOfRuns([run]);
-}
-
-function totalOf(entries: Entry[]): number {
-  const { input, output } = sizeOfRuns([{ entries }]);
-  return input + output;
-}
-
-function isCall({ kind }: Entry): boolean {
-  return kind === 'call';
+function totalOf({ entries }: State): number {
+  return tokensIn(sizeOf(entries));
 }
 
 function isNamed({ responseId }: Entry): boolean {

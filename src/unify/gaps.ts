@@ -1,7 +1,6 @@
 import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
 import { defineGaps, nullsTotal, type Gap, type GapName, type Place } from '../accounting/gaps.js';
 import { losses } from '../accounting/losses.js';
-import { describe } from './work.js';
 
 export const unifyGaps = defineGaps({
   lookalike: losses.reword('calls_may_overlap', {
@@ -62,5 +61,5 @@ export function gapBecauseOf(
   other: RunEvidence,
   place: Place = placeOfRun(other),
 ): Gap {
-  return unifyGaps.at(name, place, { detail: describe(other) });
+  return unifyGaps.at(name, place, { detail: `${other.harness} run ${other.id}` });
 }

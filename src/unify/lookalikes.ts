@@ -4,22 +4,18 @@ import { placeOfRun, sourceOf, type Entry, type RunEvidence } from '../accountin
 import { fingerprintOf, hashesIn, spanOf } from '../accounting/fingerprint.js';
 import type { Interval } from '../accounting/gaps.js';
 import { instant } from '../accounting/intervals.js';
-import { getOrCreate, groupBy, partition } from '../collections.js';
+import { getOrCreate, groupBy, rankedBy } from '../collections.js';
 import { gapBecauseOf, withGaps } from './gaps.js';
 import {
   areApartInTime,
   documentOf,
   fitsIn,
   hasUnnamedUsage,
+  isCall,
   isRecording,
-  rankOf,
-  sizeKey,
-  sizeOf,
-  sizeOfRuns,
-  tokensIn,
-  type Runs,
-  type Size,
 } from './work.js';
+import { keyOfSize, observedSize, rankOf, sizeKey, sizeOf, sizeOfRuns, tokensIn } from './work.js';
+import type { Runs } from './work.js';
 
 /** Each run that is in doubt, with the run that it looks like. */
 type Lookalikes = Map<RunEvidence, RunEvidence>;
@@ -146,74 +142,54 @@ function flag(
  * this looks among the runs of one harness for those whose usage a larger one seems to hold.
  */
 function flagStoredApart(runs: RunEvidence[], lookalikes: Lookalikes): void {
-  const isDated = ({ startedAt, source }: RunEvidence): boolean =>
-    startedAt !== undefined && source !== 'export';
+  const tokensOf = (run: RunEvidence): number => tokensIn(sizeOfRuns([run]));
+  const isDated = (run: RunEvidence): boolean => !!run.startedAt && run.source !== 'export';
   // An archive does not say which runs were read together. A log and a result may not have been.
-  const originOf = (run: RunEvidence): unknown =>
-    run.archived ? isDated(run) : (documentOf(run) ?? 'raw');
+  const originOf = (run: RunEvidence): unknown => (run.archived ? isDated(run) : documentOf(run));
   const bySum = new Map<string, Map<string, RunEvidence>>();
-  const byCall = new Map<string, RunEvidence>();
-  const sized = runs.map((run) => ({ run, size: tokensIn(sizeOfRuns([run])) }));
-  sized.sort((a, b) => b.size - a.size || Number(isDated(b.run)) - Number(isDated(a.run)));
-  const used = sized.filter(({ size }) => size > 0).map(({ run }) => run);
+  const byCall = new Map<string | undefined, RunEvidence>();
 
-  for (const run of used) {
-    const sums = sumsOf(run);
-    const hasSameSum = (it: RunEvidence): boolean =>
-      originOf(it) !== originOf(run) &&
-      !(isDated(it) && isDated(run)) &&
-      !(hasIds(it) && hasIds(run));
-    // Such a hash has the call's time, if it has one. Replays of one script can be alike even in
-    // that, but then they also start alike, which two forms of a run do not.
-    const calls = run.startedAt === undefined ? [] : hashesIn(fingerprintOf(run).others);
-    const hasSameCalls = (it: RunEvidence): boolean =>
-      (Boolean(it.archived) || originOf(it) !== originOf(run)) &&
-      it.startedAt !== run.startedAt &&
-      !areApartInTime(it, run) &&
-      calls.every((call) => byCall.get(call) === it);
-    const [holder] = [
-      ...sums
-        .slice(0, 2)
-        .flatMap((sum) => [...(bySum.get(sum)?.values() ?? [])].filter(hasSameSum)),
-      ...[byCall.get(calls[0] ?? '')].filter((it) => it && hasSameCalls(it)),
-    ];
+  const largestFirst = rankedBy(runs.filter(tokensOf), (run) => [tokensOf(run), isDated(run)]);
+  for (const run of largestFirst) {
+    const [sums, traits] = [sumsOf(run), `${originOf(run)} ${isDated(run)} ${hasIds(run)}`];
+    const withSameSum = sums
+      .slice(0, 2)
+      .flatMap((sum) => [...(bySum.get(sum)?.values() ?? [])])
+      .filter((it) => !(isDated(it) && isDated(run)) && !(hasIds(it) && hasIds(run)))
+      .find((it) => originOf(it) !== originOf(run));
+    // A call's hash has its time, if it has one. Replays of one script can be alike even in that,
+    // but then they also start alike, which two forms of a run do not.
+    const calls = run.startedAt ? hashesIn(fingerprintOf(run).others) : [];
+    const other = byCall.get(calls[0]) ?? run;
+    const hasSameCalls =
+      other.startedAt !== run.startedAt &&
+      (other.archived || originOf(other) !== originOf(run)) &&
+      !areApartInTime(other, run) &&
+      calls.every((call) => byCall.get(call) === other);
+    const holder = withSameSum ?? (hasSameCalls && other);
     if (holder) {
       lookalikes.set(run, holder);
       continue;
     }
-    // Of the runs that `hasSameSum` cannot tell apart, one is enough.
-    const traits = `${originOf(run)} ${isDated(run)} ${hasIds(run)}`;
+    // Of the runs with one sum and the same traits, one is enough to find.
     for (const sum of sums) getOrCreate(bySum, sum, () => new Map()).set(traits, run);
     for (const call of calls) byCall.set(call, run);
   }
 
   // A run that has lost its aliases could hold any other, unless ids or times tell them apart.
-  const rest = used.filter((run) => !lookalikes.has(run));
-  const [named, unnamed] = partition(
-    rest.filter(({ saved }) => saved?.hasLostAliases),
-    hasIds,
-  );
-  flag(
-    named,
-    rest.filter((run) => !hasIds(run)),
-    sameTime(ALWAYS),
-    lookalikes,
-  );
-  flag(unnamed, rest, sameTime(ALWAYS), lookalikes);
+  const rest = largestFirst.filter((run) => !lookalikes.has(run));
+  const suspects = rest.filter(({ saved }) => saved?.hasLostAliases);
+  const withoutIds = (all: RunEvidence[]): RunEvidence[] => all.filter((run) => !hasIds(run));
+  flag(suspects, withoutIds(rest), sameTime(ALWAYS), lookalikes);
+  flag(withoutIds(suspects), rest, sameTime(ALWAYS), lookalikes);
 }
 
 /** A run's input and output in all, and then for each of its models, from the largest down. */
 function sumsOf(run: RunEvidence): string[] {
-  const reduced = (run.reduced ?? []).flatMap(({ usage }) => usage.models);
-  const ofModels: Size[] = [
-    ...Array.from(groupBy(run.entries, ({ model }) => model).values(), (own) => sizeOf(own)),
-    ...reduced.map(({ observed }) => ({
-      input: observed.input_tokens ?? 0,
-      output: observed.output_tokens ?? 0,
-    })),
-  ];
-  ofModels.sort((a, b) => tokensIn(b) - tokensIn(a));
-  return [sizeOfRuns([run]), ...ofModels].map(({ input, output }) => `${input} ${output}`);
+  const ofCalls = [...groupBy(run.entries, ({ model }) => model).values()].map((it) => sizeOf(it));
+  const ofSums = (run.reduced ?? []).flatMap(({ usage }) => usage.models.map(observedSize));
+  const ofModels = rankedBy([...ofCalls, ...ofSums], (size) => [tokensIn(size)]);
+  return [sizeOfRuns([run]), ...ofModels].map(keyOfSize);
 }
 
 /** A recorder inside another logs the same responses at the same time. */
@@ -239,11 +215,10 @@ function flagNestedRecordings(logs: RunEvidence[], lookalikes: Lookalikes): void
 }
 
 const sameSums: Sign = (others) => {
-  const keyOf = (run: RunEvidence): string => Object.values(sizeOfRuns([run])).join();
-  const bySums = new Map(others.map((run) => [keyOf(run), run]));
-  bySums.delete('0,0');
+  const bySums = new Map(others.map((run) => [keyOfSize(sizeOfRuns([run])), run]));
+  bySums.delete(keyOfSize(sizeOf([])));
   return (run) => {
-    const twin = bySums.get(keyOf(run));
+    const twin = bySums.get(keyOfSize(sizeOfRuns([run])));
     return twin && (hasUnnamedUsage(twin) || hasUnnamedUsage(run)) ? twin : undefined;
   };
 };
@@ -278,7 +253,7 @@ const callDuringSum: Sign = (others) => {
   let during: ReturnType<typeof overlapFinder> | undefined;
   return ({ span, entries }) => {
     if (!span || span.until === Infinity) return undefined;
-    if (entries.some(({ kind }) => kind === 'call')) return undefined;
+    if (entries.some(isCall)) return undefined;
     during ??= overlapFinder(
       others.flatMap((run) =>
         run.entries.map(({ time = run.startedAt }) => ({ run, span: instant(time) })),

@@ -2,46 +2,42 @@
  * A recorder sees every request, so its counts stand in for those of the traces that it covers, and
  * lift their blind spots. The traces still say where one run ends and the next begins.
  */
-import { plus } from '../accounting/counts.js';
-import { namesOf, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
+import { namesOf, placeOfRun } from '../accounting/evidence.js';
+import type { Entry, RunEvidence, Source } from '../accounting/evidence.js';
 import { nullsTotal, type Gap, type Interval } from '../accounting/gaps.js';
-import { earliest, earliestFirst, groupBy, partition, sumBy, unique } from '../collections.js';
+import {
+  earliest,
+  earliestFirst,
+  groupBy,
+  partition,
+  maxOf,
+  sumBy,
+  unique,
+} from '../collections.js';
 import { gapsOfRun, joinRuns } from '../extractors/runs.js';
 import { isLossOfTheWork, unifyGaps } from './gaps.js';
 import { shareOut } from './shares.js';
-import {
-  couldBeOneModel,
-  families,
-  fitsIn,
-  responseIdsOf,
-  sizeKey,
-  sizeOf,
-  sizeOfRuns,
-  supersede,
-  type Runs,
-} from './work.js';
+import { couldBeOneModel, fitsIn, pairCalls, responseIdsOf, settleFamilies } from './work.js';
+import { sizeKey, sizeOf, sizeOfRuns, supersede, type Runs } from './work.js';
 
 type Fits = typeof fitsIn;
 
 /** A trace's doubts about its own counts, which do not matter once the recorder's are used. */
 const DOUBTS_ABOUT_COUNTS = ['output_not_final', 'reply_without_usage', 'counts_unreliable'];
 
-export function applyRecordings(given: RunEvidence[]): RunEvidence[] {
-  let runs = given;
+export function applyRecordings(runs: RunEvidence[]): RunEvidence[] {
   // A meter can wrap a program that has a recorder inside, whose log is then one more trace to it.
-  for (const source of ['client', 'wire']) {
-    const isLog = (run: RunEvidence): boolean => run.source === source;
-    const [outer, inScope] = partition(runs, (run) => run.source === 'wire' && !isLog(run));
-    const keysOf = (run: RunEvidence): string[] => [...namesOf(run), ...responseIdsOf([run])];
-    runs = families(inScope, isLog, keysOf)
-      .flatMap((family) => {
-        if (family.length === 1) return family;
-        const [logs, traces] = partition(family, isLog);
-        return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs);
-      })
-      .concat(outer);
-  }
-  return runs;
+  const [outer, others] = partition(runs, ({ source }) => source === 'wire');
+  return applyLogs('wire', applyLogs('client', others).concat(outer));
+}
+
+function applyLogs(source: Source, runs: RunEvidence[]): RunEvidence[] {
+  const isLog = (run: RunEvidence): boolean => run.source === source;
+  const keysOf = (run: RunEvidence): string[] => [...namesOf(run), ...responseIdsOf([run])];
+  return settleFamilies(runs, isLog, keysOf, (family) => {
+    const [logs, traces] = partition(family, isLog);
+    return recordedRuns(logs.sort(earliestFirst) as Runs, traces as Runs);
+  });
 }
 
 /** One log can cover several sessions, and a resumed session can span several logs. */
@@ -131,7 +127,7 @@ function liftTest(logs: Runs, traces: Runs): (gap: Gap) => boolean {
   const lost = traces.flatMap(gapsOfRun).filter(isLossOfTheWork).length;
   const answered = responseIdsOf(traces).size;
   const hasEach = answered > 0 && attempts >= answered + lost;
-  const lastEnd = logs.reduce((last, { span }) => Math.max(last, span?.until ?? 0), 0);
+  const lastEnd = maxOf(logs, ({ span }) => span?.until ?? 0);
   const seesSideCalls = traces.every(({ hasOneEndpoint }) => hasOneEndpoint);
   const isRecorded = ({ from, until }: Interval): boolean =>
     logs.some(({ span }) => span && span.from <= from && until <= span.until);
@@ -152,11 +148,7 @@ function begunBeforeAll(logs: Runs): Set<string> {
 }
 
 /** The first traced entry that the recorded calls cannot account for. */
-function firstMissed(
-  recorded: readonly Entry[],
-  trace: RunEvidence,
-  fits: Fits,
-): Entry | undefined {
+function firstMissed(recorded: Entry[], trace: RunEvidence, fits: Fits): Entry | undefined {
   const traced = trace.entries;
   const byId = groupBy(recorded, (entry) => entry.responseId);
   // Some servers reuse an id, so a shared one alone does not show that a call was seen.
@@ -166,13 +158,16 @@ function firstMissed(
 
   // A call that has no id needs an attempt of its own with the same counts.
   const ids = responseIdsOf([trace]);
-  const spare = groupBy(
-    recorded.filter(({ responseId = '' }) => !ids.has(responseId)),
-    sizeKey,
+  const spare = recorded.filter(({ responseId = '' }) => !ids.has(responseId));
+  const unnamed = traced.filter(
+    ({ kind, responseId, counts }) =>
+      kind === 'call' &&
+      !responseId &&
+      counts.input_tokens !== null &&
+      counts.output_tokens !== null,
   );
-  const unmatched = traced
-    .filter(isWholeCallWithoutId)
-    .find((it) => !spare.get(sizeKey(it))?.pop());
+  const twins = pairCalls(unnamed, spare, [[sizeKey]]);
+  const unmatched = unnamed.find((it) => !twins.has(it));
   if (unmatched) return unmatched;
 
   // Otherwise a side model that went around the recorder could hide behind a discarded reply.
@@ -184,9 +179,4 @@ function firstMissed(
     if (!fits(sizeOf(entries), sizeOf(alike))) return entries[0];
   }
   return undefined;
-}
-
-function isWholeCallWithoutId({ kind, responseId, counts }: Entry): boolean {
-  const isStated = plus(counts.input_tokens, counts.output_tokens) !== null;
-  return kind === 'call' && responseId === undefined && isStated;
 }

@@ -3,70 +3,61 @@
  * complete, so the one that holds all of the others decides. If none does, the total is unknown.
  */
 import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
-import { fingerprintOf, hashesIn, spanOf, type Fingerprint } from '../accounting/fingerprint.js';
+import { fingerprintOf, hashesIn, spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { STATES } from '../accounting/tally.js';
-import { compareText, earliest, groupBy, unique } from '../collections.js';
+import { compareText, earliest, groupBy, sumBy, unique } from '../collections.js';
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
-import {
-  aliasLister,
-  documentOf,
-  families,
-  fileNameOf,
-  fitsIn,
-  isRecording,
-  rankOf,
-  sizeOfRuns,
-  supersede,
-} from './work.js';
-import type { Runs, Size } from './work.js';
+import { aliasLister, documentOf, fileNameOf, fitsIn, isRecording, rankOf } from './work.js';
+import { settleFamilies, sizeOfRuns, supersede, tokensIn, type Runs, type Size } from './work.js';
 
 /** What the raw traces, or one saved document, hold of some work. */
-interface Account {
+interface Reading {
   runs: Runs;
   size: Size;
   hashes: Set<string>;
   hasSums: boolean;
   aliases: Set<string>;
-  /** The names of the trace files that it was made from. */
-  names: string[];
-  /** Those of all the runs that were read with it. */
-  namesInDocument: Set<string>;
   startedAt: number | undefined;
+  /** Whether release 0.1.0 wrote it, which kept no fingerprint and misread some files. */
+  isEarly: boolean;
+  /** The names of the trace files that it was made from, and how many records they had if it says. */
+  files: string[];
+  records: number;
+  /** The names of all the files that were read together with those. */
+  filesBeside: ReadonlySet<string>;
 }
 
 export function settleSaved(raw: RunEvidence[], saved: RunEvidence[]): RunEvidence[] {
   if (saved.length === 0) return raw;
   const all = raw.concat(saved);
   const aliasesOf = aliasLister(all);
-  const prints = new Map(all.map((run) => [run, fingerprintOf(run)]));
-  const printOf = (run: RunEvidence): Fingerprint => prints.get(run) as Fingerprint;
-  const namesByDocument = new Map(
-    Array.from(groupBy(all, documentOf), ([document, own]) => [
-      document,
-      new Set(fileNamesOf(own)),
-    ]),
-  );
-  const accountOf = (runs: Runs): Account => ({
-    runs,
-    size: sizeOfRuns(runs, 'observed'),
-    hashes: new Set(runs.map(printOf).flatMap(({ ids, others }) => hashesIn(ids + others))),
-    hasSums: runs.some((run) => printOf(run).has_sums),
-    aliases: new Set(runs.flatMap(aliasesOf)),
-    names: fileNamesOf(runs),
-    namesInDocument: namesByDocument.get(documentOf(runs[0])) ?? new Set(),
-    startedAt: earliest(runs.map((run) => run.startedAt)),
-  });
+  const documents = [...groupBy(all, documentOf)];
+  const filesIn = new Map(documents.map(([name, own]) => [name, new Set(fileNamesOf(own))]));
+  const readingOf = (runs: Runs): Reading => {
+    const prints = runs.map(fingerprintOf);
+    return {
+      runs,
+      size: sizeOfRuns(runs, 'observed'),
+      hashes: new Set(prints.flatMap(({ ids, others }) => hashesIn(ids + others))),
+      hasSums: prints.some(({ has_sums }) => has_sums),
+      aliases: new Set(runs.flatMap(aliasesOf)),
+      startedAt: earliest(runs.map((run) => run.startedAt)),
+      isEarly: runs[0].saved?.isFromFirstRelease === true,
+      files: fileNamesOf(runs),
+      records: sumBy(runs, ({ records = NaN }) => records),
+      filesBeside: filesIn.get(documentOf(runs[0])) ?? new Set(),
+    };
+  };
   // Calls with no ids join nothing: two trials of one task can begin with just the same call.
-  return families(all, documentOf, (run) =>
-    aliasesOf(run).concat(hashesIn(printOf(run).ids)),
-  ).flatMap((family) =>
-    family.length === 1 || areSeparateParts(family)
-      ? family
-      : decide(([...groupBy(family, documentOf).values()] as Runs[]).map(accountOf)),
-  );
+  const keysOf = (run: RunEvidence): string[] =>
+    aliasesOf(run).concat(hashesIn(fingerprintOf(run).ids));
+  return settleFamilies(all, documentOf, keysOf, (family) => {
+    if (areSeparateParts(family)) return family;
+    return decide(([...groupBy(family, documentOf).values()] as Runs[]).map(readingOf));
+  });
 }
 
 /** An export does not name its traces, so only the very same export has its files. */
@@ -89,10 +80,10 @@ function areSeparateParts(runs: readonly RunEvidence[]): boolean {
   });
 }
 
-function decide(accounts: Account[]): RunEvidence[] {
-  const [best, ...others] = accounts.sort(bestFirst) as [Account, ...Account[]];
+function decide(readings: Reading[]): RunEvidence[] {
+  const [best, ...others] = readings.sort(bestFirst) as [Reading, ...Reading[]];
   const gaps = others.flatMap((other) => {
-    if (mayDifferInCopiedCalls(best, other)) return gapBecauseOf('lookalike', other.runs[0]);
+    if (mayHoldCopiedCalls(best, other)) return gapBecauseOf('lookalike', other.runs[0]);
     if (covers(best, other)) return lossesThatOutlive(other, best);
     return gapBecauseOf('saved_not_covered', other.runs[0]);
   });
@@ -107,17 +98,20 @@ function decide(accounts: Account[]): RunEvidence[] {
 }
 
 /**
- * A run can grow between two audits, so the account that saw most comes first. Of equals, one that
+ * A run can grow between two audits, so the reading that saw most comes first. Of equals, one that
  * knows the sessions in a meter's log does, and then the raw traces, which can be priced afresh.
  * Among equal saved copies nothing tells which is later, and the one that claims least comes first.
  */
-function bestFirst(a: Account, b: Account): number {
+function bestFirst(a: Reading, b: Reading): number {
   const [one, other] = [a.runs[0].saved, b.runs[0].saved];
+  // By content, so that the names of the files cannot change the result.
+  const tieBreaker = ({ runs }: Reading): string =>
+    JSON.stringify(runs.map((run) => [run.reduced?.map((it) => it.usage), namesOf(run)]));
   return (
     Number(isOverruled(a, b)) - Number(isOverruled(b, a)) ||
-    b.size.input + b.size.output - (a.size.input + a.size.output) ||
+    tokensIn(b.size) - tokensIn(a.size) ||
     b.hashes.size - a.hashes.size ||
-    Number(isCutShort(a, b)) - Number(isCutShort(b, a)) ||
+    (hasSameFiles(a, b) ? b.records - a.records : 0) ||
     b.runs.filter(isRecording).length - a.runs.filter(isRecording).length ||
     Number(one !== undefined) - Number(other !== undefined) ||
     rankOf(a.runs[0]) - rankOf(b.runs[0]) ||
@@ -128,72 +122,55 @@ function bestFirst(a: Account, b: Account): number {
 }
 
 /**
- * Whether another account has read all of this one's files and knows better, even if it saw less.
+ * Whether another reading has all of this one's files and knows better, even if it saw less.
  * Release 0.1.0 counted some files too high, and so do summaries and exports beside their logs.
  */
-function isOverruled(account: Account, other: Account): boolean {
-  const isWorse = isEarly(account) || rankOf(account.runs[0]) > rankOf(other.runs[0]);
-  return isWorse && !isEarly(other) && hasFilesOf(other, account) && isWithin(account, other);
+function isOverruled(reading: Reading, other: Reading): boolean {
+  const isWorse = reading.isEarly || rankOf(reading.runs[0]) > rankOf(other.runs[0]);
+  return isWorse && !other.isEarly && liesIn(reading, other);
 }
 
-function isEarly({ runs }: Account): boolean {
-  return runs[0].saved?.isFromFirstRelease === true;
+/** Whether one began while the other was at work, and has no file that the other lacks. */
+function liesIn(part: Reading, whole: Reading): boolean {
+  const { startedAt = NaN } = part;
+  const holdsStart = (run: RunEvidence): boolean => {
+    const { from = NaN, until = NaN } = (!run.saved?.isEndUnknown && spanOf(run)) || {};
+    return from <= startedAt && startedAt <= until;
+  };
+  return hasFilesOf(whole, part) && (startedAt === whole.startedAt || whole.runs.some(holdsStart));
 }
 
 /**
  * A fork's log begins with copies of its parent's calls, which count as its own if it is read
- * alone. Release 0.1.0 kept no ids to show that. The sign is that the same file starts later and holds
- * less where it was read beside further files.
+ * alone. Release 0.1.0 kept no ids to show that. The sign is that the same file starts later and
+ * holds less where it was read beside further files.
  */
-function mayDifferInCopiedCalls(a: Account, b: Account): boolean {
-  const isSameFiles = (isEarly(a) || isEarly(b)) && hasFilesOf(a, b) && hasFilesOf(b, a);
-  const startsEarlier = (a.startedAt ?? NaN) < (b.startedAt ?? NaN);
-  if (!isSameFiles || !startsEarlier || fitsIn(a.size, b.size)) return false;
-  return [...b.namesInDocument].some((name) => !a.namesInDocument.has(name));
+function mayHoldCopiedCalls(alone: Reading, other: Reading): boolean {
+  return (
+    (alone.isEarly || other.isEarly) &&
+    (alone.startedAt ?? NaN) < (other.startedAt ?? NaN) &&
+    !fitsIn(alone.size, other.size) &&
+    hasSameFiles(alone, other) &&
+    [...other.filesBeside].some((name) => !alone.filesBeside.has(name))
+  );
 }
 
-/** Whether one was made from an earlier state of just the other's files. */
-function isCutShort(part: Account, whole: Account): boolean {
-  return recordsOf(part) < recordsOf(whole) && hasFilesOf(part, whole) && hasFilesOf(whole, part);
-}
-
-/** NaN for a report that does not say. */
-function recordsOf({ runs }: Account): number {
-  return runs.reduce((sum, { records = NaN }) => sum + records, 0);
-}
-
-/** Whether one began while the other was at work. */
-function isWithin({ startedAt = NaN }: Account, whole: Account): boolean {
-  const holds = (run: RunEvidence): boolean => {
-    const { from = NaN, until = NaN } = (!run.saved?.isEndUnknown && spanOf(run)) || {};
-    return from <= startedAt && startedAt <= until;
-  };
-  return startedAt === whole.startedAt || whole.runs.some(holds);
-}
-
-/** By content, so that the names of the files cannot change the result. */
-function tieBreaker({ runs }: Account): string {
-  return JSON.stringify(runs.map((run) => [run.reduced?.map((it) => it.usage), namesOf(run)]));
-}
-
-function covers(whole: Account, part: Account): boolean {
+function covers(whole: Reading, part: Reading): boolean {
   if (!fitsIn(part.size, whole.size)) return false;
-  // Release 0.1.0 kept one of several sessions with the same id, from files of the same name.
-  if (isEarly(part) && hasFilesOf(whole, part) && whole.names.length < part.names.length)
+  // Of several sessions with one id, each in a file of the same name, release 0.1.0 kept only one.
+  if (part.isEarly && hasFilesOf(whole, part) && whole.files.length < part.files.length)
     return false;
+  if (tokensIn(part.size) === 0) return true;
   const isEqual = fitsIn(whole.size, part.size);
-  if (part.size.input + part.size.output === 0) return true;
-  if (part.hashes.size > 0 && whole.hashes.size > 0) {
-    if ([...part.hashes].some((hash) => !whole.hashes.has(hash))) return false;
-    // A sum can be told to lie within a larger one only if both are of the same run.
-    return !part.hasSums || isEqual || [...part.aliases].some((it) => whole.aliases.has(it));
-  }
-  // With no calls to compare, a smaller account could as well be another invocation of the session.
-  return isEqual || (isWithin(part, whole) && hasFilesOf(whole, part));
+  // With no calls to compare, a smaller reading could as well be another invocation of the session.
+  if (part.hashes.size === 0 || whole.hashes.size === 0) return isEqual || liesIn(part, whole);
+  if ([...part.hashes].some((hash) => !whole.hashes.has(hash))) return false;
+  // A sum can be told to lie within a larger one only if both are of the same run.
+  return !part.hasSums || isEqual || [...part.aliases].some((it) => whole.aliases.has(it));
 }
 
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
-function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
+function lossesThatOutlive(loser: Reading, winner: Reading): Gap[] {
   const showsLoss = stateOfRuns(winner.runs) === 'incomplete';
   // An export has only the codes of its losses, which are most likely the winner's own.
   if (showsLoss && isExport(loser.runs[0])) return [];
@@ -201,10 +178,14 @@ function lossesThatOutlive(loser: Account, winner: Account): Gap[] {
   const losses = loser.runs.flatMap(gapsOfRun).filter((it) => it.kind === 'loss' && nullsTotal(it));
   if (!hasFilesOf(winner, loser)) return showsMore ? losses.filter(isLossOfTheWork) : losses;
   // A loss that lay past the end of those files shows that they are an earlier copy.
-  return showsMore ? [] : losses.filter(({ line }) => line > recordsOf(winner));
+  return showsMore ? [] : losses.filter(({ line }) => line > winner.records);
 }
 
-function hasFilesOf(whole: Account, part: Account): boolean {
-  const names = new Set(whole.names);
-  return part.names.every((name) => names.has(name));
+function hasFilesOf(whole: Reading, part: Reading): boolean {
+  const names = new Set(whole.files);
+  return part.files.every((name) => names.has(name));
+}
+
+function hasSameFiles(a: Reading, b: Reading): boolean {
+  return hasFilesOf(a, b) && hasFilesOf(b, a);
 }

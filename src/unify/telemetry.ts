@@ -3,15 +3,21 @@
  * trace still decides. The telemetry adds the calls that the trace leaves out, itemises its sums,
  * and where the two agree in everything, rules out some of its blind spots.
  */
-import { countsBeyond, isBlank, NO_COUNTS, sumCounts, type Counts } from '../accounting/counts.js';
-import { MAIN_THREAD, namesOf, type Entry, type RunEvidence } from '../accounting/evidence.js';
+import { countsBeyond, isBlank, mapCounts, NO_COUNTS, type Counts } from '../accounting/counts.js';
+import {
+  MAIN_THREAD,
+  namesOf,
+  sourceOf,
+  type Entry,
+  type RunEvidence,
+} from '../accounting/evidence.js';
 import { spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap, type Scope } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { groupBy, partition, sumBy, unique } from '../collections.js';
+import { partition, sumBy, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
-import { couldBeOneModel, families, sizeOf, supersede } from './work.js';
+import { couldBeOneModel, isCall, pairCalls, settleFamilies, sizeOf, supersede } from './work.js';
 
 export function isTelemetry({ source }: RunEvidence): boolean {
   return source === 'telemetry';
@@ -21,20 +27,18 @@ export function applyTelemetry(runs: RunEvidence[]): RunEvidence[] {
   if (!runs.some(isTelemetry)) return runs;
   const [inScope, others] = partition(
     runs,
-    (run) => isTelemetry(run) || ((run.source ?? 'native') === 'native' && !run.reduced?.length),
+    (run) => isTelemetry(run) || (sourceOf(run) === 'native' && !run.reduced?.length),
   );
-  return families(inScope, isTelemetry, namesOf)
-    .flatMap((family) => {
-      const [sent, traces] = partition(family, isTelemetry);
-      return family.length === 1 ? family : completed(joinRuns(traces), sent);
-    })
-    .concat(others);
+  return settleFamilies(inScope, isTelemetry, namesOf, (family) => {
+    const [sent, traces] = partition(family, isTelemetry);
+    return [completed(joinRuns(traces), sent)];
+  }).concat(others);
 }
 
 function completed(trace: RunEvidence, sent: readonly RunEvidence[]): RunEvidence {
   const uncounted = new Set(sent.flatMap((run) => [...(run.supplement?.uncounted ?? [])]));
   const listed = sent.flatMap((run) => run.entries);
-  const twins = pairCalls(listed, trace.entries);
+  const twins = twinsOf(listed, trace.entries);
   const inTrace = renamer(trace, sent);
   const [added, counted] = partition(listed, (it) => uncounted.has(it));
   // An archived trace already has the calls that its telemetry added.
@@ -56,12 +60,11 @@ function completed(trace: RunEvidence, sent: readonly RunEvidence[]): RunEvidenc
   const place = unplaced ?? counted.at(-1);
 
   const paired = new Set(twins.values());
-  const unsent = traced.filter((it) => it.kind === 'call' && !paired.has(it));
+  const unsent = traced.filter((it) => isCall(it) && !paired.has(it));
   // A reply can bill more than its answer, such as an advisor's work, and only the trace lists that.
   const ids = new Set([...paired].map(({ responseId }) => responseId));
   const extras = unsent.filter(({ responseId }) => responseId && ids.has(responseId));
-  const calls = counted.filter(({ kind }) => kind === 'call');
-  const agree = !differs && isSame(billed(calls.concat(extras)), billed(traced));
+  const agree = !differs && isSame(billed(counted.filter(isCall).concat(extras)), billed(traced));
   const ruledOut = new Set(agree ? ruledOutBy(sent, trace) : []);
 
   const showsLoss = trace.gaps.some(({ kind }) => kind === 'loss');
@@ -79,7 +82,6 @@ function completed(trace: RunEvidence, sent: readonly RunEvidence[]): RunEvidenc
     ...whole,
     files,
     archived: trace.archived && {
-      files,
       records: new Map([trace, ...sent].flatMap((run) => [...(run.archived?.records ?? [])])),
     },
     copies: whole.copies?.filter((path) => !files.includes(path)),
@@ -96,29 +98,17 @@ function completed(trace: RunEvidence, sent: readonly RunEvidence[]): RunEvidenc
 }
 
 /** Telemetry may name no response, so calls are also paired by their counts, one to one. */
-function pairCalls(sent: readonly Entry[], traced: readonly Entry[]): Map<Entry, Entry> {
-  const twins = new Map<Entry, Entry>();
+function twinsOf(sent: Entry[], traced: Entry[]): Map<Entry, Entry> {
   const input = (it: Entry): string =>
     `${sizeOf([it]).input} ${it.counts.cached_input_tokens ?? 0}`;
-  const keys: ((call: Entry) => string | undefined)[] = [
-    (it) => `${input(it)} ${it.counts.output_tokens} ${it.responseId}`,
-    (it) => `${input(it)} ${it.counts.output_tokens}`,
+  const hasOutput = (it: Entry): boolean =>
+    Boolean(it.counts.output_tokens || it.outputInRemainder);
+  return pairCalls(sent, traced, [
+    [(it) => `${input(it)} ${it.counts.output_tokens} ${it.responseId}`],
+    [(it) => `${input(it)} ${it.counts.output_tokens}`],
     // The two can hold different placeholders for the output of a reply that was cut.
-    (it) => (it.counts.output_tokens || it.outputInRemainder ? input(it) : undefined),
-  ];
-  let [mine, theirs] = [sent, traced].map((all) => all.filter(({ kind }) => kind === 'call'));
-  for (const keyOf of keys) {
-    const spare = groupBy(theirs ?? [], keyOf);
-    mine = mine?.filter((call) => {
-      const key = keyOf(call);
-      const twin = key === undefined ? undefined : spare.get(key)?.shift();
-      if (twin) twins.set(call, twin);
-      return !twin;
-    });
-    if (!mine?.length) break;
-    theirs = [...spare.values()].flat();
-  }
-  return twins;
+    [input, (a, b) => hasOutput(a) && hasOutput(b)],
+  ]);
 }
 
 /**
@@ -233,19 +223,11 @@ function isOnlyUnsent({ code, thread, clues }: Gap, unsent: readonly Entry[]): b
   return unsent.filter((it) => it.thread === thread).length >= clues.count;
 }
 
-/** The sum of the counts that are billed, with the cache inside input. What is not stated is 0. */
+/** The sum of the counts that are billed, which reasoning is not on its own. What is not stated is 0. */
 function billed(entries: readonly Entry[]): Counts {
-  return sumCounts(
-    entries.map(({ counts: stated, convention }) => {
-      const { counts } = normalize(stated, convention);
-      return {
-        input_tokens: counts.input_tokens ?? 0,
-        cached_input_tokens: counts.cached_input_tokens ?? 0,
-        cache_write_input_tokens: counts.cache_write_input_tokens ?? 0,
-        output_tokens: counts.output_tokens ?? 0,
-        reasoning_tokens: null,
-      };
-    }),
+  const all = entries.map(({ counts, convention }) => normalize(counts, convention).counts);
+  return mapCounts((field) =>
+    field === 'reasoning_tokens' ? null : sumBy(all, (it) => it[field] ?? 0),
   );
 }
 

@@ -12,46 +12,46 @@ import { settleArchived, type RecordsIn } from './archived.js';
 import { decideInFolders, joinFolders } from './folders.js';
 import { flagLookalikes } from './lookalikes.js';
 import { applyRecordings } from './recordings.js';
-import { countCallsOnce } from './same-calls.js';
-import { decideByAlias } from './same-run.js';
+import { countCallsOnce, decideByAlias } from './same-run.js';
 import { settleSaved } from './saved.js';
-import { applyTelemetry, isTelemetry } from './telemetry.js';
+import { applyTelemetry } from './telemetry.js';
 
 /** Give the runs in the order of their extractors: that order breaks ties between formats. */
 export function unify(all: readonly RunEvidence[], recordsIn: RecordsIn = () => 0): RunEvidence[] {
   const [saved, withCalls] = partition(all, (run) => run.saved !== undefined);
   const runs = settleOverlaps(withCalls, recordsIn);
-  for (const run of runs) run.records = recordsOf(run, recordsIn);
+  for (const run of runs) {
+    run.records = sumBy(run.files, (path) => run.archived?.records.get(path) ?? recordsIn(path));
+  }
   return flagLookalikes(settleSaved(runs, saved));
-}
-
-function recordsOf({ files, archived }: RunEvidence, recordsIn: RecordsIn): number {
-  return sumBy(files, (path) => archived?.records.get(path) ?? recordsIn(path));
 }
 
 /** All that can be proved. An archive keeps this, since the rest depends on what lies beside it. */
 export function settleOverlaps(all: readonly RunEvidence[], recordsIn: RecordsIn): RunEvidence[] {
-  const [archived, raw] = partition(all, (run) => run.archived !== undefined);
-  const [folders, inFiles] = partition(
-    raw.filter(statesAnything),
-    (run) => run.folder !== undefined,
-  );
-  const [unreadable, traces] = partition(inFiles, (run) => run.isUnreadable === true);
+  const archived: RunEvidence[] = [];
+  const folders: RunEvidence[] = [];
+  const unreadable: RunEvidence[] = [];
+  const traces: RunEvidence[] = [];
+  for (const run of all) {
+    if (run.archived) archived.push(run);
+    else if (run.folder) folders.push(run);
+    else if (run.isUnreadable) unreadable.push(run);
+    else if (statesAnything(run)) traces.push(run);
+  }
+  const runs = joinFolders(settleForms(traces, folders).concat(unreadable), folders);
+  // What was archived can meet a form of itself that was never in the same audit before.
+  return archived.length > 0 ? settleForms(settleArchived(runs, archived, recordsIn), []) : runs;
+}
 
-  const distinct = countCallsOnce(decideInFolders(decideByAlias(applyTelemetry(traces)), folders));
-  const runs = joinFolders(applyRecordings(distinct).concat(unreadable), folders);
-  if (archived.length === 0) return runs;
-  // What was archived can also meet a form of itself that was never in the same audit before.
-  // Telemetry is no earlier or later state of a log, so the two are settled apart and then joined.
-  const [rawSent, rawOthers] = partition(runs, isTelemetry);
-  const [storedSent, storedOthers] = partition(archived, isTelemetry);
-  const states = settleArchived(rawOthers, storedOthers, recordsIn).concat(
-    settleArchived(rawSent, storedSent, recordsIn),
-  );
-  return applyRecordings(countCallsOnce(decideByAlias(applyTelemetry(states))));
+function settleForms(runs: RunEvidence[], folders: RunEvidence[]): RunEvidence[] {
+  const [first] = runs;
+  const isOneForm = runs.every((it) => it.harness === first?.harness && it.source === first.source);
+  if (isOneForm && folders.length === 0) return runs;
+  const distinct = decideInFolders(decideByAlias(applyTelemetry(runs)), folders);
+  return applyRecordings(countCallsOnce(distinct));
 }
 
 /** A summary with nothing to report, such as that of a job with no retries, is no run. */
-function statesAnything({ source, entries, gaps, reduced, folder }: RunEvidence): boolean {
-  return source !== 'summary' || entries.length + gaps.length > 0 || Boolean(reduced ?? folder);
+function statesAnything({ source, entries, gaps, reduced }: RunEvidence): boolean {
+  return source !== 'summary' || entries.length + gaps.length > 0 || reduced !== undefined;
 }

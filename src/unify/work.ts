@@ -1,17 +1,12 @@
-/** What every step of the stage asks of a run: its names, its form and its size. */
+/** What every step of the stage asks of a run: its names, its form, its size and its calls. */
 import { basename } from 'node:path';
 import { NO_COUNTS } from '../accounting/counts.js';
-import {
-  namesOf,
-  pathsOf,
-  sourceOf,
-  SOURCES,
-  type Entry,
-  type RunEvidence,
-} from '../accounting/evidence.js';
+import { namesOf, pathsOf, sourceOf, SOURCES } from '../accounting/evidence.js';
+import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import { spanOf } from '../accounting/fingerprint.js';
+import type { Observed } from '../accounting/measures.js';
 import { normalize } from '../accounting/normalize.js';
-import { connected, earliest, unique } from '../collections.js';
+import { connected, earliest, groupBy, unique } from '../collections.js';
 import { uuidsIn } from '../extractors/runs.js';
 
 export type Runs = [RunEvidence, ...RunEvidence[]];
@@ -53,10 +48,6 @@ export function areApartInTime(a: RunEvidence, b: RunEvidence): boolean {
   return Boolean(one && other && (one.until < other.from || other.until < one.from));
 }
 
-export function describe({ harness, id }: RunEvidence): string {
-  return `${harness} run ${id}`;
-}
-
 /** A count that cannot be converted is taken as it is `stated`, or left out as in `observed`. */
 type Terms = 'stated' | 'observed';
 
@@ -71,21 +62,27 @@ export function sizeOf(entries: readonly Entry[], terms: Terms = 'stated'): Size
   return size;
 }
 
-export function sizeOfRuns(
-  runs: readonly Pick<RunEvidence, 'entries' | 'reduced'>[],
-  terms?: Terms,
-): Size {
-  const size = sizeOf(entriesOf(runs), terms);
-  for (const { usage } of runs.flatMap((run) => run.reduced ?? [])) {
-    size.input += usage.observed.input_tokens ?? 0;
-    size.output += usage.observed.output_tokens ?? 0;
+export function sizeOfRuns(runs: readonly RunEvidence[], terms?: Terms): Size {
+  const size = { input: 0, output: 0 };
+  for (const { entries, reduced = [] } of runs) {
+    for (const part of [sizeOf(entries, terms), ...reduced.map((it) => observedSize(it.usage))]) {
+      size.input += part.input;
+      size.output += part.output;
+    }
   }
   return size;
 }
 
-export function sizeKey(entry: Entry): string {
-  const { input, output } = sizeOf([entry]);
+export function observedSize({ observed }: { observed: Observed }): Size {
+  return { input: observed.input_tokens ?? 0, output: observed.output_tokens ?? 0 };
+}
+
+export function keyOfSize({ input, output }: Size): string {
   return `${input} ${output}`;
+}
+
+export function sizeKey(entry: Entry): string {
+  return keyOfSize(sizeOf([entry]));
 }
 
 export function tokensIn({ input, output }: Size): number {
@@ -102,13 +99,10 @@ export function couldBeOneModel(asked = '', served = ''): boolean {
   return bare(asked).includes(bare(served)) || bare(served).includes(bare(asked));
 }
 
-export function entriesOf(runs: readonly Pick<RunEvidence, 'entries'>[]): Entry[] {
-  return runs.flatMap((run) => run.entries);
-}
-
 export function responseIdsOf(runs: readonly RunEvidence[]): Set<string> {
   const ids = new Set<string>();
-  for (const { responseId } of entriesOf(runs)) if (responseId) ids.add(responseId);
+  for (const { entries } of runs)
+    for (const it of entries) if (it.responseId) ids.add(it.responseId);
   return ids;
 }
 
@@ -136,26 +130,59 @@ export function aliasLister(runs: readonly RunEvidence[]): (run: RunEvidence) =>
 }
 
 /**
- * Groups the runs that are joined by keys. A key joins only if runs on two sides have it, since
- * the runs of one side are known to be different work: servers can reuse an id.
+ * Groups the runs that are joined by keys, and puts what `settle` makes of each group in its place.
+ * A key joins only if runs on two sides have it, since the runs of one side are known to be
+ * different work: servers can reuse an id.
  */
-export function families(
-  runs: readonly RunEvidence[],
-  sideOf: (run: RunEvidence) => unknown,
-  keysOf: (run: RunEvidence) => readonly string[],
-): Runs[] {
-  if (new Set(runs.map(sideOf)).size < 2) return runs.map((run) => [run]);
-  const keys = new Map(runs.map((run) => [run, keysOf(run)]));
-  const firstSides = new Map<string, unknown>();
+export function settleFamilies<Run extends RunEvidence>(
+  runs: Run[],
+  sideOf: (run: Run) => unknown,
+  keysOf: (run: Run) => Iterable<string>,
+  settle: (family: [Run, ...Run[]]) => Run[],
+): Run[] {
+  const sides = [...groupBy(runs, sideOf).values()].sort((a, b) => a.length - b.length);
+  if (sides.length < 2) return runs;
+  const firstSides = new Map<string, Run[]>();
   const shared = new Set<string>();
-  for (const [run, own] of keys) {
-    const side = sideOf(run);
-    for (const key of own) {
-      if (!firstSides.has(key)) firstSides.set(key, side);
-      else if (firstSides.get(key) !== side) shared.add(key);
+  for (const side of sides) {
+    for (const run of side) {
+      for (const key of keysOf(run)) {
+        const first = firstSides.get(key);
+        if (first && first !== side) shared.add(key);
+        // No side comes after the largest, so its keys need not be kept.
+        else if (side !== sides.at(-1)) firstSides.set(key, side);
+      }
     }
   }
-  return connected(runs, (run) => keys.get(run)?.filter((key) => shared.has(key)) ?? []);
+  if (shared.size === 0) return runs;
+  return connected(runs, (run) => [...keysOf(run)].filter((key) => shared.has(key))).flatMap(
+    (family) => (family.length > 1 ? settle(family) : family),
+  );
+}
+
+/** Two calls are one if they have the same key, and pass the further test if there is one. */
+type Match = [keyOf: (call: Entry) => unknown, test?: (mine: Entry, theirs: Entry) => boolean];
+
+/** Pairs two records' calls one to one. Each way to match gets the calls that the earlier ones left. */
+export function pairCalls(mine: Entry[], theirs: Entry[], matches: Match[]): Map<Entry, Entry> {
+  const twins = new Map<Entry, Entry>();
+  let [unpaired, spare] = [mine.filter(isCall), theirs.filter(isCall)];
+  for (const [keyOf, test] of matches) {
+    if (unpaired.length === 0) break;
+    const byKey = groupBy(spare, keyOf);
+    unpaired = unpaired.filter((call) => {
+      const alike = byKey.get(keyOf(call)) ?? [];
+      const at = alike.findIndex((it) => !test || test(call, it));
+      if (at >= 0) twins.set(call, alike.splice(at, 1)[0] as Entry);
+      return at < 0;
+    });
+    spare = [...byKey.values()].flat();
+  }
+  return twins;
+}
+
+export function isCall({ kind }: Entry): boolean {
+  return kind === 'call';
 }
 
 /** The same work in several forms: the first decides, and the others add only files and names. */
