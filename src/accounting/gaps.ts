@@ -152,6 +152,11 @@ export function defineGaps<Name extends string>(
   };
 }
 
+/** Defines work that such files are known to leave out, although they show no sign of it. */
+export function blindSpot(about: Omit<Description, 'reason'> & { hides: Hidden }): GapDefinition {
+  return { reason: 'scope_unverified', kind: 'blind_spot', ...about };
+}
+
 export type GapName<Table> = Table extends GapTable<infer Name> ? Name : never;
 
 /** They may differ in what they null. A saved report can give a code another reason or kind. */

@@ -1,17 +1,15 @@
 import { countGaps } from '../../accounting/count-gaps.js';
-import { defineGaps, type GapDefinition, type GapName } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps, type GapName } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { INPUT_SIDE } from '../../accounting/measures.js';
 import { fileGaps } from '../file-gaps.js';
 
-const SIDE_CALLS: GapDefinition = {
-  reason: 'scope_unverified',
-  kind: 'blind_spot',
+const SIDE_CALLS = blindSpot({
   hides: 'small_call',
   title: 'A broken side call leaves no sign',
   summary: 'Some calls have no line of their own, so one that broke would leave no sign.',
   remedy: 'Allow for it with --tolerate, or vouch for it: --assume claude_side_calls',
-};
+});
 
 export const claudeGaps = defineGaps({
   request_unfinished: losses.reword('run_unfinished', {
@@ -114,30 +112,24 @@ export const claudeGaps = defineGaps({
     remedy: 'Copy the log again, after the session has ended.',
   }),
 
-  claude_no_request_records: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  claude_no_request_records: blindSpot({
     hides: 'occasional_calls',
     title: 'Old logs omit retries and titles',
     summary: 'Before 2.1.300, a log shows neither broken attempts nor side calls such as titles.',
     remedy: 'Allow for them with --tolerate, or vouch for it: --assume claude_no_request_records',
-  },
-  claude_session_open: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  claude_session_open: blindSpot({
     hides: 'occasional_calls',
     title: 'A session has not exited',
     summary: 'A session has not exited, so side calls such as /btw are not yet counted.',
     remedy: 'Exit it and audit again, or vouch for it: --assume claude_session_open',
-  },
-  claude_title_in_flight: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  claude_title_in_flight: blindSpot({
     hides: 'small_call',
     title: 'A title call may have been cut',
     summary: 'A session has no title, so its title call may have been cut off at exit.',
     remedy: 'Allow for it with --tolerate, or vouch for it: --assume claude_title_in_flight',
-  },
+  }),
   claude_side_calls: SIDE_CALLS,
   subagent_unprinted: {
     ...SIDE_CALLS,
@@ -152,32 +144,26 @@ export const claudeGaps = defineGaps({
     code: 'claude_side_calls',
     detail: 'On a subscription login, the terminal makes a quota check that no summary counts.',
   },
-  claude_may_be_resumed: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  claude_may_be_resumed: blindSpot({
     hides: 'request',
     title: 'A result may count earlier work',
     summary: "A result counts more than its stream shows: side calls, or a resumed session's past.",
     remedy: "Add the session's log, or vouch for it: --assume claude_may_be_resumed",
-  },
-  claude_proxy_input: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  claude_proxy_input: blindSpot({
     measures: INPUT_SIDE,
     hides: 'nothing',
     doubts: 'cache',
     title: 'A proxy may count the cache twice',
     summary: 'A proxy may have counted cached tokens in the input too, so that they count twice.',
     remedy: "Compare with the proxy's own figures. If they agree: --assume claude_proxy_input",
-  },
-  claude_result_only: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  claude_result_only: blindSpot({
     hides: 'occasional_calls',
     title: 'A lone result hides lost replies',
     summary: 'A lone JSON result cannot show a response that was dropped or had no usage.',
     remedy: "Add the session's log, or vouch for it: --assume claude_result_only",
-  },
+  }),
 });
 
 export type ClaudeGap = GapName<typeof claudeGaps>;

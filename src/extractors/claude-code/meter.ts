@@ -4,7 +4,7 @@
  */
 import { join, resolve } from 'node:path';
 import { asObject, asString, isObject, parseJson, type JsonObject } from '../../json.js';
-import type { Launch, LaunchChanges } from '../meter-setup.js';
+import { lastValueOf, valuesOf, type Launch, type LaunchChanges } from '../meter-setup.js';
 
 export const commands = ['claude', 'claude-code'];
 
@@ -28,8 +28,8 @@ interface Layer {
 }
 
 export function prepare(launch: Launch): LaunchChanges {
-  const flag = takeOption(launch.args, '--settings');
-  const flagSettings = flag.value === undefined ? {} : readSettings(launch, flag.value);
+  const flag = lastValueOf(launch.args, '--settings');
+  const flagSettings = flag === undefined ? {} : readSettings(launch, flag);
   // Claude Code will refuse these settings in its own words.
   if (!flagSettings) return {};
   const layers = layersOf(launch, flagSettings);
@@ -64,7 +64,7 @@ export function prepare(launch: Launch): LaunchChanges {
   // The user's own settings can hold keys, which must not appear in a command line.
   const merged = { ...flagSettings, env: { ...asObject(flagSettings.env), ...env } };
   const file = launch.writeScratchFile('settings.json', JSON.stringify(merged));
-  return { env, args: ['--settings', file, ...flag.rest] };
+  return { env, args: ['--settings', file, ...withoutOption(launch.args, '--settings')] };
 }
 
 /**
@@ -84,7 +84,7 @@ function layersOf(launch: Launch, flagSettings: JsonObject): Layer[] {
     const source = join(...path);
     return { scope, source, env: asObject(readSettings(launch, source)?.env) };
   };
-  const enabled = takeOption(args, '--setting-sources').value?.split(/\s*,\s*/);
+  const enabled = lastValueOf(args, '--setting-sources')?.split(/\s*,\s*/);
   return [
     { scope: 'environment', source: 'the environment', env },
     file('user', env.CLAUDE_CONFIG_DIR || home, '.claude.json'),
@@ -106,16 +106,9 @@ function readSettings(launch: Launch, given: string): JsonObject | undefined {
   return isObject(settings) ? settings : undefined;
 }
 
-/** An option's last value, and the arguments without the option. */
-function takeOption(args: readonly string[], name: string): { value?: string; rest: string[] } {
-  const rest: string[] = [];
-  let value: string | undefined;
-  for (let at = 0; at < args.length; at++) {
-    const arg = args[at] ?? '';
-    if (arg === '--') return { value, rest: [...rest, ...args.slice(at)] };
-    if (arg === name) value = args[++at];
-    else if (arg.startsWith(`${name}=`)) value = arg.slice(name.length + 1);
-    else rest.push(arg);
-  }
-  return { value, rest };
+function withoutOption(args: readonly string[], name: string): string[] {
+  const taken = valuesOf(args, name).flatMap(({ value, end }) =>
+    args[end - 1] === value ? [end - 2, end - 1] : end - 1,
+  );
+  return args.filter((_, at) => !taken.includes(at));
 }

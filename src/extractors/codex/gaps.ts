@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps, type GapName } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 const WHOLE_COPY = 'Audit the rollout as Codex wrote it, if you still have it.';
@@ -72,65 +72,51 @@ export const codexGaps = defineGaps({
     detail: 'Another file shows work that this rollout does not have.',
     remedy: 'Copy all the files of the run again, after it has ended.',
   }),
-  codex_stream_only: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  codex_stream_only: blindSpot({
     hides: 'occasional_calls',
     doubts: 'everything',
     title: 'A stream omits subagents',
     summary: "Codex's printed events leave out side calls, and can include earlier invocations.",
     remedy: 'Add the rollouts from ~/.codex/sessions, or pass --assume codex_stream_only.',
-  },
-  codex_prewarm: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_prewarm: blindSpot({
     hides: 'warm_up',
     title: 'The warm-up request is not logged',
     summary: 'Codex does not log the request that warms up its WebSocket.',
     remedy: tolerateOrAssume('codex_prewarm'),
-  },
-  codex_title: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_title: blindSpot({
     hides: 'small_call',
     title: 'The title request is not logged',
     summary: "Codex does not log the request that makes a thread's title.",
     remedy: tolerateOrAssume('codex_title'),
-  },
-  codex_remote_compaction: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_remote_compaction: blindSpot({
     hides: 'compaction',
     title: 'A lost compaction leaves no line',
     summary: 'A lost attempt at server-side compaction would leave no line in the rollout.',
     remedy:
       'Add the `exec --json` output of each turn if you kept it, or pass --assume codex_remote_compaction.',
-  },
-  codex_fork_source_absent: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_fork_source_absent: blindSpot({
     hides: 'request',
     doubts: 'everything',
     title: "A fork's source is absent",
     summary: "Before 0.153, a fork's first count may only repeat the last one of its source.",
     remedy: "Add the source thread's whole rollout, or pass --assume codex_fork_source_absent.",
-  },
-  codex_auto_review: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_auto_review: blindSpot({
     hides: 'occasional_calls',
     title: "The reviewer's log may be absent",
     summary: "Before 0.177, nothing shows whether the automatic reviewer's log is absent.",
     remedy: "Audit all of Codex's sessions/, then use --tolerate or --assume codex_auto_review.",
-  },
-  codex_old_version: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  codex_old_version: blindSpot({
     hides: 'occasional_calls',
     title: 'A cut reply leaves no line',
     summary: 'Before 0.45, a response that was cut off leaves no line.',
     remedy: tolerateOrAssume('codex_old_version'),
-  },
+  }),
 });
 
 export type CodexCode = GapName<typeof codexGaps>;

@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps, type GapName } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
 import { CACHE_COUNTS, INPUT_SIDE, ONLY, OUTPUT_SIDE } from '../../accounting/measures.js';
@@ -9,46 +9,36 @@ const assumeOrTolerate = (condition: string, code: string): string =>
   `If ${condition}, pass --assume ${code}. Otherwise allow for it with --tolerate.`;
 
 export const hermesGaps = defineGaps({
-  hermes_discarded_replies: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  hermes_discarded_replies: blindSpot({
     hides: 'occasional_calls',
     title: 'Retried replies leave no sign',
     summary: 'Hermes retries a cut tool call or a dropped stream and saves no sign of the attempt.',
     remedy: assumeOrTolerate('no reply was retried', 'hermes_discarded_replies'),
-  },
-  hermes_main_loop_only: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  hermes_main_loop_only: blindSpot({
     hides: 'anything',
     title: 'Only the main loop is counted',
     summary: 'A usage file or stream does not show whether subagents or side calls add to it.',
     remedy: 'Add the state.db of that run, or pass --assume hermes_main_loop_only.',
-  },
-  hermes_tool_may_call_model: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  hermes_tool_may_call_model: blindSpot({
     hides: 'request',
     title: 'A tool may have called a model',
     summary: 'The session used a tool that may call a model without being counted.',
     remedy: assumeOrTolerate('the tool calls no model', 'hermes_tool_may_call_model'),
-  },
-  hermes_title_call: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  hermes_title_call: blindSpot({
     hides: 'small_call',
     title: 'A title call may be unsaved',
     summary: 'A chat session may have asked a model for its title, and no such call is saved here.',
     remedy: 'Add state.db, or pass --assume hermes_title_call (`chat -Q` makes no such call).',
-  },
-  hermes_background_review: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  hermes_background_review: blindSpot({
     hides: 'request',
     title: 'A review may be unsaved',
     summary: 'The session is long enough to start a background review, and none is saved.',
     remedy: assumeOrTolerate('reviews are turned off', 'hermes_background_review'),
-  },
+  }),
   form_without_usage: losses.reword('run_without_usage', {
     detail: 'This Hermes transcript or trajectory holds no token counts.',
     remedy: 'Add state.db, or the output of `hermes sessions export FILE` in its default format.',
