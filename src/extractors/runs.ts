@@ -1,7 +1,8 @@
 /** What extractors need to put runs together. */
 import { createHash } from 'node:crypto';
 import { namesOf, type RunEvidence } from '../accounting/evidence.js';
-import type { Gap, Interval } from '../accounting/gaps.js';
+import type { Gap } from '../accounting/gaps.js';
+import { intervalAround } from '../accounting/intervals.js';
 import { sumByCurrency } from '../accounting/usage.js';
 import { earliest, unique } from '../collections.js';
 
@@ -9,11 +10,11 @@ import { earliest, unique } from '../collections.js';
 export function joinRuns(parts: readonly RunEvidence[]): RunEvidence {
   const [first, second] = parts as [RunEvidence, ...RunEvidence[]];
   if (!second) return first;
-  const spans = parts.flatMap((part) => part.span ?? []);
+  const ends = parts.flatMap(({ span }) => [span?.from, span?.until]);
   return {
     ...first,
     aliases: unique(parts.flatMap(namesOf)).slice(1),
-    span: spans.length === parts.length ? spans.reduce(around) : undefined,
+    span: ends.includes(undefined) ? undefined : intervalAround(ends),
     startedAt: earliest(parts.map((part) => part.startedAt)),
     files: unique(parts.flatMap((part) => part.files)),
     copies: unique(parts.flatMap((part) => part.copies ?? [])),
@@ -23,10 +24,6 @@ export function joinRuns(parts: readonly RunEvidence[]): RunEvidence {
     reduced: parts.flatMap((part) => part.reduced ?? []),
     harnessEstimates: sumByCurrency(parts.map((part) => part.harnessEstimates ?? {})),
   };
-}
-
-function around(a: Interval, b: Interval): Interval {
-  return { from: Math.min(a.from, b.from), until: Math.max(a.until, b.until) };
 }
 
 /** A file that cannot be read stands for a run of unknown size. */

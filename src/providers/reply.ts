@@ -49,7 +49,7 @@ export const NO_USAGE: ReplyUsage = { status: 'absent', parts: [] };
 export const CONTRADICTORY: ReplyUsage = { status: 'contradictory', parts: [] };
 
 /** Makes the compiler ask for the optional members too. */
-type EveryMember<Shape> = Shape & Record<keyof Shape, unknown>;
+export type EveryMember<Shape> = Shape & Record<keyof Shape, unknown>;
 
 /** A reply without usable counts is still a call, so that it can never pass for a free one. */
 export function entriesOf(reply: Reply, { file, line }: Place, caller?: Caller): Entry[] {

@@ -1,6 +1,7 @@
 import { mapCounts } from '../../accounting/counts.js';
 import { PURPOSES, type Entry } from '../../accounting/evidence.js';
 import { isObjectAt, wholeOf } from '../../input/fields.js';
+import { type EveryMember } from '../../providers/reply.js';
 import type { Scanner } from '../extractor.js';
 import { isCallRow, SCHEMA, type Row } from './records.js';
 
@@ -28,7 +29,8 @@ export function scanner(): Scanner<StoredRun[], Row> {
 
 function entryOf(row: Row): Entry {
   const { interval, reported_cost: cost, tools, purpose } = row;
-  const entry: Entry = {
+  // A member that is added to `Entry` fails to compile here until it is stored.
+  const entry: EveryMember<Entry> = {
     kind: row.record === 'call' ? 'call' : 'remainder',
     counts: {
       input_tokens: row.input,

@@ -1,18 +1,14 @@
 /** Turns a run into the text of its file. The same evidence always gives the same bytes. */
 import { invalidFields } from '../../accounting/counts.js';
-import {
-  INCLUSIVE,
-  pathsOf,
-  sourceOf,
-  type Entry,
-  type RunEvidence,
-} from '../../accounting/evidence.js';
+import { INCLUSIVE, pathsOf, sourceOf } from '../../accounting/evidence.js';
+import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { EVERYTHING, membersOf } from '../../accounting/measures.js';
 import { toModelUsage } from '../../accounting/model-usage.js';
 import { normalize } from '../../accounting/normalize.js';
 import { isoTime } from '../../analysis/calendar.js';
 import { getOrCreate, groupBy, sortedUnique, unique } from '../../collections.js';
+import type { EveryMember } from '../../providers/reply.js';
 import { SCHEMA, VERSION } from './records.js';
 import type { CallRow, RunRow, StoredGaps } from './schema.js';
 
@@ -62,71 +58,40 @@ export function archiveText(run: RunEvidence, recordsIn: (path: string) => numbe
   return [head, ...calls].map((row) => `${JSON.stringify(row)}\n`).join('');
 }
 
-function callRow(run: string, entry: Entry, indexOf: IndexOf): CallRow {
-  const {
-    counts: stated,
-    convention,
-    kind,
-    time,
-    interval,
-    model,
-    provider,
-    responseId,
-    outputInRemainder,
-    requests,
-    thread,
-    subagent,
-    purpose,
-    tools,
-    isTraced,
-    cacheWrite1hTokens,
-    tier,
-    region,
-    webSearches,
-    fileSearches,
-    audioInputTokens,
-    earlyRefusal,
-    reportedCost,
-    file,
-    line,
-    likelyModel,
-    ...unstored
-  } = entry;
-  // A member that is added to `Entry` fails to compile here until it is stored.
-  unstored satisfies Record<string, never>;
-  const { counts, faults } = normalize(stated, convention);
+function callRow(run: string, entry: Entry, indexOf: IndexOf): EveryMember<CallRow> {
+  const { counts, faults } = normalize(entry.counts, entry.convention);
   return {
-    record: kind,
+    record: entry.kind,
     run,
-    time: isoTime(time),
-    interval,
-    model,
-    likely_model: likelyModel,
-    provider,
-    id: responseId,
+    time: isoTime(entry.time),
+    interval: entry.interval,
+    model: entry.model,
+    likely_model: entry.likelyModel,
+    provider: entry.provider,
+    id: entry.responseId,
     input: counts.input_tokens ?? undefined,
     cache_read: counts.cached_input_tokens ?? undefined,
     cache_write: counts.cache_write_input_tokens ?? undefined,
     output: counts.output_tokens ?? undefined,
     reasoning: counts.reasoning_tokens ?? undefined,
     as_stated: faults.length > 0 ? asStated(entry) : undefined,
-    output_in_remainder: outputInRemainder || undefined,
-    requests,
-    thread,
-    subagent,
-    purpose,
-    tools: tools?.length ? tools.slice() : undefined,
-    traced: isTraced || undefined,
-    write_1h: cacheWrite1hTokens,
-    tier,
-    region,
-    web_searches: webSearches,
-    file_searches: fileSearches,
-    audio_input: audioInputTokens,
-    early_refusal: earlyRefusal,
-    reported_cost: reportedCost,
-    file: indexOf(file),
-    line,
+    output_in_remainder: entry.outputInRemainder || undefined,
+    requests: entry.requests,
+    thread: entry.thread,
+    subagent: entry.subagent,
+    purpose: entry.purpose,
+    tools: entry.tools?.length ? entry.tools.slice() : undefined,
+    traced: entry.isTraced || undefined,
+    write_1h: entry.cacheWrite1hTokens,
+    tier: entry.tier,
+    region: entry.region,
+    web_searches: entry.webSearches,
+    file_searches: entry.fileSearches,
+    audio_input: entry.audioInputTokens,
+    early_refusal: entry.earlyRefusal,
+    reported_cost: entry.reportedCost,
+    file: indexOf(entry.file),
+    line: entry.line,
   };
 }
 
@@ -152,21 +117,18 @@ function storedGaps(gaps: readonly Gap[], indexOf: IndexOf): StoredGaps {
   };
   return Array.from(groupBy(gaps, (gap) => JSON.stringify(kindOf(gap))).values(), (alike) => ({
     ...kindOf(alike[0] as Gap),
-    places: alike.map(({ file, line, model, thread, subagent, purpose, interval, clues }) => {
-      const stated = Object.entries(clues ?? {}).filter(
-        ([, clue]) => typeof clue === 'string' || Number.isFinite(clue),
-      );
-      const known = stated.length > 0 ? Object.fromEntries(stated) : undefined;
-      return {
-        file: indexOf(file),
-        line,
-        model,
-        thread,
-        subagent,
-        purpose,
-        interval,
-        clues: known,
-      };
-    }),
+    places: alike.map(
+      ({ file, line, model, thread, subagent, purpose, interval, clues: given }) => {
+        const clues = storedClues(given);
+        return { file: indexOf(file), line, model, thread, subagent, purpose, interval, clues };
+      },
+    ),
   }));
+}
+
+function storedClues(clues: Gap['clues'] = {}): Record<string, string | number> | undefined {
+  const stated = Object.entries(clues).filter(
+    ([, it]) => typeof it === 'string' || Number.isFinite(it),
+  );
+  return stated.length > 0 ? Object.fromEntries(stated) : undefined;
 }

@@ -1,12 +1,6 @@
 /** Reads each line of a log into what it adds to its run. Recorders use this too, as they write. */
-import {
-  CACHE_APART,
-  INCLUSIVE,
-  OUTCOMES,
-  type Convention,
-  type Entry,
-  type Outcome,
-} from '../../accounting/evidence.js';
+import { CACHE_APART, INCLUSIVE, OUTCOMES } from '../../accounting/evidence.js';
+import type { Convention, Entry, Outcome } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { intervalOf } from '../../accounting/intervals.js';
 import { normalize } from '../../accounting/normalize.js';
@@ -15,60 +9,54 @@ import { kindOf, wholeOf } from '../../input/fields.js';
 import { digits } from '../../numbers.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { isRefusal } from '../../providers/refusal.js';
-import { entriesOf, type Reply, type UsagePart } from '../../providers/reply.js';
+import { entriesOf, toolList, type Reply, type UsagePart } from '../../providers/reply.js';
 import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import { attemptGaps } from './gaps.js';
-import {
-  isSuccess,
-  NOTICES,
-  RECORDERS,
-  SCHEMA,
-  USAGE_STATUSES,
-  VERSIONS,
-  type Line,
-  type Recorder,
-  type Usage,
-} from './records.js';
+import { isSuccess, NOTICES, RECORDERS, SCHEMA, USAGE_STATUSES, VERSIONS } from './records.js';
+import type { Line, Recorder, Usage } from './records.js';
 
 /** JSON of prose and code takes three to four bytes for a token. */
 const REQUEST_BYTES_PER_TOKEN = 3;
 /** How far back to look for a call that states its input. */
 const NEARBY_CALLS = 20;
 /** The records whose order shows that a log is whole. */
-const STEP_KINDS: readonly (string | undefined)[] = [
-  'start',
-  'attempt_start',
-  'attempt_end',
-  'end',
-];
+const STEP_KINDS = ['start', 'attempt_start', 'attempt_end', 'end'];
 
-/** What one file holds of one run's log. */
-export interface Piece {
+export interface Spent {
+  entries: Entry[];
+  gaps: Gap[];
+}
+
+/** What the lines of one run's log add up to. */
+export interface Log extends Spent {
   run: string;
   file: string;
-  /**
-   * Six numbers for each line, which take far less memory than an object. `stepsOf` unpacks them.
-   */
+  /** The sessions of a harness's own trace that the log names, and whether each had begun earlier. */
+  traces: { id: string | undefined; resumed: boolean }[];
+  /** What single lines say of the whole run. */
+  about: {
+    /** A request went to a model's path. A refused probe of some other path does not show that. */
+    sawModelCall?: boolean;
+    startedAt?: number;
+    endedAt?: number;
+    recorder?: Recorder;
+    outcome?: Outcome;
+    /** Why the meter stopped the run, in words. */
+    stop?: string;
+    /** The HTTP status of the last request that was refused. */
+    refusal?: number;
+    /** The first line in a version that this release does not know. */
+    unknownVersion?: Place;
+  };
+}
+
+/** What one file holds of a log. */
+export interface Piece extends Log {
+  /** Seven numbers for each line take far less memory than an object. `stepsOf` unpacks them. */
   packedSteps: number[];
   /** When each attempt that is still open was sent. */
   sentAt: Map<number | undefined, number | undefined>;
-  entries: Entry[];
-  gaps: Gap[];
-  /** The sessions of a harness's own trace that the log names, and whether each had begun earlier. */
-  traces: { id: string | undefined; resumed: boolean }[];
-  /** A request went to a model's path. A refused probe of some other path does not show that. */
-  sawModelCall: boolean;
-  startedAt: number | undefined;
-  endedAt: number | undefined;
-  recorder: Recorder | undefined;
-  outcome: Outcome | undefined;
-  /** Why the meter stopped the run, in words. */
-  stop: string | undefined;
-  /** The HTTP status of the last request that was refused. */
-  refusal: number | undefined;
-  /** The first line in a version that this release does not know. */
-  unknownVersionLine: number | undefined;
 }
 
 /** One line of the log. */
@@ -82,22 +70,14 @@ export interface Step extends Place {
   gaps: number;
 }
 
-export interface Spent {
-  entries: Entry[];
-  gaps: Gap[];
-}
-
 export function scanner(file: string): Scanner<Piece[], Line> {
   const pieces = new Map<string, Piece>();
   return {
     read(record, line) {
       if (record.schema !== SCHEMA) return;
       const run = record.run ?? digest(wholeOf(record));
-      addLine(
-        getOrCreate(pieces, run, () => newPiece(run, file)),
-        record,
-        line,
-      );
+      const piece = getOrCreate(pieces, run, () => newPiece(run, file));
+      addLine(piece, record, line);
     },
     finish: () => [...pieces.values()],
   };
@@ -107,54 +87,47 @@ export function newPiece(run: string, file: string): Piece {
   return {
     run,
     file,
-    packedSteps: [],
-    sentAt: new Map(),
     entries: [],
     gaps: [],
     traces: [],
-    sawModelCall: false,
-    startedAt: undefined,
-    endedAt: undefined,
-    recorder: undefined,
-    outcome: undefined,
-    stop: undefined,
-    refusal: undefined,
-    unknownVersionLine: undefined,
+    about: {},
+    packedSteps: [],
+    sentAt: new Map(),
   };
 }
 
 export function addLine(piece: Piece, record: Line, line: number): void {
-  const { record: type, version, attempt } = record;
+  const { file, about, packedSteps, entries, gaps } = piece;
+  const { record: type = '', version, attempt, time } = record;
   const seq = record.seq ?? NaN;
-  if (piece.packedSteps.length === 0 || seq === 0) piece.startedAt = record.time;
-  if (!VERSIONS.some((it) => it === version)) piece.unknownVersionLine ??= line;
+  if (packedSteps.length === 0 || seq === 0) about.startedAt = time;
+  if (!VERSIONS.some((it) => it === version)) about.unknownVersion ??= { file, line };
   switch (type) {
     case 'start':
-      piece.recorder ??= RECORDERS.find((it) => it === record.recorder);
+      about.recorder ??= RECORDERS.find((it) => it === record.recorder);
       break;
     case 'attempt_start':
-      piece.sawModelCall ||= record.model_api === true;
-      piece.sentAt.set(attempt, record.time);
+      about.sawModelCall ||= record.model_api === true;
+      piece.sentAt.set(attempt, time);
       break;
     case 'attempt_end':
-      addAttemptEnd(piece, record, { file: piece.file, line });
+      addAttemptEnd(piece, record, time, { file, line });
       break;
     case 'notice':
-      addNotice(piece, record, { file: piece.file, line });
+      addNotice(piece, record, { file, line });
       break;
     case 'trace':
       piece.traces.push({ id: record.id, resumed: record.resumed === true });
       break;
     case 'stop':
-      piece.stop = stopInWords(record);
+      about.stop = stopInWords(record);
       break;
     case 'end':
-      piece.outcome = OUTCOMES.find((it) => it === record.outcome);
-      piece.endedAt ??= record.time;
+      about.outcome = OUTCOMES.find((it) => it === record.outcome);
+      about.endedAt ??= time;
   }
-  const { packedSteps, entries, gaps } = piece;
-  packedSteps.push(STEP_KINDS.indexOf(type), seq, line, attempt ?? 0, record.time ?? 0);
-  packedSteps.push(entries.length, gaps.length);
+  const kind = STEP_KINDS.indexOf(type);
+  packedSteps.push(kind, seq, line, attempt ?? 0, time ?? 0, entries.length, gaps.length);
 }
 
 export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
@@ -176,16 +149,15 @@ export function stepsOf({ packedSteps: packed, file }: Piece): Step[] {
   return steps;
 }
 
-function addAttemptEnd(piece: Piece, record: Line, place: Place): void {
-  const { status, attempt, time: until } = record;
-  const from = piece.sentAt.get(attempt) ?? until;
+function addAttemptEnd(piece: Piece, record: Line, time: number | undefined, place: Place): void {
+  const { status, attempt } = record;
+  const interval = intervalOf(piece.sentAt.get(attempt) ?? time, time);
   piece.sentAt.delete(attempt);
-  const interval = intervalOf(from, until);
   const isAnswered = isSuccess(status);
   if (!isAnswered && record.sent_again) return;
-  if (isRefusal(status) && !record.content_filter) return void (piece.refusal = status);
+  if (isRefusal(status) && !record.content_filter) return void (piece.about.refusal = status);
 
-  const reply = replyIn(record);
+  const reply = replyIn(record.reply, time);
   const gap = gapOfAttempt(record, reply, place);
   if (gap) piece.gaps.push(sized({ ...gap, interval }, record, reply, piece.entries));
   for (const entry of isAnswered ? entriesOf(reply, place) : []) {
@@ -207,11 +179,8 @@ function gapOfAttempt(record: Line, reply: Reply, place: Place): Gap | undefined
     return attemptGaps.at('attempt_several_usage_frames', place, about);
   }
   if (ending === 'complete' && reply.status !== 'final') return gapsOf(reply, place)[0];
-  return attemptGaps.at(
-    ending === 'abandoned' ? 'attempt_abandoned' : 'attempt_lost',
-    place,
-    about,
-  );
+  const name = ending === 'abandoned' ? 'attempt_abandoned' : 'attempt_lost';
+  return attemptGaps.at(name, place, about);
 }
 
 /** Adds what the log shows of the gap's size. */
@@ -235,22 +204,22 @@ function inputOf({ counts, convention }: UsagePart): number {
   return normalize(counts, convention).counts.input_tokens || counts.input_tokens || 0;
 }
 
-function addNotice(piece: Piece, record: Line, place: Place): void {
-  const notice = NOTICES.find((name) => name === record.notice);
-  if (kindOf(record.reply) !== 'absent') piece.entries.push(...entriesOf(replyIn(record), place));
-  if (notice === 'cache_replay') piece.sawModelCall = true;
+function addNotice(piece: Piece, { notice: stated, reply, time }: Line, place: Place): void {
+  const notice = NOTICES.find((name) => name === stated);
+  if (kindOf(reply) !== 'absent') piece.entries.push(...entriesOf(replyIn(reply, time), place));
+  if (notice === 'cache_replay') piece.about.sawModelCall = true;
   else piece.gaps.push(attemptGaps.at(notice ? `attempt_${notice}` : 'damaged', place));
 }
 
-function replyIn({ reply, time }: Line): Reply {
-  const { usage_status: status, tools } = reply;
+function replyIn(reply: Line['reply'], time: number | undefined): Reply {
+  const status = reply.usage_status;
   return {
     id: reply.id,
     model: reply.model,
     time,
     status: USAGE_STATUSES.find((it) => it === status) ?? 'absent',
     parts: reply.usage.map(partIn),
-    tools: tools.length > 0 ? tools.filter((name) => name !== undefined) : undefined,
+    tools: toolList(reply.tools),
     characters: reply.characters || undefined,
   };
 }
@@ -258,9 +227,9 @@ function replyIn({ reply, time }: Line): Reply {
 function partIn(usage: Usage): UsagePart {
   const convention = conventionOf(usage);
   const { amount, currency } = usage.cost;
-  const oneHour = usage.cache_write_1h_tokens;
+  const { kind, count: oneHour } = usage.cache_write_1h_tokens;
   // Only Anthropic's convention has cache lifetimes, and there a zero is left out of the log.
-  const statesZero = oneHour.kind === 'absent' && convention.inputIncludesCache === false;
+  const statesZero = kind === 'absent' && convention.inputIncludesCache === false;
   return {
     kind: 'call',
     model: usage.model,
@@ -272,7 +241,7 @@ function partIn(usage: Usage): UsagePart {
       reasoning_tokens: usage.reasoning_tokens,
     },
     convention,
-    cacheWrite1hTokens: statesZero || oneHour.count === 0 ? 0 : oneHour.count || undefined,
+    cacheWrite1hTokens: statesZero || oneHour === 0 ? 0 : oneHour || undefined,
     webSearches: usage.web_searches || undefined,
     fileSearches: usage.file_searches || undefined,
     audioInputTokens: usage.audio_input_tokens || undefined,

@@ -20,8 +20,8 @@ export function linkHarborFiles(files: readonly ScannedFile<HarborFacts>[]): Run
   const identityOf = (trial: Trial): string =>
     `${trial.name} ${trial.jobId ?? resultIds.get(folderKey(trial))}`;
   return [
-    ...[...groupBy(trials, identityOf).values()].flatMap(describeTrial),
-    ...[...groupBy(jobs, (job) => job.id ?? job.file).values()].flatMap(describeJob),
+    ...Array.from(groupBy(trials, identityOf).values(), runOfTrial),
+    ...Array.from(groupBy(jobs, (job) => job.id ?? job.file).values(), runOfRetries),
   ];
 }
 
@@ -29,27 +29,24 @@ function folderKey({ name, file }: Trial): string {
   return `${name} ${dirname(file)}`;
 }
 
-function describeTrial(records: readonly Trial[]): RunEvidence[] {
-  const trial = records.find(({ result }) => result) ?? records[0];
-  if (!trial) return [];
+function runOfTrial(records: readonly Trial[]): RunEvidence {
+  const trial = records.find(({ result }) => result) ?? (records[0] as Trial);
   const { name, result, labels } = trial;
   const wasStopped = !result || result.exceptions.some((type) => AGENT_STOPPED.includes(type));
-  return [
-    {
-      id: name,
-      harness: 'harbor',
-      source: 'summary',
-      folder: { roleOf, expected: expectedTraces(trial) },
-      outcome: outcomeOf(trial),
-      startedAt: result?.startedAt,
-      files: [trial.file],
-      copies: unique(records.map(({ file }) => file)),
-      labels: { task: name.replace(/__\w+$/, ''), ...labels },
-      entries: result?.entries ?? [],
-      gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
-      harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
-    },
-  ];
+  return {
+    id: name,
+    harness: 'harbor',
+    source: 'summary',
+    folder: { roleOf, expected: expectedTraces(trial) },
+    outcome: outcomeOf(trial),
+    startedAt: result?.startedAt,
+    files: [trial.file],
+    copies: unique(records.map(({ file }) => file)),
+    labels: { task: name.replace(/__\w+$/, ''), ...labels },
+    entries: result?.entries ?? [],
+    gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
+    harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
+  };
 }
 
 function roleOf(path: string): ReturnType<Folder['roleOf']> {
@@ -61,14 +58,13 @@ function roleOf(path: string): ReturnType<Folder['roleOf']> {
 
 function expectedTraces(trial: Trial): Folder['expected'] {
   const { steps = [], entries = [] } = trial.result ?? {};
-  const wholeTrial =
-    entries.length > 0 ? (['no_trace'] as const) : (['no_trace', 'no_counts'] as const);
+  // Harbor's own figures can be far above what the agent's log shows, so they are no floor.
+  const ofTrial = (name: 'no_trace' | 'no_counts'): Folder['expected'] => [
+    { subfolder: '', gap: harborGaps.at(name, trial, { doubts: 'everything' }) },
+  ];
   return [
-    // Harbor's own figures can be far above what the agent's log shows, so they are no floor.
-    ...wholeTrial.map((name) => ({
-      subfolder: '',
-      gap: harborGaps.at(name, trial, { doubts: 'everything' }),
-    })),
+    ...ofTrial('no_trace'),
+    ...(entries.length > 0 ? [] : ofTrial('no_counts')),
     ...steps.map((step) => ({
       subfolder: `steps/${step}/`,
       gap: harborGaps.at('no_trace', trial, { detail: `step ${step}` }),
@@ -84,22 +80,19 @@ function outcomeOf({ result }: Trial): Outcome {
 }
 
 /** No file says which trials were retried, so their lost attempts are one run of the job's. */
-function describeJob(records: readonly Job[]): RunEvidence[] {
-  const [job] = records.toSorted((a, b) => b.retries - a.retries);
-  if (!job) return [];
+function runOfRetries(records: readonly Job[]): RunEvidence {
+  const job = records.reduce((most, it) => (it.retries > most.retries ? it : most));
   const detail = `n_retries is ${job.retries}`;
-  return [
-    {
-      id: `retries-${job.id ?? digest(job.startedAt ?? 0)}`,
-      harness: 'harbor',
-      source: 'summary',
-      outcome: 'failed',
-      startedAt: job.startedAt,
-      files: [job.file],
-      copies: unique(records.map(({ file }) => file)),
-      labels: {},
-      entries: [],
-      gaps: job.retries > 0 ? [harborGaps.at('retries', job, { detail })] : [],
-    },
-  ];
+  return {
+    id: `retries-${job.id ?? digest(job.startedAt ?? 0)}`,
+    harness: 'harbor',
+    source: 'summary',
+    outcome: 'failed',
+    startedAt: job.startedAt,
+    files: [job.file],
+    copies: unique(records.map(({ file }) => file)),
+    labels: {},
+    entries: [],
+    gaps: job.retries > 0 ? [harborGaps.at('retries', job, { detail })] : [],
+  };
 }

@@ -1,14 +1,5 @@
-import {
-  count,
-  entries,
-  fields,
-  kind,
-  number,
-  text,
-  time,
-  word,
-  type Read,
-} from '../../input/fields.js';
+import { count, entries, fields, kind, number, text, time, word } from '../../input/fields.js';
+import type { Read } from '../../input/fields.js';
 
 const figures = { n_input_tokens: count, n_cache_tokens: count, n_output_tokens: count };
 

@@ -7,24 +7,21 @@ import type { Scanner } from '../extractor.js';
 import { statedLabels } from '../runs.js';
 import type { Document, Figures, Step } from './records.js';
 
-/** What a trial's `config.json` or `result.json` says. */
+/** What a trial's `config.json` or `result.json` says. A config is written before the trial starts. */
 export interface Trial extends Place {
   name: string;
   jobId?: string;
-  /** Absent from a config, which is written before the trial starts. */
-  result?: TrialResult;
   labels: RunEvidence['labels'];
-}
-
-interface TrialResult {
-  id?: string;
-  startedAt?: number;
-  exceptions: string[];
-  /** The steps of a multi-step trial in which the agent ran. */
-  steps: string[];
-  /** Harbor's own figures, which it copies from the trajectory. */
-  entries: Entry[];
-  costsUsd: number[];
+  result?: {
+    id?: string;
+    startedAt?: number;
+    exceptions: string[];
+    /** The steps of a multi-step trial in which the agent ran. */
+    steps: string[];
+    /** Harbor's own figures, which it copies from the trajectory. */
+    entries: Entry[];
+    costsUsd: number[];
+  };
 }
 
 export interface Job extends Place {

@@ -5,7 +5,7 @@ import type { Figures, ModelUsage } from '../../accounting/model-usage-schema.js
 import { fromModelUsage, toModelUsage } from '../../accounting/model-usage.js';
 import { mergeCauses } from '../../accounting/causes.js';
 import { stateOf } from '../../accounting/tally.js';
-import { sumUsage, type Usage } from '../../accounting/usage.js';
+import { sumUsage, type Reduction, type Usage } from '../../accounting/usage.js';
 import { sizesIn } from '../../analysis/findings.js';
 import { reportSchema, type RunReport } from '../../analysis/report-schema.js';
 import { firstIssue } from '../../errors.js';
@@ -21,30 +21,15 @@ const SCHEMA_VERSION = reportSchema.shape.schema_version.value;
 const headSchema = reportSchema.pick({ schema_version: true, totals: true, gaps: true });
 const runSchema = reportSchema.shape.runs.element;
 
-/** What the runs of one report have in common. */
-interface Origin {
-  file: string;
-  document: string;
-  /** The next step that the report gave for each code. */
-  remedies: ReadonlyMap<string, string>;
-}
-
 /** Copies of one run in several reports stay apart here: the `unify` stage settles them. */
 export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): RunEvidence[] {
   return files.flatMap(({ path: file, facts, damage }) => {
     // The damage may have been another report, whose runs no other file has.
     const refusals = damage.slice();
     const runs = facts.flatMap((document, index) => {
-      const version = asNumber(document.record.schema_version) ?? SCHEMA_VERSION;
-      const isTooNew = version > SCHEMA_VERSION;
-      const opened = isTooNew
-        ? `it has version ${version}, and this release reads ${SCHEMA_VERSION}`
-        : openReport(document, file, `${file}#${index}`);
-      if (typeof opened !== 'string') return opened;
-      const place = { file, line: document.line };
-      refusals.push(
-        savedReportGaps.at(isTooNew ? 'too_new' : 'invalid', place, { detail: opened }),
-      );
+      const opened = openReport(document, file, `${file}#${index}`);
+      if (Array.isArray(opened)) return opened;
+      refusals.push(opened);
       return [];
     });
     return refusals.length > 0 ? runs.concat(unreadableRun(file, 'saved-report', refusals)) : runs;
@@ -52,30 +37,35 @@ export function linkReports(files: readonly ScannedFile<SavedDocument[]>[]): Run
 }
 
 /**
- * A report's runs, or one line on why they cannot be trusted. A report that was changed after it
- * was written is refused, since its nulls could be gone.
+ * A report's runs, or the gap that says why they cannot be trusted. A report that was changed after
+ * it was written is refused, since its nulls could be gone.
  */
-function openReport(saved: SavedDocument, file: string, document: string): RunEvidence[] | string {
+function openReport(saved: SavedDocument, file: string, document: string): RunEvidence[] | Gap {
+  const refuse = (detail: string, name: 'invalid' | 'too_new' = 'invalid'): Gap =>
+    savedReportGaps.at(name, { file, line: saved.line }, { detail });
+  const version = asNumber(saved.record.schema_version) ?? SCHEMA_VERSION;
+  if (version > SCHEMA_VERSION)
+    return refuse(`it has version ${version}, and this release reads ${SCHEMA_VERSION}`, 'too_new');
   const head = headSchema.safeParse(saved.record);
-  if (head.error) return firstIssue(head.error);
+  if (head.error) return refuse(firstIssue(head.error));
   const remedies = new Map(head.data.gaps.map(({ code, remedy }) => [code, remedy]));
   const runs: RunEvidence[] = [];
   const usages: Usage[] = [];
   for (const item of runsIn(saved)) {
     const { data: report, error } = runSchema.safeParse(item);
-    if (error) return `runs[${runs.length}].${firstIssue(error)}`;
+    if (error) return refuse(`runs[${runs.length}].${firstIssue(error)}`);
     renameCodes(report);
     const usage = fromModelUsage(report.model_usage);
     if (!isSound(report, usage))
-      return `runs[${runs.length}]: its figures, gaps and state disagree`;
-    runs.push(runOf(report, usage, { file, document, remedies }));
+      return refuse(`runs[${runs.length}]: its figures, gaps and state disagree`);
+    runs.push(runOf(report, { usage, gaps: gapsOf(report, usage, remedies) }, file, document));
     usages.push(usage);
   }
-  if (runs.length === 0) return 'runs: there are none';
+  if (runs.length === 0) return refuse('runs: there are none');
   const ids = new Set(runs.map(({ harness, id, cutTo }) => `${harness} ${id} ${cutTo?.since}`));
-  if (ids.size < runs.length) return 'runs: an id is repeated';
+  if (ids.size < runs.length) return refuse('runs: an id is repeated');
   const sum = knownFigures(toModelUsage(sumUsage(usages)));
-  return sum === knownFigures(head.data.totals) ? runs : 'totals: not the sum of the runs';
+  return sum === knownFigures(head.data.totals) ? runs : refuse('totals: not the sum of the runs');
 }
 
 function isSound(report: RunReport, usage: Usage): boolean {
@@ -97,7 +87,7 @@ function knownFigures(usage: ModelUsage): string {
   return JSON.stringify([usage, ...(usage.models ?? [])].map(figuresOf));
 }
 
-function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Origin): RunEvidence {
+function runOf(report: RunReport, sum: Reduction, file: string, document: string): RunEvidence {
   const { source, aliases, ended_at, fingerprint } = report.identity ?? identityOfEarlyRun(report);
   const from = asTime(report.started_at);
   const cut = report.cut_to;
@@ -114,8 +104,8 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
     labels: report.labels,
     entries: [],
     gaps: [],
-    reduced: [{ usage, gaps: gapsOf(report, usage, remedies) }],
-    harnessEstimates: usage.harnessEstimates,
+    reduced: [sum],
+    harnessEstimates: sum.usage.harnessEstimates,
     claimed: report.claimed,
     records: report.identity?.records,
     saved: {
@@ -131,8 +121,8 @@ function runOf(report: RunReport, usage: Usage, { file, document, remedies }: Or
   };
 }
 
-/** A finding states only its code and place. The usage has the rest. */
-function gapsOf(report: RunReport, usage: Usage, remedies: Origin['remedies']): Gap[] {
+/** A finding states only its code and place. The usage has the rest, and the report each code's remedy. */
+function gapsOf(report: RunReport, usage: Usage, remedies: Map<string, string>): Gap[] {
   const ofModels = usage.models.flatMap((tally) => tally.causes);
   const causes = mergeCauses([...usage.causes, ...usage.strayCauses, ...ofModels]);
   return report.findings.flatMap((finding) =>
