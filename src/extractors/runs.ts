@@ -44,9 +44,9 @@ export function unreadableRun(file: string, harness: string, gaps: Gap[]): RunEv
 export function statedLabels(
   labels: Record<string, string | number | undefined>,
 ): RunEvidence['labels'] {
-  return Object.fromEntries(
-    Object.entries(labels).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
-  );
+  const stated: RunEvidence['labels'] = {};
+  for (const name in labels) if (labels[name] !== undefined) stated[name] = labels[name];
+  return stated;
 }
 
 /** A run's own gaps, and those of the usage that its source had already reduced. */

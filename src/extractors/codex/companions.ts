@@ -1,5 +1,6 @@
 /** Finds the other files of a run when the user has named only some of them. */
 import { basename, dirname, join, resolve } from 'node:path';
+import { unique } from '../../collections.js';
 import type { ScannedFile, Surroundings } from '../extractor.js';
 import { line, readHeader } from './records.js';
 import type { CodexFacts } from './scan.js';
@@ -14,14 +15,13 @@ export async function companions(
   files: readonly ScannedFile<CodexFacts>[],
   surroundings: Surroundings,
 ): Promise<string[]> {
-  const own = new Set<string>();
-  const related = new Set<string | undefined>();
-  for (const { header, mentions } of files.flatMap(({ facts }) => facts.rollouts)) {
-    own.add(header.id);
-    for (const id of [header.id, header.parentId]) related.add(id);
-    for (const { threadId } of mentions) related.add(threadId);
-  }
-  for (const { threadId } of files.flatMap(({ facts }) => facts.streams)) related.add(threadId);
+  const rollouts = files.flatMap(({ facts }) => facts.rollouts);
+  const own = new Set(rollouts.map(({ header }) => header.id));
+  const related = new Set([
+    ...rollouts.flatMap(({ header }) => [header.id, header.parentId]),
+    ...rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)),
+    ...files.flatMap(({ facts }) => facts.streams.map((it) => it.sessionId)),
+  ]);
 
   const oldest = [...own].sort()[0];
   const found: string[] = [];
@@ -40,22 +40,18 @@ export async function companions(
 }
 
 function nearbyFiles(files: readonly { path: string }[], surroundings: Surroundings): string[] {
-  const folders = new Set(files.map(({ path }) => dirname(path)));
-  const homes = new Set([...folders].map(codexHomeOf));
-  const trees = [...homes].flatMap((home) =>
-    home ? SESSION_FOLDERS.map((it) => join(home, it)) : [],
-  );
-  return [
-    ...new Set([
-      ...trees.flatMap((tree) => surroundings.list(tree, true)),
-      ...[...folders].flatMap((folder) => surroundings.list(folder)),
-    ]),
-  ];
+  const folders = unique(files.map(({ path }) => dirname(path)));
+  return unique([
+    ...unique(folders.flatMap(sessionTreesOf)).flatMap((tree) => surroundings.list(tree, true)),
+    ...folders.flatMap((folder) => surroundings.list(folder)),
+  ]);
 }
 
-function codexHomeOf(folder: string): string | undefined {
+/** If a folder lies in one of a Codex home's session folders, both of those. */
+function sessionTreesOf(folder: string): string[] {
   for (let depth = 0; depth < MAX_DEPTH; depth++, folder = join(folder, '..')) {
-    if (SESSION_FOLDERS.includes(basename(resolve(folder)))) return join(folder, '..');
+    const isTop = SESSION_FOLDERS.includes(basename(resolve(folder)));
+    if (isTop) return SESSION_FOLDERS.map((name) => join(folder, '..', name));
   }
-  return undefined;
+  return [];
 }

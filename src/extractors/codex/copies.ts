@@ -1,7 +1,7 @@
 /** Gathers what the files hold of each thread, and sets aside the copies. */
 import type { Entry } from '../../accounting/evidence.js';
-import { getOrCreate, groupBy, repeatCounter } from '../../collections.js';
-import { settleCopies, type Candidate } from '../copies.js';
+import { getOrCreate, groupBy, rankedBy, repeatCounter } from '../../collections.js';
+import { settlerFor, type Candidate } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
@@ -26,46 +26,29 @@ export interface Thread {
 }
 
 export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<string, Thread> {
-  const byPath = new Map(files.map((file) => [file.path, file]));
+  const settle = settlerFor(files);
   const threads = new Map<string, Thread>();
-  const threadOf = (id: string): Thread =>
-    getOrCreate(threads, id, () => ({
-      id,
-      rollouts: [],
-      streams: [],
-      madeUpIds: [],
-      files: [],
-      copies: [],
-    }));
-  const settle = <Part extends Rollout | Stream>(
-    thread: Thread,
-    parts: Part[],
-    marksOf: (part: Part) => Candidate['marks'],
-  ): Part[] => {
-    const settled = settleCopies(parts, (part) => ({
-      file: byPath.get(part.file) as ScannedFile<CodexFacts>,
-      marks: parts.length > 1 ? marksOf(part) : [],
-    }));
-    for (const part of parts) {
-      const id = 'header' in part ? part.header.id : part.threadId;
-      if (id !== thread.id) thread.madeUpIds.push(id);
-    }
-    thread.files = thread.files.concat(settled.files);
-    thread.copies = thread.copies.concat(settled.copies);
-    return settled.kept;
+  /** `ids` are those under which the thread's files were found. */
+  const threadOf = (id: string, ids: string[]): Thread => {
+    const thread = getOrCreate(threads, id, (): Thread => {
+      return { id, rollouts: [], streams: [], madeUpIds: [], files: [], copies: [] };
+    });
+    for (const other of ids) if (other !== id) thread.madeUpIds.push(other);
+    return thread;
   };
 
-  const rollouts = files.flatMap(({ facts }) => facts.rollouts);
-  for (const [{ header }, copies] of groupRollouts(rollouts)) {
-    const thread = threadOf(header.id);
-    const [fullest, diverged] = settle(thread, copies, rolloutMarks) as [Rollout, ...Rollout[]];
-    thread.rollouts.push(fullest);
+  for (const [{ header }, copies] of groupRollouts(files.flatMap(({ facts }) => facts.rollouts))) {
+    const ids = copies.map((it) => it.header.id);
+    const thread = threadOf(header.id, ids);
+    const [fullest, diverged] = settle(thread, copies, rolloutMarks);
+    thread.rollouts.push(fullest as Rollout);
     thread.rollouts.sort((a, b) => (a.header.startedAt ?? 0) - (b.header.startedAt ?? 0));
     thread.diverged ??= diverged;
   }
   const streams = files.flatMap(({ facts }) => facts.streams);
   for (const [id, copies] of groupStreams(streams, [...threads.values()])) {
-    const thread = threadOf(id);
+    const ids = copies.map((it) => it.sessionId);
+    const thread = threadOf(id, ids);
     thread.streams = settle(thread, copies, ({ marks }) => marks);
   }
   return threads;
@@ -92,38 +75,31 @@ function groupRollouts(rollouts: readonly Rollout[]): Map<Rollout, Rollout[]> {
  * One mark for each line and one for each call, so that a rollout is a copy only of one that has
  * all its calls and at least as many lines.
  */
-function rolloutMarks({ calls, size }: Rollout): Candidate['marks'] {
+function rolloutMarks({ calls, lines }: Rollout): Candidate['marks'] {
   const timesSeen = repeatCounter();
   const callMarks = calls.map(tokensOf).map((tokens) => `${tokens} ${timesSeen(tokens)}`);
-  return [...Array(size).keys(), ...callMarks];
+  return [...Array(lines).keys(), ...callMarks];
 }
 
 /**
  * The streams of each thread. A stream names no thread if it has lost its first line, or is from
  * before 0.45. It then goes with a rollout that has its calls, or a stream that has all its records.
  */
-function groupStreams(
-  streams: readonly Stream[],
-  threads: readonly Thread[],
-): Map<string, Stream[]> {
-  if (streams.every(({ isNamed }) => isNamed)) return groupBy(streams, ({ threadId }) => threadId);
+function groupStreams(streams: readonly Stream[], threads: Thread[]): Map<string, Stream[]> {
+  if (streams.every((it) => !it.isUnnamed)) return groupBy(streams, (it) => it.sessionId);
   const callsOf = ({ rollouts }: Thread): Entry[] => rollouts[0]?.calls ?? [];
   const byFirstCall = groupBy(threads, (it) => callsOf(it)[0] && tokensOf(callsOf(it)[0] as Entry));
-  const threadOf = ({ calls = [] }: Stream): Thread | undefined =>
+  const threadOf = ({ entries: calls }: Stream): Thread | undefined =>
     calls[0] && byFirstCall.get(tokensOf(calls[0]))?.find((it) => startsWith(callsOf(it), calls));
   const holders = new Map<unknown, { id: string; marks: Set<unknown> }[]>();
   const holderOf = ({ marks }: Stream): string | undefined => {
-    const [rarest] = marks
-      .map((mark) => holders.get(mark) ?? [])
-      .sort((a, b) => a.length - b.length);
+    const [rarest] = marks.map((it) => holders.get(it) ?? []).sort((a, b) => a.length - b.length);
     return rarest?.find((holder) => marks.every((mark) => holder.marks.has(mark)))?.id;
   };
-  const fullestFirst = streams.toSorted(
-    (a, b) => Number(b.isNamed) - Number(a.isNamed) || b.marks.length - a.marks.length,
-  );
+  const fullestFirst = rankedBy(streams, (it) => [!it.isUnnamed, it.marks.length]);
   return groupBy(fullestFirst, (stream) => {
-    const { isNamed, threadId, marks } = stream;
-    const id = isNamed ? threadId : (holderOf(stream) ?? threadOf(stream)?.id ?? threadId);
+    const { isUnnamed, sessionId, marks } = stream;
+    const id = isUnnamed ? (holderOf(stream) ?? threadOf(stream)?.id ?? sessionId) : sessionId;
     const holder = { id, marks: new Set(marks) };
     for (const mark of holder.marks) getOrCreate(holders, mark, () => []).push(holder);
     return id;

@@ -3,8 +3,9 @@ import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
-import { earliest, groupBy, sumBy, topFinder, unique } from '../../collections.js';
+import { earliest, groupBy, maxOf, sumBy, topFinder, unique } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
+import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { inheritsTotal } from './records.js';
@@ -32,15 +33,10 @@ function parentsOf(threads: Threads): Map<string, string> {
     reviews.map((it) => ({ ...it, root: header })),
   );
   const reviewsByTurn = groupBy(reviews, (review) => review.turnId);
-  /**
-   * In older versions a review's thread does not name its parent. The parent is then the thread
-   * that logs the same turn id, or else the only one in that folder that began a review at that
-   * time.
-   */
-  const reviewRootOf = ({
-    header: { project, startedAt = NaN },
-    closedTurns,
-  }: Rollout): string | undefined => {
+  // In older versions a review's thread does not name its parent. The parent is then the thread that
+  // logs the same turn id, or else the only one in that folder that began a review at that time.
+  const reviewRootOf = ({ header, closedTurns }: Rollout): string | undefined => {
+    const { project, startedAt = NaN } = header;
     const [logged] = closedTurns.flatMap((turn) => reviewsByTurn.get(turn) ?? []);
     if (logged) return logged.root.id;
     const [timely, rival] = (reviewsByTurn.get(undefined) ?? []).filter(
@@ -65,42 +61,29 @@ function parentsOf(threads: Threads): Map<string, string> {
 function runOf(rootId: string, family: readonly Thread[], threads: Threads): RunEvidence {
   const root = threads.get(rootId);
   const rollouts = family.flatMap((thread) => thread.rollouts);
-  const end = root && endOf(root);
-  const entries = distinctCalls(rollouts, threads);
-  const aliases: string[] = [];
-  const gaps: Gap[][] = [];
-  for (const thread of family) {
-    if (thread !== root) aliases.push(`session:${thread.id}`);
-    for (const id of thread.madeUpIds) aliases.push(`session:${id}`);
-    const hasRollout = thread.rollouts.length > 0;
-    if (!hasRollout) for (const entry of entriesOfStreams(thread)) entries.push(entry);
-    gaps.push(hasRollout ? gapsOfRollouts(thread) : gapsOfStreams(thread));
-  }
-  for (const rollout of rollouts) gaps.push(firstCountGaps(rollout, threads));
-  gaps.push(
-    absentChildren(family, threads),
-    absentParents(rootId, rollouts, threads),
-    absentReviewers(rollouts),
-  );
-  if (!root && !rollouts[0])
-    gaps.push([missing(family[0]?.streams[0] as Stream, `the parent ${rootId}`)]);
-
-  const labels: RunEvidence['labels'] = {};
-  const project = (root?.rollouts[0] ?? rollouts[0])?.header.project ?? root?.streams[0]?.project;
-  if (project !== undefined) labels.project = project;
-  if (end?.failure) labels.note = `the last turn failed: ${end.failure}`;
+  const { outcome = 'unknown', failure } = (root && endOf(root)) ?? {};
+  const streamed = family.filter((thread) => thread.rollouts.length === 0);
+  const firstStream = root?.streams[0];
+  const project = (root?.rollouts[0] ?? rollouts[0])?.header.project ?? firstStream?.project;
+  const otherIds = family.flatMap((it) => (it === root ? it.madeUpIds : [it.id, ...it.madeUpIds]));
+  const gaps = family.flatMap((it) => (it.rollouts[0] ? gapsOfRollouts(it) : gapsOfStreams(it)));
   return {
     id: rootId,
     harness: 'codex',
-    aliases,
-    outcome: end?.outcome ?? 'unknown',
-    startedAt:
-      earliest(rollouts.map(({ header }) => header.startedAt)) ?? root?.streams[0]?.startedAt,
+    aliases: otherIds.map((id) => `session:${id}`),
+    outcome,
+    startedAt: earliest(rollouts.map(({ header }) => header.startedAt)) ?? firstStream?.startedAt,
     files: unique(family.flatMap((thread) => thread.files)),
     copies: family.flatMap((thread) => thread.copies),
-    labels,
-    entries,
-    gaps: gaps.flatMap((some) => some),
+    labels: statedLabels({ project, note: failure && `the last turn failed: ${failure}` }),
+    entries: distinctCalls(rollouts, threads).concat(streamed.flatMap(entriesOfStreams)),
+    gaps: gaps.concat(
+      rollouts.flatMap((rollout) => firstCountGaps(rollout, threads)),
+      absentChildren(family, threads),
+      absentParents(rootId, rollouts, threads),
+      absentReviewers(rollouts),
+      root || rollouts[0] ? [] : missing(family[0]?.streams[0] as Stream, `the parent ${rootId}`),
+    ),
   };
 }
 
@@ -129,24 +112,20 @@ function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] 
  */
 function entriesOfStreams({ streams }: Thread): Entry[] {
   let largest: Entry | undefined;
-  let searches = 0;
   for (const { total } of streams) {
-    if (total && (!largest || inputTotalOf(total.counts) > inputTotalOf(largest.counts)))
-      largest = total;
-    searches += total?.webSearches ?? 0;
+    const most = largest ? inputTotalOf(largest.counts) : -1;
+    if (total && inputTotalOf(total.counts) > most) largest = total;
   }
   const later = new Map<unknown, Entry>();
-  for (const { calls = [], totalsAfter } of streams) {
-    for (const [at, call] of calls.entries()) {
+  for (const { entries, totalsAfter } of streams) {
+    for (const [at, call] of entries.entries()) {
       const total = totalsAfter?.[at];
       const isHeld = largest && (!total || inputTotalOf(total) <= inputTotalOf(largest.counts));
       if (!isHeld) later.set(total ? keyOf(total) : at, call);
     }
   }
-  return [
-    ...(largest ? [{ ...largest, webSearches: searches || undefined }] : []),
-    ...later.values(),
-  ];
+  const webSearches = sumBy(streams, ({ total }) => total?.webSearches ?? 0) || undefined;
+  return largest ? [{ ...largest, webSearches }, ...later.values()] : [...later.values()];
 }
 
 /** A total that cannot be read may be the largest. */
@@ -155,10 +134,10 @@ function inputTotalOf({ input_tokens: input }: Counts): number {
 }
 
 function gapsOfStreams({ streams }: Thread): Gap[] {
-  const gaps = streams.flatMap(({ gaps, gapsIfAlone, calls }) => [
+  const gaps = streams.flatMap(({ gaps, gapsIfAlone = [], form }) => [
     // Usage comes only at the end of a turn, so a stream that stops early lacks all of it.
     ...gaps.map((gap): Gap =>
-      calls || !codexGaps.is('turn_unfinished', gap) ? gap : { ...gap, hides: 'anything' },
+      form === 'exec' && codexGaps.is('turn_unfinished', gap) ? { ...gap, hides: 'anything' } : gap,
     ),
     ...gapsIfAlone,
   ]);
@@ -193,31 +172,24 @@ function gapsOfRollouts(thread: Thread): Gap[] {
   const own = rollouts.flatMap(({ gaps, calls }) =>
     gaps.map((gap) => {
       if (!detail || !codexGaps.is('turn_unfinished', gap)) return gap;
-      const { thread: id, interval } = gap;
-      return codexGaps.at(calls.length > 0 ? 'turn_failed' : 'failed_at_once', gap, {
-        detail,
-        thread: id,
-        interval,
-      });
+      const name = calls.length > 0 ? 'turn_failed' : 'failed_at_once';
+      return codexGaps.at(name, gap, { detail, thread: gap.thread, interval: gap.interval });
     }),
   );
   const hasEveryStream = streams.length >= turnsOf(rollouts);
   return own.concat(
-    notShownBy(
-      own,
-      streams.flatMap(({ gaps }) => gaps),
-    ),
+    notShownBy(own, streams),
     hasEveryStream ? [] : rollouts.flatMap((it) => it.gapsWithoutStreams),
     rolloutsOutOfDate(thread),
   );
 }
 
 /** A lost request that both a rollout and its stream show must be allowed for only once. */
-function notShownBy(inRollouts: readonly Gap[], inStreams: readonly Gap[]): Gap[] {
+function notShownBy(inRollouts: readonly Gap[], streams: readonly Stream[]): Gap[] {
+  const inStreams = streams.flatMap(({ gaps }) => gaps);
   if (inStreams.length === 0) return [];
-  const countOf = (...names: CodexCode[]): number => inRollouts.filter(isNamed(...names)).length;
-  let attempts = countOf('attempt_without_usage', 'turn_failed');
-  let breaks = countOf('turn_unfinished', 'turn_aborted');
+  let attempts = inRollouts.filter(isNamed('attempt_without_usage', 'turn_failed')).length;
+  let breaks = inRollouts.filter(isNamed('turn_unfinished', 'turn_aborted')).length;
   return inStreams.filter((gap) => {
     if (codexGaps.is('attempt_without_usage', gap)) return attempts-- <= 0;
     return !codexGaps.is('turn_unfinished', gap) || breaks-- <= 0;
@@ -226,15 +198,13 @@ function notShownBy(inRollouts: readonly Gap[], inStreams: readonly Gap[]): Gap[
 
 function rolloutsOutOfDate({ rollouts, streams, diverged }: Thread): Gap[] {
   const first = rollouts[0] as Rollout;
-  const gaps = rollouts.every(({ header }) => header.isRewind)
-    ? [missing(first, 'the file from before the rewind')]
-    : [];
+  const isOnlyRewinds = rollouts.every(({ header }) => header.isRewind);
+  const gaps = isOnlyRewinds ? [missing(first, 'the file from before the rewind')] : [];
   if (diverged) return [...gaps, stale(first, `the copy in ${diverged.file} differs`)];
-  const reach = Math.max(...rollouts.map((rollout) => rollout.peakInput));
-  const ahead =
-    streams.find(
-      (it) => ((it.total?.counts ?? it.totalsAfter?.at(-1))?.input_tokens ?? 0) > reach,
-    ) ?? streams[turnsOf(rollouts)];
+  const reach = maxOf(rollouts, (rollout) => rollout.peakInput);
+  const goesFurther = ({ total, totalsAfter }: Stream): boolean =>
+    ((total?.counts ?? totalsAfter?.at(-1))?.input_tokens ?? 0) > reach;
+  const ahead = streams.find(goesFurther) ?? streams[turnsOf(rollouts)];
   return ahead ? [...gaps, stale(first, `${ahead.file} goes further`)] : gaps;
 }
 
@@ -243,48 +213,29 @@ function rolloutsOutOfDate({ rollouts, streams, diverged }: Thread): Gap[] {
 
 function repeatsSource(fork: Rollout, threads: Threads): boolean {
   const total = fork.possiblyInheritedTotal;
-  return (
-    total !== undefined &&
-    sourcesOf(fork, threads).some((it) => it.totals.some((own) => sameCounts(own, total)))
-  );
+  if (!total) return false;
+  return sourcesOf(fork, threads).some((it) => it.totals.some((own) => sameCounts(own, total)));
 }
 
 function firstCountGaps(fork: Rollout, threads: Threads): Gap[] {
-  const {
-    possiblyInheritedTotal,
-    header,
-    calls: [first],
-  } = fork;
-  if (!possiblyInheritedTotal || !first) return [];
+  const [first] = fork.calls;
+  if (!fork.possiblyInheritedTotal || !first) return [];
   const { model, thread, subagent, time } = first;
-  const scope = {
-    model,
-    thread,
-    subagent,
-    interval: instant(time),
-  };
+  const scope = { model, thread, subagent, interval: instant(time) };
   if (repeatsSource(fork, threads)) return [codexGaps.at('attempt_without_usage', first, scope)];
-  if (
-    sourcesOf(fork, threads).some((it) =>
-      showsTotalAt(it, header.branchesAt ?? 0, possiblyInheritedTotal),
-    )
-  )
-    return [];
-  const detail = `thread ${header.forkedFrom ?? header.id}`;
+  if (sourcesOf(fork, threads).some((source) => showsInheritedTotal(source, fork))) return [];
+  const detail = `thread ${fork.header.forkedFrom ?? fork.header.id}`;
   return [codexGaps.at('codex_fork_source_absent', first, { ...scope, detail })];
 }
 
-/**
- * Whether the source's rollout is whole enough that the total which the fork inherited would be
- * among its totals.
- */
-function showsTotalAt(source: Rollout, forkPoint: number, firstTotalOfFork: Counts): boolean {
+/** Whether the source is whole enough that the total which the fork inherited would be in it. */
+function showsInheritedTotal(source: Rollout, fork: Rollout): boolean {
   const { header, gaps, totals, endOrdinal = 0 } = source;
-  if (endOrdinal < forkPoint || gaps.some(isNamed('lines_missing', 'usage_unreadable')))
-    return false;
+  if (endOrdinal < (fork.header.branchesAt ?? 0)) return false;
+  if (gaps.some(isNamed('lines_missing', 'usage_unreadable'))) return false;
   // A source that is itself a fork has inherited its first total, which is then not among its own.
   const ownFrom = inheritsTotal(header) ? (totals[0]?.input_tokens ?? Infinity) : 0;
-  return ownFrom <= (firstTotalOfFork.input_tokens ?? 0);
+  return ownFrom <= (fork.possiblyInheritedTotal?.input_tokens ?? 0);
 }
 
 function sourcesOf(fork: Rollout, threads: Threads): Rollout[] {
@@ -296,7 +247,7 @@ function sourcesOf(fork: Rollout, threads: Threads): Rollout[] {
 
 function absentChildren(family: readonly Thread[], threads: Threads): Gap[] {
   const gaps = new Map<string, Gap>();
-  for (const { file, mentions } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
+  for (const { file, mentions = [] } of family.flatMap((it) => [...it.rollouts, ...it.streams])) {
     for (const { threadId, line, completedTurn } of mentions) {
       if (gaps.has(threadId)) continue;
       const { rollouts = [], streams = [] } = threads.get(threadId) ?? {};
@@ -317,20 +268,16 @@ function absentParents(rootId: string, rollouts: readonly Rollout[], threads: Th
   const named = new Set(rollouts.flatMap(({ mentions }) => mentions.map((it) => it.threadId)));
   return children.flatMap((child) => {
     const { role, parentId, id } = child.header;
-    if (parentId === undefined)
-      return role !== 'root' && id === rootId ? missing(child, 'the parent thread') : [];
+    if (parentId === undefined) return id === rootId ? missing(child, 'the parent thread') : [];
     const parent = threads.get(parentId)?.rollouts[0];
     if (!parent) return missing(child, `the parent ${parentId}`);
-    return role === 'spawned' && !named.has(id)
-      ? stale(parent, `its child ${id} is not named`)
-      : [];
+    const isUnknownToParent = role === 'spawned' && !named.has(id);
+    return isUnknownToParent ? stale(parent, `its child ${id} is not named`) : [];
   });
 }
 
 function absentReviewers(rollouts: readonly Rollout[]): Gap[] {
-  const reviews = rollouts.flatMap(({ file, reviews }) =>
-    reviews.map(({ line }) => ({ file, line })),
-  );
+  const reviews = rollouts.flatMap(({ file, reviews }) => reviews.map((it) => ({ file, ...it })));
   const found = rollouts.filter(({ header }) => header.role === 'review').length;
   const gaps = reviews.slice(found).map((place) => missing(place, 'the thread of a review'));
   const copies = rollouts.flatMap((rollout) => rollout.reviewerCalls);
@@ -338,9 +285,8 @@ function absentReviewers(rollouts: readonly Rollout[]): Gap[] {
   const recorded = new Set(rollouts.flatMap(({ calls }) => calls.map((call) => call.responseId)));
   const copy = copies.find(({ responseId }) => !recorded.has(responseId));
   // The parent's copies are counted, so only an attempt that was lost can be missing.
-  return copy
-    ? [...gaps, { ...missing(copy, "the automatic reviewer's thread"), hides: 'request' }]
-    : gaps;
+  if (copy) gaps.push({ ...missing(copy, "the automatic reviewer's thread"), hides: 'request' });
+  return gaps;
 }
 
 function missing(place: Place, detail: string): Gap {

@@ -6,8 +6,7 @@
  *      "tokenUsage":{"total":{"inputTokens":14200,…},"last":{"inputTokens":14200,…}}}}
  */
 import { sameCounts, type Counts } from '../../accounting/counts.js';
-import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
+import { MAIN_THREAD, type Outcome } from '../../accounting/evidence.js';
 import { getOrCreate } from '../../collections.js';
 import {
   count,
@@ -21,12 +20,13 @@ import {
   word,
   type Read,
 } from '../../input/fields.js';
+import { PartReader } from '../parts.js';
 import { versionRank } from '../versions.js';
 import { codexGaps, failureOf, isDisconnect, type CodexCode } from './gaps.js';
 import { SINCE, tierOf, type Line } from './records.js';
 import { keyOf, RunningTotal } from './running-total.js';
-import { emptyStream, type Stream } from './scan-stream.js';
-import { Turn, type Moment } from './turns.js';
+import type { Stream } from './scan-stream.js';
+import { Turn } from './turns.js';
 
 const usage = {
   inputTokens: count,
@@ -96,14 +96,11 @@ const CONNECTED = 'connected';
 const MODEL_OUTPUT = new Set<unknown>(['agentMessage', 'reasoning', 'plan']);
 
 export class AppServerReader {
-  readonly #file: string;
   readonly #threads = new Map<string, ThreadReader>();
   readonly #streams: Stream[] = [];
   #version: number | undefined;
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(record: Line, line: number): void {
     const { method, result } = record;
@@ -118,10 +115,10 @@ export class AppServerReader {
     const id = message.threadId ?? message.thread.id;
     if (id === undefined) return;
     const thread = this.#threadOf(id, line);
-    thread.read(method, message, { line, time: record.emittedAtMs ?? message.completedAtMs });
+    thread.line = line;
+    thread.readMessage(method, message, record.emittedAtMs ?? message.completedAtMs);
 
-    // A subagent's events have no `thread/started`. Only the item in its parent's thread links the
-    // two.
+    // A subagent's events have no `thread/started`. Only an item in its parent's thread names it.
     const { kind: activity, tool, agentThreadId, receiverThreadIds, model } = message.item;
     if (activity !== 'started' && tool !== 'spawnAgent') return;
     for (const child of [agentThreadId, ...receiverThreadIds]) {
@@ -129,51 +126,41 @@ export class AppServerReader {
     }
   }
 
-  #threadOf(id: string, line: number): ThreadReader {
-    return getOrCreate(
-      this.#threads,
-      id,
-      () => new ThreadReader(id, { file: this.#file, line }, this.#version),
-    );
-  }
-
   finish(): Stream[] {
     this.#endConnection();
     if (this.#streams.length > 0) return this.#streams;
     // A log with no turn may have been copied too early, so it is a run unless a fuller one is here.
-    const place = { file: this.#file, line: 1 };
-    const gapsIfAlone = [codexGaps.at('no_own_turn', place)];
-    return [
-      {
-        ...emptyStream(undefined, place),
-        threadId: 'codex-app-server',
-        marks: [CONNECTED],
-        gapsIfAlone,
-      },
-    ];
+    const { part } = this.#threadOf('codex-app-server', 1);
+    return [{ ...part, isUnnamed: true, gapsIfAlone: [codexGaps.at('no_own_turn', part)] }];
   }
 
+  #threadOf(id: string, line: number): ThreadReader {
+    const create = (): ThreadReader => new ThreadReader(id, this.file, line, this.#version);
+    return getOrCreate(this.#threads, id, create);
+  }
+
+  /** A thread that was only opened or looked at is no run. */
   #endConnection(): void {
-    for (const thread of this.#threads.values()) this.#streams.push(...thread.finish());
+    for (const thread of this.#threads.values()) {
+      if (thread.hasWorked) this.#streams.push(thread.finish());
+    }
     this.#threads.clear();
   }
 }
 
-class ThreadReader {
-  readonly #stream: Stream;
-  readonly #calls: Entry[] = [];
+class ThreadReader extends PartReader<Stream, Line, CodexCode> {
+  protected readonly gaps = codexGaps;
+  override thread = MAIN_THREAD;
+  hasWorked = false;
+  readonly #countsOpenResponses: boolean;
   /** Until the thread is seen to start from nothing, its total may hold earlier work. */
   #total = new RunningTotal(true);
-  #line: number;
   #model: string | undefined;
   #provider: string | undefined;
   #tier: string | undefined;
-  #subagent: string | undefined;
+  /** It dates calls only. A gap shows long after the request that it stands for. */
   #time: number | undefined;
   #isInTurn = false;
-  #hasStartedTurn = false;
-  #hasWorked = false;
-  readonly #countsOpenResponses: boolean;
   #turn = new Turn();
   /** How many responses of this turn were reported as broken off. */
   #disconnects = 0;
@@ -182,183 +169,146 @@ class ThreadReader {
   #callsBeforeCompaction: number | undefined;
   #webSearches = 0;
 
-  constructor(id: string, place: Place, version = Infinity) {
+  constructor(id: string, file: string, line: number, version = Infinity) {
+    super(file);
+    this.line = line;
     this.#countsOpenResponses = version < SINCE.countEndsAttempt;
-    this.#stream = {
-      ...emptyStream(id, place),
-      marks: [CONNECTED],
-      calls: this.#calls,
-      totalsAfter: [],
-    };
-    this.#line = place.line;
+    this.begin('app-server', id).marks.push(CONNECTED);
   }
 
   setParent(parent: ThreadReader, model: string | undefined): void {
-    this.#stream.parentId ??= parent.#stream.threadId;
-    this.#subagent ??= 'default';
+    this.part.parentId ??= parent.part.sessionId;
+    this.thread = this.part.sessionId;
+    this.subagent ??= 'default';
     this.#provider ??= parent.#provider;
     this.#model ??= model;
   }
 
-  read(method: string | undefined, message: Body, { line, time }: Moment): void {
-    this.#line = line;
+  readMessage(method: string | undefined, message: Body, time: number | undefined): void {
+    const { threadSettings: settings, item, error } = message;
     this.#time = time ?? this.#time;
-    this.#model = message.toModel ?? message.threadSettings.model ?? message.model ?? this.#model;
-    const tier = message.threadSettings.serviceTier ?? message.serviceTier;
+    this.#model = message.toModel ?? settings.model ?? message.model ?? this.#model;
+    const tier = settings.serviceTier ?? message.serviceTier;
     if (tier !== undefined || method === 'thread/settings/updated') this.#tier = tierOf(tier);
     if (isObjectAt(message.thread)) this.#readThread(message.thread, method === 'thread/started');
     else if (method === 'thread/tokenUsage/updated') this.#readCount(message.tokenUsage);
     else if (method === 'turn/started') this.#startTurn(message.turn);
     else if (method === 'turn/completed') this.#completeTurn(message.turn);
-    else if (method === 'item/completed') this.#readItem(message.item);
-    else if (method === 'item/started' && message.item.type === 'contextCompaction') {
-      this.#callsBeforeCompaction = this.#calls.length;
-    } else if (
-      method === 'error' &&
-      isDisconnect(`${message.error.message} ${message.error.additionalDetails}`)
-    ) {
+    else if (method === 'item/completed') this.#readItem(item);
+    else if (method === 'item/started' && item.type === 'contextCompaction') {
+      this.#callsBeforeCompaction = this.part.entries.length;
+    } else if (method === 'error' && isDisconnect(`${error.message} ${error.additionalDetails}`)) {
       this.#disconnects++;
-      this.#stream.gaps.push(this.#gap('attempt_without_usage'));
+      this.lose('attempt_without_usage');
     }
   }
 
-  /** A thread that was only opened or looked at is no run. */
-  finish(): Stream[] {
-    const stream = this.#stream;
-    if (!this.#hasWorked) return [];
-    if (this.#isInTurn) stream.gaps.push(this.#gap('turn_unfinished'));
-    if (this.#provider === 'openai')
-      stream.gapsIfAlone.push(this.#gap('codex_prewarm', stream.line));
+  override finish(): Stream {
+    const { part: stream, thread, subagent } = this;
+    if (this.#isInTurn) this.lose('turn_unfinished');
+    if (this.#provider === 'openai') this.loseIfAlone('codex_prewarm', {}, stream);
     // A child can begin to work before its parent's item names it.
-    for (const call of this.#calls)
-      Object.assign(call, { thread: this.#thread, subagent: this.#subagent });
-    return [stream];
+    for (const call of stream.entries) Object.assign(call, { thread, subagent });
+    return stream;
   }
 
-  #readThread(thread: Body['thread'], isStart: boolean): void {
-    const stream = this.#stream;
-    const isEmpty = thread.forkedFromId === undefined && thread.turns.length === 0;
-    if (isStart && isEmpty && !this.#hasWorked) this.#total = new RunningTotal(false);
-    stream.parentId ??=
-      thread.parentThreadId ?? thread.source.subAgent.thread_spawn.parent_thread_id;
-    stream.project = thread.cwd;
-    stream.startedAt = thread.createdAt && thread.createdAt * 1000;
-    this.#subagent = stream.parentId && (thread.agentRole ?? 'default');
-    this.#provider = thread.modelProvider;
+  #readThread(stated: Body['thread'], isStart: boolean): void {
+    const stream = this.part;
+    const isEmpty = stated.forkedFromId === undefined && stated.turns.length === 0;
+    if (isStart && isEmpty && !this.hasWorked) this.#total = new RunningTotal(false);
+    const spawn = stated.source.subAgent.thread_spawn;
+    stream.parentId ??= stated.parentThreadId ?? spawn.parent_thread_id;
+    stream.project = stated.cwd;
+    stream.startedAt = stated.createdAt && stated.createdAt * 1000;
+    if (stream.parentId) this.thread = stream.sessionId;
+    this.subagent = stream.parentId && (stated.agentRole ?? 'default');
+    this.#provider = stated.modelProvider;
   }
 
   #startTurn({ id }: Body['turn']): void {
-    const stream = this.#stream;
-    if (this.#isInTurn) stream.gaps.push(this.#gap('turn_unfinished'));
-    this.#isInTurn = this.#hasStartedTurn = this.#hasWorked = true;
+    if (this.#isInTurn) this.lose('turn_unfinished');
+    this.#isInTurn = this.hasWorked = true;
     this.#turn = new Turn();
     this.#turnHasItems = false;
     this.#disconnects = 0;
-    stream.failure = undefined;
-    stream.outcome = 'unknown';
-    stream.marks.push(`started ${id}`);
+    this.part.failure = this.part.outcome = undefined;
+    this.part.marks.push(`started ${id}`);
   }
 
-  #completeTurn({ id, status, error: failure }: Body['turn']): void {
-    const stream = this.#stream;
+  #completeTurn({ id, status, error }: Body['turn']): void {
+    const stream = this.part;
     this.#noteWork();
     this.#isInTurn = false;
-    stream.outcome = OUTCOMES.get(status) ?? 'unknown';
+    stream.outcome = OUTCOMES.get(status);
     stream.marks.push(`completed ${id}`);
-    if (status === 'failed')
-      stream.failure = failureOf(`${failure.codexErrorInfo} ${failure.message}`);
-    if (status === 'interrupted') return void stream.gapsIfAlone.push(this.#gap('turn_aborted'));
-    if (failure.codexErrorInfo === 'usageLimitExceeded') this.#turn.refused();
+    if (status === 'failed') stream.failure = failureOf(`${error.codexErrorInfo} ${error.message}`);
+    if (status === 'interrupted') return this.loseIfAlone('turn_aborted');
+    if (error.codexErrorInfo === 'usageLimitExceeded') this.#turn.refused();
     const lost = this.#turn.attemptsWithoutUsage(this.#countsOpenResponses, true);
     for (const { line } of lost.slice(this.#disconnects)) {
-      stream.gapsIfAlone.push(this.#gap('attempt_without_usage', line));
+      this.loseIfAlone('attempt_without_usage', {}, { file: this.file, line });
     }
   }
 
   /** Work that comes before the start of any turn shows that the log has lost its first lines. */
   #noteWork(): void {
-    if (!this.#hasStartedTurn && !this.#hasWorked) {
-      this.#stream.gapsIfAlone.push(this.#gap('header_missing'));
-      this.#isInTurn = true;
-    }
-    this.#hasWorked = true;
+    if (this.hasWorked) return;
+    this.loseIfAlone('header_missing');
+    this.#isInTurn = this.hasWorked = true;
   }
 
   #readItem(item: Body['item']): void {
     const { type } = item;
-    const { mentions, gapsIfAlone } = this.#stream;
+    const { part: stream, line } = this;
     this.#noteWork();
     this.#turnHasItems ||= type !== 'userMessage';
-    if (MODEL_OUTPUT.has(type)) this.#turn.output(this.#line, this.#time, undefined, true);
-    else if (type === 'webSearch' && (item.action.type ?? 'search') === 'search')
-      this.#webSearches++;
-    else if (type === 'contextCompaction') {
-      const isCounted = this.#calls.length > (this.#callsBeforeCompaction ?? Infinity);
+    if (MODEL_OUTPUT.has(type)) this.#turn.output(this, undefined, true);
+    if (type === 'webSearch' && (item.action.type ?? 'search') === 'search') this.#webSearches++;
+    if (type === 'contextCompaction') {
+      const isCounted = stream.entries.length > (this.#callsBeforeCompaction ?? Infinity);
       this.#turn.compacted(isCounted);
-      if (!isCounted) {
-        gapsIfAlone.push({ ...this.#gap('compaction_without_usage'), purpose: 'compaction' });
-      }
+      if (!isCounted) this.loseIfAlone('compaction_without_usage', { purpose: 'compaction' });
       this.#callsBeforeCompaction = undefined;
     }
     for (const threadId of [...item.receiverThreadIds, item.agentThreadId]) {
-      if (threadId !== undefined) mentions.push({ threadId, line: this.#line });
+      if (threadId !== undefined) (stream.mentions ??= []).push({ threadId, line });
     }
   }
 
   #readCount({ total, last }: Body['tokenUsage']): void {
-    const stream = this.#stream;
-    const meaning = this.#total.advance(
-      countsOf(total),
-      countsOf(last),
-      total.totalTokens,
-      last.totalTokens,
-    );
+    const sizes = [total.totalTokens, last.totalTokens] as const;
+    const count = this.#total.advance(countsOf(total), countsOf(last), ...sizes);
     // On resuming a thread the server sends its last count again, outside any turn.
-    if (!this.#isInTurn && meaning.is !== 'request') return;
-    if (meaning.fault) stream.gapsIfAlone.push(this.#gap(meaning.fault));
-    if (meaning.is === 'overflow') this.#turn.refused();
-    else if (meaning.is === 'unchanged' || meaning.is === 'estimate') {
-      this.#turn.idleCount({ line: this.#line, time: this.#time }, meaning.is === 'estimate');
-    } else if (
-      meaning.is === 'first' &&
-      !this.#turnHasItems &&
-      (this.#countsOpenResponses || !sameCounts(meaning.counts, meaning.total))
-    ) {
+    if (!this.#isInTurn && count.is !== 'request') return;
+    if (count.fault) this.loseIfAlone(count.fault);
+    if (count.is === 'overflow') this.#turn.refused();
+    else if (count.is === 'unchanged' || count.is === 'estimate') {
+      this.#turn.idleCount(this, count.is === 'estimate');
+    } else if (count.is === 'request') this.#addCall(count.counts, count.total ?? count.counts);
+    else if (count.is === 'first') {
       // Ahead of any output, it may only repeat the count that the thread inherited.
-      stream.gapsIfAlone.push(this.#gap('first_count_unclear'));
-    } else if (meaning.is === 'request' || meaning.is === 'first') {
-      this.#noteWork();
-      this.#addCall(meaning.counts, meaning.total ?? meaning.counts);
+      const mayRepeat = this.#countsOpenResponses || !sameCounts(count.counts, count.total);
+      if (mayRepeat && !this.#turnHasItems) this.loseIfAlone('first_count_unclear');
+      else this.#addCall(count.counts, count.total);
     }
   }
 
   #addCall(counts: Counts, total: Counts): void {
-    const { file, marks, totalsAfter } = this.#stream;
-    this.#calls.push({
-      kind: 'call',
-      counts,
+    const purpose = this.#callsBeforeCompaction === undefined ? 'conversation' : 'compaction';
+    const given = {
       model: this.#model,
       provider: this.#provider,
       time: this.#time,
-      purpose: this.#callsBeforeCompaction === undefined ? 'conversation' : 'compaction',
-      tier: this.#tier,
-      webSearches: this.#webSearches || undefined,
-      file,
-      line: this.#line,
-    });
-    marks.push(keyOf(total));
-    totalsAfter?.push(total);
+      purpose,
+    } as const;
+    const call = this.add(counts, given);
+    call.tier = this.#tier;
+    call.webSearches = this.#webSearches || undefined;
+    this.#noteWork();
+    this.part.marks.push(keyOf(total));
+    (this.part.totalsAfter ??= []).push(total);
     this.#turn.counted();
     this.#webSearches = 0;
-  }
-
-  get #thread(): string {
-    return this.#stream.parentId === undefined ? MAIN_THREAD : this.#stream.threadId;
-  }
-
-  #gap(name: CodexCode, line = this.#line): Gap {
-    const scope = { thread: this.#thread, subagent: this.#subagent };
-    return codexGaps.at(name, { file: this.#stream.file, line }, scope);
   }
 }
 

@@ -1,38 +1,24 @@
 /** Reads a rollout: the log that Codex keeps of one thread. */
 import type { Counts } from '../../accounting/counts.js';
-import { MAIN_THREAD, type Entry, type Outcome, type Purpose } from '../../accounting/evidence.js';
+import { MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
 import { fields, reread, text, word, prefix } from '../../input/fields.js';
 import { isWebSearch } from '../../providers/openai.js';
 import { codexGaps, failureOf, type CodexCode } from './gaps.js';
-import {
-  addMentions,
-  countsOf,
-  inheritsTotal,
-  SINCE,
-  tierOf,
-  usage,
-  type Header,
-  type Line,
-  type Mention,
-  type Payload,
-} from './records.js';
-import { RunningTotal, type Count } from './running-total.js';
-import { Turns, type Moment, type Review } from './turns.js';
+import { addMentions, countsOf, inheritsTotal, SINCE, tierOf, usage } from './records.js';
+import type { Header, Line, Mention, Payload } from './records.js';
+import { RunningTotal } from './running-total.js';
+import { Turns, type Moment, type TurnRecord } from './turns.js';
 
 /** One thread's file, or its part of a joined file, without the history that a fork replays. */
-export interface Rollout extends Place {
+export interface Rollout extends Place, TurnRecord {
   header: Header;
-  /** How many lines it has. */
-  size: number;
+  lines: number;
   calls: Entry[];
   /** The parent's copies of the automatic reviewer's responses. */
   reviewerCalls: Entry[];
   gaps: Gap[];
-  turns: number;
-  closedTurns: string[];
   mentions: Mention[];
-  reviews: Review[];
   /** The running total after each call that was taken from a count. */
   totals: Counts[];
   /**
@@ -46,7 +32,6 @@ export interface Rollout extends Place {
   gapsWithoutStreams: Gap[];
   /** The most input that its running total showed. */
   peakInput: number;
-  outcome: Outcome;
   /** Why its last turn failed, in our own words. */
   failure?: string;
 }
@@ -54,6 +39,7 @@ export interface Rollout extends Place {
 /** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
 const ABORTED_TOOL = /^[^]{0,60}aborted by user[^]{0,60}$/;
 const SPAWN_RESULT = /^\s*\{\s*"agent_id"\s*:\s*"([\w-]+)"/;
+const AUTOMATIC_REVIEWERS = new Set<unknown>(['auto_review', 'guardian_subagent']);
 /** Versions up to 0.142 name the reviewer only in a developer message. */
 const REVIEWER_NOTICE = /`approvals_reviewer` is `(?:auto_review|guardian_subagent)`/;
 /** The commonest events and items. Any other kind, even a new one, is searched for thread ids. */
@@ -84,9 +70,12 @@ const compaction = fields({ message: prefix(1), compaction_response_id: text });
 const reviewerCopy = fields({ token_usage: usage, guardian: { model: word } });
 
 export class RolloutReader {
-  readonly header: Header;
   /** A fork with no `history_base` begins with a copy of its source's lines, which are not its own. */
   isReplaying: boolean;
+  /** The line that is being read. */
+  line: number;
+  /** The latest time that was read. Times are read only where a request may start or end. */
+  time: number | undefined;
   readonly #rollout: Rollout;
   readonly #total: RunningTotal;
   readonly #turns: Turns;
@@ -95,11 +84,7 @@ export class RolloutReader {
   /** The first line of each gap that the rollout has only once, however often it shows. */
   readonly #flagged = new Map<CodexCode, number>();
   readonly #spawnCalls = new Set<string | undefined>();
-  #line: number;
-  /** Times are read only where a request may start or end. */
-  #time: number | undefined;
   #lastTime: number | undefined;
-  #nextOrdinal: number | undefined;
   #model: string | undefined;
   #tier: string | undefined;
   /** What the response under way has asked for so far. */
@@ -111,45 +96,47 @@ export class RolloutReader {
   #usedTools = false;
   #headers = 0;
 
-  constructor(header: Header, { file, line }: Place) {
-    const { role, parentId, subagent } = header;
-    this.header = header;
+  constructor(
+    readonly header: Header,
+    { file, line }: Place,
+  ) {
+    const { role, parentId, subagent, version } = header;
+    const isHelper = role === 'review' || role === 'helper';
     this.isReplaying = header.forkedFrom !== undefined && header.branchesAt === undefined;
-    this.#total = new RunningTotal(inheritsTotal(header));
-    this.#turns = new Turns(header.version, (name, at) => this.#reportLoss(name, at));
+    this.line = line;
+    this.time = header.startedAt;
     this.#thread = role === 'root' && parentId === undefined ? MAIN_THREAD : header.id;
-    this.#purpose =
-      role === 'root' || role === 'spawned'
-        ? 'conversation'
-        : (PURPOSE_OF_HELPER.get(subagent) ?? 'other');
-    this.#line = line;
-    this.#time = header.startedAt;
+    this.#purpose = isHelper ? (PURPOSE_OF_HELPER.get(subagent) ?? 'other') : 'conversation';
     this.#rollout = {
       header,
       file,
       line,
-      size: 0,
+      lines: 0,
       calls: [],
       reviewerCalls: [],
       gaps: [],
       turns: 0,
-      closedTurns: this.#turns.closedIds,
+      closedTurns: [],
       mentions: [],
-      reviews: this.#turns.reviews,
+      reviews: [],
       totals: [],
+      endOrdinal: undefined,
       gapsWithoutStreams: [],
       peakInput: 0,
       outcome: 'unknown',
     };
+    this.#total = new RunningTotal(inheritsTotal(header));
+    this.#turns = new Turns(this.#rollout, version, (name, at) => this.#reportLoss(name, at));
   }
 
   read(record: Line, line: number): void {
     const { type, ordinal, payload } = record;
-    this.#rollout.size++;
-    this.#line = line;
-    if (ordinal !== undefined && ordinal !== (this.#nextOrdinal ?? ordinal))
-      this.flag('lines_missing');
-    this.#nextOrdinal = ordinal === undefined ? undefined : ordinal + 1;
+    const rollout = this.#rollout;
+    this.line = line;
+    const expected = rollout.endOrdinal ?? ordinal;
+    if (ordinal !== undefined && ordinal !== expected) this.flag('lines_missing');
+    rollout.endOrdinal = ordinal === undefined ? undefined : ordinal + 1;
+    rollout.lines++;
 
     if (type === 'event_msg') this.#readEvent(record, payload);
     else if (type === 'turn_context') this.#readContext(record, payload);
@@ -162,18 +149,17 @@ export class RolloutReader {
 
   finish(): Rollout {
     const rollout = this.#rollout;
-    this.#turns.end(this.#now());
-    rollout.turns = this.#turns.count;
-    rollout.outcome = this.#turns.outcome;
+    this.#turns.end(this);
     rollout.peakInput = this.#total.peakInput;
-    rollout.endOrdinal = this.#nextOrdinal;
     const isOnlyImported = this.#hasImports && rollout.turns === 0;
     if (!isOnlyImported) this.#flagByHeader();
-    for (const [name, line] of this.#flagged) rollout.gaps.push(this.#gapOfWholeThread(name, line));
+    for (const [name, line] of this.#flagged) {
+      rollout.gaps.push(codexGaps.at(name, { file: rollout.file, line }, this.#extentOf(name)));
+    }
     return rollout;
   }
 
-  flag(name: CodexCode, line = this.#line): void {
+  flag(name: CodexCode, line = this.line): void {
     if (!this.#flagged.has(name)) this.#flagged.set(name, line);
   }
 
@@ -194,38 +180,22 @@ export class RolloutReader {
     return this.#hasRecords || (this.header.version ?? Infinity) >= release;
   }
 
-  #gapOfWholeThread(name: CodexCode, line: number): Gap {
-    const { file, calls, turns } = this.#rollout;
+  /** Where a gap of the whole thread lies, and how large it is. */
+  #extentOf(name: CodexCode): Partial<Gap> {
+    const { calls, turns } = this.#rollout;
     const { startedAt, source, subagent, isMissing } = this.header;
-    const place = { file, line };
     const interval = between(startedAt, this.#lastTime);
-    switch (name) {
-      case 'codex_prewarm': {
-        // Each process warms up, and `codex exec` is a new process for each turn.
-        const count = Math.max(1, source === 'exec' ? turns : this.#headers);
-        const model = calls.every((call) => call.model === this.#model) ? this.#model : undefined;
-        return codexGaps.at(name, place, {
-          interval,
-          model,
-          thread: this.#thread,
-          subagent,
-          clues: { count },
-        });
-      }
-      case 'codex_title':
-        return codexGaps.at(name, place, { interval, thread: this.#thread, purpose: 'title' });
-      case 'codex_auto_review':
-        // The reviewer judges only the use of tools.
-        return codexGaps.at(name, place, {
-          interval,
-          hides: this.#usedTools ? undefined : 'nothing',
-        });
-      case 'header_missing':
-        // Without its header, a fork's replay of its source looks like work of its own.
-        return codexGaps.at(name, place, { doubts: isMissing ? 'everything' : undefined });
-      default:
-        return codexGaps.at(name, place);
-    }
+    // Without its header, a fork's replay of its source looks like work of its own.
+    if (name === 'header_missing' && isMissing) return { doubts: 'everything' };
+    // The reviewer judges only the use of tools.
+    if (name === 'codex_auto_review')
+      return this.#usedTools ? { interval } : { interval, hides: 'nothing' };
+    if (name === 'codex_title') return { interval, thread: this.#thread, purpose: 'title' };
+    if (name !== 'codex_prewarm') return {};
+    // Each process warms up, and `codex exec` is a new process for each turn.
+    const count = Math.max(1, source === 'exec' ? turns : this.#headers);
+    const model = calls.every((call) => call.model === this.#model) ? this.#model : undefined;
+    return { interval, model, thread: this.#thread, subagent, clues: { count } };
   }
 
   #reportLoss(name: CodexCode, { line, time }: Moment): void {
@@ -233,46 +203,39 @@ export class RolloutReader {
     // A turn that never ends may have stopped before it named its model.
     const model = name === 'turn_unfinished' ? undefined : this.#model;
     const next = calls[calls.findLastIndex((call) => call.line <= line) + 1];
-    const interval = between(time, next?.time ?? this.#time);
+    const interval = between(time, next?.time ?? this.time);
     const scope = { model, thread: this.#thread, subagent: this.header.subagent, interval };
     gaps.push(codexGaps.at(name, { file, line }, scope));
   }
 
-  #now(): Moment {
-    return { line: this.#line, time: this.#time };
-  }
-
   #readTime(record: Line): number | undefined {
     const { time } = record.timestamp;
-    this.#time = time ?? this.#time;
+    this.time = time ?? this.time;
     if (time !== undefined && time > (this.#lastTime ?? 0)) this.#lastTime = time;
     return time;
   }
 
   #readEvent(record: Line, event: Payload): void {
     const { type } = event;
-    if (type === 'token_count') return this.#readCount(record, event);
-    if (type === 'task_started' || type === 'turn_started') return this.#startTurn(record, event);
-    if (type === 'thread_settings_applied') {
-      const { model, service_tier: tier } = event.thread_settings;
-      this.#tier = tierOf(tier);
-      this.#model = model ?? this.#model;
+    if (type === 'token_count') this.#readCount(record, event);
+    else if (type === 'task_started' || type === 'turn_started') this.#startTurn(record, event);
+    else if (type === 'thread_settings_applied') {
+      this.#tier = tierOf(event.thread_settings.service_tier);
+      this.#model = event.thread_settings.model ?? this.#model;
     } else if (this.isReplaying) return;
     else if (this.#isImporting) this.#isImporting = type !== 'task_complete';
-    else if (type === 'task_complete' || type === 'turn_complete')
-      this.#completeTurn(record, event);
+    else if (type === 'task_complete' || type === 'turn_complete') this.#endTurn(record, event);
+    else if (type === 'raw_response_completed') this.#readReviewerCopy(record, event);
     else if (type === 'turn_aborted') {
-      const before = this.#now();
+      const before = { line: this.line, time: this.time };
       this.#readTime(record);
       this.#turns.abort(event.turn_id, before);
-    } else if (type === 'raw_response_completed') this.#readReviewerCopy(record, event);
-    else {
+    } else {
       const item = type === 'item_completed' ? event.item : event;
       const kind = item.type;
-      if (NAMES_NO_THREAD.has(kind)) return;
       if (kind === 'EnteredReviewMode' || kind === 'entered_review_mode') {
-        this.#turns.enterReview({ line: this.#line, time: this.#readTime(record) });
-      } else addMentions(item, this.#line, this.#rollout.mentions);
+        this.#turns.enterReview({ line: this.line, time: this.#readTime(record) });
+      } else if (!NAMES_NO_THREAD.has(kind)) addMentions(item, this.line, this.#rollout.mentions);
     }
   }
 
@@ -284,7 +247,7 @@ export class RolloutReader {
     const isOwn = turnId && turnId.slice(0, TIME_IN_ID) >= this.header.id.slice(0, TIME_IN_ID);
     if (isOwn) this.isReplaying = false;
     if (this.isReplaying) return;
-    this.#turns.start(turnId, this.#now());
+    this.#turns.start(turnId, this);
     this.#readTime(record);
     this.#forgetResponse();
     this.#rollout.failure = undefined;
@@ -292,7 +255,7 @@ export class RolloutReader {
     if (isInTerminal && this.header.source === 'exec') this.flag('codex_title');
   }
 
-  #completeTurn(record: Line, event: Payload): void {
+  #endTurn(record: Line, event: Payload): void {
     const { isSet: hasFailed, about: error } = event.error;
     if (hasFailed) this.#rollout.failure = failureOf(`${error.codex_error_info} ${error.message}`);
     if (error.codex_error_info === 'usage_limit_exceeded') this.#turns.current.refused();
@@ -305,14 +268,15 @@ export class RolloutReader {
     if (this.isReplaying || this.#isImporting) return;
     this.#readTime(record);
     this.#turns.request();
-    const reviewer = context.approvals_reviewer;
-    const isAutomatic = reviewer === 'auto_review' || reviewer === 'guardian_subagent';
-    if (isAutomatic && context.approval_policy !== 'never' && this.#mayHideReviewer())
-      this.flag('codex_auto_review');
+    const isReviewed =
+      this.#mayHideReviewer() && AUTOMATIC_REVIEWERS.has(context.approvals_reviewer);
+    if (isReviewed && context.approval_policy !== 'never') this.flag('codex_auto_review');
   }
 
+  /** False also once that has been flagged, which spares the search of more messages. */
   #mayHideReviewer(): boolean {
-    return (this.header.version ?? 0) < SINCE.reviewerCopies;
+    const isOld = (this.header.version ?? 0) < SINCE.reviewerCopies;
+    return isOld && !this.#flagged.has('codex_auto_review');
   }
 
   #readItem(record: Line, item: Payload): void {
@@ -320,18 +284,13 @@ export class RolloutReader {
     const isCall = type.endsWith('_call');
     if (isCall || role === 'assistant' || type === 'reasoning') {
       const response = record.metadata.sampled_through_sequence;
-      this.#turns.current.output(this.#line, this.#time, response, role === 'assistant');
+      this.#turns.current.output(this, response, role === 'assistant');
       if (isCall) this.#readToolCall(item, type);
     } else if (type.endsWith('_output')) this.#readToolResult(item);
-    else if (role === 'user') this.#turns.prompt(this.#now());
-    else if (
-      role === 'developer' &&
-      this.#mayHideReviewer() &&
-      !this.#flagged.has('codex_auto_review')
-    ) {
+    else if (role === 'user') this.#turns.prompt(this);
+    else if (role === 'developer' && this.#mayHideReviewer()) {
       const parts = item.content.read(messageParts);
-      if (parts.some((part) => REVIEWER_NOTICE.test(part.text ?? '')))
-        this.flag('codex_auto_review');
+      if (parts.some((it) => REVIEWER_NOTICE.test(it.text ?? ''))) this.flag('codex_auto_review');
     }
   }
 
@@ -339,12 +298,10 @@ export class RolloutReader {
     const { name = type.slice(0, -'_call'.length), namespace } = call;
     const tool = namespace?.startsWith('mcp__') ? `${namespace.replace(/__$/, '')}__${name}` : name;
     const searches = Number(isWebSearch(call));
+    const { wasOpened, requests } = this.#turns.current;
     if (tool.endsWith('spawn_agent')) this.#spawnCalls.add(call.call_id);
     this.#usedTools = true;
-    const countCameFirst =
-      !this.#isSince(SINCE.outputBeforeCount) &&
-      this.#turns.current.openedAt === undefined &&
-      this.#turns.current.requests > 0;
+    const countCameFirst = !this.#isSince(SINCE.outputBeforeCount) && !wasOpened && requests > 0;
     const counted = countCameFirst ? this.#rollout.calls.at(-1) : undefined;
     if (counted) {
       counted.tools = [...(counted.tools ?? []), tool];
@@ -362,7 +319,7 @@ export class RolloutReader {
     this.#turns.current.toolResult(notice !== undefined && ABORTED_TOOL.test(notice));
     if (this.#spawnCalls.size === 0 || !this.#spawnCalls.delete(result.call_id)) return;
     const threadId = SPAWN_RESULT.exec(output.start ?? notice ?? '')?.[1];
-    if (threadId !== undefined) this.#rollout.mentions.push({ threadId, line: this.#line });
+    if (threadId !== undefined) this.#rollout.mentions.push({ threadId, line: this.line });
   }
 
   #readUsageRecord(record: Line, payload: Payload): void {
@@ -392,7 +349,7 @@ export class RolloutReader {
     if (this.isReplaying || this.#isImporting) return;
     const time = this.#readTime(record);
     const turn = this.#turns.current;
-    const { calls } = this.#rollout;
+    const { calls, line } = this.#rollout;
     if (count.fault) this.flag(count.fault);
     if (count.is === 'request') this.#addCounted(count, time);
     else if (count.is === 'seen') {
@@ -406,13 +363,12 @@ export class RolloutReader {
       this.#addCounted(count, time);
     } else if (count.is === 'overflow') return turn.refused();
     else if (count.is !== 'echo') {
-      if (count.is !== 'unusable') turn.idleCount(this.#now(), count.is === 'estimate');
+      if (count.is !== 'unusable') turn.idleCount(this, count.is === 'estimate');
       return this.#forgetResponse();
     }
     // Over HTTP the rate limits are an object, even if the provider states none.
     const usedWebSocket = event.rate_limits === 'null' && this.header.version !== undefined;
-    if (usedWebSocket && this.#isSince(SINCE.prewarm))
-      this.flag('codex_prewarm', this.#rollout.line);
+    if (usedWebSocket && this.#isSince(SINCE.prewarm)) this.flag('codex_prewarm', line);
   }
 
   /** There is model output with no usage yet, and this version states usage only in counts. */
@@ -421,12 +377,8 @@ export class RolloutReader {
     return !writesRecords && this.#turns.current.outputWithoutUsage.length > 0;
   }
 
-  #addCounted(
-    { counts, total }: Extract<Count, { counts: Counts }>,
-    time: number | undefined,
-  ): void {
-    // When Codex upgrades an old rollout, it writes 0 for cache writes, which that version never
-    // counted.
+  #addCounted({ counts, total }: { counts: Counts; total?: Counts }, time?: number): void {
+    // Upgrading an old rollout writes 0 for cache writes, which that version never counted.
     const knowsWrites = (this.header.version ?? Infinity) >= SINCE.cacheWrites;
     const isInvented = !knowsWrites && counts.cache_write_input_tokens !== null;
     this.#addCall(isInvented ? { ...counts, cache_write_input_tokens: null } : counts, time);
@@ -439,22 +391,15 @@ export class RolloutReader {
     const { file, calls, gaps, gapsWithoutStreams } = this.#rollout;
     const isLocal = message !== undefined;
     const turn = this.#turns.current;
-    const call = responseId
-      ? calls.findLast((it) => it.responseId === responseId)
-      : isLocal && turn.requests > 0
-        ? calls.at(-1)
-        : undefined;
+    const lastOfTurn = isLocal && turn.requests > 0 ? calls.at(-1) : undefined;
+    const call = responseId ? calls.findLast((it) => it.responseId === responseId) : lastOfTurn;
     if (call) call.purpose = 'compaction';
     turn.compacted(isLocal);
     if (isLocal && (call || !responseId)) return;
-    const interval = between(this.#time, this.#readTime(record));
-    const scope = {
-      thread: this.#thread,
-      subagent: this.header.subagent,
-      purpose: 'compaction',
-      interval,
-    } as const;
-    const place = { file, line: this.#line };
+    const interval = between(this.time, this.#readTime(record));
+    const { subagent } = this.header;
+    const scope = { thread: this.#thread, subagent, purpose: 'compaction', interval } as const;
+    const place = { file, line: this.line };
     if (call) gapsWithoutStreams.push(codexGaps.at('codex_remote_compaction', place, scope));
     else gaps.push(codexGaps.at('compaction_without_usage', place, scope));
   }
@@ -480,7 +425,7 @@ export class RolloutReader {
       tier: this.#tier,
       webSearches: this.#webSearches || undefined,
       file: this.#rollout.file,
-      line: this.#line,
+      line: this.line,
     };
   }
 

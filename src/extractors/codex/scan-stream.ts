@@ -6,52 +6,30 @@
  *     {"type":"turn.completed","usage":{"input_tokens":15575,"cached_input_tokens":4917,"output_tokens":431}}
  */
 import { isBlank, type Counts } from '../../accounting/counts.js';
-import { MAIN_THREAD, type Entry, type Outcome } from '../../accounting/evidence.js';
-import type { Gap, Place } from '../../accounting/gaps.js';
+import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import { repeatCounter } from '../../collections.js';
 import { either, fields, isObjectAt, kind, prefix, reread, wholeOf } from '../../input/fields.js';
+import { PartReader, type Part } from '../parts.js';
 import { digest } from '../runs.js';
 import { codexGaps, failureOf, isDisconnect, type CodexCode } from './gaps.js';
 import { addMentions, countInfo, countsOf, usage, type Line, type Mention } from './records.js';
 import { RunningTotal, type Count } from './running-total.js';
 
-/** What one process printed of one thread. */
-export interface Stream extends Place {
-  /** Made from its content, unless `isNamed`. */
-  threadId: string;
-  isNamed: boolean;
-  /** For `settleCopies`, to tell a copy from another invocation of the same thread. */
-  marks: (string | number)[];
+/**
+ * What one process printed of one thread. The app server, and `exec` before 0.45, print a count for
+ * each request, and those are the `entries`.
+ */
+export interface Stream extends Part<'exec' | 'old-exec' | 'app-server'> {
+  /** It names no thread, so `sessionId` is made from its content. */
+  isUnnamed?: boolean;
   /** The thread's running total at the last completed turn. */
   total?: Entry;
-  /** The app server, and `exec` before 0.45, print a count for each request. */
-  calls?: Entry[];
-  /** From the app server: the running total after each call, and what it says of the thread. */
+  /** From the app server: the running total after each entry. */
   totalsAfter?: Counts[];
   parentId?: string;
-  project?: string;
-  startedAt?: number;
-  /** Losses that hold even if the rollout is here too. */
-  gaps: Gap[];
-  gapsIfAlone: Gap[];
-  mentions: Mention[];
-  outcome: Outcome;
+  mentions?: Mention[];
   /** Why its turn failed, in our own words. */
   failure?: string;
-}
-
-export function emptyStream(threadId: string | undefined, { file, line }: Place): Stream {
-  return {
-    threadId: threadId ?? '',
-    isNamed: threadId !== undefined,
-    file,
-    line,
-    marks: [],
-    gaps: [],
-    gapsIfAlone: [],
-    mentions: [],
-    outcome: 'unknown',
-  };
 }
 
 /** Before 0.45 a stream was a line of settings, and then Codex's internal events under `msg`. */
@@ -63,9 +41,9 @@ const oldEvent = fields(
 );
 const OLD_WORK_BEGINS = /^task_started$|_begin$/;
 
-export class StreamReader {
-  readonly #stream: Stream;
-  #line: number;
+export class StreamReader extends PartReader<Stream, Line, CodexCode> {
+  protected readonly gaps = codexGaps;
+  readonly #mentions: Mention[] = [];
   /** For a stream with no thread id: what its id is made from. */
   #content = '';
   #lastItem = '';
@@ -79,93 +57,85 @@ export class StreamReader {
   #oldAnswered = false;
 
   /** Without a thread id the stream is an old one, or has lost its first line. */
-  constructor(threadId: string | undefined, place: Place) {
-    this.#stream = emptyStream(threadId, place);
-    this.#line = place.line;
+  override start({ type, thread_id }: Line): void {
+    const threadId = type === 'thread.started' ? thread_id : undefined;
+    this.begin('exec', threadId ?? '').isUnnamed = threadId === undefined;
+    this.part.mentions = this.#mentions;
   }
 
-  read(record: Line, line: number): void {
+  override read(record: Line): void {
     const { type, item } = record;
-    this.#line = line;
+    const stream = this.part;
     if (type === undefined) return this.#readOld(record);
-    if (!this.#stream.isNamed) this.#content += contentOf(record);
+    if (stream.isUnnamed) this.#content += contentOf(record);
     if (isObjectAt(item)) return this.#readItem(type, item);
     const message = record.error.message ?? record.message;
     this.#readMessage(message);
     if (type === 'turn.completed') return this.#complete(countsOf(record.usage));
-    this.#stream.marks.push(`${type} ${this.#lastItem} ${this.#stream.gaps.length}`);
+    stream.marks.push(`${type} ${this.#lastItem} ${stream.gaps.length}`);
     if (type === 'turn.started') this.#hasEnded = false;
     else if (type === 'turn.failed') {
       this.#hasEnded = true;
-      this.#stream.outcome = 'failed';
-      this.#stream.failure = failureOf(message ?? '');
-      this.#stream.gapsIfAlone.push(this.#gap('failed_stream'));
+      stream.outcome = 'failed';
+      stream.failure = failureOf(message ?? '');
+      this.loseIfAlone('failed_stream');
     }
   }
 
-  finish(): Stream {
-    const stream = this.#stream;
-    if (!this.#hasEnded) stream.gaps.push(this.#gap('turn_unfinished'));
-    if (stream.calls?.length === 0)
-      stream.gaps.push(this.#gap('attempt_without_usage', stream.line));
+  override finish(): void {
+    const { part: stream, file } = this;
+    const hasNoCount = stream.form === 'old-exec' && stream.entries.length === 0;
+    if (!this.#hasEnded) this.lose('turn_unfinished');
+    if (hasNoCount) this.lose('attempt_without_usage', {}, stream);
     // Versions 0.147 to 0.160 leave out the spawn, and show only the wait for the child.
-    if (this.#collaborationLine && stream.mentions.length === 0) {
-      stream.gapsIfAlone.push(this.#gap('rollout_missing', this.#collaborationLine));
-    }
-    if (!stream.isNamed) {
-      if (this.#oldModel === undefined) stream.gaps.push(this.#gap('header_missing', stream.line));
-      stream.threadId = `codex-stream-${digest(this.#content)}`;
-    }
-    return stream;
+    const line = this.#collaborationLine;
+    if (line && this.#mentions.length === 0)
+      this.loseIfAlone('rollout_missing', {}, { file, line });
+    if (!stream.isUnnamed) return;
+    if (this.#oldModel === undefined) this.lose('header_missing', {}, stream);
+    stream.sessionId = `codex-stream-${digest(this.#content)}`;
   }
 
   #readItem(type: string, item: Line['item']): void {
     const { id = '', type: itemType } = item;
+    const { marks } = this.part;
     // Every invocation counts its items from `item_0`. The text of the first ten tells them apart.
     const isEarly = id.length <= 'item_9'.length;
-    if (isEarly)
-      this.#stream.marks.push(checksumOf(`${type}${id}${item.command.start ?? item.text}`));
-    else if (id !== this.#lastItem) this.#stream.marks.push(id);
+    if (isEarly) marks.push(checksumOf(`${type}${id}${item.command.start ?? item.text}`));
+    else if (id !== this.#lastItem) marks.push(id);
     this.#lastItem = id;
     if (itemType === 'error') return this.#readMessage(item.message);
     this.#hasOutput = true;
     if (itemType === 'web_search' && type === 'item.completed') this.#webSearches++;
-    if (itemType === 'collab_tool_call') this.#collaborationLine ??= this.#line;
-    addMentions(item, this.#line, this.#stream.mentions);
+    if (itemType === 'collab_tool_call') this.#collaborationLine ??= this.line;
+    addMentions(item, this.line, this.#mentions);
   }
 
   #readMessage(message: string | undefined): void {
-    if (isDisconnect(message)) this.#stream.gaps.push(this.#gap('attempt_without_usage'));
+    if (isDisconnect(message)) this.lose('attempt_without_usage');
   }
 
   #complete(counts: Counts | undefined): void {
-    const stream = this.#stream;
+    const { part: stream, file, line } = this;
     this.#hasEnded = true;
     stream.outcome = 'succeeded';
     stream.marks.push(`total ${JSON.stringify(counts)}`);
-    if (!counts) return void stream.gapsIfAlone.push(this.#gap('usage_unreadable'));
+    if (!counts) return this.loseIfAlone('usage_unreadable');
     const webSearches = this.#webSearches || undefined;
-    stream.total = {
-      kind: 'remainder',
-      counts,
-      thread: MAIN_THREAD,
-      webSearches,
-      file: stream.file,
-      line: this.#line,
-    };
-    if (isBlank(counts) && this.#hasOutput) stream.gapsIfAlone.push(this.#gap('stream_usage_zero'));
+    stream.total = { kind: 'remainder', counts, thread: MAIN_THREAD, webSearches, file, line };
+    if (isBlank(counts) && this.#hasOutput) this.loseIfAlone('stream_usage_zero');
   }
 
   /** No event ends an old stream: it is whole once an answer is followed by its count. */
   #readOld(record: Line): void {
-    const { marks, file, gaps } = this.#stream;
-    const calls = (this.#stream.calls ??= []);
+    const { part: stream, file, line } = this;
     const model = (this.#oldModel ??= record.model);
     const { type = '' } = record.msg;
     const { flat, event } = reread(record.msg, oldEvent);
     const hash = digest(wholeOf(record));
     this.#content += hash;
-    marks.push(`${hash} ${this.#timesSeen(hash)}`);
+    stream.form = 'old-exec';
+    stream.marks.push(`${hash} ${this.#timesSeen(hash)}`);
     this.#readMessage(event.message);
     if (type === 'token_count') {
       // Version 0.29 states each request's counts directly, with no running total.
@@ -173,19 +143,13 @@ export class StreamReader {
       const count: Count = stated
         ? { is: 'request', counts: stated }
         : (this.#oldTotal ??= new RunningTotal(false)).read(event.info);
-      if (count.fault) gaps.push(this.#gap(count.fault));
+      if (count.fault) this.lose(count.fault);
       if (count.is === 'request') {
-        calls.push({
-          kind: 'call',
-          counts: count.counts,
-          model,
-          thread: MAIN_THREAD,
-          file,
-          line: this.#line,
-        });
+        const { counts } = count;
+        stream.entries.push({ kind: 'call', counts, model, thread: MAIN_THREAD, file, line });
       } else if (event.rate_limits === 'absent') {
         // Later versions also send a count as each response opens, to pass on the rate limits.
-        gaps.push(this.#gap('attempt_without_usage'));
+        this.lose('attempt_without_usage');
       }
       this.#hasEnded = this.#oldAnswered;
     } else if (type === 'task_complete') this.#hasEnded = true;
@@ -193,10 +157,6 @@ export class StreamReader {
       this.#oldAnswered = type === 'agent_message';
       this.#hasEnded = false;
     }
-  }
-
-  #gap(name: CodexCode, line = this.#line): Gap {
-    return codexGaps.at(name, { file: this.#stream.file, line });
   }
 }
 

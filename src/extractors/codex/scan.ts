@@ -22,7 +22,6 @@ export interface CodexFacts {
 }
 
 export class CodexScanner implements Scanner<CodexFacts, Line> {
-  readonly #file: string;
   readonly #facts: CodexFacts = { rollouts: [], streams: [] };
   #rollout: RolloutReader | undefined;
   #stream: StreamReader | undefined;
@@ -31,26 +30,25 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
   /** The threads whose headers the current fork replays. */
   #ancestors = new Set<string | undefined>();
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(record: Line, line: number): void {
     const { type } = record;
     if (type === 'session_meta') this.#readHeader(record, line);
     else if (this.#rollout && isRolloutType(type)) return this.#rollout.read(record, line);
     else if (type === undefined && this.#isOfAppServer(record)) {
-      return (this.#appServer ??= new AppServerReader(this.#file)).read(record, line);
+      return (this.#appServer ??= new AppServerReader(this.file)).read(record, line);
     } else if (kindOf(record.payload) !== 'absent') {
-      if (!this.#rollout)
-        this.#startRollout({ ...madeUpHeader(record), isMissing: true }, record, line);
-    } else if (type === 'thread.started' || isOldStreamHeader(record)) {
-      this.#startStream(record.thread_id, line);
+      if (!this.#rollout) this.#startRollout(madeUpHeader(record), record, line);
     } else if (isOldRolloutHeader(record)) {
-      const header = { ...madeUpHeader(record, record.id), version: 0 };
+      const header = { ...madeUpHeader(record, record.id), isMissing: false, version: 0 };
       this.#startRollout(header, record, line).flag('rollout_without_usage');
-    } else if (!this.#stream && isCodexRecord(record)) this.#startStream(undefined, line);
-    (this.#rollout ?? this.#stream)?.read(record, line);
+    } else if (type === 'thread.started' || isOldStreamHeader(record))
+      this.#startStream(record, line);
+    else if (!this.#stream && isCodexRecord(record)) this.#startStream(record, line);
+    if (!this.#stream) return this.#rollout?.read(record, line);
+    this.#stream.line = line;
+    this.#stream.read(record);
   }
 
   finish(): CodexFacts {
@@ -70,12 +68,12 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
    * that it comes from. And Codex writes a thread's header again to update it, at a later time.
    */
   #readHeader(record: Line, line: number): void {
-    const header = readHeader(record, this.#file, () => madeUpHeader(record).id);
+    const header = readHeader(record, this.file, () => madeUpHeader(record).id);
     const current = this.#rollout;
+    const isReplayed = current?.isReplaying && this.#ancestors.has(header.id);
     const isUpdate =
       current?.header.key === header.key && record.timestamp.text !== this.#headerTime;
-    if (current?.isReplaying && this.#ancestors.has(header.id))
-      this.#ancestors.add(header.forkedFrom);
+    if (isReplayed) this.#ancestors.add(header.forkedFrom);
     else if (!isUpdate) this.#startRollout(header, record, line);
   }
 
@@ -83,17 +81,19 @@ export class CodexScanner implements Scanner<CodexFacts, Line> {
     this.#endPart();
     this.#headerTime = record.timestamp.text;
     this.#ancestors = new Set([header.forkedFrom]);
-    return (this.#rollout = new RolloutReader(header, { file: this.#file, line }));
+    return (this.#rollout = new RolloutReader(header, { file: this.file, line }));
   }
 
-  #startStream(threadId: string | undefined, line: number): void {
+  #startStream(record: Line, line: number): void {
     this.#endPart();
-    this.#stream = new StreamReader(threadId, { file: this.#file, line });
+    this.#stream = new StreamReader(this.file, this.#facts.streams);
+    this.#stream.line = line;
+    this.#stream.start(record);
   }
 
   #endPart(): void {
     if (this.#rollout) this.#facts.rollouts.push(this.#rollout.finish());
-    if (this.#stream) this.#facts.streams.push(this.#stream.finish());
+    this.#stream?.finish();
     this.#rollout = this.#stream = undefined;
   }
 }
@@ -102,5 +102,5 @@ function madeUpHeader(
   { timestamp, ordinal, type }: Line,
   id = `codex-rollout-${digest([timestamp.text, ordinal, type])}`,
 ): Header {
-  return { id, key: id, role: 'root', startedAt: timestamp.time };
+  return { id, key: id, isMissing: true, role: 'root', startedAt: timestamp.time };
 }

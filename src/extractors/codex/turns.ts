@@ -3,7 +3,7 @@ import type { Outcome } from '../../accounting/evidence.js';
 import type { CodexCode } from './gaps.js';
 import { SINCE } from './records.js';
 
-/** A place in a rollout. Its time is that of the nearest line before it whose time was read. */
+/** A place in a file. Its time is that of the nearest line before it whose time was read. */
 export interface Moment {
   line: number;
   time: number | undefined;
@@ -46,8 +46,8 @@ export class Turn {
   #uncounted: UncountedOutput | undefined;
   #justCompacted = false;
 
-  /** `openedAt` is the line of `task_started`. Versions before 0.100 have no such event. */
-  constructor(readonly openedAt?: number) {}
+  /** Whether `task_started` opened it. Versions before 0.100 have no such event. */
+  constructor(readonly wasOpened = false) {}
 
   counted(): void {
     this.requests++;
@@ -55,12 +55,7 @@ export class Turn {
     this.#justCompacted = false;
   }
 
-  output(
-    line: number,
-    time: number | undefined,
-    response: number | undefined,
-    isAnswer: boolean,
-  ): void {
+  output({ line, time }: Moment, response: number | undefined, isAnswer: boolean): void {
     const earlier = this.#uncounted;
     if (earlier && (response === undefined ? earlier.hasResult : earlier.response !== response)) {
       this.#abandoned.push(earlier);
@@ -131,24 +126,28 @@ export class Turn {
   }
 }
 
+/** What a rollout's own turns came to. */
+export interface TurnRecord {
+  turns: number;
+  closedTurns: string[];
+  reviews: Review[];
+  outcome: Outcome;
+}
+
 /** Opens and closes a rollout's own turns, and reports what each one lacks as it ends. */
 export class Turns {
   current = new Turn();
-  count = 0;
-  outcome: Outcome = 'unknown';
-  readonly closedIds: string[] = [];
-  readonly reviews: Review[] = [];
-  readonly #version: number | undefined;
-  readonly #report: (name: CodexCode, at: Moment) => void;
   #hasTurnEvents: boolean;
   #review: Review | undefined;
-  /** Without turn events: the line of the prompt, and whether a request followed it. */
-  #promptLine: number | undefined;
+  /** Without turn events: whether there was a prompt, and whether a request followed it. */
+  #wasPrompted = false;
   #wasRequested = false;
 
-  constructor(version: number | undefined, report: (name: CodexCode, at: Moment) => void) {
-    this.#version = version;
-    this.#report = report;
+  constructor(
+    private readonly record: TurnRecord,
+    private readonly version: number | undefined,
+    private readonly report: (name: CodexCode, at: Moment) => void,
+  ) {
     this.#hasTurnEvents = (version ?? 0) >= SINCE.turnEvents;
   }
 
@@ -157,20 +156,20 @@ export class Turns {
     if (this.#review) this.#review.turnId = turnId;
     else this.#endUnclosed(at);
     this.#hasTurnEvents = true;
-    this.count++;
-    this.outcome = 'unknown';
-    this.current = new Turn(at.line);
+    this.record.turns++;
+    this.record.outcome = 'unknown';
+    this.current = new Turn(true);
   }
 
   complete(turnId: string | undefined, hasFailed: boolean): void {
-    this.outcome = hasFailed ? 'failed' : 'succeeded';
-    if (this.#review && this.current.openedAt === undefined) this.count++;
+    this.record.outcome = hasFailed ? 'failed' : 'succeeded';
+    if (this.#review && !this.current.wasOpened) this.record.turns++;
     this.#close(turnId);
   }
 
   abort(turnId: string | undefined, at: Moment): void {
     const { endsOnAbortedTool, outputWithoutUsage } = this.current;
-    this.outcome = 'cancelled';
+    this.record.outcome = 'cancelled';
     if (endsOnAbortedTool && outputWithoutUsage.length === 0) return this.#close(turnId);
     this.#breakOff('turn_aborted', at);
     this.#reset(turnId);
@@ -178,14 +177,14 @@ export class Turns {
 
   enterReview(review: Review): void {
     this.#review = review;
-    this.reviews.push(review);
+    this.record.reviews.push(review);
   }
 
   /** Where there are no turn events, a prompt that follows a request starts the next turn. */
   prompt(at: Moment): void {
     if (this.#hasTurnEvents) return;
     if (this.#wasRequested || this.current.hasOutput) this.#endUnclosed(at);
-    this.#promptLine ??= at.line;
+    this.#wasPrompted = true;
   }
 
   request(): void {
@@ -194,7 +193,7 @@ export class Turns {
 
   /** At the end of the file, even a prompt alone is a turn that did not end. */
   end(at: Moment): void {
-    this.#wasRequested ||= this.#promptLine !== undefined;
+    this.#wasRequested ||= this.#wasPrompted;
     this.#endUnclosed(at);
   }
 
@@ -203,10 +202,10 @@ export class Turns {
     const turn = this.current;
     const didWork = turn.hasOutput || turn.requests > 0;
     if (this.#hasTurnEvents) {
-      if (turn.openedAt !== undefined || didWork) this.#breakOff('turn_unfinished', at);
+      if (turn.wasOpened || didWork) this.#breakOff('turn_unfinished', at);
     } else if (didWork || this.#wasRequested) {
-      this.count++;
-      this.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
+      this.record.turns++;
+      this.record.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
       if (turn.endsOnAnswer) return this.#close(undefined);
       this.#breakOff('turn_unfinished', at);
     }
@@ -220,35 +219,32 @@ export class Turns {
   #breakOff(name: CodexCode, at: Moment): void {
     const lost = this.current.lostAttempts(this.#countsOpenResponses);
     if (lost.at(-1)?.requestsBefore === this.current.requests) lost.pop();
-    for (const attempt of lost) this.#report('attempt_without_usage', attempt);
-    this.#report(name, at);
+    for (const attempt of lost) this.report('attempt_without_usage', attempt);
+    this.report(name, at);
   }
 
   #close(turnId: string | undefined): void {
     const turn = this.current;
     const usageFollowsOutput =
-      this.#hasTurnEvents || (this.#version ?? 0) >= SINCE.outputBeforeCount;
+      this.#hasTurnEvents || (this.version ?? 0) >= SINCE.outputBeforeCount;
     // The thread that asked for a review ends its turn with a message that Codex wrote itself.
     const checksOutput = !this.#review && (usageFollowsOutput || turn.requests === 0);
     for (const attempt of turn.attemptsWithoutUsage(this.#countsOpenResponses, checksOutput)) {
-      this.#report('attempt_without_usage', attempt);
+      this.report('attempt_without_usage', attempt);
     }
     this.#reset(turnId);
   }
 
   get #countsOpenResponses(): boolean {
-    const version = this.#version ?? SINCE.countOpensResponse;
-    return (
-      version >= SINCE.countOpensResponse &&
-      version < SINCE.countEndsAttempt &&
-      !this.current.hasRecords
-    );
+    const version = this.version ?? SINCE.countOpensResponse;
+    if (this.current.hasRecords) return false;
+    return version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt;
   }
 
   #reset(closedId: string | undefined): void {
-    if (closedId !== undefined) this.closedIds.push(closedId);
+    if (closedId !== undefined) this.record.closedTurns.push(closedId);
     this.current = new Turn();
-    this.#wasRequested = false;
-    this.#review = this.#promptLine = undefined;
+    this.#wasPrompted = this.#wasRequested = false;
+    this.#review = undefined;
   }
 }
