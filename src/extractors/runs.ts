@@ -45,7 +45,7 @@ export function statedLabels(
   labels: Record<string, string | number | undefined>,
 ): RunEvidence['labels'] {
   const stated: RunEvidence['labels'] = {};
-  for (const name in labels) if (labels[name] !== undefined) stated[name] = labels[name];
+  for (const [name, value] of Object.entries(labels)) if (value !== undefined) stated[name] = value;
   return stated;
 }
 

@@ -12,7 +12,7 @@ import { checkRecordSize, CorruptFileError } from '../input/limits.js';
 import { parseJson } from '../json.js';
 import type { FileScan } from './scan-paths.js';
 
-const OPENING_BYTES = 4096;
+const OPENING_BYTES = 1024;
 
 /** The same for a file and its copies: a hash of its lines up to the first that closes an object. */
 export function openingOf(firstChunk: Buffer): string {
