@@ -1,12 +1,7 @@
 /** A run can be a folder, as a benchmark's trial is. Whatever traces lie in it are that run. */
 import { dirname, relative, resolve, sep } from 'node:path';
-import {
-  pathsOf,
-  placeOfRun,
-  sourceOf,
-  type Folder,
-  type RunEvidence,
-} from '../accounting/evidence.js';
+import { pathsOf, placeOfRun, sourceOf } from '../accounting/evidence.js';
+import type { Folder, RunEvidence } from '../accounting/evidence.js';
 import { getOrCreate, partition, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';

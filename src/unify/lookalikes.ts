@@ -194,14 +194,12 @@ function sumsOf(run: RunEvidence): string[] {
 
 /** A recorder inside another logs the same responses at the same time. */
 function flagNestedRecordings(logs: RunEvidence[], lookalikes: Lookalikes): void {
+  if (logs.length < 2) return;
+  const mayRepeat = repeatTest(logs);
   const holders = new Map<string, { log: RunEvidence; call: Entry }>();
-  let lastEnd = -Infinity;
   for (const log of logs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0))) {
-    // Logs that have all ended can hold no later one, and forgetting them keeps the map small.
-    if ((log.startedAt ?? 0) >= lastEnd) holders.clear();
-    lastEnd = Math.max(lastEnd, log.span?.until ?? 0);
     for (const call of log.entries) {
-      if (call.responseId === undefined) continue;
+      if (call.responseId === undefined || !mayRepeat(call.responseId)) continue;
       const outer = holders.get(call.responseId);
       const isNested =
         outer &&
@@ -212,6 +210,21 @@ function flagNestedRecordings(logs: RunEvidence[], lookalikes: Lookalikes): void
       else holders.set(call.responseId, { log, call });
     }
   }
+}
+
+/** A map of every response id is slow. Counting the ids by a hash of their ends rules out most. */
+function repeatTest(runs: readonly RunEvidence[]): (id: string) => boolean {
+  const counts = new Uint8ClampedArray(2 ** 22);
+  const slotOf = (id: string): number => {
+    let hash = 0;
+    for (let at = id.length - 12; at < id.length; at++) hash = (hash * 31 + id.charCodeAt(at)) | 0;
+    return hash & (counts.length - 1);
+  };
+  for (const { entries } of runs) {
+    for (const { responseId: id } of entries)
+      if (id !== undefined) (counts[slotOf(id)] as number)++;
+  }
+  return (id) => (counts[slotOf(id)] ?? 0) > 1;
 }
 
 const sameSums: Sign = (others) => {

@@ -102,7 +102,7 @@ function gapsThatOutlive(loser: RunEvidence, winners: Runs): Gap[] {
 export function countCallsOnce(runs: RunEvidence[]): RunEvidence[] {
   const [recordings, traces] = partition(runs, isRecording);
   const idsOf = ({ entries }: RunEvidence): string[] =>
-    entries.flatMap((it) => it.responseId ?? []);
+    entries.map((it) => it.responseId ?? '').filter(Boolean);
   return settleFamilies(traces, formOf, idsOf, giveCallsToBest).concat(recordings);
 }
 
