@@ -31,7 +31,7 @@
  */
 import { compileFunction } from 'node:vm';
 import { getOrCreate } from '../collections.js';
-import { asArray, asNumber, asString, asTime, isCount, isObject } from '../json.js';
+import { asArray, asNumber, asObject, asString, asTime, isCount, isObject } from '../json.js';
 import * as cells from './kernel.js';
 import { kernel, type Kind } from './kernel.js';
 
@@ -158,6 +158,26 @@ export const flag = single(cells.flagIn, (parsed) =>
 /** An ISO 8601 string, as milliseconds since the epoch. */
 export const time = single(cells.timeIn, asTime);
 
+/** Whichever of a `word`, a `number` and a `flag` it is. */
+export const scalar = single<string | number | boolean | undefined>(
+  (cell) => cells.wordIn(cell) ?? asNumber(cells.numberIn(cell)) ?? cells.flagIn(cell),
+  (parsed) => asString(parsed) ?? asNumber(parsed) ?? flag.from(parsed),
+);
+
+/** A double cannot hold today's nanoseconds, so they come in two parts. */
+export interface NanoTime {
+  milliseconds: number;
+  nanoseconds: number;
+}
+
+/** Nanoseconds since the epoch, as a number or a string of digits. Undefined for 0. */
+export const nanoTime = single((cell) => {
+  const [milliseconds, nanoseconds] = cells.splitDigitsIn(cell, 6);
+  return milliseconds > 0 && nanoseconds >= 0
+    ? { milliseconds, nanoseconds }
+    : asNanoTime(cells.wordIn(cell) ?? cells.numberIn(cell));
+}, asNanoTime);
+
 /** True if the key is there and its value is not null. */
 export const present = single(
   cells.isPresentIn,
@@ -202,6 +222,57 @@ export function entries<const S extends Shape>(shape: S): Field<ReadonlyMap<stri
 }
 
 /**
+ * The value inside an object such as `{"text": "a"}`, whose key only says what type follows. Of
+ * several members, it is the first that is not null.
+ */
+export function wrapped<Value>(inner: Field<Value>): Field<Value> {
+  const absent = inner.from(undefined);
+  const from = (parsed: unknown): Value =>
+    inner.from(Object.values(asObject(parsed)).find((it) => it !== null));
+  return new Field((node) => {
+    const read = inner.bind(kernel.declareEntries(node));
+    return (cell) => {
+      const first = cells.firstIn(cell, 'object');
+      if (!first) return absent;
+      return cells.isPresentIn(first) && !cells.cellAfter(first)
+        ? read(first)
+        : from(cells.wholeIn(cell));
+    };
+  }, from);
+}
+
+/**
+ * A list such as `[{"key": "a", "value": 1}]`, read as if it were `{"a": 1}`. `name` and `value` are
+ * the keys in its items.
+ */
+export function pairs<const S extends Members>(
+  name: string,
+  value: string,
+  members: S,
+): Field<{ readonly [Key in keyof S]: Read<S[Key]> }> {
+  const object = fields(members) as Field<{ readonly [Key in keyof S]: Read<S[Key]> }>;
+  return new Field(
+    (node) => {
+      const item = kernel.declareItems(node);
+      const own = kernel.declarePairs(
+        node,
+        cells.declareMember(item, name),
+        cells.declareMember(item, value),
+      );
+      const distance = kernel.cellOffsetOf(own) - kernel.cellOffsetOf(node);
+      const read = object.bind(own);
+      return (cell) => read(cell + distance);
+    },
+    (parsed) => {
+      const named = asArray(parsed)
+        .map(asObject)
+        .filter((it) => asString(it[name]) && value in it);
+      return object.from(Object.fromEntries(named.map((it) => [it[name], it[value]])));
+    },
+  );
+}
+
+/**
  * Several ways to read the same value, under names of your choice. It serves a value that may be a
  * string or a list, and a text of which both the prefix and the length matter.
  */
@@ -222,6 +293,12 @@ function single<Value>(
 
 function asCount(value: unknown): number {
   return isCount(value) ? value : NaN;
+}
+
+function asNanoTime(value: unknown): NanoTime | undefined {
+  const digits = asString(value) ?? `${asNumber(value)?.toFixed(0)}`;
+  const milliseconds = /^\d{7,21}$/.test(digits) ? Number(digits.slice(0, -6)) : 0;
+  return milliseconds > 0 ? { milliseconds, nanoseconds: Number(digits.slice(-6)) } : undefined;
 }
 
 function kindOfParsed(parsed: unknown): Kind {
@@ -248,7 +325,8 @@ function listField<Item>(item: Field<Item>): Field<Item[]> {
       const read = item.bind(kernel.declareItems(node));
       return (cell) => {
         const items: Item[] = [];
-        for (let at = cells.firstIn(cell, 'list'); at; at = cells.cellAfter(at)) items.push(read(at));
+        for (let at = cells.firstIn(cell, 'list'); at; at = cells.cellAfter(at))
+          items.push(read(at));
         return items;
       };
     },

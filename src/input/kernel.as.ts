@@ -25,6 +25,11 @@ class Node {
   items: Node | null;
   /** What to note of every member, whatever its key, if the value is an object. */
   entries: Node | null;
+  /** If the value is a list of pairs: the node that stands for it as an object. */
+  pairs: Node | null;
+  /** For such a node: the two members of each item. */
+  pairName: Node;
+  pairValue: Node;
   /** The topmost node that shares this one's row. Its `rowBytes` is the row's size. */
   head: Node;
   rowBytes: usize;
@@ -106,6 +111,9 @@ const DAYS_BEFORE_1970 = 719468;
 /** `0000-00-00T00:00:00.000Z` */
 const USUAL_TIME = memory.data<u64>([0x2d30302d30303030, 0x30303a3030543030, 0x5a3030302e30303a]);
 
+/** A node that declares nothing, for an object that is only checked. */
+const NOTHING = memory.data(offsetof<Node>());
+
 const BUCKETS: usize = 128;
 const WORD_SLOTS: usize = 1024;
 /** A slot holds a word's length in its first byte, and then the word. */
@@ -172,6 +180,15 @@ export function declareEntries(parent: Node): Node | null {
   return parent.entries;
 }
 
+/** `name` and `value` are members of the parent's items. A list can have one such pair. */
+export function declarePairs(parent: Node, name: Node, value: Node): Node {
+  let pairs = parent.pairs;
+  if (!pairs) parent.pairs = pairs = newNode(parent.head);
+  pairs.pairName = name;
+  pairs.pairValue = value;
+  return pairs;
+}
+
 export function cellOffsetOf(node: Node): usize {
   return node.cellOffset;
 }
@@ -201,6 +218,14 @@ function sameBytes(a: usize, b: usize, length: usize): bool {
     at += 16;
   } while (!differences && at < length);
   return !differences || at - 16 + ctz(differences) >= length;
+}
+
+/** `start` and `end` lie outside the key's quotes. */
+@inline
+function memberNamed(parent: Node, start: usize, end: usize, isPlain: bool): Node | null {
+  return isPlain
+    ? findMember(parent, start + 1, end - start - 2)
+    : findEscapedMember(parent, start + 1, end - 1);
 }
 
 /** A key that is not ASCII, or has a bad escape, is none of the declared ones. */
@@ -269,10 +294,12 @@ function noteValue(at: usize, node: Node, row: usize): usize {
     end = skipString(at);
   } else if (first == OPEN_BRACE) {
     cell.kind = Kind.Object;
-    end = node.buckets || node.entries ? noteObject(at, node, row) : skipObject(at);
+    end = scanObject(at, node, row);
   } else if (first == OPEN_BRACKET) {
     cell.kind = Kind.List;
     end = scanList(at, node.items, cell);
+    const pairs = node.pairs;
+    if (end && pairs && pairs.buckets && !notePairs(cell.detail, pairs, row)) return 0;
   } else {
     end = skipScalar(at);
     const opening = load<u32>(at);
@@ -290,8 +317,24 @@ function noteValue(at: usize, node: Node, row: usize): usize {
   return end;
 }
 
+/** Notes the value of each item whose name is declared, as if it were a member of an object. */
+function notePairs(item: usize, pairs: Node, row: usize): bool {
+  const passed = newlines;
+  for (; item; item = changetype<Row>(item).next) {
+    const name = changetype<Cell>(item + pairs.pairName.cellOffset);
+    const value = changetype<Cell>(item + pairs.pairValue.cellOffset);
+    if (name.kind != Kind.String || value.kind == Kind.Absent) continue;
+    const member = memberNamed(pairs, name.start, name.end, endOfPlainRun(name.start + 1) + 1 == name.end);
+    if (member && !noteValue(value.start, member, row)) return false;
+  }
+  newlines = passed;
+  return true;
+}
+
 function forget(node: Node, row: usize): void {
   v128.store(row + node.cellOffset, i8x16.splat(0));
+  const pairs = node.pairs;
+  if (pairs) forget(pairs, row);
   for (let index: usize = 0; node.buckets && index < BUCKETS; index++) {
     let member = load<Node | null>(node.buckets + index * sizeof<usize>());
     while (member) {
@@ -301,7 +344,7 @@ function forget(node: Node, row: usize): void {
   }
 }
 
-function noteObject(at: usize, node: Node, row: usize): usize {
+function scanObject(at: usize, node: Node, row: usize): usize {
   if (--depthLeft < 0) return fail(at, Failure.TooDeep);
   // Where to store the address of the next entry's row.
   let link = row + node.cellOffset + offsetof<Cell>('detail');
@@ -315,12 +358,7 @@ function noteObject(at: usize, node: Node, row: usize): usize {
       if (!isPlain && !(keyEnd = skipRestOfString(keyEnd - 1))) return 0;
       if (!(at = skipColon(keyEnd))) return 0;
 
-      let member: Node | null = null;
-      if (node.buckets) {
-        member = isPlain
-          ? findMember(node, keyStart + 1, keyEnd - keyStart - 2)
-          : findEscapedMember(node, keyStart + 1, keyEnd - 1);
-      }
+      const member = node.buckets ? memberNamed(node, keyStart, keyEnd, isPlain) : null;
       const entries = node.entries;
       if (entries) {
         const entry = changetype<Row>(rowsEnd);
@@ -336,25 +374,6 @@ function noteObject(at: usize, node: Node, row: usize): usize {
       } else at = member ? noteValue(at, member, row) : skipValue(at);
       if (!at) return 0;
 
-      at = skipSpace(at);
-      if (load<u8>(at) != COMMA) break;
-      at = skipSpace(at + 1);
-    }
-    if (load<u8>(at) != CLOSE_BRACE) return fail(at);
-  }
-  depthLeft++;
-  return at + 1;
-}
-
-function skipObject(at: usize): usize {
-  if (--depthLeft < 0) return fail(at, Failure.TooDeep);
-  at = skipSpace(at + 1);
-  if (load<u8>(at) != CLOSE_BRACE) {
-    while (true) {
-      if (load<u8>(at) != QUOTE) return fail(at);
-      if (!(at = skipString(at))) return 0;
-      if (!(at = skipColon(at))) return 0;
-      if (!(at = skipValue(at))) return 0;
       at = skipSpace(at);
       if (load<u8>(at) != COMMA) break;
       at = skipSpace(at + 1);
@@ -392,7 +411,7 @@ function scanList(at: usize, items: Node | null, cell: Cell | null): usize {
 function skipValue(at: usize): usize {
   const first = load<u8>(at);
   if (first == QUOTE) return skipString(at);
-  if (first == OPEN_BRACE) return skipObject(at);
+  if (first == OPEN_BRACE) return scanObject(at, changetype<Node>(NOTHING), 0);
   return first == OPEN_BRACKET ? scanList(at, null, null) : skipScalar(at);
 }
 
@@ -444,6 +463,25 @@ function smallWholeNumber(at: usize, end: usize): i32 {
     value = value * 10 + digit;
   }
   return value;
+}
+
+/**
+ * The value of up to 15 digits, with or without a point. Both they and the power of ten are exact in
+ * a double, so one division rounds as `Number` does. NaN leaves anything else to `Number`.
+ */
+export function plainNumber(at: usize, end: usize, mayHavePoint: bool): f64 {
+  if (end - at > 15) return NaN;
+  let digits: u64 = 0;
+  let scale: u64 = 0;
+  for (; at < end; at++) {
+    const digit = <u32>load<u8>(at) - ZERO;
+    if (digit < 10) {
+      digits = digits * 10 + digit;
+      scale *= 10;
+    } else if (load<u8>(at) == DOT && mayHavePoint) scale = 1;
+    else return NaN;
+  }
+  return scale ? <f64>digits / <f64>scale : <f64>digits;
 }
 
 // Strings, which are nearly all of a trace's bytes.

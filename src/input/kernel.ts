@@ -16,6 +16,7 @@ interface Exports {
   declareMember(parent: number, keyLength: number): number;
   declareItems(parent: number): number;
   declareEntries(parent: number): number;
+  declarePairs(parent: number, name: number, value: number): number;
   cellOffsetOf(node: number): number;
   scan(at: number, plan: number, rows: number, maxDepth: number): number;
   endOfRows(): number;
@@ -25,6 +26,7 @@ interface Exports {
   decode(start: number, end: number, limit: number, out: number): number;
   countUnits(start: number, end: number): number;
   holds(start: number, end: number, length: number): number;
+  plainNumber(start: number, end: number, mayHavePoint: number): number;
   usualTime(start: number, end: number): number;
   findWord(start: number, end: number): number;
 }
@@ -148,7 +150,16 @@ export function numberIn(cell: number): number {
   if (integerAt(cell + KIND) !== NUMBER) return NaN;
   const small = integerAt(cell + DETAIL);
   if (small >= 0) return small;
-  return Number(bytes.toString('latin1', startOf(cell), integerAt(cell + END)));
+  const [start, end] = [startOf(cell), integerAt(cell + END)];
+  const plain = kernel.plainNumber(start, end, 1);
+  return Number.isNaN(plain) ? Number(bytes.toString('latin1', start, end)) : plain;
+}
+
+/** For a string of digits: the number that they make without the last `places`, and those. Else NaN. */
+export function splitDigitsIn(cell: number, places: number): [high: number, low: number] {
+  const [start, end] = [startOf(cell) + 1, integerAt(cell + END) - 1];
+  if (sizeIn(cell) <= places) return [NaN, NaN];
+  return [kernel.plainNumber(start, end - places, 0), kernel.plainNumber(end - places, end, 0)];
 }
 
 /** Its first `limit` characters. Undefined if the cell holds no string, or an empty one. */

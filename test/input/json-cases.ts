@@ -66,6 +66,17 @@ const SINGLES = [
   single(f.time, (it) =>
     string(it) && !Number.isNaN(Date.parse(it)) ? Date.parse(it) : undefined,
   ),
+  single(f.scalar, (it) => (string(it) || Number.isFinite(it) || it === !!it ? it : undefined)),
+  single(f.nanoTime, (it) => {
+    const digits = typeof it === 'number' ? `${Math.round(it)}` : string(it);
+    if (!/^\d{7,21}$/.test(digits ?? '')) return undefined;
+    const all = BigInt(digits!);
+    const [milliseconds, nanoseconds] = [all / 1_000_000n, all % 1_000_000n].map(Number);
+    return milliseconds > 0 ? { milliseconds, nanoseconds } : undefined;
+  }),
+  single(f.wrapped(f.word), (it) =>
+    string(isObject(it) && Object.values(it).find((one) => one !== null)),
+  ),
   single(f.present, (it) => it != null),
   single(f.kind, kindOf),
   single(f.whole, (it) => it),
@@ -99,6 +110,15 @@ export function declaration(random: Random, depth = 3): Declared {
     (key) => [key, declaration(random, depth - 1)] as const,
   );
   const shapes = Object.fromEntries(members.map(([key, { shape }]) => [key, shape]));
+  if (form === 6 && depth < 3) {
+    const valueOf = (it: any, key: string) =>
+      (Array.isArray(it) ? it : []).findLast((pair) => pair?.a === key && pair.b !== undefined)?.b;
+    return {
+      shape: f.pairs('a', 'b', shapes),
+      expected: (it) => members.map(([key, member]) => member.expected(valueOf(it, key))),
+      copy: (view) => members.map(([key, member]) => member.copy(view[key])),
+    };
+  }
   const isEither = form === 5;
   const partOf = (it: any, key: string) =>
     isEither ? it : isObject(it) && Object.hasOwn(it, key) ? it[key] : undefined;
@@ -113,7 +133,9 @@ export function declaration(random: Random, depth = 3): Declared {
 }
 
 const NUMBERS = `0 -0 7 -7 999999999 1000000000 4294967297 9007199254740991 9007199254740993
-  1.0 0.25 -1.5e3 1E+2 12e-1 1e999`.split(/\s+/);
+  1799077514021 0.1 0.000123456789 123456.78901234 1234567.89012345 1.0 0.25 -1.5e3 1E+2 12e-1 1e999`.split(
+  /\s+/,
+);
 const PIECES = [
   'a',
   'b',
@@ -143,6 +165,7 @@ function textOf(random: Random): string {
   }
   // These differ only in the middle, so they fall in one slot of the kernel's word cache.
   if (form === 1) return `same-start-${random(3)}-same-end`;
+  if (form === 2) return some(random, 21, () => random(10)).join('');
   // Runs of every length put each piece at every place in a vector.
   return some(random, 5, () => 'x'.repeat(random(3) ? 0 : random(70)) + pick(random, PIECES)).join(
     '',
@@ -171,7 +194,15 @@ export function jsonText(random: Random, spaces: readonly string[], depth = 4): 
   if (form === 0) return pick(random, ['null', 'true', 'false']);
   if (form === 1) return pick(random, NUMBERS);
   if (form < 4) return spell(random, textOf(random));
-  if (form === 4) return `[${spaced(some(random, 4, inner).join())}]`;
+  const pair = () => {
+    const members = [
+      `"a":${key()}`,
+      `"b":${inner()}`,
+      ...some(random, 1, () => `${key()}:${inner()}`),
+    ];
+    return `{${(random(2) ? members : members.reverse()).join()}}`;
+  };
+  if (form === 4) return `[${spaced(some(random, 4, random(2) ? inner : pair).join())}]`;
   return `{${spaced(some(random, 6, () => `${key()}:${inner()}`).join())}}`;
 }
 

@@ -28,7 +28,7 @@ async function route(text: string) {
     const bytes = Buffer.from(text);
     for (let at = 0; at < bytes.length; at += 100_003) {
       reader.push(bytes.subarray(at, at + 100_003));
-      mostHeld = Math.max(mostHeld, memory.nextRow() - memory.kernel.TEXT_SPACE.value);
+      mostHeld = Math.max(mostHeld, memory.nextCell() - memory.kernel.TEXT_SPACE.value);
     }
     reader.finish();
   });

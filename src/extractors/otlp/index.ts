@@ -10,9 +10,10 @@
  * are Claude Code's and Codex's own spans: the `telemetry` format reads those.
  */
 import type { Extractor } from '../extractor.js';
+import { line } from '../telemetry/records.js';
 import { otlpGaps } from './gaps.js';
 import { linkSpans } from './link.js';
-import { holdsSpans, line, type Line } from './records.js';
+import { holdsSpans, type Line } from './records.js';
 import { spanScanner, type OtlpFacts } from './scan.js';
 
 export const otlp: Extractor<OtlpFacts, Line> = {

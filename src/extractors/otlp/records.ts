@@ -2,14 +2,27 @@
  * The envelopes in which spans are saved, and their attributes. Nothing here knows what a span is
  * about, so any format that comes as OpenTelemetry can use it.
  */
-import { either, entries, fields, flag, number } from '../../input/fields.js';
-import { text, time, unread, word, type Read, type Unread } from '../../input/fields.js';
+import {
+  either,
+  entries,
+  fields,
+  flag,
+  nanoTime,
+  number,
+  pairs,
+  text,
+  time,
+} from '../../input/fields.js';
+import { unread, word, wrapped, type Read, type Unread } from '../../input/fields.js';
 import { asArray, asString } from '../../json.js';
 
-/** OTLP/JSON writes a 64-bit integer as a string, and some writers use a number. */
-export const int64 = either({ text, number });
-/** Most values, such as a session's id or a model, recur in every record. */
-const scalar = { stringValue: word, intValue: int64, doubleValue: number, boolValue: flag };
+/** Most values recur in every record. A 64-bit integer is a string, though some writers use a number. */
+const scalar = {
+  stringValue: word,
+  intValue: either({ text, number }),
+  doubleValue: number,
+  boolValue: flag,
+};
 const anyValue = { ...scalar, arrayValue: { values: [scalar] } };
 export const keyValues = [{ key: word, value: anyValue }] as const;
 
@@ -19,10 +32,9 @@ const span = {
   parentSpanId: text,
   flags: number,
   name: word,
-  startTimeUnixNano: int64,
+  startTimeUnixNano: nanoTime,
   status: { code: either({ word, number }) },
   attributes: keyValues,
-  events: unread,
 };
 
 /** A scope was called an instrumentation library before OTLP 0.15, and still is in some exports. */
@@ -32,16 +44,15 @@ const scopeSpans = [
 const resourceSpans = [
   { resource: unread, scopeSpans, instrumentationLibrarySpans: scopeSpans },
 ] as const;
-const resource = fields({ attributes: keyValues });
+const resource = fields({
+  attributes: pairs('key', 'value', { 'telemetry.sdk.language': wrapped(word) }),
+});
 
-const logRecord = { timeUnixNano: int64, observedTimeUnixNano: int64, attributes: keyValues };
-
-export const line = fields({
+/** What is read of a line of spans. A line can hold logs and metrics too. */
+export const spanEnvelopes = {
   resourceSpans,
-  resourceLogs: [{ scopeLogs: [{ scope: { name: word }, logRecords: [logRecord] }] }],
-  resourceMetrics: [
-    { scopeMetrics: [{ scope: { name: word }, metrics: [{ name: word, sum: unread }] }] },
-  ],
+  resourceLogs: [{}],
+  resourceMetrics: [{}],
   // Grafana Tempo's two forms of a trace.
   batches: resourceSpans,
   trace: { resourceSpans },
@@ -52,10 +63,10 @@ export const line = fields({
   start_time: time,
   status: { status_code: word },
   attributes: entries(unread),
-});
+} as const;
 
 type KeyValue = Read<typeof keyValues>[number];
-export type Line = Read<typeof line>;
+export type Line = Read<typeof spanEnvelopes>;
 type SpanScope = Read<typeof scopeSpans>[number];
 
 /** A span in any envelope. Its attributes are only lent, like the record. */
@@ -150,7 +161,7 @@ export function spansIn(record: Line): SpanRecord[] {
   for (const scope of spanScopesIn(record, 'others')) {
     const writer = scope.scope.name ?? scope.instrumentationLibrary.name;
     for (const it of scope.spans) {
-      const { startTimeUnixNano: start, status } = it;
+      const { status } = it;
       found.push({
         traceId: hexId(it.traceId),
         spanId: hexId(it.spanId),
@@ -158,24 +169,13 @@ export function spansIn(record: Line): SpanRecord[] {
         hasRemoteParent: ((it.flags ?? 0) & REMOTE_PARENT) !== 0,
         name: it.name,
         writer,
-        time: millisecondsOf(digitsOf(start)),
+        time: it.startTimeUnixNano?.milliseconds,
         hasFailed: status.code.number === 2 || status.code.word === 'STATUS_CODE_ERROR',
         attributes: attributesOf(it.attributes),
       });
     }
   }
   return found;
-}
-
-/** Empty if no number is stated. */
-export function digitsOf(stated: Read<typeof int64>): string {
-  return stated.text ?? stated.number?.toFixed(0) ?? '';
-}
-
-export function millisecondsOf(nanos: string): number | undefined {
-  // A double cannot hold today's nanoseconds, so dividing one can land a millisecond early.
-  const milliseconds = Number(nanos.slice(0, -6));
-  return milliseconds > 0 && Number.isFinite(milliseconds) ? milliseconds : undefined;
 }
 
 /**
@@ -205,7 +205,7 @@ export function isCodexScope(name = ''): boolean {
 
 /** A user's own program may be called `codex-agent` too, and is then unlikely to be in Rust. */
 function isFromRust(stated: Unread): boolean {
-  return attributesOf(stated.read(resource).attributes).get('telemetry.sdk.language') === 'rust';
+  return stated.read(resource).attributes['telemetry.sdk.language'] === 'rust';
 }
 
 /** A log line can carry the ids of its span too, but has no start. */

@@ -3,9 +3,9 @@
  * that a call took, and its metrics add an advisor's tokens, which have neither event nor span.
  */
 import {
+  mapCounts,
   plusStated,
   totalOf,
-  ZERO_COUNTS,
   type Count,
   type CountField,
 } from '../../accounting/counts.js';
@@ -13,14 +13,15 @@ import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accoun
 import type { Gap } from '../../accounting/gaps.js';
 import { intervalAround } from '../../accounting/intervals.js';
 import { getOrCreate, groupBy } from '../../collections.js';
+import { reread } from '../../input/fields.js';
 import { asNumber } from '../../json.js';
 import { isRefusal } from '../../providers/refusal.js';
 import { claudeGaps } from '../claude-code/gaps.js';
 import { cacheOf, spanOf, wholeInput } from '../claude-code/replies.js';
 import { remaindersOf } from '../claude-code/summaries.js';
-import type { Attributes } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
-import { countAt, gapAt, textAt, type Draft, type Session, type Signal } from './records.js';
+import { countIn, gapAt, nanosOf, requestEvent } from './records.js';
+import type { Draft, LogRecord, RequestAttributes, Session, Signal } from './records.js';
 
 export type ClaudeSignal = Event | Span | Point;
 
@@ -40,6 +41,7 @@ interface Event extends Signal {
 
 interface Span extends Signal {
   form: 'span';
+  key: string;
   request: Request;
   attempts: number;
   hasLostAttempt: boolean;
@@ -47,6 +49,7 @@ interface Span extends Signal {
 
 interface Point extends Signal {
   form: 'point';
+  key: string;
   /** Of the points of one series, the latest holds the others. */
   series: string;
   entry: Entry;
@@ -72,114 +75,120 @@ const TOKEN_TYPES = new Map<string | undefined, CountField>([
   ['output', 'output_tokens'],
 ]);
 
-export function readEvent(attributes: Attributes, { file, line, key, time }: Signal): Event {
-  const name = textAt(attributes, 'event.name');
-  const sequence = countAt(attributes, 'event.sequence') ?? NaN;
+export function claudeKeyOf(signal: ClaudeSignal): string {
+  if (signal.form !== 'event') return signal.key;
+  return `${nanosOf(signal)} ${String(signal.sequence).padStart(9)} ${signal.name}`;
+}
+
+export function readEvent(record: LogRecord, at: Signal): Event {
+  const { attributes } = record;
+  const name = attributes['event.name'];
   const isTool = name === 'tool_decision' || name === 'tool_result';
   const isRequest = name === 'api_request' || name === 'api_error';
-  const at = { file, line, key, time };
-  const request = isRequest ? readRequest(attributes, at, name === 'api_error') : undefined;
+  const stated = isRequest ? reread(record, requestEvent).attributes : undefined;
   return {
     form: 'event',
-    file,
-    line,
-    key: `${key} ${String(sequence).padStart(9)} ${name}`,
-    time,
+    file: at.file,
+    line: at.line,
+    time: at.time,
+    nanoseconds: at.nanoseconds,
     name,
-    sequence,
-    installation: textAt(attributes, 'user.id'),
-    agentId: textAt(attributes, 'agent_id'),
-    subject: textAt(attributes, isTool ? 'tool_name' : 'command_name'),
-    toolUseId: isTool ? textAt(attributes, 'tool_use_id') : undefined,
-    requestId: isTool ? textAt(attributes, 'request_id') : undefined,
-    request,
+    sequence: countIn(attributes['event.sequence']) ?? NaN,
+    installation: attributes['user.id'],
+    agentId: attributes.agent_id,
+    subject: isTool ? attributes.tool_name : attributes.command_name,
+    toolUseId: isTool ? attributes.tool_use_id : undefined,
+    requestId: isTool ? attributes.request_id : undefined,
+    request: stated && readRequest(stated, at, name === 'api_error'),
   };
 }
 
-export function readSpan(attributes: Attributes, at: Signal, attempts: Count[]): Span {
-  const hasFailed = `${attributes.get('success')}` === 'false';
-  const request = readRequest(attributes, at, hasFailed && !countAt(attributes, 'input_tokens'));
+export function readSpan(
+  attributes: RequestAttributes,
+  at: Signal,
+  key: string,
+  attempts: Count[],
+): Span {
+  const hasFailed = `${attributes.success}` === 'false';
+  const request = readRequest(attributes, at, hasFailed && !countIn(attributes.input_tokens));
   if (request.end === 'answered' && hasFailed) request.end = 'cut';
   // Attempts 1, 2 are a retry, mostly after a refusal. 1, 1 are a broken stream that was sent again.
   const hasLostAttempt =
-    new Set(attempts).size < attempts.length || attributes.get('error_class') === 'aborted';
-  const { file, line, key, time } = at;
-  return {
-    form: 'span',
-    file,
-    line,
-    key,
-    time,
-    request,
-    attempts: attempts.length,
-    hasLostAttempt,
-  };
+    new Set(attempts).size < attempts.length || attributes.error_class === 'aborted';
+  return { form: 'span', ...at, key, request, attempts: attempts.length, hasLostAttempt };
 }
 
 export function readPoint(
-  attributes: Attributes,
+  attributes: RequestAttributes,
   at: Signal,
-  { tokens, since, series }: { tokens: Count; since: number | undefined; series: string },
+  { key, series, tokens, since }: Pick<Point, 'key' | 'series'> & { tokens: Count; since?: number },
 ): Point | undefined {
-  const field = TOKEN_TYPES.get(textAt(attributes, 'type'));
+  const field = TOKEN_TYPES.get(attributes.type);
   if (!field) return undefined;
   const { entry, source } = readRequest(attributes, at, false);
   entry.kind = 'remainder';
-  entry.counts = { ...ZERO_COUNTS, reasoning_tokens: null, [field]: tokens };
+  entry.counts = mapCounts((it) => (it === field ? tokens : it === 'reasoning_tokens' ? null : 0));
   entry.interval = intervalAround([at.time, since]);
   // A metric tells only `main`, `subagent` and `auxiliary` apart.
   if (source !== 'main') entry.thread = undefined;
   if (source === 'auxiliary') entry.purpose = undefined;
-  const { file, line, key, time } = at;
-  return { form: 'point', file, line, key, time, series, entry };
+  return {
+    form: 'point',
+    file: at.file,
+    line: at.line,
+    time: at.time,
+    nanoseconds: 0,
+    key,
+    series,
+    entry,
+  };
 }
 
-function readRequest(attributes: Attributes, at: Signal, hasFailed: boolean): Request {
-  const source = `${attributes.first(['query_source', 'query_source_safe']) ?? ''}`;
-  const agentId = textAt(attributes, 'agent_id');
-  const provider = textAt(attributes, 'anthropic.provider');
+function readRequest(attributes: RequestAttributes, at: Signal, hasFailed: boolean): Request {
+  const source = attributes.query_source ?? attributes.query_source_safe ?? '';
+  const agentId = attributes.agent_id;
+  const provider = attributes['anthropic.provider'];
   const isSubagent = source.startsWith('agent');
   const entry: Entry = {
     kind: 'call',
     counts: {
-      input_tokens: countAt(attributes, 'input_tokens'),
-      cached_input_tokens: countAt(attributes, 'cache_read_tokens'),
-      cache_write_input_tokens: countAt(attributes, 'cache_creation_tokens'),
-      output_tokens: countAt(attributes, 'output_tokens'),
-      reasoning_tokens: countAt(attributes, 'gen_ai.usage.reasoning.output_tokens'),
+      input_tokens: countIn(attributes.input_tokens),
+      cached_input_tokens: countIn(attributes.cache_read_tokens),
+      cache_write_input_tokens: countIn(attributes.cache_creation_tokens),
+      output_tokens: countIn(attributes.output_tokens),
+      reasoning_tokens: countIn(attributes['gen_ai.usage.reasoning.output_tokens']),
     },
     convention: CACHE_APART,
     model:
-      `${attributes.first(['gen_ai.response.model', 'model']) ?? ''}`.split('[')[0] || undefined,
+      (attributes['gen_ai.response.model'] ?? attributes.model)?.replace(/\[.*/s, '') || undefined,
     provider: provider === 'firstParty' ? undefined : provider,
-    responseId: textAt(attributes, 'gen_ai.response.id'),
+    responseId: attributes['gen_ai.response.id'],
     time: at.time,
     thread: agentId ?? (isSubagent ? undefined : MAIN_THREAD),
-    subagent:
-      textAt(attributes, 'agent.name') ?? (isSubagent ? /[\w-]+$/.exec(source)?.[0] : undefined),
+    subagent: attributes['agent.name'] ?? (isSubagent ? /[\w-]+$/.exec(source)?.[0] : undefined),
     purpose: purposeOf(source),
     tools: undefined,
-    tier: attributes.get('speed') === 'fast' ? 'fast' : undefined,
+    tier: attributes.speed === 'fast' ? 'fast' : undefined,
     cacheWrite1hTokens: hourWritesIn(attributes),
     file: at.file,
     line: at.line,
   };
-  const failure = isRefusal(countAt(attributes, 'status_code') ?? undefined) ? 'refused' : 'failed';
+  const failure = isRefusal(countIn(attributes.status_code) ?? undefined) ? 'refused' : 'failed';
   return {
-    id: textAt(attributes, 'request_id'),
+    id: attributes.request_id,
     source,
-    end: hasFailed ? failure : attributes.get('request_status') === undefined ? 'answered' : 'cut',
-    isCustomEndpoint: `${attributes.get('anthropic.custom_base_url')}` === 'true',
-    costUsd: asNumber(Number(attributes.get('cost_usd'))),
+    end: hasFailed ? failure : attributes.request_status === undefined ? 'answered' : 'cut',
+    isCustomEndpoint: `${attributes['anthropic.custom_base_url']}` === 'true',
+    costUsd: asNumber(Number(attributes.cost_usd)),
     entry,
   };
 }
 
 /** A span states no split by lifetime, but names the lifetime that was asked for. */
-function hourWritesIn(attributes: Attributes): number | undefined {
-  const asked = attributes.get('cache_ttl');
-  const implied = asked === '1h' ? countAt(attributes, 'cache_creation_tokens') : asked ? 0 : null;
-  return countAt(attributes, 'cache_creation_1h_tokens') ?? implied ?? undefined;
+function hourWritesIn(attributes: RequestAttributes): number | undefined {
+  const asked = attributes.cache_ttl;
+  const implied = asked === '1h' ? countIn(attributes.cache_creation_tokens) : asked ? 0 : null;
+  return countIn(attributes.cache_creation_1h_tokens) ?? implied ?? undefined;
 }
 
 function purposeOf(source: string): Purpose | undefined {

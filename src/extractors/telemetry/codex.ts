@@ -6,12 +6,13 @@ import type { Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { getOrCreate, groupBy, topFinder } from '../../collections.js';
+import { asString } from '../../json.js';
 import { isBilledRejection } from '../../providers/refusal.js';
 import { tierOf } from '../../providers/reply.js';
 import { codexGaps } from '../codex/gaps.js';
-import type { Attributes } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
-import { countAt, gapAt, textAt, type Draft, type Session, type Signal } from './records.js';
+import { countIn, gapAt, nanosOf } from './records.js';
+import type { Draft, EventAttributes, Session, Signal } from './records.js';
 
 export interface CodexEvent extends Signal {
   kind: Kind;
@@ -26,68 +27,67 @@ export interface CodexEvent extends Signal {
 type Kind = 'start' | 'prewarmed' | 'prompt' | 'tool' | 'spawn'
   | 'request' | 'socket' | 'refused' | 'usage' | 'completed' | 'error';
 
-const NAME_KEYS: Partial<Record<Kind, string>> = {
-  start: 'provider_name',
-  tool: 'tool_name',
-  spawn: 'receiver_thread_id',
-  usage: 'service_tier',
+const NAMES: Partial<Record<Kind, (attributes: EventAttributes) => string | undefined>> = {
+  start: (it) => it.provider_name,
+  tool: (it) => it.tool_name,
+  spawn: (it) => it.receiver_thread_id,
+  usage: (it) => it.service_tier,
 };
 
-export function threadIn(attributes: Attributes): string | undefined {
-  return textAt(attributes, 'sender_thread_id') ?? textAt(attributes, 'conversation.id');
+export function codexKeyOf(event: CodexEvent): string {
+  return `${nanosOf(event)} ${event.kind} ${event.name}`;
 }
 
-export function readCodexEvent(attributes: Attributes, at: Signal): CodexEvent | undefined {
+export function readCodexEvent(attributes: EventAttributes, at: Signal): CodexEvent | undefined {
   const kind = kindOf(attributes);
   if (!kind) return undefined;
   const counts = kind === 'usage' && {
-    input_tokens: countAt(attributes, 'input_token_count'),
-    cached_input_tokens: countAt(attributes, 'cached_token_count'),
-    cache_write_input_tokens: countAt(attributes, 'cache_write_token_count'),
-    output_tokens: countAt(attributes, 'output_token_count'),
-    reasoning_tokens: countAt(attributes, 'reasoning_token_count'),
+    input_tokens: countIn(attributes.input_token_count),
+    cached_input_tokens: countIn(attributes.cached_token_count),
+    cache_write_input_tokens: countIn(attributes.cache_write_token_count),
+    output_tokens: countIn(attributes.output_token_count),
+    reasoning_tokens: countIn(attributes.reasoning_token_count),
   };
-  const name = textAt(attributes, NAME_KEYS[kind] ?? '');
+  const path = attributes.agent_name;
   return {
     file: at.file,
     line: at.line,
-    key: `${at.key} ${kind} ${name}`,
     time: at.time,
+    nanoseconds: at.nanoseconds,
     kind,
-    name,
+    name: NAMES[kind]?.(attributes),
     // The root is `/root`, and a review has its thread's id here.
-    agent: /^\/root\/(?:.*\/)?(\w{1,64})$/.exec(textAt(attributes, 'agent_name') ?? '')?.[1],
-    model: textAt(attributes, 'model'),
+    agent: path && /^\/root\/(?:.*\/)?(\w{1,64})$/.exec(path)?.[1],
+    model: attributes.model,
     counts: counts || undefined,
   };
 }
 
-function kindOf(attributes: Attributes): Kind | undefined {
-  const is = (key: string, value: string): boolean => attributes.get(key) === value;
-  switch (attributes.get('event.name')) {
+function kindOf(attributes: EventAttributes): Kind | undefined {
+  switch (attributes['event.name']) {
     case 'codex.conversation_starts':
       return 'start';
     case 'codex.startup_phase':
-      return is('startup.phase', 'startup_prewarm_resolve') ? 'prewarmed' : undefined;
+      return attributes['startup.phase'] === 'startup_prewarm_resolve' ? 'prewarmed' : undefined;
     case 'codex.user_prompt':
       return 'prompt';
     case 'codex.tool_result':
       return 'tool';
     case 'codex.agent_communication':
-      return is('kind', 'spawn') ? 'spawn' : undefined;
+      return attributes.kind === 'spawn' ? 'spawn' : undefined;
     case 'codex.websocket_request':
       return 'socket';
     case 'codex.api_request': {
       // Older versions name no endpoint, and send this event for model requests only.
-      if (textAt(attributes, 'endpoint')?.includes('/responses') === false) return undefined;
-      const status = countAt(attributes, 'http.response.status_code') ?? 0;
-      const mayBeBilled = isBilledRejection(status, textAt(attributes, 'error.message'));
+      if (attributes.endpoint?.includes('/responses') === false) return undefined;
+      const status = countIn(attributes['http.response.status_code']) ?? 0;
+      const mayBeBilled = isBilledRejection(status, asString(attributes['error.message']));
       return status >= 400 && !mayBeBilled ? 'refused' : 'request';
     }
     case 'codex.sse_event':
-      if (attributes.get('input_token_count') !== undefined) return 'usage';
-      if (attributes.get('error.message') !== undefined) return 'error';
-      return is('event.kind', 'response.completed') ? 'completed' : undefined;
+      if (attributes.input_token_count !== undefined) return 'usage';
+      if (attributes['error.message'] !== undefined) return 'error';
+      return attributes['event.kind'] === 'response.completed' ? 'completed' : undefined;
     default:
       return undefined;
   }
@@ -152,7 +152,11 @@ interface Account {
 function accountFor(events: readonly CodexEvent[], thread: string, first?: Signal): Account {
   const subagent = thread === MAIN_THREAD ? undefined : events.find((it) => it.agent)?.agent;
   const gap = (name: Parameters<typeof gapAt>[0], at: Signal, count?: number): Gap =>
-    gapAt(name, { ...at, thread, subagent }, { count, model: events[0]?.model });
+    gapAt(
+      name,
+      { file: at.file, line: at.line, time: at.time, thread, subagent },
+      { count, model: events[0]?.model },
+    );
   const [entries, losses, holes]: [Entry[], Gap[], Gap[]] = [[], [], []];
   let provider: string | undefined;
   /** A prompt or a tool's result that no request has followed yet. */

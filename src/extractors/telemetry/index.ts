@@ -14,9 +14,9 @@
  * session's log only sums or leaves out, and each run declares what it adds to such a log.
  */
 import type { Extractor } from '../extractor.js';
-import { line, type Line } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
 import { link } from './link.js';
+import { line, type Line } from './records.js';
 import { holdsTelemetry, telemetryScanner, type TelemetryFacts } from './scan.js';
 
 export const telemetry: Extractor<TelemetryFacts, Line> = {

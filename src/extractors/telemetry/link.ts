@@ -1,21 +1,23 @@
 /** Gathers each session from all the files, with each record once, and makes runs of them. */
 import type { RunEvidence } from '../../accounting/evidence.js';
-import { compareText, earliest, groupBy, unique } from '../../collections.js';
+import { compareText, earliest, groupBy, putInOrder, unique } from '../../collections.js';
 import { settleCopies, type Settled } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, statedLabels } from '../runs.js';
-import { claudeRuns } from './claude-code.js';
-import { codexRuns } from './codex.js';
+import { claudeKeyOf, claudeRuns } from './claude-code.js';
+import { codexKeyOf, codexRuns } from './codex.js';
 import { telemetryGaps } from './gaps.js';
 import { UNNAMED, type Draft, type Session, type Signal } from './records.js';
 import type { TelemetryFacts } from './scan.js';
 
 type File = ScannedFile<TelemetryFacts>;
+/** Equal only in copies of one record: an exporter sends a batch again after an error. */
+type KeyOf<Kind> = (signal: Kind) => string;
 
 export function link(files: readonly File[]): RunEvidence[] {
   return [
-    ...runsOf('claude-code', files, (facts) => facts.claude, claudeRuns),
-    ...runsOf('codex', files, (facts) => facts.codex, codexRuns),
+    ...runsOf('claude-code', files, (facts) => facts.claude, claudeKeyOf, claudeRuns),
+    ...runsOf('codex', files, (facts) => facts.codex, codexKeyOf, codexRuns),
   ];
 }
 
@@ -23,6 +25,7 @@ function runsOf<Kind extends Signal>(
   harness: string,
   files: readonly File[],
   sessionsIn: (facts: TelemetryFacts) => Session<Kind>[],
+  keyOf: KeyOf<Kind>,
   draftRuns: (sessions: Session<Kind>[]) => Draft[],
 ): RunEvidence[] {
   const parts = files.flatMap((file) => sessionsIn(file.facts).map((part) => ({ file, part })));
@@ -32,19 +35,19 @@ function runsOf<Kind extends Signal>(
     ([id, copies]) => {
       const settled = settleCopies(copies, ({ file, part }) => ({
         file,
-        marks: copies.length > 1 ? part.signals.map(({ key }) => key) : [],
+        marks: copies.length > 1 ? part.signals.map(keyOf) : [],
       }));
       sources.set(id, settled);
       const kept = settled.kept.map(({ part }) => part);
       const named = kept.find((it) => it.user?.includes('@')) ?? kept.find((it) => it.user);
-      return { id, user: named?.user, signals: inOrder(kept) };
+      return { id, user: named?.user, signals: inOrder(kept, keyOf) };
     },
   );
 
   const damaged = new Set(files.filter((it) => it.damage.length > 0).map(({ path }) => path));
   const runs = draftRuns(sessions).map((draft) => {
     const own = draft.sessions.flatMap(({ id }) => sources.get(id) ?? []);
-    const run = runOf(harness, draft, own);
+    const run = runOf(harness, draft, own, keyOf);
     // A torn line may have been a batch with a call or a broken attempt.
     if (run.files.some((path) => damaged.has(path))) draft.supplement.rulesOut = undefined;
     return run;
@@ -57,18 +60,29 @@ function runsOf<Kind extends Signal>(
   return runs;
 }
 
-/** An event's key begins with its time in nanoseconds, and goes on with its sequence number. */
-function inOrder<Kind extends Signal>(parts: readonly Session<Kind>[]): Kind[] {
-  const signals: Kind[] = [];
-  for (const part of parts) for (const signal of part.signals) signals.push(signal);
-  signals.sort((a, b) => (a.time ?? 0) - (b.time ?? 0) || compareText(a.key, b.key));
-  return signals.filter(({ key }, at) => key !== signals[at - 1]?.key);
+/** Keys are slow to make, so they only break ties. */
+function inOrder<Kind extends Signal>(parts: readonly Session<Kind>[], keyOf: KeyOf<Kind>): Kind[] {
+  const compare = (a: Kind, b: Kind): number =>
+    (a.time ?? 0) - (b.time ?? 0) ||
+    a.nanoseconds - b.nanoseconds ||
+    (a.sequence ?? NaN) - (b.sequence ?? NaN) ||
+    compareText(keyOf(a), keyOf(b));
+  const signals =
+    parts.length === 1 ? (parts[0]?.signals ?? []) : parts.flatMap((it) => it.signals);
+  return putInOrder(signals, compare).filter(
+    (it, at, all) => at === 0 || compare(all[at - 1] as Kind, it) !== 0,
+  );
 }
 
-function runOf(harness: string, draft: Draft, sources: readonly Settled<unknown>[]): RunEvidence {
+function runOf<Kind extends Signal>(
+  harness: string,
+  draft: Draft,
+  sources: readonly Settled<unknown>[],
+  keyOf: KeyOf<Kind>,
+): RunEvidence {
   const { sessions, entries, gaps, supplement, harnessEstimates } = draft;
   const [root, ...children] = sessions;
-  const first = sessions.find(({ signals }) => signals.length > 0)?.signals[0] as Signal;
+  const first = sessions.find(({ signals }) => signals.length > 0)?.signals[0] as Kind;
   const files = unique(sources.flatMap((it) => it.files));
   const startedAt = earliest([first.time, ...entries.map((it) => it.interval?.from)]);
   const run: RunEvidence = {
@@ -89,7 +103,7 @@ function runOf(harness: string, draft: Draft, sources: readonly Settled<unknown>
   if (root.id !== UNNAMED) return Object.assign(run, { supplement, mayRepeat: [] });
   return {
     ...run,
-    id: `${harness}-${digest(first.key)}`,
+    id: `${harness}-${digest(keyOf(first))}`,
     span: { from: startedAt ?? -Infinity, until: root.signals.at(-1)?.time ?? Infinity },
     gaps: [telemetryGaps.at('session_unnamed', first)],
     mayRepeat: [harness],
