@@ -59,7 +59,7 @@ export function putInOrder<Item>(items: Item[], compare: (a: Item, b: Item) => n
   return items;
 }
 
-export function sortedUnique(texts: readonly string[]): string[] {
+export function sortedUnique(texts: Iterable<string>): string[] {
   return unique(texts).sort(compareText);
 }
 

@@ -91,37 +91,56 @@ function isUnsafe(count: Count): boolean {
   return (count ?? 0) > Number.MAX_SAFE_INTEGER;
 }
 
-export function sumTallies(tallies: readonly Tally[], moreCauses: readonly Cause[] = []): Tally {
-  const observed = nothingObserved();
-  const causeLists = new Set([moreCauses]);
-  const pricedLists = new Set<string | undefined>();
-  const otherLists = new Set<string | undefined>();
-  let range: Range | undefined = emptyRange();
-  let classCosts: ClassCosts | undefined = noClassCosts();
-  for (const tally of tallies) {
+/** Adds tallies as they come, so that none has to be kept. */
+export class TallySum {
+  readonly #observed = nothingObserved();
+  readonly #causeLists = new Set<readonly Cause[]>();
+  readonly #pricedLists = new Set<string | undefined>();
+  readonly #otherLists = new Set<string | undefined>();
+  #range: Range | undefined = emptyRange();
+  #classCosts: ClassCosts | undefined = noClassCosts();
+
+  add(tally: Tally): void {
+    const { observed, range, classCosts } = tally;
     // A run with no calls must not make a cache count look stated when no other run states it.
-    const isIdle = tally.observed.requests === 0 && knownValues(tally).requests === 0;
-    addObserved(observed, isIdle ? withoutEmptyCache(tally.observed) : tally.observed);
-    causeLists.add(tally.causes);
-    (tally.observed.estimated_cost === null ? otherLists : pricedLists).add(tally.priceList);
-    if (range && tally.range) addRange(range, tally.range);
-    else range = undefined;
-    if (classCosts && tally.classCosts) addClassCosts(classCosts, tally.classCosts);
-    else if (tally.observed.estimated_cost) classCosts = undefined;
+    const isIdle = observed.requests === 0 && knownValues(tally).requests === 0;
+    addObserved(this.#observed, isIdle ? withoutEmptyCache(observed) : observed);
+    this.#causeLists.add(tally.causes);
+    (observed.estimated_cost === null ? this.#otherLists : this.#pricedLists).add(tally.priceList);
+    if (this.#range && range) addRange(this.#range, range);
+    else this.#range = undefined;
+    if (this.#classCosts && classCosts) addClassCosts(this.#classCosts, classCosts);
+    else if (observed.estimated_cost) this.#classCosts = undefined;
   }
-  const causes = [...causeLists].flat();
-  if (pricedLists.size > 1 || causes.some(({ code }) => code === 'price_lists_differ')) {
-    causes.push(sumGaps.cause('price_lists_differ'));
-    if (range) {
-      range.floor.cost = range.allowance.cost = 0;
-      range.unsizedRuns.cost ||= 1;
+
+  finish(moreCauses: readonly Cause[] = []): Tally {
+    const causes = moreCauses.concat([...this.#causeLists].flat());
+    const range = this.#range;
+    if (this.#pricedLists.size > 1 || causes.some(({ code }) => code === 'price_lists_differ')) {
+      causes.push(sumGaps.cause('price_lists_differ'));
+      if (range) {
+        range.floor.cost = range.allowance.cost = 0;
+        range.unsizedRuns.cost ||= 1;
+      }
+      return { ...tallyOf({ ...this.#observed, estimated_cost: null }, causes), range };
     }
-    return { ...tallyOf({ ...observed, estimated_cost: null }, causes), range };
+    const [first, ...others] = this.#pricedLists.size > 0 ? this.#pricedLists : this.#otherLists;
+    const sum = tallyOf(this.#observed, causes);
+    const priceList = others.length === 0 ? first : undefined;
+    return {
+      observed: sum.observed,
+      causes: sum.causes,
+      priceList,
+      range,
+      classCosts: this.#classCosts,
+    };
   }
-  const [first, ...others] = pricedLists.size > 0 ? pricedLists : otherLists;
-  const sum = tallyOf(observed, causes);
-  const priceList = others.length === 0 ? first : undefined;
-  return { observed: sum.observed, causes: sum.causes, priceList, range, classCosts };
+}
+
+export function sumTallies(tallies: readonly Tally[]): Tally {
+  const sum = new TallySum();
+  for (const tally of tallies) sum.add(tally);
+  return sum.finish();
 }
 
 /**

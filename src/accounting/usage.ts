@@ -14,7 +14,7 @@ import {
   withoutFloor,
   type Range,
 } from './range.js';
-import { nothingObserved, sumTallies, type Tally } from './tally.js';
+import { nothingObserved, sumTallies, TallySum, type Tally } from './tally.js';
 
 type ByCurrency = Readonly<Record<string, number>>;
 
@@ -45,43 +45,62 @@ export interface Reduction {
   gaps: Gap[];
 }
 
-/** A sum is known only where every part is. */
-export function sumUsage(parts: readonly Usage[]): Usage {
-  const strayRange = emptyRange();
-  const strayLists = new Set<readonly Cause[]>();
-  const byModel = new Map<string, { tallies: ModelTally[]; ownStrays: Range }>();
-  for (const part of parts) {
-    if (part.strayRange || part.models.length === 0) addRange(strayRange, strayRangeOf(part));
-    strayLists.add(part.strayCauses);
+/** Adds usages as they come. A sum is known only where every part is. */
+export class UsageSum {
+  count = 0;
+  readonly #total = new TallySum();
+  readonly #models = new Map<string, { sum: TallySum; provider?: string; ownStrays: Range }>();
+  readonly #strayRange = emptyRange();
+  readonly #strayLists = new Set<readonly Cause[]>();
+  readonly #estimates: ByCurrency[] = [];
+  readonly #otherCurrencies: ByCurrency[] = [];
+
+  add(part: Usage): void {
+    this.count++;
+    this.#total.add(part);
+    this.#strayLists.add(part.strayCauses);
+    if (part.strayRange || part.models.length === 0) addRange(this.#strayRange, strayRangeOf(part));
+    if (part.harnessEstimates !== NO_CURRENCIES) this.#estimates.push(part.harnessEstimates);
+    if (part.otherCurrencies) this.#otherCurrencies.push(part.otherCurrencies);
     for (const tally of part.models) {
-      const share = getOrCreate(byModel, tally.model, () => ({
-        tallies: [],
+      const { model, provider } = tally;
+      const share = getOrCreate(this.#models, model, () => ({
+        sum: new TallySum(),
+        provider,
         ownStrays: emptyRange(),
       }));
-      share.tallies.push(tally);
+      share.sum.add(tally);
+      if (share.provider !== provider) share.provider = undefined;
       if (part.strayRange) addRange(share.ownStrays, part.strayRange);
     }
   }
-  const strayCauses = mergeCauses([...strayLists].flat());
-  const models = [...byModel].map(([model, { tallies, ownStrays }]): ModelTally => {
-    const named = tallies[0]?.provider;
-    const provider = tallies.every((tally) => tally.provider === named) ? named : undefined;
-    const sum = sumTallies(tallies, strayCauses);
-    if (sum.range) {
-      addRange(sum.range, strayRange);
-      // A part that has the model has counted its own such runs against it already.
-      addRange(sum.range, ownStrays, -1);
-    }
-    return { model, provider, ...sum };
-  });
-  return {
-    ...sumTallies(parts),
-    models: models.sort((a, b) => compareText(a.model, b.model)),
-    strayCauses,
-    strayRange,
-    harnessEstimates: sumByCurrency(parts.map((part) => part.harnessEstimates)),
-    otherCurrencies: sumByCurrency(parts.map((part) => part.otherCurrencies)),
-  };
+
+  finish(): Usage {
+    const strayCauses = mergeCauses([...this.#strayLists].flat());
+    const models = Array.from(this.#models, ([model, { sum, provider, ownStrays }]): ModelTally => {
+      const tally = sum.finish(strayCauses);
+      if (tally.range) {
+        addRange(tally.range, this.#strayRange);
+        // A part that has the model has counted its own such runs against it already.
+        addRange(tally.range, ownStrays, -1);
+      }
+      return { model, provider, ...tally };
+    });
+    return {
+      ...this.#total.finish(),
+      models: models.sort((a, b) => compareText(a.model, b.model)),
+      strayCauses,
+      strayRange: this.#strayRange,
+      harnessEstimates: sumByCurrency(this.#estimates),
+      otherCurrencies: sumByCurrency(this.#otherCurrencies),
+    };
+  }
+}
+
+export function sumUsage(parts: readonly Usage[]): Usage {
+  const sum = new UsageSum();
+  for (const part of parts) sum.add(part);
+  return sum.finish();
 }
 
 /** A run that names no model could be any model's, so no model's allowance can be sized without it. */
@@ -94,11 +113,11 @@ function strayRangeOf({ strayRange, strayCauses, range }: Usage): Range {
 }
 
 /** Adds in whole billionths, so that the order of the parts cannot change the last digit. */
-export function sumByCurrency(parts: readonly (ByCurrency | undefined)[]): ByCurrency {
+export function sumByCurrency(parts: readonly ByCurrency[]): ByCurrency {
   const sums = new Map<string, number>();
   for (const amounts of parts) {
     for (const currency in amounts) {
-      sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts?.[currency] ?? 0));
+      sums.set(currency, (sums.get(currency) ?? 0) + toNano(amounts[currency] ?? 0));
     }
   }
   if (sums.size === 0) return NO_CURRENCIES;

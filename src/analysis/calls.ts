@@ -13,7 +13,7 @@ import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { sortedUnique } from '../collections.js';
 import { isoTime } from './calendar.js';
-import { likelyModelsOf, onlyLikelyModel } from './models.js';
+import { addLikelyModels, onlyLikelyModel } from './models.js';
 import { projectName } from './projects.js';
 import type { Run } from './run.js';
 
@@ -85,7 +85,7 @@ export function* runsWithCalls(runs: readonly Run[]): Generator<RunCalls> {
       project: project === undefined ? null : projectName(project),
       gaps: sortedUnique(usage.causes.filter(nullsTotal).map(({ code }) => code)),
       assumed,
-      likely_model: onlyLikelyModel(likelyModelsOf([run])),
+      likely_model: onlyLikelyModel(addLikelyModels(new Set(), run.evidence)),
       calls: [...callsOf([run])],
     };
   }

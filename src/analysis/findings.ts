@@ -73,42 +73,49 @@ function firstPlaces(gaps: readonly Gap[]): Finding[] {
   return found.sort(byPlace);
 }
 
-export function summarizeGaps(runs: readonly Run[], explain: Explain): GapSummary[] {
-  const byCode = new Map<string, { example: Gap; last: Run | undefined; sizes: Size[] }>();
-  for (const run of runs) {
-    for (const gap of run.gaps) {
-      const seen = getOrCreate(byCode, gap.code, () => ({
+/** Gathers each code's worst gap, and its size in each run, as the runs come. */
+export class GapCensus {
+  readonly #byCode = new Map<string, { example: Gap; lastRun: number; sizes: Size[] }>();
+  #runs = 0;
+
+  add({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): void {
+    this.#runs++;
+    for (const gap of gaps) {
+      const seen = getOrCreate(this.#byCode, gap.code, () => ({
         example: gap,
-        last: undefined,
+        lastRun: 0,
         sizes: [],
       }));
-      if (seen.last !== run) seen.sizes.push(run.sizes.get(gap.code) ?? NO_SIZE);
-      seen.last = run;
+      if (seen.lastRun !== this.#runs) seen.sizes.push(sizes.get(gap.code) ?? NO_SIZE);
+      seen.lastRun = this.#runs;
       if (severity(gap) < severity(seen.example)) seen.example = gap;
     }
   }
-  return [...byCode.values()]
-    .sort(
-      (a, b) =>
-        severity(a.example) - severity(b.example) ||
-        b.sizes.length - a.sizes.length ||
-        compareText(a.example.code, b.example.code),
-    )
-    .map(({ example, sizes }) => {
-      const { code, reason, kind } = example;
-      const { summary, remedy } = explain(example);
-      return {
-        code,
-        reason,
-        kind,
-        affects: reachOf(example),
-        runs: sizes.length,
-        ...(hasRange(example) && { allowance: gapSizeOf(sizes) }),
-        summary,
-        remedy,
-        example: exampleOf(example),
-      };
-    });
+
+  summaries(explain: Explain): GapSummary[] {
+    return [...this.#byCode.values()]
+      .sort(
+        (a, b) =>
+          severity(a.example) - severity(b.example) ||
+          b.sizes.length - a.sizes.length ||
+          compareText(a.example.code, b.example.code),
+      )
+      .map(({ example, sizes }) => {
+        const { code, reason, kind } = example;
+        const { summary, remedy } = explain(example);
+        return {
+          code,
+          reason,
+          kind,
+          affects: reachOf(example),
+          runs: sizes.length,
+          ...(hasRange(example) && { allowance: gapSizeOf(sizes) }),
+          summary,
+          remedy,
+          example: exampleOf(example),
+        };
+      });
+  }
 }
 
 export function exampleOf({ file, line, detail }: Finding): GapSummary['example'] {

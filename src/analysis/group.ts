@@ -3,9 +3,9 @@ import type { RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { toModelUsage } from '../accounting/model-usage.js';
 import { reduce } from '../accounting/reduce.js';
-import { STATES, stateOf } from '../accounting/tally.js';
-import { sharesOf, sumUsage, withGaps, type Usage } from '../accounting/usage.js';
-import { compareText, getOrCreate, groupBy } from '../collections.js';
+import { STATES, stateOf, type State } from '../accounting/tally.js';
+import { sharesOf, sumUsage, UsageSum, withGaps, type Usage } from '../accounting/usage.js';
+import { compareText, getOrCreate, groupBy, sumBy } from '../collections.js';
 import { InputError } from '../errors.js';
 import { Calendar, PERIODS, type Period } from './calendar.js';
 import type { Group, RunReport } from './report-schema.js';
@@ -192,15 +192,17 @@ function axisOf(key: CallKey, run: RunEvidence, calendar: Calendar): Axis {
 type Summary = Omit<Group, 'key' | 'keys'>;
 
 /** A sum with its subtotals by state, so that one broken run does not hide the others. */
-export function summarize(parts: readonly Usage[], marks: Cell['marks'] = []): Summary {
-  const byState = groupBy(parts, (usage) => stateOf(usage.causes));
+export function summarize(parts: Iterable<Usage>, marks: Cell['marks'] = []): Summary {
+  const byState = new Map<State, UsageSum>();
+  for (const usage of parts)
+    getOrCreate(byState, stateOf(usage.causes), () => new UsageSum()).add(usage);
   const subtotals = STATES.flatMap((state) => {
-    const members = byState.get(state);
-    return members ? [{ state, runs: members.length, usage: sumUsage(members) }] : [];
+    const sum = byState.get(state);
+    return sum ? [{ state, runs: sum.count, usage: sum.finish() }] : [];
   });
   return {
-    runs: parts.length,
-    runs_known: byState.get('exact')?.length ?? 0,
+    runs: sumBy(subtotals, ({ runs }) => runs),
+    runs_known: byState.get('exact')?.count ?? 0,
     model_usage: toModelUsage(withGaps(sumUsage(subtotals.map(({ usage }) => usage)), marks)),
     by_state: subtotals.map(({ state, runs, usage }) => ({
       state,

@@ -1,10 +1,10 @@
+import type { RunEvidence } from '../accounting/evidence.js';
 import type { Figures, ModelUsage } from '../accounting/model-usage-schema.js';
 import { fromModelUsage, toModelUsage } from '../accounting/model-usage.js';
 import { unnamedShareOf } from '../accounting/usage.js';
-import { compareText, rankedBy } from '../collections.js';
+import { rankedBy } from '../collections.js';
 import { readingOf } from './figure.js';
 import { UNKNOWN_KEY } from './group.js';
-import type { Run } from './run.js';
 
 export type ModelRow = Figures & { model: string };
 
@@ -27,21 +27,20 @@ export function mainModelOf({ models = [] }: ModelUsage): string {
 }
 
 /**
- * The models that probably used the tokens which name none, such as the one that a session was
+ * Adds the models that probably used the tokens which name none, such as the one that a session was
  * started with. It holds `UNKNOWN_KEY` too if some of those tokens have no such hint.
  */
-export function likelyModelsOf(runs: readonly Run[]): string[] {
-  const names = new Set<string>();
-  for (const { evidence } of runs) {
-    for (const { model, likelyModel } of evidence.entries) {
-      if (model === undefined) names.add(likelyModel ?? UNKNOWN_KEY);
-    }
-    if (evidence.reduced?.some(({ usage }) => unnamedShareOf(usage))) names.add(UNKNOWN_KEY);
+export function addLikelyModels(
+  names: Set<string>,
+  { entries, reduced }: RunEvidence,
+): Set<string> {
+  for (const { model, likelyModel } of entries) {
+    if (model === undefined) names.add(likelyModel ?? UNKNOWN_KEY);
   }
-  return [...names].sort(compareText);
+  return reduced?.some(({ usage }) => unnamedShareOf(usage)) ? names.add(UNKNOWN_KEY) : names;
 }
 
 /** The one model that probably used all of these tokens, if there is one. */
-export function onlyLikelyModel([first, second]: readonly string[]): string | undefined {
+export function onlyLikelyModel([first, second]: Iterable<string>): string | undefined {
   return second === undefined && first !== UNKNOWN_KEY ? first : undefined;
 }

@@ -1,13 +1,14 @@
 /** Builds the report that `audit --json` prints, from which every other result is made. */
-import { pathsOf, sourceOf } from '../accounting/evidence.js';
+import { pathsOf, placeOfRun, sourceOf } from '../accounting/evidence.js';
 import { fingerprintOf, spanOf } from '../accounting/fingerprint.js';
 import type { Gap } from '../accounting/gaps.js';
 import { sharedGaps, toModelUsage, type GapMaker } from '../accounting/model-usage.js';
 import { noSize } from '../accounting/range.js';
 import { stateOf, sumGaps } from '../accounting/tally.js';
+import type { Usage } from '../accounting/usage.js';
 import { sortedUnique } from '../collections.js';
 import { isoTime, type Calendar } from './calendar.js';
-import { findingsOf, summarizeGaps, type Explain } from './findings.js';
+import { findingsOf, GapCensus, type Explain } from './findings.js';
 import { groupingsFrom, groupRuns, summarize, type Groupings } from './group.js';
 import type { Report, RunReport } from './report-schema.js';
 import type { Run } from './run.js';
@@ -21,7 +22,8 @@ export interface Overview extends Omit<Report, 'runs'> {
 export interface ReportContext {
   by?: Groupings;
   calendar?: Calendar;
-  catalog?: Report['catalog'];
+  /** What the report says of the price list named `list`, if a run is on it. */
+  catalog?: Report['catalog'] & { list: string };
   selection?: Selection;
   runsLeftOut: number;
   skipped: string[];
@@ -31,13 +33,17 @@ export interface ReportContext {
 
 /** The runs of one audit, from which each command builds its own result. */
 export interface Audit {
-  runs: readonly Run[];
+  /** A run may be reduced anew each time that it is read, so that none has to be kept. */
+  runs: Iterable<Run>;
+  ids: readonly string[];
   context: ReportContext;
 }
 
-export function buildReport(runs: readonly Run[], context: ReportContext): Report {
+export function buildReport({ runs, context }: Omit<Audit, 'ids'>): Report {
   const gapOf = sharedGaps();
-  return { ...buildOverview(runs, context), runs: runs.map((run) => describeRun(run, gapOf)) };
+  const described: RunReport[] = [];
+  const overview = buildOverview(runs, context, (run) => described.push(describeRun(run, gapOf)));
+  return { ...overview, runs: described };
 }
 
 function describeRun(run: Run, gapOf: GapMaker): RunReport {
@@ -68,28 +74,54 @@ function describeRun(run: Run, gapOf: GapMaker): RunReport {
   };
 }
 
-export function buildOverview(runs: readonly Run[], context: ReportContext): Overview {
-  const { by, calendar, selection, runsLeftOut, skipped, explain } = context;
-  const { model_usage: totals, by_state } = summarize(runs.map((run) => run.usage));
-  const savedReports = sortedUnique(
-    runs.flatMap(({ evidence }) => (evidence.saved ? evidence.files : [])),
-  );
-  const priceLists = runs.map((run) => run.usage.priceList).filter((it) => it !== undefined);
-  const hasMixedLists = totals.gaps.some(({ code }) => code === 'price_lists_differ');
-  const gaps = summarizeGaps(hasMixedLists ? runs.map(namingSavedList) : runs, explain);
+/** Reads the runs once, and shows each to `see` while it is at hand. */
+export function buildOverview(
+  runs: Iterable<Run>,
+  context: ReportContext,
+  see?: (run: Run) => void,
+): Overview {
+  const { by, calendar, catalog, selection, runsLeftOut, skipped, explain } = context;
+  const census = new GapCensus();
+  const [assumed, priceLists] = [new Set<string>(), new Set<string>()];
+  const [grouped, saved]: [Run[], Run[]] = [[], []];
+  const labelled: Pick<RunReport, 'labels'>[] = [];
+  function* usages(): Iterable<Usage> {
+    for (const run of runs) {
+      const { evidence, usage } = run;
+      census.add(run);
+      for (const code of run.assumed) assumed.add(code);
+      if (usage.priceList !== undefined) priceLists.add(usage.priceList);
+      if (evidence.saved) saved.push(run);
+      if (by) grouped.push(run);
+      labelled.push(evidence);
+      see?.(run);
+      yield usage;
+    }
+  }
+  const { model_usage: totals, by_state } = summarize(usages());
+  const savedReports = sortedUnique(saved.flatMap(({ evidence }) => evidence.files));
+  if (totals.gaps.some(({ code }) => code === 'price_lists_differ')) {
+    for (const run of saved) census.add(otherPriceListOf(run));
+  }
+  const gaps = census.summaries(explain);
   const madeGaps = new Map<Run, Gap[]>();
-  const groups = by ? groupRuns(runs, groupingsFrom(by), calendar, madeGaps) : [];
+  const groups = by ? groupRuns(grouped, groupingsFrom(by), calendar, madeGaps) : [];
   // Dividing a run can make gaps of its own, such as usage that lies in no known day. They null
   // only some groups, so they add nothing to the allowance of the whole.
-  const divided = [...madeGaps].map(([run, own]) => ({ ...run, gaps: own }));
-  for (const { allowance: _, ...summary } of summarizeGaps(divided, explain)) {
+  const divided = new GapCensus();
+  for (const [{ sizes }, own] of madeGaps) divided.add({ gaps: own, sizes });
+  for (const { allowance: _, ...summary } of divided.summaries(explain)) {
     if (!gaps.some(({ code }) => code === summary.code)) gaps.push(summary);
   }
   return {
     schema_version: 1,
-    assumed: sortedUnique(runs.flatMap((run) => run.assumed)),
+    assumed: sortedUnique(assumed),
     price_lists: sortedUnique(priceLists),
-    ...(context.catalog && { catalog: context.catalog }),
+    // A saved report keeps the prices that it was made with, whose date is not this one.
+    ...(catalog &&
+      priceLists.has(catalog.list) && {
+        catalog: { date: catalog.date, later_runs: catalog.later_runs },
+      }),
     ...(savedReports.length > 0 && { saved_reports: savedReports }),
     ...(selection && {
       selection: {
@@ -107,22 +139,13 @@ export function buildOverview(runs: readonly Run[], context: ReportContext): Ove
     ...(by && { grouped_by: groupingsFrom(by).join(',') }),
     ...(calendar?.zone !== undefined && { time_zone: calendar.zone }),
     groups,
-    runs: runs.map(({ evidence: { labels } }) => ({ labels })),
+    runs: labelled,
     skipped,
   };
 }
 
 /** Only a saved run can be on another price list, so the sum's gap is shown at each saved report. */
-function namingSavedList(run: Run): Run {
-  const {
-    saved,
-    files: [file],
-  } = run.evidence;
-  if (!saved || file === undefined) return run;
-  const gap = sumGaps.at('price_lists_differ', { file, line: 1 }, { detail: run.usage.priceList });
-  return {
-    ...run,
-    gaps: [...run.gaps, gap],
-    sizes: new Map(run.sizes).set(gap.code, noSize(gap.measures)),
-  };
+function otherPriceListOf({ evidence, usage }: Run): Pick<Run, 'gaps' | 'sizes'> {
+  const gap = sumGaps.at('price_lists_differ', placeOfRun(evidence), { detail: usage.priceList });
+  return { gaps: [gap], sizes: new Map([[gap.code, noSize(gap.measures)]]) };
 }

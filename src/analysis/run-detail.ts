@@ -16,10 +16,10 @@ import {
   type ContextPoint,
   type ContextSource,
 } from './conversation.js';
-import { spanOf } from './digest.js';
+import { spanOfCalls } from './digest.js';
 import { disagreementsOf, type Disagreement } from './disagreements.js';
 import { groupRuns, type Grouping } from './group.js';
-import { likelyModelsOf, onlyLikelyModel } from './models.js';
+import { addLikelyModels, onlyLikelyModel } from './models.js';
 import type { GapSummary, Group } from './report-schema.js';
 import { buildOverview, type Audit } from './report.js';
 import { rowsOf, type RunRow } from './run-list.js';
@@ -64,7 +64,7 @@ interface GapPlace {
   call: number | null;
 }
 
-export function buildRunDetail(run: Run, { runs, context }: Audit): RunDetail {
+export function buildRunDetail(run: Run, { ids, context }: Audit): RunDetail {
   const overview = buildOverview([run], { ...context, by: undefined });
   const account = run.account();
   const conversations = conversationsOf(account.items);
@@ -72,15 +72,15 @@ export function buildRunDetail(run: Run, { runs, context }: Audit): RunDetail {
   const callNumbers = new Map(main?.map(({ entry }, index) => [entry, index + 1]));
   const partsBy = (by: Grouping): Part[] =>
     groupRuns([run], [by]).map(({ key, model_usage }) => ({ key, model_usage }));
-  const span = spanOf([run]);
+  const span = spanOfCalls(run);
   return {
     schema_version: 1,
     ...provenanceOf(overview),
-    ...(rowsOf([run], runs)[0] as RunRow),
+    ...(rowsOf([run], ids)[0] as RunRow),
     first_call_at: span?.from ?? null,
     last_call_at: span?.until ?? null,
     files: run.evidence.files,
-    likely_model: onlyLikelyModel(likelyModelsOf([run])),
+    likely_model: onlyLikelyModel(addLikelyModels(new Set(), run.evidence)),
     by_subagent: partsBy('subagent'),
     by_purpose: partsBy('purpose'),
     context: main

@@ -56,15 +56,16 @@ export interface RunListOptions {
   top?: number;
 }
 
-export function buildRunList({ runs, context }: Audit, options: RunListOptions): RunList {
+export function buildRunList(audit: Audit, options: RunListOptions): RunList {
+  const runs = [...audit.runs];
   const { sort = 'cost', top = Infinity } = options;
   const ranked = rankRuns(runs, sort);
   const others = ranked.slice(top).map(({ usage }) => usage);
   return {
     schema_version: 1,
-    ...provenanceOf(buildOverview(runs, { ...context, by: undefined })),
+    ...provenanceOf(buildOverview(runs, { ...audit.context, by: undefined })),
     sorted_by: sort,
-    runs: rowsOf(ranked.slice(0, top), runs),
+    runs: rowsOf(ranked.slice(0, top), audit.ids),
     others:
       others.length > 0
         ? { runs: others.length, model_usage: toModelUsage(sumUsage(others)) }
@@ -77,8 +78,29 @@ export function rankRuns(runs: readonly Run[], order: RunOrder): Run[] {
   return rankedBy(runs, (run) => [RANKS[order](run), RANKS.tokens(run)]);
 }
 
-export function rowsOf(chosen: readonly Run[], all: readonly Run[]): RunRow[] {
-  const shortIds = shortIdsOf(all.map(({ evidence }) => evidence.id));
+/** Keeps the first few in an order, as the runs come. */
+export class TopRuns {
+  runs: Run[] = [];
+
+  constructor(
+    readonly order: RunOrder,
+    readonly count: number,
+  ) {}
+
+  add(run: Run): void {
+    const last = this.runs[this.count - 1];
+    const lead = last
+      ? RANKS[this.order](run) - RANKS[this.order](last) || RANKS.tokens(run) - RANKS.tokens(last)
+      : 1;
+    if (lead > 0) this.runs = rankRuns([...this.runs, run], this.order).slice(0, this.count);
+  }
+}
+
+export function rowsOf(chosen: readonly Run[], allIds: readonly string[]): RunRow[] {
+  const shortIds = shortIdsOf(
+    chosen.map(({ evidence }) => evidence.id),
+    allIds,
+  );
   return chosen.map((run) => {
     const { id, harness, startedAt, labels } = run.evidence;
     return {
@@ -98,8 +120,13 @@ export function rowsOf(chosen: readonly Run[], all: readonly Run[]): RunRow[] {
 }
 
 /** Trials of one task, such as `fix-the-queue__gPApBGF`, differ only at the end of their ids. */
-export function shortIdsOf(ids: readonly string[]): Map<string, string> {
-  const inOrder = sortedUnique(ids);
+export function shortIdsOf(ids: readonly string[], all = ids): Map<string, string> {
+  // Only an id with the same start or end could be mistaken for one of these.
+  const starts = new Set(ids.map((id) => id.slice(0, SHORT_ID.start)));
+  const ends = new Set(ids.map((id) => id.slice(-SHORT_ID.end)));
+  const isAlike = (id: string): boolean =>
+    starts.has(id.slice(0, SHORT_ID.start)) || ends.has(id.slice(-SHORT_ID.end));
+  const inOrder = ids.length > 0 ? sortedUnique(all.filter(isAlike)) : [];
   const shared = (a: string, b = ''): number => {
     let length = 0;
     while (length < a.length && a[length] === b[length]) length++;

@@ -4,7 +4,7 @@ import { FIELD_NAMES } from '../analysis/check.js';
 import { RUN_ORDERS } from '../analysis/run-list.js';
 import type { MeterOptions } from '../collect/meter/meter.js';
 import * as library from '../index.js';
-import { readAudit } from '../pipeline/runs.js';
+import { readAudit } from '../pipeline/audit.js';
 import { safeJson } from '../render/escape.js';
 import { codeListText, explainText } from '../render/explain-text.js';
 import { ARCHIVE, AUDIT, CALLS, CHECK, COMPARE, RUNS, SHOW } from '../render/formats.js';

@@ -4,7 +4,7 @@ import { Calendar } from '../analysis/calendar.js';
 import { groupingsFrom, isPeriod, type Groupings } from '../analysis/group.js';
 import { projectFinder, projectName } from '../analysis/projects.js';
 import type { Report } from '../analysis/report-schema.js';
-import { buildReport, type ReportContext } from '../analysis/report.js';
+import { buildReport, type Audit } from '../analysis/report.js';
 import { settleRun, type Assumptions, type Run } from '../analysis/run.js';
 import { cutRun, hasDates, selectionFrom, selectRuns, type Filters } from '../analysis/select.js';
 import { compareText, sortedUnique } from '../collections.js';
@@ -25,10 +25,6 @@ export interface AuditOptions extends ScanOptions, Filters {
   prices?: string | readonly string[];
 }
 
-export interface Audited extends Omit<ReportContext, 'explain'> {
-  runs: Run[];
-}
-
 export const HARNESSES: readonly string[] = [...extractors.map((it) => it.name), UNKNOWN_HARNESS];
 
 const LIST_OPTIONS = ['paths', 'exclude', 'harnesses', 'projects', 'assume'] as const;
@@ -38,19 +34,11 @@ export const AUDIT_OPTIONS = [...LIST_OPTIONS, ...OTHER_OPTIONS];
 const MAX_HINTED = 20;
 
 /** Reads traces and totals them. Throws an `InputError` for a bad option or path, or no runs. */
-export function audit(options: AuditOptions = {}): Promise<Report> {
-  return auditWith(buildReport, options);
+export async function audit(options: AuditOptions = {}): Promise<Report> {
+  return buildReport(await readAudit(options));
 }
 
-export async function auditWith<Result>(
-  build: (runs: readonly Run[], context: ReportContext) => Result,
-  options: AuditOptions,
-): Promise<Result> {
-  const { runs, ...context } = await auditRuns(options);
-  return build(runs, { ...context, explain: explainGap });
-}
-
-export async function auditRuns(options: AuditOptions): Promise<Audited> {
+export async function readAudit(options: AuditOptions): Promise<Audit> {
   requireShape(options);
   for (const harness of options.harnesses ?? []) requireOneOf(HARNESSES, harness, '--harness');
   const assumptions = assumptionsFrom(options.assume ?? []);
@@ -62,30 +50,38 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
   const selection = selectionFrom({ ...options, projects }, calendar);
   const priceList = await loadPriceList(options.prices);
 
-  const scans = await scanPaths(options);
-  const { runs: linked, skipped } = await linkRuns(scans);
-  const { kept: found, excluded } = await excludeTasks(linked, scans.excluded);
-  const labelOf = ({ labels }: RunEvidence): string[] =>
-    labels.project ? [`${labels.project}`] : [];
-  const fold = projectFinder(found.flatMap(labelOf));
-  const projectOf = (run: RunEvidence): string | undefined => labelOf(run).map(fold)[0];
+  const { found, skipped, excluded } = await findRuns(options);
+  const fold = projectFinder(
+    found.flatMap(({ labels }) => (labels.project ? `${labels.project}` : [])),
+  );
+  const projectOf = ({ labels }: RunEvidence): string | undefined =>
+    labels.project ? fold(`${labels.project}`) : undefined;
   const usesDates = hasDates(selection) || by?.some(isPeriod);
   const prepared = found
     .map((run) => (usesDates ? withAssumedEnd(run, assumptions) : run))
     .map((run) => (by?.includes('user') ? run : withoutUser(run)));
 
-  const runs: Run[] = [];
-  const selected = selection ? selectRuns(prepared, selection, projectOf) : prepared;
-  for (const evidence of selected.sort(byStart)) {
-    const whole = settleRun(evidence, assumptions, priceList, definitionOf);
-    whole.project = projectOf(evidence);
-    const run = selection && hasDates(selection) ? cutRun(whole, selection) : whole;
-    if (run) runs.push(run);
-  }
-  if (runs.length === 0) {
+  const selected = (selection ? selectRuns(prepared, selection, projectOf) : prepared).sort(
+    byStart,
+  );
+  const wholeRuns = {
+    *[Symbol.iterator](): Iterator<Run> {
+      for (const evidence of selected) {
+        const run = settleRun(evidence, assumptions, priceList, definitionOf);
+        run.project = projectOf(evidence);
+        yield run;
+      }
+    },
+  };
+  const parts =
+    selection && hasDates(selection)
+      ? [...wholeRuns].flatMap((run) => cutRun(run, selection) ?? [])
+      : undefined;
+  const kept = parts?.map((run) => run.evidence) ?? selected;
+  if (kept.length === 0) {
     const starts = found.flatMap(({ startedAt }) => startedAt ?? []).sort((a, b) => a - b);
     const days = starts.map((time) => calendar.clockAt(time).slice(0, 10));
-    const names = found.flatMap(labelOf).map(fold).map(projectName);
+    const names = found.flatMap((run) => projectOf(run) ?? []).map(projectName);
     const hints = [
       hasDates(selection) && days[0] && `they began from ${days[0]} to ${days.at(-1)}`,
       options.harnesses &&
@@ -97,12 +93,31 @@ export async function auditRuns(options: AuditOptions): Promise<Audited> {
     ];
     throw new NothingFoundError(whyNoRuns(found.length, skipped.length, hints));
   }
-  const laterRuns = priceList.countLaterRuns(runs.map((run) => run.evidence));
-  // A saved report keeps the prices that it was made with, whose date is not this one.
-  const isInUse = runs.some(({ usage }) => usage.priceList === priceList.name);
-  const catalog = isInUse ? { date: priceList.date, later_runs: laterRuns } : undefined;
-  const runsLeftOut = found.length - runs.length;
-  return { runs, by: options.by, calendar, catalog, selection, runsLeftOut, skipped, excluded };
+  const context = {
+    by: options.by,
+    calendar,
+    catalog: {
+      list: priceList.name,
+      date: priceList.date,
+      later_runs: priceList.countLaterRuns(kept),
+    },
+    selection,
+    runsLeftOut: found.length - kept.length,
+    skipped,
+    excluded,
+    explain: explainGap,
+  };
+  return { runs: parts ?? wholeRuns, ids: kept.map(({ id }) => id), context };
+}
+
+/** A function of its own, so that what was scanned can be freed once it is linked. */
+async function findRuns(
+  options: ScanOptions,
+): Promise<{ found: RunEvidence[] } & Pick<Report, 'skipped' | 'excluded'>> {
+  const scans = await scanPaths(options);
+  const { runs, skipped } = await linkRuns(scans);
+  const { kept, excluded } = await excludeTasks(runs, scans.excluded);
+  return { found: kept, skipped, excluded };
 }
 
 /** With `--assume end_unknown`, a run from a report that states no end counts at its start. */

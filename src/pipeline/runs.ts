@@ -2,7 +2,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { sep } from 'node:path';
 import { pathsOf } from '../accounting/evidence.js';
-import type { Audit } from '../analysis/report.js';
 import { buildRunDetail, type RunDetail } from '../analysis/run-detail.js';
 import {
   buildRunList,
@@ -16,13 +15,9 @@ import {
 import type { Run } from '../analysis/run.js';
 import { InputError, NothingFoundError, requireKnownOptions } from '../errors.js';
 import { STDIN } from '../input/bytes.js';
-import { AUDIT_OPTIONS, auditWith, type AuditOptions } from './audit.js';
+import { AUDIT_OPTIONS, readAudit, type AuditOptions } from './audit.js';
 
 const MAX_CANDIDATES = 5;
-
-export function readAudit(options: AuditOptions): Promise<Audit> {
-  return auditWith((runs, context) => ({ runs, context }), options);
-}
 
 /** The runs, the costliest first. */
 export async function listRuns(
@@ -45,14 +40,14 @@ export async function showRun(
   const isPath = name === STDIN || existsSync(name);
   const paths = isPath ? [name, ...(options.paths ?? [])] : options.paths;
   const audit = await readAudit({ ...options, paths });
-  const found = isPath ? runsAt(name, audit.runs) : runsNamed(name, audit.runs);
+  const found = (isPath ? runsAt : runsNamed)(name, [...audit.runs]);
   const [run, second] = found;
   if (!run) {
     const hint = isPath ? '' : '; `fabric-usage runs` lists the ids';
     throw new NothingFoundError(`no run matches "${name}"${hint}`);
   }
   if (!second) return buildRunDetail(run, audit);
-  const dearest = rowsOf(rankRuns(found, 'cost').slice(0, MAX_CANDIDATES), audit.runs);
+  const dearest = rowsOf(rankRuns(found, 'cost').slice(0, MAX_CANDIDATES), audit.ids);
   const ids = dearest.map(({ short_id }) => short_id).join(', ');
   throw new InputError(`"${name}" matches ${found.length} runs; name one, such as ${ids}`);
 }

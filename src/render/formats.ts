@@ -37,10 +37,10 @@ type Formats<Result> = Record<string, Renderer<Result>>;
 /** Each format builds only what it shows: the figures of every single run are slow to make. */
 export const AUDIT = {
   text: (audit, style, asked) => auditText(digestOf(audit), style, asked),
-  json: ({ runs, context, config }) => renderJson({ ...buildReport(runs, context), config }),
+  json: (audit) => renderJson({ ...buildReport(audit), config: audit.config }),
   csv: (audit) => auditCsv(digestOf(audit)),
   markdown: (audit) => markdown(auditView(digestOf(audit))),
-  html: (audit, _, { why }) => html(auditPage(digestOf(audit), why)),
+  html: (audit, _, { why }) => html(auditPage(digestOf({ ...audit, runs: [...audit.runs] }), why)),
 } satisfies Formats<Audit>;
 
 export const RUNS = {

@@ -126,7 +126,7 @@ describe('saved reports', () => {
   const run = settle(
     evidence([on(day(1), 100, { responseId: 'a' }), on(day(2), 200, { responseId: 'b' })]),
   );
-  const saved = (part = run) => JSON.stringify(buildReport([part], context));
+  const saved = (part = run) => JSON.stringify(buildReport({ runs: [part], context }));
 
   test('of separate dates add up, though one run spans them', async () => {
     const [first, second] = [{ before: day(2, 0) }, { since: day(2, 0) }].map((it) =>

@@ -1,7 +1,7 @@
 /** Who made each Deep Agents call and why, and how its run is known again. */
 import { expect, test } from 'vitest';
 import type { Entry } from '../../src/accounting/evidence.js';
-import { auditRuns } from '../../src/pipeline/audit.js';
+import { readAudit } from '../../src/pipeline/audit.js';
 import { auditFiles } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 import {
@@ -50,7 +50,9 @@ test("a stream names a subagent's call, and the tools of all its chunks", async 
 
 test('a broken call marks its own thread and moment', async () => {
   const [start] = call('0195a000-0000-7000-8000-000000000000', 9, 1, inSubagent);
-  const { runs } = await auditRuns({ paths: [scratch({ 'a.jsonl': jsonl(root('r', [start!])) })] });
+  const runs = [
+    ...(await readAudit({ paths: [scratch({ 'a.jsonl': jsonl(root('r', [start!])) })] })).runs,
+  ];
   const time = 0x0195a000_0000;
   expect(runs[0]?.evidence.gaps).toMatchObject([
     {

@@ -1,7 +1,7 @@
 /** Builders for the records that LangChain, LangGraph and LangSmith write. */
 import { nullsTotal } from '../../src/accounting/gaps.js';
 import { gaps } from '../../src/extractors/deepagents/gaps.js';
-import { audit, auditRuns } from '../../src/pipeline/audit.js';
+import { audit, readAudit } from '../../src/pipeline/audit.js';
 import { auditFiles } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 
@@ -106,7 +106,7 @@ export async function verdict(...files: unknown[][]) {
   const paths = [scratch(asFiles(files))];
   const { totals } = await audit({ paths });
   if (totals.total_tokens !== null) return totals.total_tokens;
-  const found = (await auditRuns({ paths })).runs
+  const found = [...(await readAudit({ paths })).runs]
     .flatMap((run) => run.gaps)
     .filter((gap) => nullsTotal(gap) && gap.code !== 'model_unknown');
   const names = found.map(
@@ -121,7 +121,7 @@ const NAMES =
   chunks_summed anthropic_overcount total_mismatch failed_unexplained copies_differ`.split(/\s+/);
 
 export async function entriesIn(path: string) {
-  const { runs } = await auditRuns({ paths: [path] });
+  const runs = [...(await readAudit({ paths: [path] })).runs];
   return runs.flatMap((run) => run.evidence.entries);
 }
 

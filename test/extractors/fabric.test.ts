@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { auditRuns } from '../../src/pipeline/audit.js';
+import { readAudit } from '../../src/pipeline/audit.js';
 import { auditFiles, auditFixture, codesOf, filesOf } from '../support/fixtures.js';
 import { jsonl, scratch } from '../support/scratch.js';
 import { auditRecords, IDS, result, RUNTIME, saved, START } from './fabric-support.js';
@@ -211,7 +211,7 @@ test("a result's flat usage spans its invocation", async () => {
     usage: { output_tokens: 5 },
     events: [{ timestamp_millis: START + 900 }],
   });
-  const { runs } = await auditRuns({ paths: [scratch({ 'a.jsonl': jsonl([record]) })] });
+  const runs = [...(await readAudit({ paths: [scratch({ 'a.jsonl': jsonl([record]) })] })).runs];
   expect(runs[0]?.evidence.entries).toMatchObject([
     { interval: { from: START, until: START + 900 } },
   ]);

@@ -57,7 +57,10 @@ function reportOf(
   { all = false, list = bundledPrices, by = undefined as Grouping | undefined } = {},
 ) {
   const settled = runs.map((run) => settleRun(run, all ? 'all' : new Set(), list));
-  return buildReport(settled, { by, runsLeftOut: 0, skipped: [], explain: explainGap });
+  return buildReport({
+    runs: settled,
+    context: { by, runsLeftOut: 0, skipped: [], explain: explainGap },
+  });
 }
 
 const gap = (kind: Gap['kind']): Gap => ({

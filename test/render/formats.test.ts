@@ -40,7 +40,7 @@ const BASELINE = reportOf([run(90_000, { labels: { task: 't', reward: 1 } })]);
 
 /** Each format of each command, by a name such as `check junit`. */
 async function viewsOf(audit: Audit, name = 'new', rules: CheckRules = {}, baseline = BASELINE) {
-  const report = buildReport(audit.runs, audit.context);
+  const report = buildReport(audit);
   const calls = {
     ...provenanceOf(report),
     calls: [...callsOf(audit.runs)],

@@ -7,18 +7,19 @@ import { buildRunDetail } from '../../src/analysis/run-detail.js';
 import { buildRunList } from '../../src/analysis/run-list.js';
 import { moneyUpTo, roughly, shareMissing } from '../../src/numbers.js';
 import { definitionOf, gapCodes } from '../../src/pipeline/gap-codes.js';
-import { readAudit } from '../../src/pipeline/runs.js';
+import { readAudit } from '../../src/pipeline/audit.js';
 import { auditCsv, auditPage, auditText } from '../../src/render/audit-view.js';
 import { htmlPage } from '../../src/render/html.js';
 import { runsView } from '../../src/render/runs-view.js';
 import { showView } from '../../src/render/show-view.js';
 import { paragraph, styleFor } from '../../src/render/terminal.js';
 import { text } from '../../src/render/text.js';
-import { call, evidence } from '../support/evidence.js';
+import { bundledPrices, call, evidence } from '../support/evidence.js';
 import { fixture } from '../support/fixtures.js';
 import { auditOf, KILLED, run } from '../support/reports.js';
 
-const everything = await readAudit({ paths: [fixture('.')] });
+const read = await readAudit({ paths: [fixture('.')] });
+const everything = { ...read, runs: [...read.runs] };
 const linesOf = (screen: string) => screen.trimEnd().split('\n');
 const screenOf = (audit: typeof everything, width = 80, paths: string[] = []) =>
   auditText(digestOf(audit), styleFor(false, width), { paths });
@@ -139,7 +140,9 @@ test("audit gives a recorder's note, Harbor's own figure, and the age of the pri
     claimed: { input_tokens: 1500, output_tokens: 0 },
   };
   const screen = screenOf(
-    auditOf([run(1000, own)], { catalog: { date: '2026-10-01', later_runs: 1 } }),
+    auditOf([run(1000, own)], {
+      catalog: { list: bundledPrices.name, date: '2026-10-01', later_runs: 1 },
+    }),
   );
   expect(screen).toContain('Run trial: stopped at the cap');
   expect(screen).toContain('Harbor states 1,500 input tokens for trial; its calls have 1,000.');

@@ -31,13 +31,13 @@ type Options = Partial<ReportContext> & { assume?: string[] };
 export function auditOf(runs: RunEvidence[], { assume, ...context }: Options = {}): Audit {
   return {
     runs: runs.map((it) => settleRun(it, new Set(assume), bundledPrices)),
+    ids: runs.map(({ id }) => id),
     context: { runsLeftOut: 0, skipped: [], explain: explainGap, ...context },
   };
 }
 
 export function reportOf(evidence: RunEvidence[], options: Options = {}) {
-  const { runs, context } = auditOf(evidence, options);
-  return buildReport(runs, context);
+  return buildReport(auditOf(evidence, options));
 }
 
 /** The report as an earlier release would have priced it. */
