@@ -115,6 +115,14 @@ test.each([
   expect(report.runs[0]!.files).toContainEqual(expect.stringContaining('copy.jsonl'));
 });
 
+test('zeros that run past the end of the intact file may have been more work', async () => {
+  const [log] = Object.values(filesOf('codex/plain-log'));
+  const zeroed = Buffer.concat([log.subarray(0, -50), Buffer.alloc(4096)]);
+  expect(codesOf(await auditFiles({ 'a.jsonl': log, 'b.jsonl': zeroed }))).toContain(
+    'torn_last_line',
+  );
+});
+
 describe('a torn line in a joined file', () => {
   const [first, second, third] = ['tool-loop-both', 'incomplete-response-log', 'plain-log']
     .map((name) => Object.entries(filesOf(`codex/${name}`)))

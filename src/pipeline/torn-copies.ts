@@ -6,7 +6,7 @@
  * format sees it, and all other damage counts.
  */
 import { createHash } from 'node:crypto';
-import { connected } from '../collections.js';
+import { connected, groupBy, sumBy, unique } from '../collections.js';
 import { readBytes } from '../input/bytes.js';
 import { checkRecordSize, CorruptFileError } from '../input/limits.js';
 import { parseJson } from '../json.js';
@@ -26,28 +26,33 @@ export function openingOf(firstChunk: Buffer): string {
 export async function findTornCopies(files: readonly FileScan[]): Promise<Map<string, string>> {
   const originals = new Map<string, string>();
   for (const alike of lookalikesAmong(files)) {
-    const damaged = new Map<string, string[] | undefined>();
-    for (const { path, damage } of alike) {
-      if (damage.length > 0) damaged.set(path, await linesOf(path));
-    }
+    const torn = new Map<string, string[]>();
+    for (const { path } of alike.filter(isTorn)) torn.set(path, await linesOf(path));
+    // Thousands of files can open alike, so a copy is tried only where its last whole line is.
+    const waitingFor = groupBy(torn, ([, lines]) => lines.findLast(parseJson) ?? lines[0]);
     alike.sort((a, b) => b.records - a.records || a.damage.length - b.damage.length);
     for (const { path } of alike) {
-      damaged.delete(path);
-      if (damaged.size === 0 || originals.has(path)) continue;
-      const whole = (await linesOf(path)) ?? [];
-      for (const [copy, lines] of damaged) {
-        if (!lines || !holds(whole, lines)) continue;
+      torn.delete(path);
+      if (torn.size === 0 || originals.has(path)) continue;
+      const whole = await linesOf(path);
+      for (const [copy, lines] of unique(whole).flatMap((line) => waitingFor.get(line) ?? [])) {
+        if (!torn.has(copy) || !holds(whole, lines)) continue;
         originals.set(copy, path);
-        damaged.delete(copy);
+        torn.delete(copy);
       }
     }
   }
   return originals;
 }
 
+/** Plain text among the records is common in captured output, and changes none of them. */
+function isTorn({ damage }: FileScan): boolean {
+  return damage.some(({ code }) => code !== 'stray_text');
+}
+
 /** Groups the files that are worth reading again. Where the opening is torn, the length must serve. */
 function lookalikesAmong(files: readonly FileScan[]): FileScan[][] {
-  if (files.every(({ damage }) => damage.length === 0)) return [];
+  if (!files.some(isTorn)) return [];
   // A pipe has no size, and cannot be read a second time.
   const traces = files.filter((it) => it.content === 'text' && it.found.length > 0 && it.size > 0);
   const tornAtStart = traces.filter(
@@ -61,6 +66,8 @@ function lookalikesAmong(files: readonly FileScan[]): FileScan[][] {
 
 /** Whether the copy is the original with some of its bytes lost or zeroed. */
 function holds(original: readonly string[], copy: readonly string[]): boolean {
+  // Zeros that run past the original's end may have been later work. One can be its last newline.
+  if (sizeOf(copy) > sizeOf(original) + 1) return false;
   let next = 0;
   for (const line of copy) {
     const expected = original[next] ?? '';
@@ -78,8 +85,12 @@ function holds(original: readonly string[], copy: readonly string[]): boolean {
   return true;
 }
 
-/** Undefined if the file is too large to hold, or is gone. An archive that is cut gives its start. */
-async function linesOf(path: string): Promise<string[] | undefined> {
+function sizeOf(lines: readonly string[]): number {
+  return sumBy(lines, (line) => line.length + 1);
+}
+
+/** None if the file is too large to hold, or is gone. An archive that is cut gives its start. */
+async function linesOf(path: string): Promise<string[]> {
   let text = '';
   try {
     await readBytes(path, (chunk) => {
@@ -88,7 +99,7 @@ async function linesOf(path: string): Promise<string[] | undefined> {
       return true;
     });
   } catch (error) {
-    if (!(error instanceof CorruptFileError) || text === '') return undefined;
+    if (!(error instanceof CorruptFileError)) return [];
   }
   return text.split(/[\r\n]+/).filter((line) => line !== '');
 }
