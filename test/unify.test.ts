@@ -331,6 +331,16 @@ describe('files that only their content links, stored apart', () => {
   });
 });
 
+test("a fork that is read alone does not replace what its source's log showed of it", async () => {
+  const name = 'codex/v150-fork-without-usage-log';
+  const saved = JSON.stringify(await auditFixture(name));
+  for (const [path, it] of Object.entries(filesOf(name))) {
+    const report = await auditFiles({ [path]: it, 'saved.json': saved }, ALL);
+    // Only the source's one call has usage: 10,049 + 1,788 tokens.
+    expect([report.totals.total_tokens, floorOf(report)]).toEqual([null, 11_837]);
+  }
+});
+
 describe("the first release's report beside a part of its traces", () => {
   test("does not add a fork's copies of its parent's calls", async () => {
     const name = 'claude-code/v2.1.294-fork-of-fork-log';

@@ -141,14 +141,16 @@ function liesIn(part: Reading, whole: Reading): boolean {
 }
 
 /**
- * A fork's log begins with copies of its parent's calls, which count as its own if it is read
- * alone. Release 0.1.0 kept no ids to show that. The sign is that the same file starts later and
- * holds less where it was read beside further files.
+ * A fork's log can begin with copies of its parent's calls, which count as its own if it is read
+ * alone. Without ids, the sign is that the same file holds less where it was read beside further
+ * files, although it has not grown. Reports of 0.1.0 cannot show that, but the start moves too.
  */
 function mayHoldCopiedCalls(alone: Reading, other: Reading): boolean {
+  const startsEarlier = (alone.startedAt ?? NaN) < (other.startedAt ?? NaN);
+  // A database has no count of records.
+  const isAsLong = alone.records > 0 && alone.records === other.records;
   return (
-    (alone.isEarly || other.isEarly) &&
-    (alone.startedAt ?? NaN) < (other.startedAt ?? NaN) &&
+    (alone.isEarly || other.isEarly ? startsEarlier : isAsLong) &&
     !fitsIn(alone.size, other.size) &&
     hasSameFiles(alone, other) &&
     [...other.filesBeside].some((name) => !alone.filesBeside.has(name))
