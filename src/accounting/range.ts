@@ -32,8 +32,6 @@ export function noAmounts(): Amounts {
   return { input: 0, output: 0, cost: 0 };
 }
 
-export const NO_AMOUNTS: Readonly<Amounts> = noAmounts();
-
 export function noSize(unsized: MeasureSet = 0): Size {
   return { input: 0, output: 0, cost: 0, unsized: unsized & RANGED };
 }
@@ -47,10 +45,14 @@ export function noClassCosts(): ClassCosts {
   return { freshInput: 0, cacheReads: 0, cacheWrites: 0, output: 0, tools: 0 };
 }
 
-// Once one cost outgrows 32 bits, V8 would box that member in every object of its shape, which doubles
-// what a run keeps. A member that has held something other than a number boxes only the large values.
-for (const sample of [noAmounts(), noSize(), noClassCosts()]) {
-  for (const key of Object.keys(sample)) Reflect.set(sample, key, undefined);
+/** Never add to these. */
+export const ZERO = { amounts: noAmounts(), size: noSize(), classCosts: noClassCosts() };
+
+// Once one cost outgrows 32 bits, V8 would box that member in every object of its shape. A member
+// that has held something other than a number boxes only the large values, while its shape lives.
+for (const sample of Object.values(ZERO)) {
+  for (const key of Object.keys(sample))
+    for (const it of [undefined, 0]) Reflect.set(sample, key, it);
 }
 
 export function addAmounts(into: Amounts, more: Amounts, times = 1): void {

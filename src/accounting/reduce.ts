@@ -9,7 +9,7 @@ import type { Cause, Gap } from './gaps.js';
 import { absentIn, COSTS, has, membersOf, ONLY, TOTAL } from './measures.js';
 import type { Measure, MeasureSet, Observed } from './measures.js';
 import { addAmounts, addClassCosts, addRange, emptyRange, markUnsized } from './range.js';
-import { keepAmounts, NO_AMOUNTS, noClassCosts, noSize, RANGED } from './range.js';
+import { keepAmounts, ZERO, noClassCosts, noSize, RANGED } from './range.js';
 import type { Amounts, ClassCosts, Range, Size } from './range.js';
 import { addObserved, nothingObserved, settleTally, tallyOf } from './tally.js';
 import { NO_CURRENCIES, sumByCurrency, sumUsage } from './usage.js';
@@ -165,7 +165,7 @@ class Reducer {
         output: Math.ceil(output * OCCASIONAL_SHARE),
         cost: Math.ceil(seen.cost * OCCASIONAL_SHARE),
       };
-      keepAmounts(share, occasional.measures, NO_AMOUNTS);
+      keepAmounts(share, occasional.measures, ZERO.amounts);
       this.#allow(bucket, occasional.code, share);
     }
     if (doubt) {

@@ -5,7 +5,7 @@ import { defineGaps, measuresOf, nullsTotal, type Cause } from './gaps.js';
 import { absentIn, EVERYTHING, masked, MEASURES, ONLY, setOf, TOTAL } from './measures.js';
 import type { Observed } from './measures.js';
 import { addClassCosts, addRange, emptyRange, markUnsized, noClassCosts } from './range.js';
-import { keepAmounts, NO_AMOUNTS, unsizedIn, type ClassCosts, type Range } from './range.js';
+import { keepAmounts, ZERO, unsizedIn, type ClassCosts, type Range } from './range.js';
 
 /** What was seen, and why it may not be all. A measure is known exactly when no cause names it. */
 export interface Tally {
@@ -160,7 +160,7 @@ export function settleTally(tally: Tally): void {
     output: observed.output_tokens ?? 0,
     cost: observed.estimated_cost ?? 0,
   };
-  keepAmounts(allowance, nulls, NO_AMOUNTS);
+  keepAmounts(allowance, nulls, ZERO.amounts);
   keepAmounts(floor, nulls, seen);
   tally.range = range;
 }

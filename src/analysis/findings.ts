@@ -7,7 +7,7 @@ import {
 } from '../accounting/gaps.js';
 import { COSTS, isWithin, TOTAL } from '../accounting/measures.js';
 import { exactInteger } from '../accounting/model-usage.js';
-import { noSize, RANGED, type Size } from '../accounting/range.js';
+import { noSize, RANGED, ZERO, type Size } from '../accounting/range.js';
 import { compareText, getOrCreate, groupBy } from '../collections.js';
 import type { Finding, GapSize, GapSummary } from './report-schema.js';
 import type { Run } from './run.js';
@@ -15,7 +15,6 @@ import type { Run } from './run.js';
 export type Explain = (gap: Gap) => Pick<GapDefinition, 'summary' | 'remedy'>;
 
 const MAX_FINDINGS_PER_CODE = 5;
-const NO_SIZE = noSize();
 const REACH = ['total', 'detail', 'cost'] as const;
 
 /** The first few places for each code, worst code first. A code's first finding has its size. */
@@ -23,7 +22,7 @@ export function findingsOf({ gaps, sizes }: Pick<Run, 'gaps' | 'sizes'>): Findin
   const worst = gaps.toSorted(worstFirst);
   return [...groupBy(worst, (gap) => gap.code)].flatMap(([code, ofCode]) => {
     const findings = firstPlaces(ofCode);
-    const size = sizes.get(code) ?? NO_SIZE;
+    const size = sizes.get(code) ?? ZERO.size;
     if (findings[0] && ofCode.some(hasRange)) findings[0].allowance = gapSizeOf([size]);
     return findings;
   });
@@ -86,7 +85,7 @@ export class GapCensus {
         lastRun: 0,
         sizes: [],
       }));
-      if (seen.lastRun !== this.#runs) seen.sizes.push(sizes.get(gap.code) ?? NO_SIZE);
+      if (seen.lastRun !== this.#runs) seen.sizes.push(sizes.get(gap.code) ?? ZERO.size);
       seen.lastRun = this.#runs;
       if (severity(gap) < severity(seen.example)) seen.example = gap;
     }
