@@ -217,3 +217,17 @@ test('a resumed run ends as its last process did, whatever the files are called'
   });
   expect(runs).toMatchObject([{ outcome: 'succeeded' }]);
 });
+
+test('a result after a fallback is never added to a part of its own log', async () => {
+  const files = filesOf('gemini/fallback-log-and-result');
+  const log = Object.keys(files).find((name) => name.endsWith('.jsonl'))!;
+  const lines = String(files[log]).trimEnd().split('\n');
+  const billed = 63_052;
+  for (let kept = 1; kept <= lines.length; kept++) {
+    const cut = { ...files, [log]: `${lines.slice(0, kept).join('\n')}\n` };
+    const { totals } = await auditFiles(cut, { assume: ['all'] });
+    const least = totals.total_tokens ?? totals.range!.total_tokens!.at_least;
+    expect(least, `${kept} lines`).toBeLessThanOrEqual(billed);
+    expect([billed, null], `${kept} lines`).toContain(totals.total_tokens);
+  }
+});

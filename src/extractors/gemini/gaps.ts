@@ -38,6 +38,10 @@ export const geminiGaps = defineGaps({
     detail: "The log of a subagent, or of a subagent's parent, is absent.",
     remedy: "Audit the project's whole chats/ folder, or add the run's result or telemetry.",
   }),
+  result_of_a_log: losses.reword('calls_may_overlap', {
+    detail:
+      'A fallback gives a result a new session id, so it may repeat a log that is cut or resumed.',
+  }),
   telemetry_short: losses.reword('file_out_of_date', {
     detail: 'A log or a result has usage that the telemetry lacks.',
     remedy: 'Add the telemetry of every process of the session, or leave it out with --exclude.',

@@ -36,7 +36,8 @@ export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[]
 
 /**
  * After a fallback to another model, a result has a session id that the log never saw. It then
- * belongs to the log whose replies add up to exactly its main conversation.
+ * belongs to the log whose replies add up to exactly its main conversation. If no log does, it may
+ * still overlap one that has the same model and that no other result accounts for.
  */
 function adoptResults(printed: GeminiPart[], logs: GeminiPart[]): void {
   if (printed.length === 0 || logs.length === 0) return;
@@ -44,9 +45,17 @@ function adoptResults(printed: GeminiPart[], logs: GeminiPart[]): void {
     Object.values(totalOf(entries.filter(isOfMain))).join();
   const known = new Set(logs.map(({ sessionId }) => sessionId));
   const bySums = new Map(logs.map((log) => [keyOf(log), log.sessionId]));
+  const matched = new Set(printed.map(keyOf));
+  const modelsOf = ({ entries }: GeminiPart): unknown[] =>
+    entries.filter(isOfMain).map(({ model }) => model);
+  const unmatched = new Set(logs.filter((log) => !matched.has(keyOf(log))).flatMap(modelsOf));
   for (const result of printed) {
-    const id = result.entries.some(isOfMain) && bySums.get(keyOf(result));
-    if (id && !known.has(result.sessionId)) result.related = [id];
+    if (known.has(result.sessionId) || !result.entries.some(isOfMain)) continue;
+    const id = bySums.get(keyOf(result));
+    if (id) result.related = [id];
+    else if (result.mayHaveNewId && modelsOf(result).some((model) => unmatched.has(model))) {
+      result.gaps.push(geminiGaps.at('result_of_a_log', result));
+    }
   }
 }
 

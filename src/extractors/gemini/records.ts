@@ -23,6 +23,8 @@ import { geminiGaps } from './gaps.js';
 /** A result and a stream are both `printed`: each has the sums of one process. */
 export interface GeminiPart extends Part<'log' | 'telemetry' | 'printed'> {
   isResumed?: boolean;
+  /** A side call failed, which may have started a fallback and so changed the session's id. */
+  mayHaveNewId?: boolean;
   usesWeb?: boolean;
   prompts?: number;
 }

@@ -101,6 +101,7 @@ class ResultReader extends SumsReader {
         const { prompt, tool, cached, candidates, thoughts, total } = sums.tokens;
         const counts = countsOf(prompt, tool, cached, candidates, thoughts);
         if (contradicts(total, counts)) this.lose('wrong_total');
+        if (role !== 'main' && sums.totalErrors) part.mayHaveNewId = true;
         const thread = role === 'main' ? MAIN_THREAD : undefined;
         const requests = beyond(sums.totalRequests ?? null, sums.totalErrors ?? 0) ?? undefined;
         const purpose = purposeOf(role);
