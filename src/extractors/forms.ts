@@ -2,7 +2,7 @@
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { connected, earliest, groupBy, repeatCounter, sumBy, unique } from '../collections.js';
-import { settleCopies, type Settled } from './copies.js';
+import { settlerFor, type Settle, type Settled } from './copies.js';
 import type { ScannedFile } from './extractor.js';
 import { ignoreStrayText } from './file-gaps.js';
 import type { Part, PartEntry } from './parts.js';
@@ -32,13 +32,13 @@ export function linkParts<Own extends Part>(
   { harness, hasOneEndpoint, forms, judge }: Rules<Own>,
 ): RunEvidence[] {
   const all = partsIn(files);
-  const byPath = new Map(files.map((file) => [file.path, file]));
+  const settle = settlerFor(files);
   const families = all.some(({ related }) => related)
     ? connected(all, sessionIdsOf)
     : [...groupBy(all, ({ sessionId }) => sessionId).values()];
   const bestFirst = (a: Own, b: Own): number => forms.indexOf(a.form) - forms.indexOf(b.form);
   return families.map((family) => {
-    const { kept, files: read, copies } = withoutCopies(family as Family<Own>, byPath);
+    const { kept, files: read, copies } = withoutCopies(family as Family<Own>, settle);
     const parts = (kept.length > 1 ? kept.sort(bestFirst) : kept) as Family<Own>;
     const root = parts.find(({ isSubagent }) => !isSubagent) ?? parts[0];
     const project = root.project ?? parts.find((it) => it.project)?.project;
@@ -122,23 +122,18 @@ function sessionIdsOf({ sessionId, related = [] }: Part): string[] {
   return [sessionId, ...related];
 }
 
-function withoutCopies<Own extends Part>(
-  parts: Family<Own>,
-  byPath: ReadonlyMap<string, ScannedFile<unknown>>,
-): Settled<Own> {
+function withoutCopies<Own extends Part>(parts: Family<Own>, settle: Settle): Settled<Own> {
   if (parts.length === 1) return { kept: parts, files: [parts[0].file], copies: [] };
   const anyForm = parts.find(({ form }) => form)?.form;
   const groups = groupBy(parts, ({ form = anyForm, sessionId }) => `${form} ${sessionId}`);
-  const settled = Array.from(groups.values(), (alike) =>
-    settleCopies(alike, ({ file, entries, marks, records }) => ({
-      file: byPath.get(file) as ScannedFile<unknown>,
-      marks: alike.length > 1 ? [...entries.flatMap((it) => nameOf(it) ?? []), ...marks] : [],
-      records,
-    })),
-  );
-  const files = new Set(settled.flatMap((it) => it.files));
-  const copies = unique(settled.flatMap((it) => it.copies)).filter((it) => !files.has(it));
-  return { kept: settled.flatMap((it) => it.kept), files: [...files], copies };
+  const marksOf = ({ entries, marks }: Own): Part['marks'] => [
+    ...entries.flatMap((it) => nameOf(it) ?? []),
+    ...marks,
+  ];
+  const paths = { files: [], copies: [] };
+  const kept = [...groups.values()].flatMap((alike) => settle(paths, alike, marksOf));
+  const files = new Set(paths.files);
+  return { kept, files: [...files], copies: unique(paths.copies).filter((it) => !files.has(it)) };
 }
 
 /** How the last process ended, in the best form that says so. */

@@ -76,24 +76,20 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
     divergedCopies(session),
     uncountedSideCalls(session, sideCalls),
     stated && !summary ? claudeGaps.at('fork_without_parent', stated) : [],
-    main && summary && isShort(totalOf(summary.models), listed)
-      ? shortfall(summary, main, replies)
-      : [],
+    main && summary && isShort(summary.counts, listed) ? shortfall(summary, main, replies) : [],
     main ? blindSpots(session, main, sideCalls, absentLogs[0] ? undefined : summary, listed) : [],
   );
-  const remainders =
-    summary && !isExplainedBy(summary, listed)
-      ? remaindersOf(summary, calls, {
-          interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
-          sideCalls,
-          unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
-          lacksReplies:
-            absentLogs.length > 0 || shown.some(({ reason }) => reason !== 'unfinished_work'),
-        })
-      : [];
-  const entries = remainders.length > 0 ? calls.concat(remainders) : calls;
-  if (isCustomEndpoint || main?.route === undefined) unsetZeroThinking(entries);
-  return { entries, gaps, summary };
+  if (summary && !isExplainedBy(summary, listed)) {
+    const remainders = remaindersOf(summary, calls, {
+      interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
+      sideCalls,
+      unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
+      lacksReplies: absentLogs.length > 0 || shown.some((it) => it.reason !== 'unfinished_work'),
+    });
+    calls.push(...remainders);
+  }
+  if (isCustomEndpoint || main?.route === undefined) unsetZeroThinking(calls);
+  return { entries: calls, gaps, summary };
 }
 
 /**
@@ -129,10 +125,10 @@ function ownSummary(
   // The parent can have several summaries after the same reply, if it was reopened only for a side
   // call. A baseline is impossible if subtracting it leaves less than the fork's own lines add up
   // to. One that leaves exactly that much is the right one.
-  const possible = candidates.filter(({ models }) => !isShort(totalOf(models), listed));
-  const exact = possible.find(({ models }) => !isShort(listed, totalOf(models)));
+  const possible = candidates.filter(({ counts }) => !isShort(counts, listed));
+  const exact = possible.find(({ counts }) => !isShort(listed, counts));
   const [first, ...others] = exact ? [exact] : possible.length > 0 ? possible : candidates;
-  return first && others.every(({ models }) => sameCounts(totalOf(models), totalOf(first.models)))
+  return first && others.every(({ counts }) => sameCounts(counts, first.counts))
     ? first
     : undefined;
 }
@@ -148,11 +144,9 @@ function absentLogsOf(
   const absent = children.filter((it) => !(it.isWorkflow ? hasFolder(it.id) : agentIds.has(it.id)));
   const byThread = groupBy(absent.length > 0 ? replies : [], ({ thread }) => thread);
   const gaps = absent.map((child) => absentChild(child, byThread.get(child.id) ?? []));
-  if (main || !logs[0]) return gaps;
-  return [
-    ...gaps,
-    claudeGaps.at('main_log_missing', logs[0], { detail: printable(id, `${id}.jsonl`) }),
-  ];
+  const detail = printable(id, `${id}.jsonl`);
+  if (!main && logs[0]) gaps.push(claudeGaps.at('main_log_missing', logs[0], { detail }));
+  return gaps;
 }
 
 /** The gap for a subagent whose log is absent. `seen` are its replies that its parent repeats. */
@@ -208,7 +202,7 @@ function shortfall(summary: Summary, main: Log, replies: readonly Reply[]): Gap[
   // which are now missing from the total.
   const resumedAt = main.replies[main.costStates.at(-1)?.replies ?? 0]?.time ?? Infinity;
   const earlier = totalOf(callsOf(replies.filter(({ time = 0 }) => time < resumedAt)));
-  if (!isShort(earlier, totalOf(summary.models))) return [];
+  if (!isShort(earlier, summary.counts)) return [];
   const excess = excessOver(summary, earlier);
   const clues = { inputTokens: excess && wholeInput(excess) };
   return [claudeGaps.at('side_call_uncounted', summary, { hides: 'request', clues })];

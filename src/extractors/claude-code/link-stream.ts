@@ -29,6 +29,7 @@ import {
   remainder,
   remaindersOf,
   sideCallBlindSpots,
+  summaryOf,
   unlistedOutput,
   type Account,
   type Rest,
@@ -53,7 +54,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
   const fromTotals = increments.length < results.length ? fromRunningTotals(streams, shown) : [];
   const summary = addSummaries(increments.concat(fromTotals));
 
-  const total = summary && totalOf(summary.models);
+  const total = summary?.counts;
   const printedCalls = callsOf(printed);
   const listed = totalOf(printedCalls);
   const turnUsage = totalOf(results);
@@ -153,8 +154,8 @@ function uncounted(streams: readonly Stream[], replies: readonly Reply[]): Reply
 }
 
 /**
- * The rest of the main thread's output, which `result.usage` states apart from that of
- * subagents and side calls. Undefined unless all the main thread's replies have the same price.
+ * The rest of the main thread's output, which `result.usage` states apart from that of subagents
+ * and side calls. Undefined unless all the main thread's replies have the same price.
  */
 function mainThreadOutput(
   replies: readonly Reply[],
@@ -169,7 +170,7 @@ function mainThreadOutput(
   const listed = totalOf(main);
   const output = beyond(stated.output_tokens, listed.output_tokens);
   const reasoning = beyond(stated.reasoning_tokens, listed.reasoning_tokens);
-  const statesReasoning = summary.models.every(({ counts }) => counts.reasoning_tokens !== null);
+  const statesReasoning = summary.counts.reasoning_tokens !== null;
   if (!output || statesReasoning !== (reasoning !== null)) return undefined;
   if (output > unlistedOutput(summary, callsOf(replies), first)) return undefined;
   const counts = { ...ZERO_COUNTS, output_tokens: output, reasoning_tokens: reasoning };
@@ -278,13 +279,13 @@ function lastOfEachProcess(results: readonly Result[], trustsIndex: boolean): Su
     const next = results[index + 1];
     if (!result.runningTotal) return summaryOfTurn(result);
     if (!next?.runningTotal || (trustsIndex && next.startsProcess)) return result.runningTotal;
-    const ifSameProcess = addCounts(totalOf(result.runningTotal.models), next.counts);
-    return isShort(totalOf(next.runningTotal.models), ifSameProcess) ? result.runningTotal : [];
+    const ifSameProcess = addCounts(result.runningTotal.counts, next.counts);
+    return isShort(next.runningTotal.counts, ifSameProcess) ? result.runningTotal : [];
   });
 }
 
 function summaryOfTurn(result: Result): Summary {
-  return { file: result.file, line: result.line, models: [result], costUsd: undefined };
+  return summaryOf([result], result);
 }
 
 function resultsOf(streams: readonly Stream[]): Result[] {
@@ -294,7 +295,6 @@ function resultsOf(streams: readonly Stream[]): Result[] {
 }
 
 function smallestFirst(a: Result, b: Result): number {
-  const size = ({ runningTotal }: Result): number =>
-    wholeInput(totalOf(runningTotal?.models ?? []));
+  const size = (it: Result): number => wholeInput(it.runningTotal?.counts ?? ZERO_COUNTS);
   return size(a) - size(b);
 }

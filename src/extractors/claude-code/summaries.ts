@@ -17,6 +17,8 @@ import type { SideCall } from './scan-segment.js';
 export interface Summary extends Place {
   /** Under each model's name as it was requested. A sum of summaries can have a name twice. */
   models: Sum[];
+  /** Over all models. */
+  counts: Counts;
   costUsd: number | undefined;
 }
 
@@ -37,10 +39,15 @@ const BILLED_FIELDS: readonly CountField[] = [
   'output_tokens',
 ];
 
+export function summaryOf(models: Sum[], { file, line }: Place, costUsd?: number): Summary {
+  return { file, line, models, counts: totalOf(models), costUsd };
+}
+
 /** Undefined if the summary is absent, or in an unknown shape. */
-export function readSummary(stated: StatedSummary, { file, line }: Place): Summary | undefined {
+export function readSummary(stated: StatedSummary, place: Place): Summary | undefined {
   if (stated.kind !== 'object') return undefined;
-  const summary: Summary = { file, line, models: [], costUsd: undefined };
+  const models: Sum[] = [];
+  let costUsd: number | undefined;
   for (const [model, usage] of stated.models) {
     const counts = {
       input_tokens: usage.inputTokens,
@@ -50,15 +57,11 @@ export function readSummary(stated: StatedSummary, { file, line }: Place): Summa
       reasoning_tokens: usage.thinkingTokens,
     };
     if (BILLED_FIELDS.some((field) => counts[field] === null)) return undefined;
-    summary.costUsd = plusCost(summary.costUsd, usage.costUSD);
-    summary.models.push({
-      model,
-      counts,
-      cacheWrite1hTokens: usage.cacheCreationEphemeral1hInputTokens ?? undefined,
-      webSearches: usage.webSearchRequests ?? 0,
-    });
+    const cacheWrite1hTokens = usage.cacheCreationEphemeral1hInputTokens ?? undefined;
+    models.push({ model, counts, cacheWrite1hTokens, webSearches: usage.webSearchRequests ?? 0 });
+    costUsd = plusCost(costUsd, usage.costUSD);
   }
-  return summary;
+  return summaryOf(models, place, costUsd);
 }
 
 function plusCost(a: number | undefined, b: number | undefined): number | undefined {
@@ -75,7 +78,7 @@ export function addSummaries(summaries: readonly Summary[]): Summary | undefined
   const last = summaries.findLast(({ models }) => models.length > 0) ?? summaries.at(-1);
   if (!last || summaries.length === 1) return last;
   const models = summaries.flatMap((it) => it.models);
-  return { ...last, models, costUsd: summaries.map(({ costUsd }) => costUsd).reduce(plusCost) };
+  return summaryOf(models, last, summaries.map(({ costUsd }) => costUsd).reduce(plusCost));
 }
 
 /** What a fork added to the summary that it started from; undefined if it did not start there. */
@@ -92,7 +95,7 @@ export function summaryBeyond(summary: Summary, baseline: Summary): Summary | un
     });
   }
   const costUsd = summary.costUsd && summary.costUsd - (baseline.costUsd ?? 0);
-  return { ...summary, models: [...current.values()], costUsd };
+  return summaryOf([...current.values()], summary, costUsd);
 }
 
 function searchesOf(sums: readonly Sum[]): number {
@@ -135,7 +138,7 @@ interface Pool {
 
 /** What a summary holds beyond the calls that have lines: for each model, where the names allow. */
 export function remaindersOf(
-  summary: Summary,
+  summary: Omit<Summary, 'counts'>,
   calls: readonly Entry[],
   known: RemainderContext,
 ): Entry[] {
@@ -174,12 +177,8 @@ export function remainder(rest: Rest, { file, line }: Place, interval?: Interval
 }
 
 /** Whether a summary counts just these calls, as it does in most logs. It then leaves no remainder. */
-export function isExplainedBy(summary: Summary, listed: Counts): boolean {
-  const total = totalOf(summary.models);
-  return (
-    searchesOf(summary.models) === 0 &&
-    BILLED_FIELDS.every((field) => total[field] === listed[field])
-  );
+export function isExplainedBy({ models, counts }: Summary, listed: Counts): boolean {
+  return searchesOf(models) === 0 && BILLED_FIELDS.every((it) => counts[it] === listed[it]);
 }
 
 /** The output that a summary counts for this call's model, beyond that of all the calls. */
@@ -288,8 +287,8 @@ function sharedBy<Item, Key extends keyof Item>(
 
 /** What a summary holds beyond the lines, over all models. Undefined unless it has more input. */
 export function excessOver(summary: Summary | undefined, shown: Counts): Counts | undefined {
-  const total = summary && totalOf(summary.models);
-  return total && wholeInput(total) > wholeInput(shown) ? countsBeyond(total, shown) : undefined;
+  const hasMore = summary && wholeInput(summary.counts) > wholeInput(shown);
+  return hasMore ? countsBeyond(summary.counts, shown) : undefined;
 }
 
 /** The gap for a side call, with the thread, time and size that its record shows. */
