@@ -8,7 +8,7 @@
 import type { Account, Item } from '../accounting/account.js';
 import type { SizedGap } from '../accounting/allowance.js';
 import { MAIN_THREAD, placeOfRun, type Entry, type RunEvidence } from '../accounting/evidence.js';
-import { defineGaps, type Gap, type Interval, type Scope } from '../accounting/gaps.js';
+import { blindSpot, defineGaps, type Gap, type Interval, type Scope } from '../accounting/gaps.js';
 import { OUTPUT_SIDE } from '../accounting/measures.js';
 import { addAmounts, noAmounts, noSize, unsizedIn, type Size } from '../accounting/range.js';
 import { withRange } from '../accounting/usage.js';
@@ -21,25 +21,21 @@ const MAIN_KEY = '(main)';
 const UNNAMED_KEY = '(unnamed)';
 
 export const splitGaps = defineGaps({
-  start_unknown: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  start_unknown: blindSpot({
     hides: 'nothing',
     doubts: 'everything',
     title: 'A run states no start time',
     summary: 'A run states no time, so it may lie outside the dates asked for.',
     remedy: 'Leave it out with --exclude, or count it in with --assume start_unknown.',
-  },
-  end_unknown: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  end_unknown: blindSpot({
     hides: 'nothing',
     doubts: 'everything',
     title: 'An old report has no end times',
     summary:
       'A saved report does not say when a run ended, so its calls could be of any later date.',
     remedy: 'Audit the raw traces, or count each run at its start with --assume end_unknown.',
-  },
+  }),
   sum_not_split: {
     reason: 'scope_unverified',
     kind: 'loss',

@@ -1,85 +1,92 @@
 /** The one rule for a trace that is given twice, or beside an earlier copy of itself. */
-import { compareText, unique } from '../collections.js';
+import { compareText, groupBy, unique } from '../collections.js';
 import type { ScannedFile } from './extractor.js';
 
 /** A whole file, or the stretch of a joined file that belongs to one run. */
-export interface Candidate {
-  file: Omit<ScannedFile<unknown>, 'facts'>;
-  /**
-   * One value for each thing that it records, equal only in copies of that same thing: an id, or
-   * for records without ids a running hash of all the records up to it.
-   */
-  marks: readonly (string | number)[];
+interface Part {
+  file: string;
   /** How many records the stretch has. Needed only where some that matter have no mark. */
   records?: number;
 }
 
-export interface Settled<Item> {
-  /** Each has something that the ones before it lack. The fullest comes first. */
-  kept: Item[];
-  /** For `RunEvidence.files`: the files whose damage is a loss. */
+/**
+ * One value for each thing that a part records, equal only in copies of that same thing: an id, or
+ * for records without ids a running hash of all the records up to it.
+ */
+export type Marks = readonly (string | number)[];
+
+/** As in `RunEvidence`. A path may come twice, or in both lists: the pipeline tidies them. */
+export interface Paths {
   files: string[];
-  /** For `RunEvidence.copies`. */
   copies: string[];
 }
 
-/**
- * Sets aside each candidate that fuller ones hold.
- *
- * A damaged file stays among the `files` even so, because its torn line may be work that no other
- * file shows. One that is a mere copy never gets here: see pipeline/torn-copies.ts.
- */
-export function settleCopies<Item>(
-  items: readonly Item[],
-  describe: (item: Item) => Candidate,
-): Settled<Item> {
-  const [only] = items;
-  if (only !== undefined && items.length === 1) {
-    return { kept: [only], files: [describe(only).file.path], copies: [] };
+/** Settles the copies among one format's files. */
+export class Copies {
+  readonly #byPath: ReadonlyMap<string, ScannedFile<unknown>>;
+
+  constructor(files: readonly ScannedFile<unknown>[]) {
+    this.#byPath = new Map(files.map((file) => [file.path, file]));
   }
-  const candidates = items.map((item) => ({ item, ...describe(item) })).sort(fullestFirst);
-  const held = new Set<string | number>();
-  const kept: Item[] = [];
-  const files = new Set<string>();
-  for (const { item, file, marks } of candidates) {
-    const isHeld = kept.length > 0 && marks.every((mark) => held.has(mark));
-    if (!isHeld || file.damage.length > 0) files.add(file.path);
-    if (isHeld) continue;
-    kept.push(item);
-    for (const mark of marks) held.add(mark);
+
+  isDamaged(path: string): boolean {
+    return this.#damageOf(path) > 0;
   }
-  const copies = unique(candidates.map(({ file }) => file.path)).filter((path) => !files.has(path));
-  return { kept, files: [...files], copies };
-}
 
-/** Takes the copies of one part of a run, adds their paths to the run's, and returns those kept. */
-export type Settle = <Part extends { file: string; records?: number }>(
-  run: Pick<Settled<Part>, 'files' | 'copies'>,
-  parts: readonly Part[],
-  marksOf: (part: Part) => Candidate['marks'],
-) => Part[];
+  /**
+   * Sets aside each part that fuller ones hold, adds all their paths to the run's, and returns the
+   * others with the fullest first.
+   *
+   * A damaged file stays among the `files` even so, because its torn line may be work that no other
+   * file shows. One that is a mere copy never gets here: see pipeline/torn-copies.ts.
+   */
+  settle<Own extends Part>(
+    run: Paths,
+    parts: readonly Own[],
+    marksOf: (part: Own) => Marks,
+  ): Own[] {
+    if (parts.length < 2) {
+      for (const { file } of parts) run.files.push(file);
+      return parts.slice();
+    }
+    const recordsIn = ({ file }: Part): number => this.#byPath.get(file)?.records ?? 0;
+    const fullestFirst = parts
+      .map((part) => ({ part, marks: marksOf(part) }))
+      .sort(
+        ({ part: a, marks: ofA }, { part: b, marks: ofB }) =>
+          ofB.length - ofA.length ||
+          (b.records ?? 0) - (a.records ?? 0) ||
+          this.#damageOf(a.file) - this.#damageOf(b.file) ||
+          recordsIn(b) - recordsIn(a) ||
+          compareText(a.file, b.file),
+      );
+    const held = new Set<string | number>();
+    const kept: Own[] = [];
+    for (const { part, marks } of fullestFirst) {
+      const isHeld = kept.length > 0 && marks.every((mark) => held.has(mark));
+      (isHeld && !this.isDamaged(part.file) ? run.copies : run.files).push(part.file);
+      if (isHeld) continue;
+      kept.push(part);
+      for (const mark of marks) held.add(mark);
+    }
+    return kept;
+  }
 
-/** `settleCopies` for a run of several parts, such as one log for each thread. */
-export function settlerFor(files: readonly ScannedFile<unknown>[]): Settle {
-  const byPath = new Map(files.map((file) => [file.path, file]));
-  return (run, parts, marksOf) => {
-    const settled = settleCopies(parts, (part) => ({
-      file: byPath.get(part.file) as Candidate['file'],
-      marks: parts.length > 1 ? marksOf(part) : [],
-      records: part.records,
-    }));
-    for (const path of settled.files) run.files.push(path);
-    for (const path of settled.copies) run.copies.push(path);
-    return settled.kept;
-  };
-}
+  /** For a run whose records are spread over files in any way. Each file's records are one part. */
+  pathsOf<Item extends Part>(
+    items: readonly Item[],
+    marksOf: (item: Item) => Marks | string,
+  ): Paths {
+    const paths = { files: [], copies: [] };
+    const parts = Array.from(
+      groupBy(items, (it) => it.file),
+      ([file, own]) => ({ file, own }),
+    );
+    this.settle(paths, parts, ({ own }) => unique(own.flatMap(marksOf)));
+    return paths;
+  }
 
-function fullestFirst(a: Candidate, b: Candidate): number {
-  return (
-    b.marks.length - a.marks.length ||
-    (b.records ?? 0) - (a.records ?? 0) ||
-    a.file.damage.length - b.file.damage.length ||
-    b.file.records - a.file.records ||
-    compareText(a.file.path, b.file.path)
-  );
+  #damageOf(path: string): number {
+    return this.#byPath.get(path)?.damage.length ?? 0;
+  }
 }

@@ -3,6 +3,7 @@ import type { Gap, GapTable } from '../accounting/gaps.js';
 import type { Field } from '../input/fields.js';
 import type { Database } from '../input/sqlite.js';
 import type { JsonObject } from '../json.js';
+import type { Copies } from './copies.js';
 import type { MeterSetup } from './meter-setup.js';
 
 /** Reads the records of one file, in order. It touches nothing shared, so any thread can run it. */
@@ -78,7 +79,10 @@ export interface Extractor<Facts = unknown, Line = unknown, List = unknown> {
   scanDatabase?(database: Database, path: string): Facts | undefined | Promise<Facts | undefined>;
 
   /** Joins all the files of this format, sorted by path, into runs that share no call. */
-  link(files: readonly ScannedFile<Facts>[]): RunEvidence[] | Promise<RunEvidence[]>;
+  link(
+    files: readonly ScannedFile<Facts>[],
+    copies: Copies,
+  ): RunEvidence[] | Promise<RunEvidence[]>;
   /** Rewords the gap for a damaged line, or returns undefined if the format makes it harmless. */
   judgeDamage?(damage: Gap, facts: Facts): Gap | undefined;
 

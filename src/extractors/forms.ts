@@ -1,11 +1,12 @@
 /** Makes runs of the parts that `parts.ts` finds. Each form shows something that the others lack. */
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
-import { connected, earliest, groupBy, repeatCounter, sumBy, unique } from '../collections.js';
-import { settlerFor, type Settle, type Settled } from './copies.js';
+import { connected, earliest, groupBy, repeatCounter, sumBy } from '../collections.js';
+import type { Copies, Paths } from './copies.js';
 import type { ScannedFile } from './extractor.js';
 import { ignoreStrayText } from './file-gaps.js';
 import type { Part, PartEntry } from './parts.js';
+import { sessionAliases } from './runs.js';
 
 /** A run's parts, without copies. The best form comes first, and within it the fullest part. */
 export type Family<Own> = [Own, ...Own[]];
@@ -29,16 +30,17 @@ export function partsIn<Own>(files: readonly ScannedFile<Own[]>[]): Own[] {
 /** Makes one run of each session, with its resumes and the sessions that are related to it. */
 export function linkParts<Own extends Part>(
   files: readonly ScannedFile<Own[]>[],
+  copies: Copies,
   { harness, hasOneEndpoint, forms, judge }: Rules<Own>,
 ): RunEvidence[] {
   const all = partsIn(files);
-  const settle = settlerFor(files);
   const families = all.some(({ related }) => related)
     ? connected(all, sessionIdsOf)
     : [...groupBy(all, ({ sessionId }) => sessionId).values()];
   const bestFirst = (a: Own, b: Own): number => forms.indexOf(a.form) - forms.indexOf(b.form);
   return families.map((family) => {
-    const { kept, files: read, copies } = withoutCopies(family as Family<Own>, settle);
+    const paths: Paths = { files: [], copies: [] };
+    const kept = withoutCopies(family, copies, paths);
     const parts = (kept.length > 1 ? kept.sort(bestFirst) : kept) as Family<Own>;
     const root = parts.find(({ isSubagent }) => !isSubagent) ?? parts[0];
     const project = root.project ?? parts.find((it) => it.project)?.project;
@@ -50,8 +52,8 @@ export function linkParts<Own extends Part>(
       outcome: outcomeOf(parts),
       startedAt: parts.length > 1 ? earliest(parts.map((it) => it.startedAt)) : root.startedAt,
       labels: project === undefined ? {} : { project },
-      files: read,
-      copies,
+      files: paths.files.slice(),
+      copies: paths.copies,
       entries: root.entries,
       gaps: lossesIn(parts),
       harnessEstimates: undefined,
@@ -59,10 +61,8 @@ export function linkParts<Own extends Part>(
     judge(run, parts, root);
     // This gives back the spare room that `push` left, which adds up over thousands of runs.
     run.gaps = run.gaps.slice();
-    if (parts.length > 1 || root.related) {
-      const others = unique(parts.flatMap(sessionIdsOf)).filter((id) => id !== run.id);
-      run.aliases ??= others.map((id) => `session:${id}`);
-    }
+    if (parts.length > 1 || root.related)
+      run.aliases ??= sessionAliases(parts.flatMap(sessionIdsOf), run.id);
     nameSubagents(run.entries, parts);
     const estimate = sumBy<PartEntry>(run.entries, (it) => it.ownEstimate ?? 0);
     if (estimate > 0) run.harnessEstimates = { USD: estimate };
@@ -122,18 +122,15 @@ function sessionIdsOf({ sessionId, related = [] }: Part): string[] {
   return [sessionId, ...related];
 }
 
-function withoutCopies<Own extends Part>(parts: Family<Own>, settle: Settle): Settled<Own> {
-  if (parts.length === 1) return { kept: parts, files: [parts[0].file], copies: [] };
+function withoutCopies<Own extends Part>(parts: Own[], copies: Copies, paths: Paths): Own[] {
+  if (parts.length === 1) return copies.settle(paths, parts, marksOf);
   const anyForm = parts.find(({ form }) => form)?.form;
   const groups = groupBy(parts, ({ form = anyForm, sessionId }) => `${form} ${sessionId}`);
-  const marksOf = ({ entries, marks }: Own): Part['marks'] => [
-    ...entries.flatMap((it) => nameOf(it) ?? []),
-    ...marks,
-  ];
-  const paths = { files: [], copies: [] };
-  const kept = [...groups.values()].flatMap((alike) => settle(paths, alike, marksOf));
-  const files = new Set(paths.files);
-  return { kept, files: [...files], copies: unique(paths.copies).filter((it) => !files.has(it)) };
+  return [...groups.values()].flatMap((alike) => copies.settle(paths, alike, marksOf));
+}
+
+function marksOf({ entries, marks }: Part): Part['marks'] {
+  return [...entries.flatMap((it) => nameOf(it) ?? []), ...marks];
 }
 
 /** How the last process ended, in the best form that says so. */

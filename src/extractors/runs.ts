@@ -5,6 +5,7 @@ import type { Gap } from '../accounting/gaps.js';
 import { intervalAround } from '../accounting/intervals.js';
 import { sumByCurrency } from '../accounting/usage.js';
 import { earliest, unique } from '../collections.js';
+import type { Paths } from './copies.js';
 
 /** One run made of disjoint parts, under the first part's identity. */
 export function joinRuns(parts: readonly RunEvidence[]): RunEvidence {
@@ -26,24 +27,27 @@ export function joinRuns(parts: readonly RunEvidence[]): RunEvidence {
   };
 }
 
-/** A file that cannot be read stands for a run of unknown size. */
-export function unreadableRun(file: string, harness: string, gaps: Gap[]): RunEvidence {
-  const files = [file];
-  return {
-    id: file,
-    harness,
-    outcome: 'unknown',
-    isUnreadable: true,
-    files,
-    labels: {},
-    entries: [],
-    gaps,
-  };
+type Stated = Pick<RunEvidence, 'id' | 'harness'> &
+  Partial<Omit<RunEvidence, 'labels'>> & { labels?: Labels };
+type Labels = Record<string, string | number | undefined>;
+
+/** A run with what its files state, and nothing else yet. */
+export function newRun(stated: Stated): RunEvidence & Paths {
+  const labels = statedLabels(stated.labels ?? {});
+  return { outcome: 'unknown', files: [], copies: [], entries: [], gaps: [], ...stated, labels };
 }
 
-export function statedLabels(
-  labels: Record<string, string | number | undefined>,
-): RunEvidence['labels'] {
+/** A file that cannot be read stands for a run of unknown size. */
+export function unreadableRun(file: string, harness: string, gaps: Gap[]): RunEvidence {
+  return newRun({ id: file, harness, isUnreadable: true, files: [file], gaps });
+}
+
+/** The aliases of the other sessions in a run. */
+export function sessionAliases(ids: Iterable<string>, own?: string): string[] {
+  return unique(ids).flatMap((id) => (id === own ? [] : `session:${id}`));
+}
+
+export function statedLabels(labels: Labels): RunEvidence['labels'] {
   const stated: RunEvidence['labels'] = {};
   for (const [name, value] of Object.entries(labels)) if (value !== undefined) stated[name] = value;
   return stated;

@@ -1,6 +1,7 @@
 import { pathsOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap, GapName } from '../accounting/gaps.js';
-import { compareText, groupBy } from '../collections.js';
+import { compareText, groupBy, unique } from '../collections.js';
+import { Copies } from '../extractors/copies.js';
 import { fileGaps } from '../extractors/file-gaps.js';
 import { extractors } from '../extractors/index.js';
 import { unreadableRun } from '../extractors/runs.js';
@@ -50,9 +51,11 @@ export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
     const damage = new Map(
       own.filter((it) => it.damage.length > 0).map((it) => [it.path, it.damage]),
     );
-    for (const run of await extractor.link(own)) {
-      const shown = damage.size > 0 ? run.files.flatMap((path) => damage.get(path) ?? []) : [];
-      runs.push(shown.length > 0 ? { ...run, gaps: run.gaps.concat(shown) } : run);
+    for (const run of await extractor.link(own, new Copies(own))) {
+      tidyPaths(run);
+      if (damage.size > 0)
+        run.gaps = run.gaps.concat(run.files.flatMap((it) => damage.get(it) ?? []));
+      runs.push(run);
     }
   }
 
@@ -70,6 +73,14 @@ export async function linkFormats({ files, passedBy }: Scans): Promise<Linked> {
     else skipped.push(file.path);
   }
   return { runs, skipped: skipped.sort(compareText) };
+}
+
+/** Each path once, and among the copies only if the run does not rest on it. */
+function tidyPaths(run: RunEvidence): void {
+  if (run.files.length + (run.copies?.length ?? 0) < 2) return;
+  const files = new Set(run.files);
+  run.files = [...files];
+  run.copies = unique(run.copies ?? []).filter((path) => !files.has(path));
 }
 
 /** A file that the user named is never passed over for its name alone. */

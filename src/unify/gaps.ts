@@ -1,5 +1,12 @@
 import { placeOfRun, type RunEvidence } from '../accounting/evidence.js';
-import { defineGaps, nullsTotal, type Gap, type GapName, type Place } from '../accounting/gaps.js';
+import {
+  blindSpot,
+  defineGaps,
+  nullsTotal,
+  type Gap,
+  type GapName,
+  type Place,
+} from '../accounting/gaps.js';
 import { losses } from '../accounting/losses.js';
 
 export const unifyGaps = defineGaps({
@@ -31,14 +38,12 @@ export const unifyGaps = defineGaps({
     detail: "The harness's own trace holds usage that the attempt log did not see.",
     remedy: 'Send every model through the recorder, and add the log of each earlier invocation.',
   }),
-  side_call_owner_unknown: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  side_call_owner_unknown: blindSpot({
     hides: 'small_call',
     doubts: 'everything',
     summary: 'Several runs shared one recorder, and nothing shows which made a side call.',
     remedy: 'The sum of those runs is right: pass --assume side_call_owner_unknown.',
-  },
+  }),
 });
 
 /**

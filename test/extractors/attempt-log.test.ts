@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { NO_COUNTS } from '../../src/accounting/counts.js';
 import type { Entry, RunEvidence } from '../../src/accounting/evidence.js';
+import { Copies } from '../../src/extractors/copies.js';
 import { attemptLog } from '../../src/extractors/attempt-log/index.js';
 import { line } from '../../src/extractors/attempt-log/records.js';
 import { attemptLogSchema } from '../../src/extractors/attempt-log/schema.js';
@@ -157,7 +158,7 @@ describe('logs and a trace', () => {
       ...more,
     };
     const traces = entries ? [{ ...trace, outcome: 'unknown' as const, entries }] : [];
-    const runs = unify([...traces, ...(await attemptLog.link(files))]);
+    const runs = unify([...traces, ...(await attemptLog.link(files, new Copies(files)))]);
     return runs
       .sort((a, b) => Number(!a.recording) - Number(!b.recording))
       .map((run) => [

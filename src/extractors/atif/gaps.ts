@@ -1,16 +1,14 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
 
 export const atifGaps = defineGaps({
-  atif_scope: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  atif_scope: blindSpot({
     hides: 'anything',
     title: 'A trajectory may lack calls',
     summary: 'A trajectory never says that its run ended or that every call is in it.',
     remedy: "Add the agent's own logs, or pass --assume atif_scope.",
-  },
+  }),
   file_absent: losses.reword('related_file_missing', {
     detail: 'A trajectory refers to a subagent or continuation that is in none of the files.',
     remedy: 'Add the trajectory that it names.',

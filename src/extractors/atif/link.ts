@@ -10,9 +10,9 @@ import { getOrCreate, groupBy, sumBy, unique } from '../../collections.js';
 import { addReply } from '../../providers/gaps.js';
 import { entriesOf, repeatFilter, type Caller, type Reply } from '../../providers/reply.js';
 import { linkEvents } from '../atof/link.js';
-import { settleCopies } from '../copies.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest, joinRuns, statedLabels } from '../runs.js';
+import { digest, joinRuns, newRun } from '../runs.js';
 import { atifGaps } from './gaps.js';
 import type { AtifFacts, Reference, Trajectory } from './scan.js';
 
@@ -34,14 +34,17 @@ type Family = [Member, ...Member[]];
 const SIDES = ['input_tokens', 'output_tokens'] as const;
 const SIDECHAIN: Caller = { thread: 'sidechain', purpose: 'conversation' };
 
-export function linkTrajectories(files: readonly ScannedFile<AtifFacts>[]): RunEvidence[] {
-  const eventLogs = files.map((file) => ({ ...file, facts: file.facts.events }));
+export function linkTrajectories(
+  files: readonly ScannedFile<AtifFacts>[],
+  copies: Copies,
+): RunEvidence[] {
+  const events = files.flatMap(({ facts }) => facts.events);
   const isNewReply = repeatFilter();
-  const parts = familiesIn(linkedMembers(files)).map((family) => runOf(family, isNewReply));
+  const parts = familiesIn(linkedMembers(files, copies)).map((family) => runOf(family, isNewReply));
   // Trajectories that lie together and share a session are one run, even with no reference.
   const together = groupBy(parts, (run) => `${run.id} ${dirname(run.files[0] ?? '')}`);
   const runs = [...together.values()].map(joinRuns);
-  return [...linkEvents(eventLogs, 'atif'), ...withDistinctIds(runs)];
+  return [...linkEvents(events, copies, 'atif'), ...withDistinctIds(runs)];
 }
 
 /** Some converters give every run the same session id. */
@@ -56,8 +59,11 @@ function withDistinctIds(runs: readonly RunEvidence[]): RunEvidence[] {
 }
 
 /** Follows the references between trajectories, across files and their copies. */
-function linkedMembers(files: readonly ScannedFile<AtifFacts>[]): Member[] {
-  const memberOf = mergeCopies(files);
+function linkedMembers(files: readonly ScannedFile<AtifFacts>[], copies: Copies): Member[] {
+  const memberOf = mergeCopies(
+    files.flatMap(({ facts }) => facts.trajectories),
+    copies,
+  );
   for (const { facts } of files) {
     for (const trajectory of facts.trajectories) {
       const host = facts.trajectories[trajectory.host ?? -1];
@@ -96,26 +102,26 @@ function familiesIn(members: readonly Member[]): Family[] {
 }
 
 /** Some converters give every run the same ids, so a copy must also repeat the steps. */
-function mergeCopies(files: readonly ScannedFile<AtifFacts>[]): Map<Trajectory, Member> {
-  const all = files.flatMap((file) => file.facts.trajectories.map((it) => ({ file, it })));
+function mergeCopies(all: Trajectory[], copies: Copies): Map<Trajectory, Member> {
   const memberOf = new Map<Trajectory, Member>();
-  for (const namesakes of groupBy(all, ({ it }) => idsOf(it)).values()) {
-    const candidates = namesakes.map(({ file, it }) => ({
+  for (const namesakes of groupBy(all, idsOf).values()) {
+    const candidates = namesakes.map((it) => ({
       it,
-      file,
+      file: it.file,
       marks: namesakes.length > 1 ? runningDigests(it.stepKeys) : [''],
       // Between two copies with the same steps, the later one has larger totals, or names its
       // continuation.
       records: (it.totals?.counts.input_tokens || 0) + it.references.length,
     }));
-    const settled = settleCopies(candidates, (candidate) => candidate);
-    const counted = new Set(settled.files);
+    const paths = { files: [], copies: [] };
+    const kept = copies.settle(paths, candidates, ({ marks }) => marks);
+    const counted = new Set<string>(paths.files);
     const holders = new Map<string | undefined, Member>();
-    for (const { it, marks } of settled.kept) {
-      const member = {
+    for (const { it, marks } of kept) {
+      const member: Member = {
         copies: [],
         files: [it.file],
-        children: new Set<Member>(),
+        children: new Set(),
         absent: [],
         ...it,
       };
@@ -177,7 +183,7 @@ function namesBeside(file: string, names: Omit<Reference, 'isContinuation'>): st
 function runOf(family: Family, isNewReply: (reply: Reply) => boolean): RunEvidence {
   const [root] = family;
   const span = intervalAround(family.flatMap((it) => [it.span?.from, it.span?.until]));
-  const run: RunEvidence = {
+  const run = newRun({
     id:
       root.sessionId ?? root.trajectoryId ?? digest([idsOf(root), ...root.stepKeys, ''].join(';')),
     harness: 'atif',
@@ -188,14 +194,12 @@ function runOf(family: Family, isNewReply: (reply: Reply) => boolean): RunEviden
         sessionId ? [`session:${sessionId}`, `session:${sessionId.replace(/-cont-\d+$/, '')}`] : [],
       ),
     ),
-    outcome: 'unknown',
     startedAt: span?.from,
     files: unique(family.flatMap(({ files }) => files)),
     copies: unique(family.flatMap(({ copies }) => copies)),
-    labels: statedLabels({ agent: root.agent }),
-    entries: [],
+    labels: { agent: root.agent },
     gaps: [formGap(family)],
-  };
+  });
 
   // The root and its continuations, in order.
   const segments = new Set([root]);

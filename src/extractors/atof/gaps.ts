@@ -1,4 +1,4 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 export const atofGaps = defineGaps({
@@ -23,20 +23,16 @@ export const atofGaps = defineGaps({
     detail: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
     remedy: "Give each subagent Relay's middleware, or audit the run's v2 events instead.",
   }),
-  atof_langchain_middleware: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  atof_langchain_middleware: blindSpot({
     hides: 'compaction',
     title: 'The middleware misses some calls',
     summary: "Relay's LangChain middleware misses summary calls, and any subagent that lacks it.",
     remedy: 'Record with `fabric-usage meter`, or pass --assume atof_langchain_middleware.',
-  },
-  atof_hermes_hooks: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  atof_hermes_hooks: blindSpot({
     hides: 'occasional_calls',
     title: 'Side calls fire no hooks',
     summary: "The events come from Hermes's hooks, which its side calls do not fire.",
     remedy: 'Record with `fabric-usage meter`, or pass --assume atof_hermes_hooks.',
-  },
+  }),
 });

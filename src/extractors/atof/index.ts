@@ -23,5 +23,10 @@ export const atof: Extractor<Event[], EventRecord> = {
     const events: Event[] = [];
     return { read: (record, line) => addEvent(events, record, file, line), finish: () => events };
   },
-  link: (files) => linkEvents(files, 'atof'),
+  link: (files, copies) =>
+    linkEvents(
+      files.flatMap(({ facts }) => facts),
+      copies,
+      'atof',
+    ),
 };

@@ -3,16 +3,13 @@ import { MAIN_THREAD, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { instant, intervalOf } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, getOrCreate, groupBy, topFinder, unique, uniqueBy } from '../../collections.js';
+import { earliest, getOrCreate, groupBy, topFinder, uniqueBy } from '../../collections.js';
 import { addReply } from '../../providers/gaps.js';
 import { tokensOf, type Caller } from '../../providers/reply.js';
-import { settleCopies } from '../copies.js';
-import type { ScannedFile } from '../extractor.js';
-import { statedLabels } from '../runs.js';
+import type { Copies } from '../copies.js';
+import { newRun } from '../runs.js';
 import { atofGaps } from './gaps.js';
 import type { Event } from './scan.js';
-
-type EventFile = ScannedFile<readonly Event[]>;
 
 interface Scope {
   /** Its start if that is there, else its end. */
@@ -31,8 +28,7 @@ interface Scope {
 type Scopes = ReadonlyMap<string | undefined, Scope>;
 
 /** One run for each root scope. */
-export function linkEvents(files: readonly EventFile[], harness: string): RunEvidence[] {
-  const all = files.flatMap(({ facts }) => facts);
+export function linkEvents(all: readonly Event[], copies: Copies, harness: string): RunEvidence[] {
   const scopes = scopesIn(all);
   matchCacheHits(all, scopes);
   // Even a root scope names a parent: one for the whole process, which Relay never writes. So the
@@ -43,28 +39,23 @@ export function linkEvents(files: readonly EventFile[], harness: string): RunEvi
     return role === 'turn' ? uuid : (root ?? uuid);
   };
   const threadOf = threadFinder();
-  const byPath = new Map(files.map((file) => [file.path, file]));
   return [...groupBy(scopes.values(), runIdOf)].map(([id, own]) => {
     const root = scopes.get(id);
     const { agent, runtime } = root?.start ?? {};
     const events = own.flatMap((scope) => scope.events);
     const billed = own.filter((scope) => !scope.isCached);
-    const { files: sources, copies } = filesOf(events, byPath);
-    const run: RunEvidence = {
+    const run = newRun({
       id,
       harness,
       source: 'events',
       aliases: aliasesOf(agent, runtime),
       outcome: !root?.end ? 'unknown' : root.end.hasFailed ? 'failed' : 'succeeded',
       startedAt: milliseconds(earliest(own.map(({ first }) => first.time))),
-      files: sources,
-      copies,
+      ...copies.pathsOf(events, ({ kind, uuid }) => `${kind} ${uuid}`),
       // No event shows a call that was made around Relay, so the output says what the total takes in.
-      labels: statedLabels({ scope: 'relay', covers: 'calls made through Relay', agent, runtime }),
-      entries: [],
-      gaps: [],
+      labels: { scope: 'relay', covers: 'calls made through Relay', agent, runtime },
       harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
-    };
+    });
     for (const scope of own) addScope(run, scope, threadOf);
     run.gaps = run.gaps.concat(sliceGap(own, root, scopes), langChainGaps(own));
     const fromHooks = events.find((event) => event.isFromHooks);
@@ -89,19 +80,6 @@ function scopesIn(events: readonly Event[]): Scopes {
   for (const scope of scopes.values()) scope.parent = scopes.get(scope.first.parent);
   for (const mark of marks) scopes.get(mark.parent)?.events.push(mark);
   return scopes;
-}
-
-/** Which of the files that hold a run's events it rests on, and which only repeat those. */
-function filesOf(
-  events: readonly Event[],
-  byPath: ReadonlyMap<string, EventFile>,
-): Pick<RunEvidence, 'files' | 'copies'> {
-  const only = events[0]?.file ?? '';
-  if (events.every(({ file }) => file === only)) return { files: [only], copies: [] };
-  return settleCopies([...groupBy(events, ({ file }) => file)], ([path, own]) => ({
-    file: byPath.get(path) as EventFile,
-    marks: unique(own.map(({ kind, uuid }) => `${kind} ${uuid}`)),
-  }));
 }
 
 /**

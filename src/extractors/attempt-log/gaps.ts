@@ -1,4 +1,4 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 export const attemptGaps = defineGaps({
@@ -40,13 +40,11 @@ export const attemptGaps = defineGaps({
     detail: 'A reply was passed on, but could not be decompressed or was too large to read.',
     remedy: 'Have the provider or gateway reply in gzip, deflate, Brotli, zstd or plain text.',
   }),
-  attempt_several_usage_frames: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  attempt_several_usage_frames: blindSpot({
     hides: 'output',
     summary: 'A Chat stream stated usage several times, as running totals or as increments.',
     remedy: 'If the server sends running totals, pass --assume attempt_several_usage_frames.',
-  },
+  }),
   attempt_call_open: losses.reword('call_unfinished', {
     detail: 'A model call had not finished when its invocation returned.',
     remedy: 'Await every model call inside the invocation.',

@@ -4,30 +4,24 @@ import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import { earliest, groupBy, sumBy, unique, uniqueBy } from '../../collections.js';
-import { settleCopies } from '../copies.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { attemptGaps } from './gaps.js';
 import { stepsOf, type Log, type Piece, type Spent, type Step } from './scan.js';
 
 export const HARNESS = 'attempt-log';
 
-export function linkLogs(files: readonly ScannedFile<Piece[]>[]): RunEvidence[] {
-  const all = files.flatMap((file) => file.facts.map((piece) => ({ file, piece })));
-  return Array.from(
-    groupBy(all, ({ piece }) => piece.run),
-    ([id, own]) => {
-      const only = own.length === 1 ? own[0]?.piece : undefined;
-      const steps = only ? stepsOf(only) : [];
-      if (only && steps.every(({ seq }, index) => seq === index)) return runOf(only, steps);
-      const settled = settleCopies(own, ({ file, piece }) => ({
-        file,
-        marks: stepsOf(piece).map(({ seq }) => seq),
-      }));
-      // Copies add no line, but one that differs shows that a file was altered.
-      const pieces = unique([...settled.kept, ...own]).map(({ piece }) => piece);
-      return { ...runOf(...merge(id, pieces)), files: settled.files, copies: settled.copies };
-    },
-  );
+export function linkLogs(files: readonly ScannedFile<Piece[]>[], copies: Copies): RunEvidence[] {
+  const all = files.flatMap(({ facts }) => facts);
+  return [...groupBy(all, ({ run }) => run)].map(([id, own]) => {
+    const only = own.length === 1 ? own[0] : undefined;
+    const steps = only ? stepsOf(only) : [];
+    if (only && steps.every(({ seq }, index) => seq === index)) return runOf(only, steps);
+    const paths = { files: [], copies: [] };
+    const kept = copies.settle(paths, own, (piece) => stepsOf(piece).map(({ seq }) => seq));
+    // Copies add no line, but one that differs shows that a file was altered.
+    return { ...runOf(...merge(id, unique([...kept, ...own]))), ...paths };
+  });
 }
 
 export function runOf(log: Log, steps: readonly Step[]): RunEvidence {

@@ -1,9 +1,10 @@
 /** Gathers the logs and streams of each session into a run, and gives each reply to one session. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { compareText, earliest, groupBy, rankedBy, unique } from '../../collections.js';
-import { settlerFor, type Settle } from '../copies.js';
+import { compareText, earliest, groupBy, rankedBy } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
+import { sessionAliases } from '../runs.js';
 import { claudeGaps } from './gaps.js';
 import { accountForLogs, indexLogs, type LogIndex } from './link-log.js';
 import { accountForStreams } from './link-stream.js';
@@ -29,14 +30,16 @@ export interface Session {
   forkPoint: ForkPoint | undefined;
 }
 
-export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvidence[] {
-  const settle = settlerFor(files);
+export function linkClaude(
+  files: readonly ScannedFile<ClaudeFacts>[],
+  copies: Copies,
+): RunEvidence[] {
   const found = [
     ...files.flatMap(({ facts }) => facts.logs),
     ...files.flatMap(({ facts }) => facts.streams),
   ];
   const byId = groupBy(found, ({ sessionId }) => sessionId);
-  const sessions = Array.from(byId, ([id, segments]) => sessionOf(id, segments, settle));
+  const sessions = Array.from(byId, ([id, segments]) => sessionOf(id, segments, copies));
   assignReplies(sessions);
   const index = indexLogs(sessions);
   return sessions.map((session): RunEvidence => {
@@ -46,15 +49,15 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
     const project = main?.project ?? segments.find((it) => it.project)?.project;
     // A fork copies the times of its history too, so it begins with its own first reply.
     const forkedAt = session.forkPoint && session.replies[0]?.time;
-    const otherIds = unique(logs.flatMap((log) => log.otherIds)).filter((id) => !byId.has(id));
+    const otherIds = logs.flatMap((log) => log.otherIds).filter((id) => !byId.has(id));
     return {
       id: session.id,
       harness: 'claude-code',
       outcome: streams.at(-1)?.outcome ?? 'unknown',
       startedAt: forkedAt ?? earliest(segments.map((it) => it.startedAt)),
-      aliases: otherIds.map((id) => `session:${id}`),
-      files: unique(session.files),
-      copies: unique(session.copies),
+      aliases: sessionAliases(otherIds),
+      files: session.files,
+      copies: session.copies,
       labels: project === undefined ? {} : { project },
       entries,
       gaps,
@@ -63,14 +66,14 @@ export function linkClaude(files: readonly ScannedFile<ClaudeFacts>[]): RunEvide
   });
 }
 
-function sessionOf(id: string, segments: readonly (Log | Stream)[], settle: Settle): Session {
+function sessionOf(id: string, segments: readonly (Log | Stream)[], copies: Copies): Session {
   const paths = { files: [], copies: [] };
   const allLogs = segments.filter((it) => 'costStates' in it);
   const allStreams = segments.filter((it) => 'results' in it);
   const byThread = groupBy(allLogs, ({ agentId }) => agentId);
-  const logs = [...byThread.values()].flatMap((copies) => settle(paths, copies, marksOf));
+  const logs = [...byThread.values()].flatMap((alike) => copies.settle(paths, alike, marksOf));
   const main = logs.find(({ agentId }) => agentId === undefined);
-  const streams = settle(paths, allStreams, marksOf);
+  const streams = copies.settle(paths, allStreams, marksOf);
   // The last one tells the outcome.
   streams.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
   const replies = distinctReplies(logs);

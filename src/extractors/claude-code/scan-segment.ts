@@ -26,7 +26,7 @@ export interface Segment extends Place {
   records: number;
   replies: Reply[];
   /**
-   * Ids of the records, other than replies, that affect the total. `settleCopies` compares them to
+   * Ids of the records, other than replies, that affect the total. `Copies` compares them to
    * tell a copy of this segment from different work.
    */
   marks: string[];

@@ -1,7 +1,7 @@
 /** Gathers what the files hold of each thread, and sets aside the copies. */
 import type { Entry } from '../../accounting/evidence.js';
 import { getOrCreate, groupBy, rankedBy, repeatCounter } from '../../collections.js';
-import { settlerFor, type Candidate } from '../copies.js';
+import type { Copies, Marks } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
@@ -25,8 +25,10 @@ export interface Thread {
   diverged?: Rollout;
 }
 
-export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<string, Thread> {
-  const settle = settlerFor(files);
+export function gatherThreads(
+  files: readonly ScannedFile<CodexFacts>[],
+  copies: Copies,
+): Map<string, Thread> {
   const threads = new Map<string, Thread>();
   /** `ids` are those under which the thread's files were found. */
   const threadOf = (id: string, ids: string[]): Thread => {
@@ -37,19 +39,19 @@ export function gatherThreads(files: readonly ScannedFile<CodexFacts>[]): Map<st
     return thread;
   };
 
-  for (const [{ header }, copies] of groupRollouts(files.flatMap(({ facts }) => facts.rollouts))) {
-    const ids = copies.map((it) => it.header.id);
+  for (const [{ header }, alike] of groupRollouts(files.flatMap(({ facts }) => facts.rollouts))) {
+    const ids = alike.map((it) => it.header.id);
     const thread = threadOf(header.id, ids);
-    const [fullest, diverged] = settle(thread, copies, rolloutMarks);
+    const [fullest, diverged] = copies.settle(thread, alike, rolloutMarks);
     thread.rollouts.push(fullest as Rollout);
     thread.rollouts.sort((a, b) => (a.header.startedAt ?? 0) - (b.header.startedAt ?? 0));
     thread.diverged ??= diverged;
   }
   const streams = files.flatMap(({ facts }) => facts.streams);
-  for (const [id, copies] of groupStreams(streams, [...threads.values()])) {
-    const ids = copies.map((it) => it.sessionId);
+  for (const [id, alike] of groupStreams(streams, [...threads.values()])) {
+    const ids = alike.map((it) => it.sessionId);
     const thread = threadOf(id, ids);
-    thread.streams = settle(thread, copies, ({ marks }) => marks);
+    thread.streams = copies.settle(thread, alike, ({ marks }) => marks);
   }
   return threads;
 }
@@ -75,7 +77,7 @@ function groupRollouts(rollouts: readonly Rollout[]): Map<Rollout, Rollout[]> {
  * One mark for each line and one for each call, so that a rollout is a copy only of one that has
  * all its calls and at least as many lines.
  */
-function rolloutMarks({ calls, lines }: Rollout): Candidate['marks'] {
+function rolloutMarks({ calls, lines }: Rollout): Marks {
   const timesSeen = repeatCounter();
   const callMarks = calls.map(tokensOf).map((tokens) => `${tokens} ${timesSeen(tokens)}`);
   return [...Array(lines).keys(), ...callMarks];

@@ -3,7 +3,8 @@ import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
-import { earliest, groupBy, maxOf, sumBy, topFinder, unique } from '../../collections.js';
+import { earliest, groupBy, maxOf, sumBy, topFinder } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
@@ -19,8 +20,8 @@ type Threads = ReadonlyMap<string, Thread>;
 /** How long after a review begins its thread may be made. */
 const REVIEW_START_MS = 2000;
 
-export function link(files: readonly ScannedFile<CodexFacts>[]): RunEvidence[] {
-  const threads = gatherThreads(files);
+export function link(files: readonly ScannedFile<CodexFacts>[], copies: Copies): RunEvidence[] {
+  const threads = gatherThreads(files, copies);
   const parents = parentsOf(threads);
   const rootOf = topFinder((id: string) => parents.get(id));
   const families = groupBy(threads.values(), ({ id }) => rootOf(id));
@@ -73,7 +74,7 @@ function runOf(rootId: string, family: readonly Thread[], threads: Threads): Run
     aliases: otherIds.map((id) => `session:${id}`),
     outcome,
     startedAt: earliest(rollouts.map(({ header }) => header.startedAt)) ?? firstStream?.startedAt,
-    files: unique(family.flatMap((thread) => thread.files)),
+    files: family.flatMap((thread) => thread.files),
     copies: family.flatMap((thread) => thread.copies),
     labels: statedLabels({ project, note: failure && `the last turn failed: ${failure}` }),
     entries: distinctCalls(rollouts, threads).concat(streamed.flatMap(entriesOfStreams)),

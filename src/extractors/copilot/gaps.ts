@@ -1,4 +1,4 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 const ADD_LOG = "Add the session's events.jsonl from ~/.copilot/session-state.";
@@ -47,22 +47,18 @@ export const copilotGaps = defineGaps({
     detail: 'A usage file names no session, and may repeat the spans beside it.',
     remedy: ADD_LOG,
   }),
-  copilot_attempts_unlogged: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  copilot_attempts_unlogged: blindSpot({
     hides: 'occasional_calls',
     title: 'Logs omit retries and naming',
     summary:
       'Copilot CLI does not log an attempt that broke off, or the call that names a session.',
     remedy:
       'Add the `--output-format json` output of a headless run, or use --tolerate or --assume copilot_attempts_unlogged.',
-  },
-  copilot_side_calls_unlogged: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  copilot_side_calls_unlogged: blindSpot({
     hides: 'occasional_calls',
     title: 'Only the log has side calls',
     summary: "Copilot CLI's database, spans and usage file each leave out some side calls.",
     remedy: `${ADD_LOG} Or use --tolerate or --assume copilot_side_calls_unlogged.`,
-  },
+  }),
 });

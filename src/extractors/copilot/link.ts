@@ -2,6 +2,7 @@
 import { fallsShort, totalOf } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import { partition, unique } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { aheadOf, entriesIn, linkParts, ofForm, partsIn, twinsOf } from '../forms.js';
 import { copilotGaps } from './gaps.js';
@@ -14,10 +15,10 @@ const holds = (whole: Entry[], part: Entry[]): boolean =>
   !fallsShort(totalOf(whole), totalOf(part), ['input_tokens', 'output_tokens']);
 const inputOf = ({ entries }: CopilotPart): number => totalOf(entries).input_tokens ?? 0;
 
-export function link(files: readonly ScannedFile<CopilotPart[]>[]): RunEvidence[] {
+export function link(files: readonly ScannedFile<CopilotPart[]>[], copies: Copies): RunEvidence[] {
   const all = partsIn(files);
   if (all.some(({ sessionId }) => !sessionId)) nameSessions(all);
-  return linkParts(files, {
+  return linkParts(files, copies, {
     harness: 'copilot',
     forms: ['log', 'store', 'spans', 'usage', 'stream'],
     judge(run, parts, best) {

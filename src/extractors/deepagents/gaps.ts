@@ -1,4 +1,4 @@
-import { defineGaps, type GapName } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps, type GapName } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
 
@@ -82,31 +82,25 @@ export const gaps = defineGaps({
     detail: 'Two records of one model call state different counts.',
     remedy: 'Leave out the copy that was edited, or check whether the server repeats its ids.',
   }),
-  deepagents_messages_only: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  deepagents_messages_only: blindSpot({
     hides: 'anything',
     title: 'Messages omit side calls',
     summary: 'Graph state, streams, checkpoints and v3 events leave out side calls and retries.',
     remedy: `Pass --assume deepagents_messages_only, or ${RECORD_EVENTS}.`,
-  },
-  deepagents_not_streamed: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  deepagents_not_streamed: blindSpot({
     hides: 'occasional_calls',
     title: 'A retry would leave no sign',
     summary: 'A call shows no sign of streaming, so a lost reply could have been retried unseen.',
     remedy: 'Pass --assume deepagents_not_streamed, or record with `fabric-usage meter`.',
-  },
-  deepagents_chunks_unseen: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  deepagents_chunks_unseen: blindSpot({
     hides: 'nothing',
     doubts: 'everything',
     title: 'Chunks may repeat their usage',
     summary: 'Python added up chunks that are not on record, from a server that may repeat usage.',
     remedy: `Pass --assume deepagents_chunks_unseen, or ${RECORD_EVENTS}.`,
-  },
+  }),
 });
 
 export type GapCode = GapName<typeof gaps>;

@@ -2,9 +2,8 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { compareText, connected, earliest, groupBy, sumBy } from '../../collections.js';
-import { settleCopies } from '../copies.js';
-import type { ScannedFile } from '../extractor.js';
-import { statedLabels } from '../runs.js';
+import type { Copies, Paths } from '../copies.js';
+import { newRun } from '../runs.js';
 import {
   addCall,
   blindSpotsOf,
@@ -17,7 +16,6 @@ import {
 } from './calls.js';
 import { gaps } from './gaps.js';
 import { MODEL_STEPS, type Span } from './scan-trace.js';
-import type { Facts } from './scan.js';
 
 type Spans = [Span, ...Span[]];
 
@@ -29,9 +27,7 @@ export interface Trace {
 /** Where `langsmith trace export` stops, without saying so. */
 const EXPORT_LIMIT = 1000;
 
-export function linkTraces(files: readonly ScannedFile<Facts>[]): Trace[] {
-  const byPath = new Map(files.map((file) => [file.path, file]));
-  const records = files.flatMap((file) => file.facts.spans);
+export function linkTraces(records: Span[], copies: Copies): Trace[] {
   const placed = new Set(
     records.filter((it) => it.role === 'root' || it.linkedTo).map((it) => it.id),
   );
@@ -40,15 +36,11 @@ export function linkTraces(files: readonly ScannedFile<Facts>[]): Trace[] {
     id,
     linkedTo ?? (placed.has(id) ? id : `${thread}\0${file}`),
   ];
-  return connected(records, keysOf).map((trace) => traceOf(trace, byPath));
+  return connected(records, keysOf).map((trace) => traceOf(trace, copies.pathsOf(trace, marksOf)));
 }
 
-function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>): Trace {
+function traceOf(records: Spans, { files, copies }: Paths): Trace {
   const byFile = groupBy(records, (span) => span.file);
-  const { files, copies } = settleCopies([...byFile], ([path, own]) => ({
-    file: byPath.get(path) as ScannedFile<Facts>,
-    marks: byFile.size > 1 ? own.flatMap(marksOf) : [],
-  }));
   // The copies are merged in too, so that one with other counts is noticed.
   const ordered = [...files, ...copies].flatMap((path) => byFile.get(path) ?? []);
   const merged = [...groupBy(ordered, (span) => span.id).values()].map(mergeSpans);
@@ -56,7 +48,7 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
   const roots = spans.filter((span) => span.role === 'root');
   const lead = roots[0] ?? spans[0];
   const isOver = roots.length > 0 && roots.every((root) => root.ended);
-  const run: RunEvidence = {
+  const run = newRun({
     id: lead.role === 'root' ? lead.id : (lead.linkedTo ?? lead.id),
     harness: 'deepagents',
     outcome: roots.some((root) => root.failed) ? 'failed' : isOver ? 'succeeded' : 'unknown',
@@ -64,10 +56,9 @@ function traceOf(records: Spans, byPath: ReadonlyMap<string, ScannedFile<Facts>>
     aliases: roots.slice(1).map((root) => `session:${root.id}`),
     files,
     copies,
-    labels: statedLabels({ thread: lead.thread }),
-    entries: [],
+    labels: { thread: lead.thread },
     gaps: traceGaps(roots, spans, isOver),
-  };
+  });
   const modelRuns = spans.filter((span) => span.role === 'model');
   const lastInStep = new Map(modelRuns.map((span) => [span.call?.step, span]));
   for (const span of modelRuns) {

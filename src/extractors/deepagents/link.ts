@@ -2,9 +2,9 @@
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { connected, earliest, unique } from '../../collections.js';
-import { settleCopies } from '../copies.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest } from '../runs.js';
+import { digest, newRun, sessionAliases } from '../runs.js';
 import { addCall, fillIn, gapOfCall, hasUsage, isReplay, mergeCalls } from './calls.js';
 import { contextOf, runIdIn, subagentOf, timeIn, type Call } from './calls.js';
 import { gaps } from './gaps.js';
@@ -14,20 +14,20 @@ import type { Conversation, Reply } from './scan-graph.js';
 import type { Facts } from './scan.js';
 
 /** One file's record of a conversation. */
-type Part = Conversation & { source: ScannedFile<Facts> };
+type Part = Conversation;
 type Parts = [Part, ...Part[]];
 
-export function link(files: readonly ScannedFile<Facts>[]): RunEvidence[] {
-  const traces = linkTraces(files);
-  const groups = groupParts(files);
+export function link(files: readonly ScannedFile<Facts>[], copies: Copies): RunEvidence[] {
+  const traces = linkTraces(
+    files.flatMap(({ facts }) => facts.spans),
+    copies,
+  );
+  const groups = groupParts(files.flatMap(({ facts }) => facts.conversations));
   const traced = tracedCalls(groups.length > 0 ? traces : []);
   const runs = traces.map((trace) => trace.run);
   for (const group of groups) {
-    const { kept, ...paths } = settleCopies(group, (part) => ({
-      file: part.source,
-      marks: group.length > 1 ? marksOf(part) : [],
-    }));
-    const parts = unique([...kept, ...group]) as Parts;
+    const paths = { files: [], copies: [] };
+    const parts = unique([...copies.settle(paths, group, marksOf), ...group]) as Parts;
     const replies = mergeReplies(parts);
     const owners = replies.map((reply) => ownerOf(reply, traced));
     const untraced = replies.filter((_, index) => !owners[index]);
@@ -69,8 +69,7 @@ function ownerOf(reply: Reply, traced: Map<string, RunEvidence>): RunEvidence | 
 
 /** The conversation's own ids become aliases, so that a saved copy of it is known again. */
 function absorb(run: RunEvidence, parts: Parts): void {
-  const paths = parts.map((part) => part.file).filter((path) => !run.files.includes(path));
-  run.copies = unique([...(run.copies ?? []), ...paths]);
+  run.copies = parts.map((part) => part.file).concat(run.copies ?? []);
   run.aliases = unique([...(run.aliases ?? []), ...parts.map((it) => `session:${runIdOf(it)}`)]);
 }
 
@@ -87,10 +86,7 @@ function idsOf({ id, call }: Reply): string[] {
  * Records that share a message are one conversation. A stream that was cut before its first message
  * joins the longer stream that opens with the same record.
  */
-function groupParts(files: readonly ScannedFile<Facts>[]): Parts[] {
-  const parts = files.flatMap((source) =>
-    source.facts.conversations.map((it) => ({ source, ...it })),
-  );
+function groupParts(parts: Part[]): Parts[] {
   const wholes = new Map<string | undefined, Part>();
   for (const part of parts.toReversed()) {
     if (part.opening && firstIdOf(part)) wholes.set(part.opening, part);
@@ -146,14 +142,12 @@ function runOf(parts: Parts, replies: Reply[]): RunEvidence {
   const estimates = parts.flatMap((part) => part.estimatedUsd ?? []).sort((a, b) => b - a);
   const hasStatus = (status: Part['status']): boolean => parts.some((it) => it.status === status);
   const labels = parts.map((part) => part.labels);
-  const run: RunEvidence = {
+  const run = newRun({
     id,
     harness: 'deepagents',
     outcome: (['failed', 'succeeded'] as const).find(hasStatus) ?? 'unknown',
-    aliases: unique(parts.map(runIdOf)).flatMap((it) => (it === id ? [] : `session:${it}`)),
-    files: [],
+    aliases: sessionAliases(parts.map(runIdOf), id),
     labels: fillIn({}, labels),
-    entries: [],
     gaps: [
       gaps.at('deepagents_messages_only', lead),
       ...(replies.length === 0 ? [gaps.at('no_calls', lead)] : []),
@@ -163,7 +157,7 @@ function runOf(parts: Parts, replies: Reply[]): RunEvidence {
       ...summaryMissing(parts, replies),
     ],
     harnessEstimates: estimates[0] === undefined ? undefined : { USD: estimates[0] },
-  };
+  });
   for (const reply of replies) {
     const { call, namespace, inState } = reply;
     const context = contextOf(reply, call, namespace, inState && 'conversation');

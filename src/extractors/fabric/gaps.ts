@@ -1,4 +1,4 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { countGaps } from '../../accounting/count-gaps.js';
 
@@ -27,15 +27,13 @@ export const fabricGaps = defineGaps({
     detail: 'Two results of one Fabric invocation state different usage.',
     remedy: 'Leave the changed copy out with --exclude.',
   }),
-  fabric_legacy_usage: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  fabric_legacy_usage: blindSpot({
     hides: 'anything',
     title: 'Counts can omit side calls',
     summary: "A Fabric result has the harness's own counts, which can leave out side calls.",
     remedy:
       "Add the run's artifacts folder, accept the counts with --assume fabric_legacy_usage, or record with `fabric-usage meter`.",
-  },
+  }),
   legacy_shortfall: losses.reword('calls_unrecorded', {
     detail: "Claude Code's own counter holds more output than the Fabric results of its session.",
     remedy: "Add the session's other results and its log, or record with `fabric-usage meter`.",

@@ -4,7 +4,7 @@ import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import { intervalOf } from '../../accounting/intervals.js';
 import { earliest, earliestFirst, groupBy, maxOf, partition, unique } from '../../collections.js';
-import { settleCopies } from '../copies.js';
+import type { Copies, Paths } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, statedLabels } from '../runs.js';
 import { fabricGaps } from './gaps.js';
@@ -31,7 +31,7 @@ const MIN_ID_LENGTH = 16;
 /** Loaded with the first result that needs it, and kept: `import()` is slow to repeat. */
 let accounted: typeof import('./accounted-usage.js') | undefined;
 
-export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]> {
+export async function link(files: readonly FabricFile[], copies: Copies): Promise<RunEvidence[]> {
   const invocations = invocationsIn(files);
   if (invocations.some(({ decisive }) => decisive.some((it) => isAccounted(it.stated)))) {
     accounted ??= await import('./accounted-usage.js');
@@ -59,7 +59,7 @@ export async function link(files: readonly FabricFile[]): Promise<RunEvidence[]>
         : HARNESSES.filter((it) => adapter.includes(it.replace('-code', ''))),
       counter: gap && { output: stated?.sessionOutput ?? 0, gap },
       labels: statedLabels({ agent: nameOf('agent'), adapter: nameOf('adapter') }),
-      ...filesOf(invocation),
+      ...filesOf(invocation, copies),
       ...usage,
     };
   });
@@ -125,25 +125,25 @@ function aliasesOf(accounts: readonly Account[]): string[] {
   ];
 }
 
-function filesOf({ accounts, decisive }: Invocation): Pick<RunEvidence, 'files' | 'copies'> {
-  if (accounts.length === 1) return { files: [decisive[0].file] };
+function filesOf({ accounts, decisive }: Invocation, copies: Copies): Paths {
+  if (accounts.length === 1) return { files: [decisive[0].file], copies: [] };
   // A torn line inside a journal was about this invocation, so an intact result makes up for it.
-  const hasResult = decisive.some((it) => it.stage === 'result' && it.source.damage.length === 0);
+  const hasResult = decisive.some((it) => it.stage === 'result' && !copies.isDamaged(it.file));
   const isOverruled = ({ source: { facts, damage } }: Placed): boolean =>
     hasResult &&
     facts.isLoneRecording &&
     damage.length > 0 &&
     damage.every((it) => it.code === 'torn_line');
   const [overruled, others] = partition(accounts, isOverruled);
+  const paths = { files: [], copies: overruled.map((it) => it.file) };
   // A file is a copy only of one in the same form, and a list of results only of one that has this
   // result on the same line.
-  const { files, copies } = settleCopies(others, ({ source, form, stage, line }) => ({
-    file: source,
-    marks: STAGES.slice(0, STAGES.indexOf(stage) + 1).map(
+  copies.settle(paths, others, ({ form, stage, line }) =>
+    STAGES.slice(0, STAGES.indexOf(stage) + 1).map(
       (it) => `${form === 'result' ? line : form} ${it}`,
     ),
-  }));
-  return { files, copies: copies.concat(overruled.map((it) => it.file)) };
+  );
+  return paths;
 }
 
 function agreedUsage({ decisive, span }: Invocation, before?: StatedUsage): RunUsage {

@@ -1,4 +1,4 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 const TELEMETRY = 'run with GEMINI_TELEMETRY_ENABLED=true and GEMINI_TELEMETRY_OUTFILE=FILE';
@@ -46,22 +46,18 @@ export const geminiGaps = defineGaps({
     detail: 'A log or a result has usage that the telemetry lacks.',
     remedy: 'Add the telemetry of every process of the session, or leave it out with --exclude.',
   }),
-  gemini_side_calls_unlogged: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  gemini_side_calls_unlogged: blindSpot({
     hides: 'occasional_calls',
     title: 'Logs omit routing and retries',
     summary:
       'Gemini CLI does not log routing, titles, loop checks or replies that it asked for again.',
     remedy: `Use --tolerate or --assume gemini_side_calls_unlogged. Next time, ${TELEMETRY}.`,
-  },
-  gemini_attempts_unlogged: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  gemini_attempts_unlogged: blindSpot({
     hides: 'occasional_calls',
     title: 'A broken reply may leave no sign',
     summary:
       'These files of Gemini CLI would not show every reply that broke off, or a later resume.',
     remedy: "Add the session's logs, or use --tolerate or --assume gemini_attempts_unlogged.",
-  },
+  }),
 });

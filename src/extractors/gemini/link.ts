@@ -4,6 +4,7 @@ import { MAIN_THREAD, type Entry, type RunEvidence } from '../../accounting/evid
 import type { Interval } from '../../accounting/gaps.js';
 import { intervalAround } from '../../accounting/intervals.js';
 import { groupBy, partition, sumBy } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { entriesIn, linkParts, ofForm, partsIn, twinsOf } from '../forms.js';
 import { geminiGaps } from './gaps.js';
@@ -15,11 +16,11 @@ const COMPARED = ['input_tokens', 'cached_input_tokens', 'output_tokens'] as con
 const holds = (whole: Entry[], part: Entry[]): boolean =>
   !fallsShort(totalOf(whole), totalOf(part), COMPARED);
 
-export function link(files: readonly ScannedFile<GeminiPart[]>[]): RunEvidence[] {
+export function link(files: readonly ScannedFile<GeminiPart[]>[], copies: Copies): RunEvidence[] {
   const all = partsIn(files);
   const printed = ofForm(all, 'printed');
   adoptResults(printed, ofForm(all, 'log'));
-  return linkParts(files, {
+  return linkParts(files, copies, {
     harness: 'gemini',
     hasOneEndpoint: true,
     forms: ['log', 'telemetry', 'printed'],

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import type { Folder, Outcome, RunEvidence } from '../../accounting/evidence.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { groupBy, unique } from '../../collections.js';
+import { groupBy } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest } from '../runs.js';
+import { digest, newRun } from '../runs.js';
 import { harborGaps } from './gaps.js';
 import type { HarborFacts, Job, Trial } from './scan.js';
 
@@ -41,7 +41,7 @@ function runOfTrial(records: readonly Trial[]): RunEvidence {
     outcome: outcomeOf(trial),
     startedAt: result?.startedAt,
     files: [trial.file],
-    copies: unique(records.map(({ file }) => file)),
+    copies: records.map(({ file }) => file),
     labels: { task: name.replace(/__\w+$/, ''), ...labels },
     entries: result?.entries ?? [],
     gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
@@ -83,16 +83,14 @@ function outcomeOf({ result }: Trial): Outcome {
 function runOfRetries(records: readonly Job[]): RunEvidence {
   const job = records.reduce((most, it) => (it.retries > most.retries ? it : most));
   const detail = `n_retries is ${job.retries}`;
-  return {
+  return newRun({
     id: `retries-${job.id ?? digest(job.startedAt ?? 0)}`,
     harness: 'harbor',
     source: 'summary',
     outcome: 'failed',
     startedAt: job.startedAt,
     files: [job.file],
-    copies: unique(records.map(({ file }) => file)),
-    labels: {},
-    entries: [],
+    copies: records.map(({ file }) => file),
     gaps: job.retries > 0 ? [harborGaps.at('retries', job, { detail })] : [],
-  };
+  });
 }

@@ -13,10 +13,10 @@ import {
   sortedUnique,
   sumBy,
   topFinder,
-  unique,
 } from '../../collections.js';
+import type { Copies, Paths } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { statedLabels } from '../runs.js';
+import { newRun, sessionAliases } from '../runs.js';
 import {
   checkSession,
   checkSums,
@@ -43,7 +43,7 @@ const PURPOSE_OF_TASK = new Map<string | undefined, Purpose>([
   ['approval', 'review'],
 ]);
 
-export function link(scanned: readonly ScannedFile<HermesFacts>[]): RunEvidence[] {
+export function link(scanned: readonly ScannedFile<HermesFacts>[], copies: Copies): RunEvidence[] {
   // Of two equal copies of a record, the one in the longer file is taken.
   const files = rankedBy(scanned, ({ records }) => [records]);
   const rows = separateNamesakes(files.flatMap(({ facts }) => facts.sessions));
@@ -53,7 +53,6 @@ export function link(scanned: readonly ScannedFile<HermesFacts>[]): RunEvidence[
     roots.get(id) ?? roots.get(lastSessionId) ?? id;
   const sessionsOf = groupBy(latest.sort(earliestFirst), runOf);
   const others = files.flatMap(({ facts }) => [...facts.processes, ...facts.uncountedTraces]);
-  const damaged = new Set(files.filter(({ damage }) => damage.length > 0).map(({ path }) => path));
 
   return Array.from(groupBy([...rows, ...others], runOf), ([id, records]) => {
     const family = {
@@ -64,9 +63,8 @@ export function link(scanned: readonly ScannedFile<HermesFacts>[]): RunEvidence[
     };
     const run = family.sessions[0] ? runOfSessions(family) : runWithoutSessions(family);
     // Damage counts even in a file that adds nothing else: its lost line may have been a subagent.
-    const paths = unique(records.map(({ file }) => file));
-    const own = new Set([...run.files, ...paths.filter((path) => damaged.has(path))]);
-    return Object.assign(run, { files: [...own], copies: paths.filter((path) => !own.has(path)) });
+    for (const { file } of records) (copies.isDamaged(file) ? run.files : run.copies).push(file);
+    return run;
   });
 }
 
@@ -89,7 +87,7 @@ interface Family {
   uncountedTraces: readonly UncountedTrace[];
 }
 
-function runOfSessions(family: Family): RunEvidence {
+function runOfSessions(family: Family): RunEvidence & Paths {
   const { id, sessions, processes } = family;
   const byId = new Map(sessions.map((session) => [session.id, session]));
   const byParent = groupBy(sessions, (session) => session.parentId);
@@ -109,19 +107,19 @@ function runOfSessions(family: Family): RunEvidence {
   const startedAt = earliest(sessions.map((session) => session.startedAt));
   const until = maxOf(parts, ({ interval }) => interval?.until ?? 0) || Infinity;
   const ids = sessions.map((it) => it.sharedId ?? it.id);
-  return {
+  return newRun({
     id,
     harness: 'hermes',
-    aliases: ids.filter((it) => it !== id).map((it) => `session:${it}`),
+    aliases: sessionAliases(ids, id),
     span: startedAt === undefined || ran.length === 0 ? undefined : { from: startedAt, until },
     outcome: outcomeOf(family),
     startedAt,
-    files: unique([...sessions, ...parts].map(({ file }) => file)),
-    labels: statedLabels({ project, source, session_model: statedModel }),
+    files: [...sessions, ...parts].map(({ file }) => file),
+    labels: { project, source, session_model: statedModel },
     entries,
     gaps: [...gaps, ...sessionsOutOfDate(family, byId)],
     harnessEstimates: estimatesOf(sessions.flatMap((it) => [it.sum, ...(it.stored?.side ?? [])])),
-  };
+  });
 }
 
 /** A session's sum, by model as far as the database splits it, and then its side calls. */
@@ -184,20 +182,20 @@ function outcomeOf({ sessions, processes: [only, second] }: Family): Outcome {
 }
 
 /** The run of a session that has no row: only usage files, streams or transcripts show it. */
-function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvidence {
+function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvidence & Paths {
   const [first, second] = processes;
   const parts = processes
     .flatMap(({ sum, side, statedModel: likelyModel }) =>
       sum ? [{ likelyModel, ...sum }, ...side] : side,
     )
     .map((part) => ({ thread: MAIN_THREAD, ...part }));
-  return {
+  return newRun({
     id,
     harness: 'hermes',
     outcome: first && !second ? first.outcome : 'unknown',
     startedAt: earliest(processes.map((it) => it.startedAt)),
-    files: unique([...processes, ...uncountedTraces].map(({ file }) => file)),
-    labels: statedLabels({ session_model: first?.statedModel }),
+    files: [...processes, ...uncountedTraces].map(({ file }) => file),
+    labels: { session_model: first?.statedModel },
     entries: entriesOf(parts),
     gaps: [
       ...(first ? checkSums(parts, first) : []),
@@ -206,7 +204,7 @@ function runWithoutSessions({ id, processes, uncountedTraces }: Family): RunEvid
       ...uncountedTraces.map((trace) => hermesGaps.at(trace.code, trace)),
     ],
     harnessEstimates: estimatesOf(parts),
-  };
+  });
 }
 
 function gapsOfProcess(report: ProcessReport): Gap[] {

@@ -1,32 +1,26 @@
 import { countGaps } from '../../accounting/count-gaps.js';
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 export const openCodeGaps = defineGaps({
-  opencode_unlogged_calls: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  opencode_unlogged_calls: blindSpot({
     hides: 'occasional_calls',
     title: 'OpenCode omits some side calls',
     summary: 'OpenCode may not have saved a title call, a side question or an undone reply.',
     remedy: 'Record with `fabric-usage meter`, or pass --assume opencode_unlogged_calls.',
-  },
-  opencode_stream_only: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  opencode_stream_only: blindSpot({
     hides: 'compaction',
     title: "Only OpenCode's output is here",
     summary: 'The output of `opencode run` has no title call, and in 2.x no compaction.',
     remedy: "Add opencode.db or the session's export, or pass --assume opencode_stream_only.",
-  },
-  opencode_old_counts: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  opencode_old_counts: blindSpot({
     hides: 'anything',
     title: "Old OpenCode's counts overlap",
     summary: 'Counts from before OpenCode 1.3.16 overlap, and were read by their version or date.',
     remedy: 'If no later release resumed the session, pass --assume opencode_old_counts.',
-  },
+  }),
   unfinished: losses.reword('run_unfinished', {
     detail: 'A session or stream stops before its reply ends: it was killed, or is still running.',
     remedy: 'Audit again when the run has ended, with opencode.db-wal beside any opencode.db.',

@@ -1,15 +1,16 @@
 /** A run is a session with all the sessions below it. A fork is a run of its own. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import { groupBy } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { entriesIn, linkParts, partsIn, type Family } from '../forms.js';
 import { openCodeGaps as gaps } from './gaps.js';
 import { mergeSaved } from './link-saved.js';
 import type { OpenCodePart } from './records.js';
 
-export function link(files: readonly ScannedFile<OpenCodePart[]>[]): RunEvidence[] {
+export function link(files: readonly ScannedFile<OpenCodePart[]>[], copies: Copies): RunEvidence[] {
   const known = new Set<unknown>(partsIn(files).map(({ sessionId }) => sessionId));
-  return linkParts(files, {
+  return linkParts(files, copies, {
     harness: 'opencode',
     forms: ['saved', 'stream'],
     judge(run, parts, root) {

@@ -1,25 +1,21 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { OUTPUT_SIDE } from '../../accounting/measures.js';
 
 export const otlpGaps = defineGaps({
-  otlp_scope: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  otlp_scope: blindSpot({
     hides: 'occasional_calls',
     title: 'Spans may have been dropped',
     summary: 'A call that never ends has no span, and exporters drop spans without a sign.',
     remedy: 'If the export is whole and unsampled, pass --assume otlp_scope.',
-  },
-  otlp_thinking_unclear: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  otlp_thinking_unclear: blindSpot({
     measures: OUTPUT_SIDE,
     hides: 'output',
     title: 'Output may leave out thinking',
     summary: "A Gemini span's output may leave out its thinking, as Relay's GenAI spans do.",
     remedy: 'Unless Relay wrote the spans, pass --assume otlp_thinking_unclear.',
-  },
+  }),
   parent_absent: losses.reword('run_unfinished', {
     detail: "A span's parent is in none of the files: it never ended, or was dropped.",
     remedy: 'Add the rest of the export, or audit again when the run has ended.',

@@ -6,8 +6,9 @@ import { sumByCurrency } from '../../accounting/usage.js';
 import { compareText, earliest, earliestFirst, getOrCreate } from '../../collections.js';
 import { gapsOf } from '../../providers/gaps.js';
 import { entriesOf, repeatFilter } from '../../providers/reply.js';
-import { settleCopies } from '../copies.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
+import { newRun } from '../runs.js';
 import type { SpanCall } from './call.js';
 import { otlpGaps } from './gaps.js';
 import type { OtlpFacts, Span } from './scan.js';
@@ -32,13 +33,12 @@ const MAX_DEPTH = 200;
 const CHARACTERS_PER_TOKEN = 3;
 
 /** One run for each trace that shows an agent or a model at work. */
-export function linkSpans(files: readonly File[]): RunEvidence[] {
-  const settled = settleCopies(files, (file) => ({
-    file,
-    marks: files.length > 1 ? file.facts.spans.map(markOf) : [],
-  }));
-  const evidence = new Set(settled.files);
-  const traces = mergeSpans(new Set([...settled.kept, ...files]))
+export function linkSpans(files: readonly File[], copies: Copies): RunEvidence[] {
+  const settled = { files: [], copies: [] };
+  const parts = files.map((it) => ({ file: it.path, it }));
+  const kept = copies.settle(settled, parts, ({ it }) => it.facts.spans.map(markOf));
+  const evidence = new Set<string>(settled.files);
+  const traces = mergeSpans(new Set([...kept.map(({ it }) => it), ...files]))
     .map((trace) => ({ id: trace.id, trace, spans: [...trace.spans.values()] }))
     .filter(({ spans }) => spans.some((span) => span.isAgentWork))
     .map((it) => ({ startedAt: earliest(it.spans.map((span) => span.time)), ...it }))
@@ -51,7 +51,7 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
     const root = spans.find(({ audited }) => audited);
     const billed = calls.filter(({ call }) => root || isNewReply(call.reply));
     const paths = [...trace.files].map((file) => file.path);
-    const run: RunEvidence = {
+    const run = newRun({
       id,
       harness: 'otlp',
       source: 'export',
@@ -60,16 +60,13 @@ export function linkSpans(files: readonly File[]): RunEvidence[] {
       outcome: outcomeOf(spans),
       startedAt,
       files: paths.filter((path) => evidence.has(path)),
-      copies: paths.filter((path) => !evidence.has(path)),
-      labels: {},
-      entries: [],
+      copies: paths,
       gaps: traceGaps(trace, spans, calls),
       harnessEstimates: sumByCurrency(billed.map(({ call }) => call.estimate ?? {})),
-    };
+    });
     for (const span of billed) {
       const thread = threadOf(span, trace);
-      const entries = entriesOf({ ...span.call.reply, time: span.time }, span);
-      run.entries.push(...entries.map((entry) => Object.assign(entry, thread)));
+      run.entries.push(...entriesOf({ ...span.call.reply, time: span.time }, span, thread));
       run.gaps.push(...callGaps(span, thread, mayBeCut(span)));
     }
     return root ? asAudited(run, root, paths, trace.repeat) : run;

@@ -1,34 +1,28 @@
 import { countGaps } from '../../accounting/count-gaps.js';
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 export const piGaps = defineGaps({
-  pi_unlogged_summary: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  pi_unlogged_summary: blindSpot({
     hides: 'occasional_calls',
     title: 'pi may have dropped a summary',
     summary: "pi's session file omits a dropped summary, and its stream omits a branch summary.",
     remedy:
       'Audit the session file with the output of `pi --mode json`, or pass --assume pi_unlogged_summary.',
-  },
-  pi_extension_usage: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  pi_extension_usage: blindSpot({
     hides: 'request',
     title: 'An extension may call a model',
     summary: 'An extension of pi, or a program built on it, may have called a model unreported.',
     remedy: 'If it calls no model of its own, pass --assume pi_extension_usage.',
-  },
-  pi_old_counts: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  }),
+  pi_old_counts: blindSpot({
     hides: 'nothing',
     doubts: 'output',
     title: 'Old pi counted reasoning twice',
     summary: 'Before 0.70, pi counted reasoning twice in the output of a Chat Completions reply.',
     remedy: 'If pi was 0.70 or later, or the model does not reason, pass --assume pi_old_counts.',
-  },
+  }),
   unanswered: losses.reword('run_unfinished', {
     detail: 'A prompt or tool result has no reply: pi was killed, or is still running.',
   }),

@@ -1,13 +1,14 @@
 /** Makes one run of each session's file and streams. A fork is a run of its own. */
 import type { RunEvidence } from '../../accounting/evidence.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { aheadOf, entriesIn, linkParts, ofForm } from '../forms.js';
 import { piGaps } from './gaps.js';
 import type { PiPart } from './records.js';
 
-export function link(files: readonly ScannedFile<PiPart[]>[]): RunEvidence[] {
+export function link(files: readonly ScannedFile<PiPart[]>[], copies: Copies): RunEvidence[] {
   // The session file is the better form, since only it says which model and hook wrote a summary.
-  return linkParts(files, { harness: 'pi', forms: ['log', 'stream'], judge });
+  return linkParts(files, copies, { harness: 'pi', forms: ['log', 'stream'], judge });
 }
 
 function judge(run: RunEvidence, parts: PiPart[], { file }: PiPart): void {

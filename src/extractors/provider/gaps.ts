@@ -1,15 +1,13 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 
 export const providerGaps = defineGaps({
-  provider_log_scope: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  provider_log_scope: blindSpot({
     hides: 'occasional_calls',
     title: 'A log of replies may lack some',
     summary: 'A log of responses has no start, no end and no trace of unanswered requests.',
     remedy: 'If it holds every response, pass --assume provider_log_scope.',
-  },
+  }),
   event_without_start: losses.reword('records_missing', {
     detail: 'An Anthropic stream event belongs to no open stream: streams are mixed or cut.',
     remedy: 'Log one stream at a time, or log whole responses.',

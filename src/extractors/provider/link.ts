@@ -4,9 +4,9 @@ import type { Gap } from '../../accounting/gaps.js';
 import { earliest, groupBy, unique } from '../../collections.js';
 import { addReply } from '../../providers/gaps.js';
 import { replyKey } from '../../providers/reply.js';
-import { settleCopies } from '../copies.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest, joinRuns } from '../runs.js';
+import { digest, joinRuns, newRun } from '../runs.js';
 import { batchNameOf } from './batch.js';
 import { providerGaps } from './gaps.js';
 import type { Call, ProviderFacts } from './scan.js';
@@ -15,7 +15,7 @@ type File = ScannedFile<ProviderFacts>;
 
 /** The batch results or the logged responses of one file. */
 interface Part {
-  file: File;
+  file: string;
   calls: readonly Call[];
   /** The key of the first call that it shows, whether finished or not. */
   firstKey: string | undefined;
@@ -26,15 +26,15 @@ interface Part {
 type Owners = Map<string, RunEvidence>;
 
 /** Each batch is a run, and so is each log, with the calls that no batch or fuller log holds. */
-export function linkResponses(files: readonly File[]): RunEvidence[] {
+export function linkResponses(files: readonly File[], copies: Copies): RunEvidence[] {
   const owners: Owners = new Map();
-  const batches = runsOf('batch', batchParts(files), owners);
+  const batches = runsOf('batch', batchParts(files), owners, copies);
   // A log may hold the responses of a batch, without their `custom_id`.
   for (const { key, reply } of files.flatMap(({ facts }) => facts.batched)) {
     const [owner, keyInLog] = [owners.get(key), reply && replyKey(reply)];
     if (owner && keyInLog) owners.set(keyInLog, owner);
   }
-  const logs = runsOf('responses', logParts(files), owners);
+  const logs = runsOf('responses', logParts(files), owners, copies);
   const byName = groupBy(batches, (run) => batchNameOf(run.files[0] ?? ''));
   return [...byName.values()].map(joinRuns).concat(logs);
 }
@@ -47,7 +47,7 @@ function batchParts(files: readonly File[]): Part[] {
     const { batched: calls, isOpenAiBatch } = file.facts;
     const absent = providerGaps.at('batch_output_absent', { file: file.path, line: 1 });
     const gaps = isOpenAiBatch && !hasOutput ? [absent] : [];
-    return { file, calls, firstKey: calls[0]?.key, gaps };
+    return { file: file.path, calls, firstKey: calls[0]?.key, gaps };
   });
 }
 
@@ -66,7 +66,7 @@ function logParts(files: readonly File[]): Part[] {
     const [first] = logged;
     const place = { file: file.path, line: first?.line ?? 1 };
     return {
-      file,
+      file: file.path,
       calls: logged.filter((call) => !laterKey(call)),
       firstKey: first && (laterKey(first) ?? first.key),
       gaps: [providerGaps.at('provider_log_scope', place), ...gaps],
@@ -78,18 +78,15 @@ function logParts(files: readonly File[]): Part[] {
  * Makes a run of each part that has a call which no earlier run counts. The file of any other part
  * is listed with the run that counts its first call.
  */
-function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence[] {
+function runsOf(form: string, all: readonly Part[], owners: Owners, copies: Copies): RunEvidence[] {
   const parts = all.filter(({ firstKey }) => firstKey);
-  const settled = settleCopies(parts, ({ file, calls }) => ({
-    file,
-    marks: parts.length > 1 ? unique(calls.map((call) => call.key)) : [],
-  }));
-  const runs = new Map(settled.kept.map((part) => [part, claim(form, part, owners)]));
+  const marksOf = ({ calls }: Part): string[] => unique(calls.map((call) => call.key));
+  const kept = copies.settle({ files: [], copies: [] }, parts, marksOf);
+  const runs = new Map(kept.map((part) => [part, claim(form, part, owners)]));
   for (const part of parts) {
     if (runs.get(part)) continue;
-    const { path, damage } = part.file;
     const owner = owners.get(part.firstKey ?? '');
-    (damage.length > 0 ? owner?.files : owner?.copies)?.push(path);
+    (copies.isDamaged(part.file) ? owner?.files : owner?.copies)?.push(part.file);
   }
   return [...runs.values()].filter((run) => run !== undefined);
 }
@@ -98,22 +95,18 @@ function runsOf(form: string, all: readonly Part[], owners: Owners): RunEvidence
 function claim(form: string, { file, calls, gaps }: Part, owners: Owners): RunEvidence | undefined {
   const first = calls.find((call) => !owners.has(call.key));
   if (!first) return undefined;
-  const run: RunEvidence = {
+  const run = newRun({
     id: `${form}-${digest(first.key)}`,
     harness: 'provider',
     source: 'export',
-    outcome: 'unknown',
     startedAt: earliest(calls.map((call) => call.reply?.time)),
-    files: [file.path],
-    copies: [],
-    labels: {},
-    entries: [],
+    files: [file],
     gaps,
-  };
+  });
   for (const { key, line, reply, failure } of calls) {
     if (owners.has(key)) continue;
     owners.set(key, run);
-    const place = { file: file.path, line };
+    const place = { file, line };
     if (failure) run.gaps.push(providerGaps.at('request_failed', place, { detail: failure }));
     if (reply) addReply(run, reply, place);
   }

@@ -198,7 +198,7 @@ function purposeOf(source: string): Purpose | undefined {
   return source === 'generate_session_title' ? 'title' : 'other';
 }
 
-export function claudeRuns(sessions: Session<ClaudeSignal>[]): Draft[] {
+export function claudeRuns(sessions: Session<ClaudeSignal>[]): Draft<ClaudeSignal>[] {
   const events = sessions.map(({ signals }) => signals.filter((it) => it.form === 'event'));
   const isHandedOver = handoverTest(events);
   return sessions.flatMap((session, index) => {
@@ -240,7 +240,11 @@ function handoverTest(sessions: readonly Event[][]): (event: Event) => boolean {
     );
 }
 
-function draftOf(session: Session<ClaudeSignal>, events: Event[], holes: Event[]): Draft {
+function draftOf(
+  session: Session<ClaudeSignal>,
+  events: Event[],
+  holes: Event[],
+): Draft<ClaudeSignal> {
   const spans = session.signals.filter((it) => it.form === 'span');
   const spanById = new Map(spans.map((span) => [span.request.id, span]));
   spanById.delete(undefined);

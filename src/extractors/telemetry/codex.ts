@@ -98,7 +98,7 @@ type Thread = Session<CodexEvent>;
 const WORK: readonly Kind[] = ['prompt', 'request', 'socket', 'refused', 'usage'];
 
 /** A run is a thread with those that it spawned. Only rollouts link a review to its thread. */
-export function codexRuns(sessions: Thread[]): Draft[] {
+export function codexRuns(sessions: Thread[]): Draft<CodexEvent>[] {
   const threads = new Map(sessions.map((thread) => [thread.id, thread]));
   const spawns = new Map<string, { parent: string; event: CodexEvent }>();
   for (const { id: parent, signals } of sessions) {

@@ -1,18 +1,16 @@
-import { defineGaps } from '../../accounting/gaps.js';
+import { blindSpot, defineGaps } from '../../accounting/gaps.js';
 import { losses } from '../../accounting/losses.js';
 import { INPUT_SIDE, ONLY } from '../../accounting/measures.js';
 
 const ADD_LOG = "Add the session's log from the machine that it ran on.";
 
 export const telemetryGaps = defineGaps({
-  telemetry_scope: {
-    reason: 'scope_unverified',
-    kind: 'blind_spot',
+  telemetry_scope: blindSpot({
     hides: 'occasional_calls',
     title: 'Telemetry does not mark its end',
     summary: "Nothing marks the end of a harness's telemetry, so its last batch may be lost.",
     remedy: "Add the session's log, or use --tolerate or --assume telemetry_scope.",
-  },
+  }),
   attempt_lost: losses.reword('attempt_lost', {
     detail: 'Telemetry shows a response that broke off or failed after it may have been billed.',
   }),

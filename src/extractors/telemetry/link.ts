@@ -1,7 +1,7 @@
 /** Gathers each session from all the files, with each record once, and makes runs of them. */
-import type { RunEvidence } from '../../accounting/evidence.js';
-import { compareText, earliest, groupBy, putInOrder, unique } from '../../collections.js';
-import { settleCopies, type Settled } from '../copies.js';
+import { pathsOf, type RunEvidence } from '../../accounting/evidence.js';
+import { compareText, earliest, groupBy, putInOrder } from '../../collections.js';
+import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, statedLabels } from '../runs.js';
 import { claudeKeyOf, claudeRuns } from './claude-code.js';
@@ -10,53 +10,41 @@ import { telemetryGaps } from './gaps.js';
 import { UNNAMED, type Draft, type Session, type Signal } from './records.js';
 import type { TelemetryFacts } from './scan.js';
 
-type File = ScannedFile<TelemetryFacts>;
 /** Equal only in copies of one record: an exporter sends a batch again after an error. */
 type KeyOf<Kind> = (signal: Kind) => string;
 
-export function link(files: readonly File[]): RunEvidence[] {
-  return [
-    ...runsOf('claude-code', files, (facts) => facts.claude, claudeKeyOf, claudeRuns),
-    ...runsOf('codex', files, (facts) => facts.codex, codexKeyOf, codexRuns),
-  ];
+export function link(files: readonly ScannedFile<TelemetryFacts>[], copies: Copies): RunEvidence[] {
+  const claude = files.flatMap(({ facts }) => facts.claude);
+  const codex = files.flatMap(({ facts }) => facts.codex);
+  return runsOf('claude-code', claude, copies, claudeKeyOf, claudeRuns).concat(
+    runsOf('codex', codex, copies, codexKeyOf, codexRuns),
+  );
 }
 
 function runsOf<Kind extends Signal>(
   harness: string,
-  files: readonly File[],
-  sessionsIn: (facts: TelemetryFacts) => Session<Kind>[],
+  parts: readonly (Session<Kind> & { file: string })[],
+  copies: Copies,
   keyOf: KeyOf<Kind>,
-  draftRuns: (sessions: Session<Kind>[]) => Draft[],
+  draftRuns: (sessions: Session<Kind>[]) => Draft<Kind>[],
 ): RunEvidence[] {
-  const parts = files.flatMap((file) => sessionsIn(file.facts).map((part) => ({ file, part })));
-  const sources = new Map<string, Settled<unknown>>();
-  const sessions = Array.from(
-    groupBy(parts, ({ part }) => part.id),
-    ([id, copies]) => {
-      const settled = settleCopies(copies, ({ file, part }) => ({
-        file,
-        marks: copies.length > 1 ? part.signals.map(keyOf) : [],
-      }));
-      sources.set(id, settled);
-      const kept = settled.kept.map(({ part }) => part);
-      const named = kept.find((it) => it.user?.includes('@')) ?? kept.find((it) => it.user);
-      return { id, user: named?.user, signals: inOrder(kept, keyOf) };
-    },
-  );
-
-  const damaged = new Set(files.filter((it) => it.damage.length > 0).map(({ path }) => path));
+  const sessions = [...groupBy(parts, ({ id }) => id)].map(([id, alike]) => {
+    const paths = { files: [], copies: [] };
+    const kept = copies.settle(paths, alike, ({ signals }) => signals.map(keyOf));
+    const named = kept.find((it) => it.user?.includes('@')) ?? kept.find((it) => it.user);
+    return { id, user: named?.user, signals: inOrder(kept, keyOf), paths };
+  });
   const runs = draftRuns(sessions).map((draft) => {
-    const own = draft.sessions.flatMap(({ id }) => sources.get(id) ?? []);
-    const run = runOf(harness, draft, own, keyOf);
+    const run = runOf(harness, draft, keyOf);
     // A torn line may have been a batch with a call or a broken attempt.
-    if (run.files.some((path) => damaged.has(path))) draft.supplement.rulesOut = undefined;
+    if (run.files.some((path) => copies.isDamaged(path))) draft.supplement.rulesOut = undefined;
     return run;
   });
 
   // A file with only the start-up events of sessions that did nothing is no lost run.
-  const used = new Set(runs.flatMap((run) => run.files.concat(run.copies ?? [])));
-  const idle = unique(parts.map(({ file }) => file.path)).filter((it) => !used.has(it));
-  runs[0]?.copies?.push(...idle.filter((path) => !damaged.has(path)));
+  const idle = new Set(parts.map(({ file }) => file));
+  for (const run of runs) for (const path of pathsOf(run)) idle.delete(path);
+  for (const path of idle) if (!copies.isDamaged(path)) runs[0]?.copies?.push(path);
   return runs;
 }
 
@@ -76,14 +64,12 @@ function inOrder<Kind extends Signal>(parts: readonly Session<Kind>[], keyOf: Ke
 
 function runOf<Kind extends Signal>(
   harness: string,
-  draft: Draft,
-  sources: readonly Settled<unknown>[],
+  draft: Draft<Kind>,
   keyOf: KeyOf<Kind>,
 ): RunEvidence {
   const { sessions, entries, gaps, supplement, harnessEstimates } = draft;
   const [root, ...children] = sessions;
   const first = sessions.find(({ signals }) => signals.length > 0)?.signals[0] as Kind;
-  const files = unique(sources.flatMap((it) => it.files));
   const startedAt = earliest([first.time, ...entries.map((it) => it.interval?.from)]);
   const run: RunEvidence = {
     id: root.id,
@@ -92,20 +78,23 @@ function runOf<Kind extends Signal>(
     outcome: 'unknown',
     startedAt,
     aliases: children.map(({ id }) => `session:${id}`),
-    files,
-    copies: unique(sources.flatMap((it) => it.copies)).filter((path) => !files.includes(path)),
+    files: sessions.flatMap(({ paths }) => paths?.files ?? []),
+    copies: sessions.flatMap(({ paths }) => paths?.copies ?? []),
     labels: statedLabels({ user: sessions.find(({ user }) => user)?.user }),
     entries,
     gaps: [telemetryGaps.at('telemetry_scope', first), ...gaps],
     harnessEstimates,
+    supplement,
+    mayRepeat: [],
   };
   // It names its session, so it repeats no log of another name.
-  if (root.id !== UNNAMED) return Object.assign(run, { supplement, mayRepeat: [] });
+  if (root.id !== UNNAMED) return run;
   return {
     ...run,
     id: `${harness}-${digest(keyOf(first))}`,
     span: { from: startedAt ?? -Infinity, until: root.signals.at(-1)?.time ?? Infinity },
     gaps: [telemetryGaps.at('session_unnamed', first)],
+    supplement: undefined,
     mayRepeat: [harness],
   };
 }

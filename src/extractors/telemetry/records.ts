@@ -14,6 +14,7 @@ import {
   wrapped,
 } from '../../input/fields.js';
 import type { Read } from '../../input/fields.js';
+import type { Paths } from '../copies.js';
 import { keyValues, spanEnvelopes } from '../otlp/records.js';
 import { telemetryGaps } from './gaps.js';
 
@@ -99,11 +100,16 @@ export interface Session<Kind extends Signal = Signal> {
   /** Who ran it. This is personal, and goes nowhere but into the label `user`. */
   user: string | undefined;
   signals: Kind[];
+  /** Set once the files are joined, unless no file has the session. */
+  paths?: Paths;
 }
 
 /** A run, with the sessions that it was made from. */
-export interface Draft extends Pick<RunEvidence, 'entries' | 'gaps' | 'harnessEstimates'> {
-  sessions: [Session, ...Session[]];
+export interface Draft<Kind extends Signal> extends Pick<
+  RunEvidence,
+  'entries' | 'gaps' | 'harnessEstimates'
+> {
+  sessions: [Session<Kind>, ...Session<Kind>[]];
   supplement: NonNullable<RunEvidence['supplement']>;
 }
 

@@ -7,9 +7,11 @@ import { readCodexEvent, type CodexEvent } from './codex.js';
 import { countIn, nanosOf, requestSpan, tokenSum, UNNAMED } from './records.js';
 import type { EventAttributes, Line, RequestAttributes, Session, Signal } from './records.js';
 
+type InFile<Kind extends Signal> = Session<Kind> & { file: string };
+
 export interface TelemetryFacts {
-  claude: Session<ClaudeSignal>[];
-  codex: Session<CodexEvent>[];
+  claude: InFile<ClaudeSignal>[];
+  codex: InFile<CodexEvent>[];
 }
 
 type LogScope = Line['resourceLogs'][number]['scopeLogs'][number];
@@ -36,8 +38,8 @@ function holdsCodexEvents({ scope, logRecords }: LogScope): boolean {
 
 /** Codex's spans and metrics are passed over: they lack calls that its events have. */
 export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
-  const claude = new Map<string, Session<ClaudeSignal>>();
-  const codex = new Map<string, Session<CodexEvent>>();
+  const claude = new Map<string, InFile<ClaudeSignal>>();
+  const codex = new Map<string, InFile<CodexEvent>>();
   const signalAt = (line: number, when: NanoTime | undefined): Signal => {
     return { file, line, time: when?.milliseconds, nanoseconds: when?.nanoseconds ?? 0 };
   };
@@ -106,13 +108,18 @@ export function telemetryScanner(file: string): Scanner<TelemetryFacts, Line> {
 }
 
 function add<Kind extends Signal>(
-  sessions: Map<string, Session<Kind>>,
+  sessions: Map<string, InFile<Kind>>,
   id = UNNAMED,
   attributes: EventAttributes | RequestAttributes,
   signal: Kind | undefined,
 ): void {
   if (!signal) return;
-  const session = getOrCreate(sessions, id, () => ({ id, user: undefined, signals: [] }));
+  const session = getOrCreate(sessions, id, () => ({
+    id,
+    file: signal.file,
+    user: undefined,
+    signals: [],
+  }));
   // A login can come after the first events, and records with no session can be anyone's.
   if (id !== UNNAMED) {
     // Without a login, the user is the installation.
