@@ -117,6 +117,17 @@ describe('a saved report opens whole', () => {
     });
   });
 
+  test('and a stored fingerprint still matches its traces', async () => {
+    const traces = [
+      'claude-code/background-stream',
+      'telemetry/codex-subagent',
+      'gemini/routed-stream',
+    ];
+    const paths = ['saved-report/version-1-with-identity', ...traces].map((it) => fixture(it));
+    const { totals, runs } = await audit({ paths, assume: ['all'] });
+    expect([runs.length, totals.total_tokens]).toEqual([3, 82_363 + 119_535 + 53_660]);
+  });
+
   test('for any runs, whether blind spots are assumed before saving or after', async () => {
     const figures = ({ totals, by_state, groups, assumed, runs }: Report) => ({
       totals,
