@@ -1,5 +1,5 @@
 /** What extractors need to put runs together. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { namesOf, type RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { intervalAround } from '../accounting/intervals.js';
@@ -64,5 +64,5 @@ export function uuidsIn(text: string): string[] {
 
 /** An id for what has none: the same for every copy of it, wherever that lies. */
 export function digest(content: unknown): string {
-  return createHash('sha256').update(JSON.stringify(content)).digest('hex').slice(0, 16);
+  return hash('sha256', JSON.stringify(content)).slice(0, 16);
 }

@@ -5,7 +5,7 @@
  * file, and it can change what the lines after it mean. So such a copy is set aside before any
  * format sees it, and all other damage counts.
  */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { connected, groupBy, sumBy, unique } from '../collections.js';
 import { readBytes } from '../input/bytes.js';
 import { checkRecordSize, CorruptFileError } from '../input/limits.js';
@@ -19,7 +19,7 @@ export function openingOf(firstChunk: Buffer): string {
   const head = firstChunk.toString('latin1', 0, OPENING_BYTES);
   const end = head.indexOf('\n', head.indexOf('}'));
   const opening = end === -1 ? head : head.slice(0, end);
-  return createHash('sha256').update(opening.trim()).digest('base64');
+  return hash('sha256', opening.trim(), 'base64');
 }
 
 /** For the path of each damaged copy, the path of its original. */
