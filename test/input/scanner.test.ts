@@ -229,6 +229,43 @@ describe('strings', () => {
   });
 });
 
+describe('numbers and pairs', () => {
+  test('a number of any length, with its point anywhere, is the one that JSON.parse gives', async () => {
+    const random = seeded(SEED);
+    const numbers = Array.from({ length: 3000 }, () => {
+      const digits = Array.from({ length: 1 + random(19) }, () => 1 + random(9)).join('');
+      const point = 1 + random(digits.length);
+      return point < digits.length ? `${digits.slice(0, point)}.${digits.slice(point)}` : digits;
+    });
+    const read = await readAll([`{"a":[${numbers}]}`], f.fields({ a: [f.number] }), (it) => it.a);
+    expect(read).toEqual([[1, JSON.parse(`[${numbers}]`)]]);
+  });
+
+  test.each([
+    ['"1799077514021000999"', { milliseconds: 1_799_077_514_021, nanoseconds: 999 }],
+    ['1799077514021', { milliseconds: 1_799_077, nanoseconds: 514_021 }],
+    ['"1799077514.021000999"', undefined],
+    ['"0"', undefined],
+  ])('%s as nanoseconds', async (text, time) => {
+    expect(await readAll([`{"a":${text}}`], f.fields({ a: f.nanoTime }), (it) => it.a)).toEqual([
+      [1, time],
+    ]);
+  });
+
+  test('of the pairs with one name, the last that has a value wins', async () => {
+    const declared = f.fields({ list: f.pairs('key', 'value', { a: f.wrapped(f.count) }) });
+    const list = [
+      { key: 'a', value: { n: 1 } },
+      { value: { s: null, n: 2 }, key: 'a' },
+      { key: 'a' },
+      3,
+    ];
+    expect(await readAll([JSON.stringify({ list })], declared, (it) => it.list.a)).toEqual([
+      [1, 2],
+    ]);
+  });
+});
+
 describe('layouts', () => {
   test.each<[string, string, unknown[]]>([
     [
