@@ -6,13 +6,7 @@ import { settleRun, type Run } from '../analysis/run.js';
 import { InputError, whyUnwritable } from '../errors.js';
 import { runOf } from '../extractors/attempt-log/link.js';
 import { INVALID_COUNT, line, SCHEMA, type Recorder } from '../extractors/attempt-log/records.js';
-import {
-  addLine,
-  newPiece,
-  stepsOf,
-  type Piece,
-  type Spent,
-} from '../extractors/attempt-log/scan.js';
+import { addLine, stepsOf, Piece, type Spent } from '../extractors/attempt-log/scan.js';
 import type {
   LogEvent,
   LoggedReply,
@@ -38,7 +32,7 @@ export class AttemptLog {
   #bytesWritten = 0;
 
   constructor(recorder: Recorder, path?: string) {
-    this.#piece = newPiece(this.#run, path ?? this.#run);
+    this.#piece = new Piece(this.#run, path ?? this.#run);
     this.#file = path === undefined ? undefined : { path, descriptor: create(path) };
     this.write({ record: 'start', recorder });
     if (this.failure === undefined) return;

@@ -16,7 +16,8 @@ export interface Scanner<Facts, Line, List = unknown> {
   readItem?(key: string, item: JsonObject): void;
   /**
    * What was found, with no prompt or tool text; undefined if this was only a side file. It crosses
-   * between threads, so it is plain data: a tree of object literals, arrays and simple values.
+   * between threads, so it is plain data: a tree of objects, arrays and simple values. A class
+   * may declare an object's fields with their first values, but can have no methods.
    */
   finish(): Facts | undefined;
 }

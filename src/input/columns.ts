@@ -64,9 +64,14 @@ export function toColumn(values: readonly unknown[]): Column {
   };
 }
 
+/** An instance of a class crosses as its fields alone. A map or a typed array is no row. */
 function isRow(value: unknown): value is Row {
   if (typeof value !== 'object' || value === null) return false;
-  return Object.getPrototypeOf(value) === Object.prototype;
+  const { prototype } = Object;
+  return (
+    Object.getPrototypeOf(value) === prototype ||
+    prototype.toString.call(value) === '[object Object]'
+  );
 }
 
 /** Returns the part that the row went to, or `OTHER` if it fits in no table. */

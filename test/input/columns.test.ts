@@ -28,6 +28,15 @@ test('an absent count, zero and an invalid count stay apart', () => {
   expect(crossed(counts)).toStrictEqual(counts);
 });
 
+test("a class's fields cross as columns, like those of a literal", () => {
+  class Log {
+    lines = 2;
+    marks = ['a'];
+  }
+  expect(toColumn([new Log()]).others).toEqual([]);
+  expect(crossed([new Log()])).toStrictEqual([{ lines: 2, marks: ['a'] }]);
+});
+
 test('objects with more shapes than there are tables arrive too', () => {
   const byModel = Array.from({ length: 300 }, (_, at) => ({ [`model-${at}`]: at }));
   expect(crossed(byModel)).toStrictEqual(byModel);

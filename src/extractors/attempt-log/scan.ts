@@ -29,11 +29,11 @@ export interface Spent {
 }
 
 /** What the lines of one run's log add up to. */
-export interface Log extends Spent {
-  run: string;
-  file: string;
+export class Log implements Spent {
+  entries: Entry[] = [];
+  gaps: Gap[] = [];
   /** The sessions of a harness's own trace that the log names, and whether each had begun earlier. */
-  traces: { id: string | undefined; resumed: boolean }[];
+  traces: { id: string | undefined; resumed: boolean }[] = [];
   /** What single lines say of the whole run. */
   about: {
     /** A request went to a model's path. A refused probe of some other path does not show that. */
@@ -48,15 +48,20 @@ export interface Log extends Spent {
     refusal?: number;
     /** The first line in a version that this release does not know. */
     unknownVersion?: Place;
-  };
+  } = {};
+
+  constructor(
+    readonly run: string,
+    readonly file: string,
+  ) {}
 }
 
 /** What one file holds of a log. */
-export interface Piece extends Log {
+export class Piece extends Log {
   /** Seven numbers for each line take far less memory than an object. `stepsOf` unpacks them. */
-  packedSteps: number[];
+  packedSteps: number[] = [];
   /** When each attempt that is still open was sent. */
-  sentAt: Map<number | undefined, number | undefined>;
+  sentAt = new Map<number | undefined, number | undefined>();
 }
 
 /** One line of the log. */
@@ -76,23 +81,10 @@ export function scanner(file: string): Scanner<Piece[], Line> {
     read(record, line) {
       if (record.schema !== SCHEMA) return;
       const run = record.run ?? digest(wholeOf(record));
-      const piece = getOrCreate(pieces, run, () => newPiece(run, file));
+      const piece = getOrCreate(pieces, run, () => new Piece(run, file));
       addLine(piece, record, line);
     },
     finish: () => [...pieces.values()],
-  };
-}
-
-export function newPiece(run: string, file: string): Piece {
-  return {
-    run,
-    file,
-    entries: [],
-    gaps: [],
-    traces: [],
-    about: {},
-    packedSteps: [],
-    sentAt: new Map(),
   };
 }
 

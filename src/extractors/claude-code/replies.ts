@@ -133,9 +133,10 @@ function mergeUsage(into: UsagePart, other: UsagePart): void {
  * same reply only if they also agree on input.
  */
 export class ReplySet {
-  readonly all: Reply[] = [];
   /** The first reply with an id is found by that id, and any other by its `key`. */
   readonly #byKey = new Map<string, Reply>();
+
+  constructor(readonly all: Reply[] = []) {}
 
   find(reply: Reply): Reply | undefined {
     const first = reply.responseId === undefined ? undefined : this.#byKey.get(reply.responseId);

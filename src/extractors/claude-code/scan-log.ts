@@ -4,34 +4,41 @@ import type { Place } from '../../accounting/gaps.js';
 import { forwardInterval } from '../../accounting/intervals.js';
 import { getOrCreate } from '../../collections.js';
 import { claudeGaps } from './gaps.js';
-import { firstText, nestedLine, NOTICES, SYNTHETIC, wasRefused } from './records.js';
-import type { Line, Message } from './records.js';
+import {
+  firstText,
+  nestedLine,
+  NOTICES,
+  SYNTHETIC,
+  wasRefused,
+  type Line,
+  type Message,
+} from './records.js';
 import type { Reply } from './replies.js';
-import { SegmentScanner, type MessageLine, type Segment } from './scan-segment.js';
+import { Segment, SegmentScanner, type MessageLine } from './scan-segment.js';
 import { readSummary, type Summary } from './summaries.js';
 
-export interface Log extends Segment {
+export class Log extends Segment {
   /** Undefined in the main thread's log. */
   agentId: string | undefined;
   /** It has `api-request` records, as logs do from version 2.1.300. */
-  hasRequests: boolean;
+  hasRequests = false;
   /** The line of a last prompt or tool result that has no reply. Set only without request records. */
   endsUnanswered: number | undefined;
-  costStates: CostState[];
+  costStates: CostState[] = [];
   /** A request or a reply comes after the last `cost-state`. */
-  activeSinceSummary: boolean;
-  children: Child[];
+  activeSinceSummary = false;
+  children: Child[] = [];
   /** Set only where copies are marked as such. */
   lastCopy: ForkPoint | undefined;
   /** The file opens with lines of another session, which this one continues. */
-  continuesAnother: boolean;
+  continuesAnother = false;
   /** Any other session ids that its replies name. */
-  otherIds: string[];
+  otherIds: string[] = [];
   /** `firstParty`, `customEndpoint` and so on. */
   route: string | undefined;
-  onLogin: boolean;
+  onLogin = false;
   /** How it was started: `cli` is the terminal, `sdk-cli` is `claude -p`, and SDKs have their own. */
-  entrypoints: string[];
+  entrypoints: string[] = [];
 }
 
 /** The summary that a process writes when it exits. */
@@ -94,23 +101,6 @@ export class LogScanner extends SegmentScanner<Log> {
    */
   #expectsBase = false;
   #titled = false;
-
-  constructor(sessionId: string, agentId: string | undefined, place: Place) {
-    super(sessionId, place, {
-      agentId,
-      hasRequests: false,
-      endsUnanswered: undefined,
-      costStates: [],
-      activeSinceSummary: false,
-      children: [],
-      lastCopy: undefined,
-      continuesAnother: false,
-      otherIds: [],
-      route: undefined,
-      onLogin: false,
-      entrypoints: [],
-    });
-  }
 
   read(record: Line, line: number): void {
     const log = this.segment;

@@ -21,19 +21,24 @@ export interface SideCall extends Place {
 }
 
 /** The records of one session in one file, or in a log those of one of its threads. */
-export interface Segment extends Place {
-  sessionId: string;
-  records: number;
-  replies: Reply[];
+export class Segment implements Place {
+  records = 0;
+  replies: Reply[] = [];
   /**
    * Ids of the records, other than replies, that affect the total. `Copies` compares them to
    * tell a copy of this segment from different work.
    */
-  marks: string[];
-  sideCalls: SideCall[];
-  gaps: Gap[];
+  marks: string[] = [];
+  sideCalls: SideCall[] = [];
+  gaps: Gap[] = [];
   project: string | undefined;
   startedAt: number | undefined;
+
+  constructor(
+    readonly sessionId: string,
+    readonly file: string,
+    readonly line: number,
+  ) {}
 }
 
 export type MessageLine = Pick<Line, 'message' | 'timestamp'>;
@@ -42,7 +47,6 @@ const WEB_TOOLS = new Set<unknown>(['WebFetch', 'WebSearch']);
 const SPAWNING_TOOLS = new Set<unknown>(['Agent', 'Task', 'Workflow', 'Skill']);
 
 export abstract class SegmentScanner<Own extends Segment> {
-  readonly segment: Own;
   protected openerId: string | undefined;
   /** The line that is being read. */
   protected line: number;
@@ -51,27 +55,15 @@ export abstract class SegmentScanner<Own extends Segment> {
   /** For the id of each call that started a subagent, the subagent's name. */
   protected readonly spawns = new Map<string | undefined, string | undefined>();
   readonly #webCalls = new Set<unknown>();
-  readonly #replies = new ReplySet();
+  readonly #replies: ReplySet;
   /** The latest reply of each thread, which further lines may continue. */
   readonly #latest = new Map<string, Reply>();
   /** The reply that the previous assistant line belonged to. A user line resets it. */
   #uninterrupted: Reply | undefined;
 
-  constructor(sessionId: string, { file, line }: Place, own: Omit<Own, keyof Segment>) {
-    const shared: Segment = {
-      sessionId,
-      file,
-      line,
-      records: 0,
-      replies: this.#replies.all,
-      marks: [],
-      sideCalls: [],
-      gaps: [],
-      project: undefined,
-      startedAt: undefined,
-    };
-    this.segment = Object.assign(shared, own) as Own;
-    this.line = line;
+  constructor(readonly segment: Own) {
+    this.line = segment.line;
+    this.#replies = new ReplySet(segment.replies);
   }
 
   /** The opening record comes a second time where a copy was joined to the file. */

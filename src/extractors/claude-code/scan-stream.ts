@@ -9,18 +9,18 @@ import { release, versionRank } from '../versions.js';
 import type { ClaudeGap } from './gaps.js';
 import { firstText, NOTICES, subagentUsage, SYNTHETIC, wasRefused, type Line } from './records.js';
 import { inputKey, isMain, sameInput, wholeInput, withZeros, type Reply } from './replies.js';
-import { SegmentScanner, type Segment } from './scan-segment.js';
+import { Segment, SegmentScanner } from './scan-segment.js';
 import { readSummary, type Summary } from './summaries.js';
 
-export interface Stream extends Segment {
+export class Stream extends Segment {
   version: number | undefined;
   /** How many `init` records it has: one for each turn, and none if it is a lone result. */
-  inits: number;
+  inits = 0;
   servedByAnthropic: boolean | undefined;
-  results: Result[];
+  results: Result[] = [];
   /** The last reply of each subagent that only its parent's tool result shows. */
-  unprinted: (Place & Pick<Entry, 'counts' | 'thread' | 'time'>)[];
-  outcome: Outcome;
+  unprinted: (Place & Pick<Entry, 'counts' | 'thread' | 'time'>)[] = [];
+  outcome: Outcome = 'unknown';
   endedAt: number | undefined;
 }
 
@@ -53,18 +53,6 @@ export class StreamScanner extends SegmentScanner<Stream> {
   #headlessLine: number | undefined;
   /** The reply of the last line, if that line says that it was aborted. */
   #aborted: Reply | undefined;
-
-  constructor(sessionId: string, place: Place) {
-    super(sessionId, place, {
-      version: undefined,
-      inits: 0,
-      servedByAnthropic: undefined,
-      results: [],
-      unprinted: [],
-      outcome: 'unknown',
-      endedAt: undefined,
-    });
-  }
 
   read(record: Line, line: number): void {
     const stream = this.segment;

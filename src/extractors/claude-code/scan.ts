@@ -4,8 +4,8 @@ import type { Scanner } from '../extractor.js';
 import { digest } from '../runs.js';
 import { asStreamRecord } from './python-sdk.js';
 import { isReplyLine, type Line } from './records.js';
-import { isConversation, LogScanner, type Log } from './scan-log.js';
-import { StreamScanner, type Stream } from './scan-stream.js';
+import { isConversation, Log, LogScanner } from './scan-log.js';
+import { Stream, StreamScanner } from './scan-stream.js';
 
 export interface ClaudeFacts {
   logs: Log[];
@@ -13,7 +13,6 @@ export interface ClaudeFacts {
 }
 
 export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
-  readonly #file: string;
   readonly #logs: LogScanner[] = [];
   readonly #streams: StreamScanner[] = [];
   readonly #logsByThread = new Map<string, LogScanner>();
@@ -26,9 +25,7 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
   /** `/clear` was just used, so the next session is in the same process. */
   #afterClear = false;
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(stated: Line, line: number): void {
     const { sessionId } = stated;
@@ -60,7 +57,8 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
       scanner = this.#logsByThread.get(`${sessionId} ${agentId}`);
     }
     if (!scanner || (isRoot && scanner.isOpenedBy(record))) {
-      scanner = new LogScanner(sessionId, agentId, { file: this.#file, line });
+      scanner = new LogScanner(new Log(sessionId, this.file, line));
+      scanner.segment.agentId = agentId;
       this.#logs.push(scanner);
       this.#logsByThread.set(`${sessionId} ${agentId}`, scanner);
     }
@@ -89,7 +87,7 @@ export class ClaudeScanner implements Scanner<ClaudeFacts, Line> {
     let scanner = this.#stream;
     if (scanner?.segment.sessionId !== sessionId) scanner = this.#streamsBySession.get(sessionId);
     if (!scanner || (record.subtype === 'init' && scanner.isOpenedBy(record))) {
-      scanner = new StreamScanner(sessionId, { file: this.#file, line });
+      scanner = new StreamScanner(new Stream(sessionId, this.file, line));
       if (this.#afterClear) scanner.nextResultIndex = this.#stream?.nextResultIndex ?? 0;
       this.#afterClear = false;
       this.#streams.push(scanner);

@@ -1,28 +1,29 @@
 /** Gathers what the files hold of each thread, and sets aside the copies. */
 import type { Entry } from '../../accounting/evidence.js';
 import { getOrCreate, groupBy, rankedBy, repeatCounter } from '../../collections.js';
-import type { Copies, Marks } from '../copies.js';
+import type { Copies, Marks, Paths } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
 import type { Stream } from './scan-stream.js';
 import type { CodexFacts } from './scan.js';
 
-export interface Thread {
-  id: string;
+export class Thread implements Paths {
   /** Oldest first. There is more than one if the thread was rewound. */
-  rollouts: Rollout[];
+  rollouts: Rollout[] = [];
   /** One for each invocation. */
-  streams: Stream[];
+  streams: Stream[] = [];
   /**
    * Files that name no thread get an id from their content. These are the ids of such files that
    * turned out to be this thread's. They become aliases, since saved reports can hold them.
    */
-  madeUpIds: string[];
-  files: string[];
-  copies: string[];
+  madeUpIds: string[] = [];
+  files: string[] = [];
+  copies: string[] = [];
   /** A copy that is neither the same as another nor an earlier state of it. */
   diverged?: Rollout;
+
+  constructor(readonly id: string) {}
 }
 
 export function gatherThreads(
@@ -32,9 +33,7 @@ export function gatherThreads(
   const threads = new Map<string, Thread>();
   /** `ids` are those under which the thread's files were found. */
   const threadOf = (id: string, ids: string[]): Thread => {
-    const thread = getOrCreate(threads, id, (): Thread => {
-      return { id, rollouts: [], streams: [], madeUpIds: [], files: [], copies: [] };
-    });
+    const thread = getOrCreate(threads, id, () => new Thread(id));
     for (const other of ids) if (other !== id) thread.madeUpIds.push(other);
     return thread;
   };

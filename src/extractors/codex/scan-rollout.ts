@@ -1,26 +1,29 @@
 /** Reads a rollout: the log that Codex keeps of one thread. */
 import type { Counts } from '../../accounting/counts.js';
-import { MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
+import { MAIN_THREAD, type Entry, type Outcome, type Purpose } from '../../accounting/evidence.js';
 import type { Gap, Interval, Place } from '../../accounting/gaps.js';
-import { fields, reread, text, word, prefix } from '../../input/fields.js';
+import { fields, prefix, reread, text, word } from '../../input/fields.js';
 import { isWebSearch } from '../../providers/openai.js';
 import { codexGaps, failureOf, type CodexCode } from './gaps.js';
 import { addMentions, countsOf, inheritsTotal, SINCE, tierOf, usage } from './records.js';
 import type { Header, Line, Mention, Payload } from './records.js';
 import { RunningTotal } from './running-total.js';
-import { Turns, type Moment, type TurnRecord } from './turns.js';
+import { Turns, type Moment, type Review } from './turns.js';
 
 /** One thread's file, or its part of a joined file, without the history that a fork replays. */
-export interface Rollout extends Place, TurnRecord {
-  header: Header;
-  lines: number;
-  calls: Entry[];
+export class Rollout implements Place {
+  lines = 0;
+  turns = 0;
+  closedTurns: string[] = [];
+  reviews: Review[] = [];
+  outcome: Outcome = 'unknown';
+  calls: Entry[] = [];
   /** The parent's copies of the automatic reviewer's responses. */
-  reviewerCalls: Entry[];
-  gaps: Gap[];
-  mentions: Mention[];
+  reviewerCalls: Entry[] = [];
+  gaps: Gap[] = [];
+  mentions: Mention[] = [];
   /** The running total after each call that was taken from a count. */
-  totals: Counts[];
+  totals: Counts[] = [];
   /**
    * The running total at a fork's first call, if that call may be only a repeat of the source's
    * last count. `link.ts` decides, by looking for this total in the source.
@@ -29,11 +32,17 @@ export interface Rollout extends Place, TurnRecord {
   /** The ordinal after that of its last line. */
   endOrdinal?: number;
   /** Blind spots that apply only if the `exec --json` output of some turn is absent. */
-  gapsWithoutStreams: Gap[];
+  gapsWithoutStreams: Gap[] = [];
   /** The most input that its running total showed. */
-  peakInput: number;
+  peakInput = 0;
   /** Why its last turn failed, in our own words. */
   failure?: string;
+
+  constructor(
+    readonly header: Header,
+    readonly file: string,
+    readonly line: number,
+  ) {}
 }
 
 /** The whole result of a tool that the user interrupted. Output that only quotes it is longer. */
@@ -100,33 +109,16 @@ export class RolloutReader {
     readonly header: Header,
     { file, line }: Place,
   ) {
-    const { role, parentId, subagent, version } = header;
+    const { role, parentId, subagent } = header;
     const isHelper = role === 'review' || role === 'helper';
     this.isReplaying = header.forkedFrom !== undefined && header.branchesAt === undefined;
     this.line = line;
     this.time = header.startedAt;
     this.#thread = role === 'root' && parentId === undefined ? MAIN_THREAD : header.id;
     this.#purpose = isHelper ? (PURPOSE_OF_HELPER.get(subagent) ?? 'other') : 'conversation';
-    this.#rollout = {
-      header,
-      file,
-      line,
-      lines: 0,
-      calls: [],
-      reviewerCalls: [],
-      gaps: [],
-      turns: 0,
-      closedTurns: [],
-      mentions: [],
-      reviews: [],
-      totals: [],
-      endOrdinal: undefined,
-      gapsWithoutStreams: [],
-      peakInput: 0,
-      outcome: 'unknown',
-    };
+    this.#rollout = new Rollout(header, file, line);
     this.#total = new RunningTotal(inheritsTotal(header));
-    this.#turns = new Turns(this.#rollout, version, (name, at) => this.#reportLoss(name, at));
+    this.#turns = new Turns(this.#rollout, (name, at) => this.#reportLoss(name, at));
   }
 
   read(record: Line, line: number): void {

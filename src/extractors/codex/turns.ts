@@ -1,7 +1,7 @@
 /** Checks that each turn of a rollout ended, and that every attempt in it has its usage. */
-import type { Outcome } from '../../accounting/evidence.js';
 import type { CodexCode } from './gaps.js';
 import { SINCE } from './records.js';
+import type { Rollout } from './scan-rollout.js';
 
 /** A place in a file. Its time is that of the nearest line before it whose time was read. */
 export interface Moment {
@@ -126,14 +126,6 @@ export class Turn {
   }
 }
 
-/** What a rollout's own turns came to. */
-export interface TurnRecord {
-  turns: number;
-  closedTurns: string[];
-  reviews: Review[];
-  outcome: Outcome;
-}
-
 /** Opens and closes a rollout's own turns, and reports what each one lacks as it ends. */
 export class Turns {
   current = new Turn();
@@ -144,11 +136,10 @@ export class Turns {
   #wasRequested = false;
 
   constructor(
-    private readonly record: TurnRecord,
-    private readonly version: number | undefined,
+    private readonly rollout: Rollout,
     private readonly report: (name: CodexCode, at: Moment) => void,
   ) {
-    this.#hasTurnEvents = (version ?? 0) >= SINCE.turnEvents;
+    this.#hasTurnEvents = (rollout.header.version ?? 0) >= SINCE.turnEvents;
   }
 
   start(turnId: string | undefined, at: Moment): void {
@@ -156,20 +147,20 @@ export class Turns {
     if (this.#review) this.#review.turnId = turnId;
     else this.#endUnclosed(at);
     this.#hasTurnEvents = true;
-    this.record.turns++;
-    this.record.outcome = 'unknown';
+    this.rollout.turns++;
+    this.rollout.outcome = 'unknown';
     this.current = new Turn(true);
   }
 
   complete(turnId: string | undefined, hasFailed: boolean): void {
-    this.record.outcome = hasFailed ? 'failed' : 'succeeded';
-    if (this.#review && !this.current.wasOpened) this.record.turns++;
+    this.rollout.outcome = hasFailed ? 'failed' : 'succeeded';
+    if (this.#review && !this.current.wasOpened) this.rollout.turns++;
     this.#close(turnId);
   }
 
   abort(turnId: string | undefined, at: Moment): void {
     const { endsOnAbortedTool, outputWithoutUsage } = this.current;
-    this.record.outcome = 'cancelled';
+    this.rollout.outcome = 'cancelled';
     if (endsOnAbortedTool && outputWithoutUsage.length === 0) return this.#close(turnId);
     this.#breakOff('turn_aborted', at);
     this.#reset(turnId);
@@ -177,7 +168,7 @@ export class Turns {
 
   enterReview(review: Review): void {
     this.#review = review;
-    this.record.reviews.push(review);
+    this.rollout.reviews.push(review);
   }
 
   /** Where there are no turn events, a prompt that follows a request starts the next turn. */
@@ -204,8 +195,8 @@ export class Turns {
     if (this.#hasTurnEvents) {
       if (turn.wasOpened || didWork) this.#breakOff('turn_unfinished', at);
     } else if (didWork || this.#wasRequested) {
-      this.record.turns++;
-      this.record.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
+      this.rollout.turns++;
+      this.rollout.outcome = turn.endsOnAnswer ? 'succeeded' : 'unknown';
       if (turn.endsOnAnswer) return this.#close(undefined);
       this.#breakOff('turn_unfinished', at);
     }
@@ -226,7 +217,7 @@ export class Turns {
   #close(turnId: string | undefined): void {
     const turn = this.current;
     const usageFollowsOutput =
-      this.#hasTurnEvents || (this.version ?? 0) >= SINCE.outputBeforeCount;
+      this.#hasTurnEvents || (this.rollout.header.version ?? 0) >= SINCE.outputBeforeCount;
     // The thread that asked for a review ends its turn with a message that Codex wrote itself.
     const checksOutput = !this.#review && (usageFollowsOutput || turn.requests === 0);
     for (const attempt of turn.attemptsWithoutUsage(this.#countsOpenResponses, checksOutput)) {
@@ -236,13 +227,13 @@ export class Turns {
   }
 
   get #countsOpenResponses(): boolean {
-    const version = this.version ?? SINCE.countOpensResponse;
+    const version = this.rollout.header.version ?? SINCE.countOpensResponse;
     if (this.current.hasRecords) return false;
     return version >= SINCE.countOpensResponse && version < SINCE.countEndsAttempt;
   }
 
   #reset(closedId: string | undefined): void {
-    if (closedId !== undefined) this.record.closedTurns.push(closedId);
+    if (closedId !== undefined) this.rollout.closedTurns.push(closedId);
     this.current = new Turn();
     this.#wasPrompted = this.#wasRequested = false;
     this.#review = undefined;

@@ -103,11 +103,8 @@ export class GraphReader {
   readonly #states = new Map<string | undefined, ConversationReader>();
   #stream: ConversationReader | undefined;
   #lastSeq = -1;
-  readonly #file: string;
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(form: Form | undefined, record: Line, line: number): void {
     if (form === 'v3') this.#readV3(record, line);
@@ -183,7 +180,7 @@ export class GraphReader {
   }
 
   #begin(line: number, opening?: string): ConversationReader {
-    const reader = new ConversationReader({ file: this.#file, line }, opening);
+    const reader = new ConversationReader({ file: this.file, line }, opening);
     this.conversations.push(reader.conversation);
     return reader;
   }

@@ -159,19 +159,18 @@ interface Root {
 }
 
 /** The events of one `thread_id`. */
-interface Thread {
-  roots: Root[];
+class Thread {
+  roots: Root[] = [];
   /** The roots that may still be open, the newest last. */
-  stack: Root[];
+  stack: Root[] = [];
   /** Some event could have belonged to more than one root. */
-  isAmbiguous: boolean;
+  isAmbiguous = false;
   /** The spans that came while no root was open. */
-  orphans: Span[];
+  orphans: Span[] = [];
 }
 
 /** Reads the v2 events of one file, which can hold several roots, even interleaved. */
 export class EventReader {
-  readonly #file: string;
   readonly #spans: Span[] = [];
   /** The latest start of each run. A file that repeats itself starts them anew. */
   readonly #begun = new Map<string, Span>();
@@ -182,9 +181,7 @@ export class EventReader {
   /** Namespaces and run ids that have a model run beneath them. */
   readonly #aboveModelRuns = new Set<string | undefined>();
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(record: Line, line: number): void {
     const { event = '', run_id: id } = record;
@@ -269,7 +266,7 @@ export class EventReader {
     const root = isRoot ? undefined : this.#rootOf(parent, metadata, line);
     const span: Span = {
       id,
-      file: this.#file,
+      file: this.file,
       line,
       role,
       thread,
@@ -311,11 +308,6 @@ export class EventReader {
   }
 
   #thread(id: string | undefined): Thread {
-    return getOrCreate(this.#threads, id, () => ({
-      roots: [],
-      stack: [],
-      isAmbiguous: false,
-      orphans: [],
-    }));
+    return getOrCreate(this.#threads, id, () => new Thread());
   }
 }

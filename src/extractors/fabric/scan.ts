@@ -24,21 +24,19 @@ export const STAGES = ['open', 'ended', 'finished', 'result'] as const;
 type Stage = (typeof STAGES)[number];
 
 /** One form's account of one invocation. */
-export interface Account {
-  form: Form;
-  stage: Stage;
-  line: number;
+export class Account {
+  stage: Stage = 'open';
   runtimeId?: string;
   invocationId?: string;
   /** A journal's own id, or a digest for the failure stub. It serves until the other two exist. */
   recordingId?: string;
   /** How many lines of its journal have been read. Each line states that number. */
-  sequence: number;
+  sequence = 0;
   /** The last line of its journal or record has been read. */
-  isClosed: boolean;
+  isClosed = false;
   /** The first line at which a journal breaks its own rules. */
   brokenAt?: number;
-  outcome: Outcome;
+  outcome: Outcome = 'unknown';
   startedAt?: number;
   endedAt?: number;
   agent?: string;
@@ -46,6 +44,11 @@ export interface Account {
   /** The harness's own id of the conversation. */
   sessionId?: string;
   stated?: StatedUsage;
+
+  constructor(
+    readonly form: Form,
+    public line: number,
+  ) {}
 }
 
 /** Each place that can hold usage, not yet validated. */
@@ -75,15 +78,7 @@ export function scanner(): Scanner<FabricFacts, Line> {
   let awaitsLastLine = false;
 
   function begin(form: Form, line: number, known?: Partial<Account>): Account {
-    const account: Account = {
-      form,
-      line,
-      stage: 'open',
-      outcome: 'unknown',
-      sequence: 0,
-      isClosed: false,
-      ...known,
-    };
+    const account = Object.assign(new Account(form, line), known);
     accounts.push(account);
     return account;
   }

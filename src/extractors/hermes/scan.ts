@@ -20,10 +20,10 @@ import {
 } from './records.js';
 import { DELEGATE_TOOL, tasksIn, TranscriptReader } from './transcript.js';
 
-export interface HermesFacts {
-  sessions: Session[];
-  processes: ProcessReport[];
-  uncountedTraces: UncountedTrace[];
+export class HermesFacts {
+  sessions: Session[] = [];
+  processes: ProcessReport[] = [];
+  uncountedTraces: UncountedTrace[] = [];
 }
 
 /** What one process said of its own main loop, in a usage file or a stream. */
@@ -53,19 +53,16 @@ const SESSION_ID = /^\d{8}_\d{6}_[0-9a-f]+/;
 const INTERRUPTED_EXIT_CODE = 130;
 
 export class HermesScanner implements Scanner<HermesFacts, Line> {
-  readonly #file: string;
-  readonly #facts: HermesFacts = { sessions: [], processes: [], uncountedTraces: [] };
+  readonly #facts = new HermesFacts();
   /** The stream whose result has not come yet. */
   #stream: ProcessReport | undefined;
   /** The trace export or gateway log that is being read. */
   #log: UncountedTrace | undefined;
 
-  constructor(file: string) {
-    this.#file = file;
-  }
+  constructor(readonly file: string) {}
 
   read(record: Line, line: number): void {
-    const place = { file: this.#file, line };
+    const place = { file: this.file, line };
     switch (formOf(record)) {
       case 'session': {
         const reader = new TranscriptReader();
@@ -94,7 +91,7 @@ export class HermesScanner implements Scanner<HermesFacts, Line> {
         break;
       }
       case 'gateway-log': {
-        const id = SESSION_ID.exec(basename(this.#file))?.[0] ?? digest([record.timestamp.text]);
+        const id = SESSION_ID.exec(basename(this.file))?.[0] ?? digest([record.timestamp.text]);
         this.#log = this.#addUncounted(id, place);
         break;
       }

@@ -41,21 +41,21 @@ export const message = fields({
 
 type Message = Read<typeof message>;
 
-export interface Transcript {
+export class Transcript {
   /** Assistant messages that came from a provider, without the copies that Hermes makes. */
-  replies: number;
+  replies = 0;
   /** Those that the output limit or a filter stopped. */
-  cutReplies: number;
-  assistantMessages: number;
-  compactions: number;
-  tasksDelegated: number;
+  cutReplies = 0;
+  assistantMessages = 0;
+  compactions = 0;
+  tasksDelegated = 0;
   /** The names of the tools that were called, in order and with repeats. */
-  tools: string[];
-  endsWithAnswer: boolean;
-  reachedTurnLimit: boolean;
-  switchedModel: boolean;
+  tools: string[] = [];
+  endsWithAnswer = false;
+  reachedTurnLimit = false;
+  switchedModel = false;
   /** In milliseconds, or 0 if no message has a time. */
-  lastTime: number;
+  lastTime = 0;
 }
 
 /** It can stand anywhere in a message, since Hermes merges its summary into a neighbour. */
@@ -68,18 +68,7 @@ const DELEGATION_REFUSED =
 
 /** Takes one session's messages, in the order of their ids. */
 export class TranscriptReader {
-  readonly transcript: Transcript = {
-    replies: 0,
-    cutReplies: 0,
-    assistantMessages: 0,
-    compactions: 0,
-    tasksDelegated: 0,
-    tools: [],
-    endsWithAnswer: false,
-    reachedTurnLimit: false,
-    switchedModel: false,
-    lastTime: 0,
-  };
+  readonly transcript = new Transcript();
   readonly #summaries = new Set<string>();
   readonly #compactedReplies = new Set<string>();
   readonly #tasksByCall = new Map<string | undefined, number>();

@@ -19,14 +19,14 @@ export interface Call extends Answer {
   line: number;
 }
 
-export interface ProviderFacts {
-  logged: Call[];
-  batched: Call[];
+export class ProviderFacts {
+  logged: Call[] = [];
+  batched: Call[] = [];
   /** What is wrong with the log, apart from its calls. */
-  gaps: Gap[];
-  hasStreams: boolean;
+  gaps: Gap[] = [];
+  hasStreams = false;
   /** Anthropic puts a batch's failures among its results, and OpenAI in a file of their own. */
-  isOpenAiBatch: boolean;
+  isOpenAiBatch = false;
 }
 
 interface OpenStream {
@@ -41,23 +41,14 @@ const ANTHROPIC = Symbol('stream');
 type StreamId = string | typeof ANTHROPIC | undefined;
 
 export class ProviderScanner implements Scanner<ProviderFacts, Line> {
-  readonly #path: string;
-  readonly #facts: ProviderFacts = {
-    logged: [],
-    batched: [],
-    gaps: [],
-    hasStreams: false,
-    isOpenAiBatch: false,
-  };
+  readonly #facts = new ProviderFacts();
   readonly #streams = new Map<StreamId, OpenStream>();
   readonly #timesSeen = repeatCounter();
   #streamsOverlapped = false;
   #isAmongStrays = false;
   #hasRequests = false;
 
-  constructor(path: string) {
-    this.#path = path;
-  }
+  constructor(readonly file: string) {}
 
   read(record: Line, line: number): void {
     const form = formOf(record);
@@ -134,7 +125,7 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
     if (this.#isAmongStrays) return;
     this.#isAmongStrays = true;
     const doubts = this.#streamsOverlapped ? 'everything' : 'nothing';
-    const place = { file: this.#path, line };
+    const place = { file: this.file, line };
     this.#facts.gaps.push(providerGaps.at('event_without_start', place, { doubts }));
   }
 
@@ -180,7 +171,7 @@ export class ProviderScanner implements Scanner<ProviderFacts, Line> {
     const earlier = this.#timesSeen(content) - 1;
     if (earlier === 1) {
       this.#facts.gaps.push(
-        providerGaps.at('repeat_unclear', { file: this.#path, line }, { model }),
+        providerGaps.at('repeat_unclear', { file: this.file, line }, { model }),
       );
     }
     return `${content} ${earlier}`;
