@@ -223,20 +223,20 @@ export function entries<const S extends Shape>(shape: S): Field<ReadonlyMap<stri
 
 /**
  * The value inside an object such as `{"text": "a"}`, whose key only says what type follows. Of
- * several members, it is the first that is not null.
+ * several members, it is the first that `inner` can read, since some writers leave the others empty.
  */
 export function wrapped<Value>(inner: Field<Value>): Field<Value> {
   const absent = inner.from(undefined);
   const from = (parsed: unknown): Value =>
-    inner.from(Object.values(asObject(parsed)).find((it) => it !== null));
+    Object.values(asObject(parsed))
+      .map(inner.from)
+      .find((it) => it !== absent) ?? absent;
   return new Field((node) => {
     const read = inner.bind(kernel.declareEntries(node));
     return (cell) => {
       const first = cells.firstIn(cell, 'object');
       if (!first) return absent;
-      return cells.isPresentIn(first) && !cells.cellAfter(first)
-        ? read(first)
-        : from(cells.wholeIn(cell));
+      return cells.cellAfter(first) ? from(cells.wholeIn(cell)) : read(first);
     };
   }, from);
 }

@@ -103,6 +103,20 @@ describe('beside a log', () => {
 });
 
 describe('alone', () => {
+  test.each([LOGIN, PREWARM])(
+    '%s reads the same with empty members in its values',
+    async (name) => {
+      const empty = '"value":{"boolValue":null,"arrayValue":{"values":[]},"bytesValue":"",';
+      const padded = changed(name, (text) => text.replaceAll('"value":{', empty));
+      const [plain, report] = [
+        await auditFiles(alone(name)),
+        await auditFiles({ [FILE]: padded[FILE] }),
+      ];
+      expect(report.totals.observed.total_tokens).toBeGreaterThan(0);
+      expect(report.totals).toEqual(plain.totals);
+    },
+  );
+
   test('calls have their subagent, purpose and tools', async () => {
     const { calls } = await listCalls({ paths: [scratch(alone(SIDE_CALLS))] });
     expect(

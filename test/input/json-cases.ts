@@ -74,9 +74,7 @@ const SINGLES = [
     const [milliseconds, nanoseconds] = [all / 1_000_000n, all % 1_000_000n].map(Number);
     return milliseconds > 0 ? { milliseconds, nanoseconds } : undefined;
   }),
-  single(f.wrapped(f.word), (it) =>
-    string(isObject(it) && Object.values(it).find((one) => one !== null)),
-  ),
+  single(f.wrapped(f.word), (it) => string(isObject(it) && Object.values(it).find(string))),
   single(f.present, (it) => it != null),
   single(f.kind, kindOf),
   single(f.whole, (it) => it),
