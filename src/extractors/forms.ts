@@ -78,13 +78,13 @@ export function ofForm<Own extends Part>(parts: readonly Own[], form: Own['form'
  * Two parts can share a beginning and then differ, so an entry counts once by its key. Two entries of
  * one part are never the same work, even if they look alike.
  */
-export function entriesIn(parts: readonly Part[]): PartEntry[] {
+export function entriesIn(parts: readonly Part[], keyOf = nameOf): PartEntry[] {
   if (parts.length < 2) return parts[0]?.entries ?? [];
   const byKey = new Map<unknown, PartEntry>();
   for (const { entries } of parts) {
     const timesSeen = repeatCounter();
     for (const entry of entries) {
-      const name = nameOf(entry);
+      const name = keyOf(entry);
       const key = name === undefined ? entry : `${name} ${timesSeen(name)}`;
       if (!byKey.has(key)) byKey.set(key, entry);
     }

@@ -128,6 +128,14 @@ describe('a session file', () => {
   });
 });
 
+test.each(['sessions', 'run'])('replies with no ids in %s count once', async (start) => {
+  const files = filesOf('pi/cache-warm-both');
+  const name = Object.keys(files).find((it) => it.startsWith(start))!;
+  const redacted = files[name]!.toString().replaceAll('"responseId"', '"redacted"');
+  const { totals } = await auditFiles({ ...files, [name]: redacted }, { assume: ['all'] });
+  expect(totals.total_tokens).toBe(259_764);
+});
+
 test("a subagent's nested replies are calls of its own thread", async () => {
   const { calls } = await listCalls({ paths: [fixture('pi/subagent-log')] });
   expect([...calls].map(({ subagent, model, tools }) => [subagent, model, tools])).toEqual([

@@ -14,7 +14,8 @@ export function link(files: readonly ScannedFile<PiPart[]>[], copies: Copies): R
 function judge(run: RunEvidence, parts: PiPart[], { file }: PiPart): void {
   const [logs, streams] = [ofForm(parts, 'log'), ofForm(parts, 'stream')];
   const place = { file, line: 1 };
-  run.entries = entriesIn(parts);
+  // A reply is known by its time, as in `aheadOf`, since one form's ids may have been redacted.
+  run.entries = entriesIn(parts, (it) => it.key ?? `${it.thread} ${it.time ?? it.responseId}`);
   if (logs.length > 0 && aheadOf(logs, streams)) run.gaps.push(piGaps.at('file_behind', place));
   const settled = streams.filter(({ canProve }) => canProve);
   if (logs.length === 0 || settled.length === 0 || aheadOf(settled, logs)) {
