@@ -10,6 +10,8 @@ import { SCHEMA, VERSION } from './records.js';
 
 const count = z.int().min(0).optional();
 const name = z.string().optional();
+/** Left out unless it is true. */
+const mark = z.literal(true).optional();
 const moment = z.string().optional().describe('An ISO 8601 time.');
 const millis = z.number().nullable().describe('Milliseconds since the epoch. Null: no bound.');
 const interval = z.object({ from: millis, until: millis }).meta({ id: 'Interval' }).optional();
@@ -58,7 +60,7 @@ export const runRow = z.object({
   aliases: z.array(z.string()),
   labels: z.record(z.string(), z.union([z.string(), z.number()])),
   files: z
-    .array(z.object({ path: z.string(), records: count, is_copy: z.literal(true).optional() }))
+    .array(z.object({ path: z.string(), records: count, is_copy: mark }))
     .describe('The traces, and how many records each had. One with no count is only referred to.'),
   gaps,
   sums: z
@@ -69,7 +71,7 @@ export const runRow = z.object({
   claimed: z.object({ input_tokens: z.number(), output_tokens: z.number() }).optional(),
   recording: z.object({ attempts: z.int(), resumed: z.array(z.string()) }).optional(),
   may_repeat: z.array(z.string()).optional(),
-  is_unreadable: z.literal(true).optional(),
+  is_unreadable: mark,
 });
 
 const callRow = z.object({
@@ -96,16 +98,13 @@ const callRow = z.object({
     })
     .optional()
     .describe("Only where the trace's counts could not be converted."),
-  output_in_remainder: z.literal(true).optional(),
+  output_in_remainder: mark,
   requests: count,
   thread: name,
   subagent: name,
   purpose: z.enum(PURPOSES).optional(),
   tools: z.array(z.string()).optional(),
-  traced: z
-    .literal(true)
-    .optional()
-    .describe("A recorder saw it, and a harness's trace has it too."),
+  traced: mark.describe("A recorder saw it, and a harness's trace has it too."),
   write_1h: count.describe('The cache writes that live for an hour.'),
   tier: name,
   region: name,

@@ -1,4 +1,5 @@
 /** The lines of an attempt log, as they are read. `schema.ts` describes them as they are written. */
+import { mapCounts } from '../../accounting/counts.js';
 import { count, either, fields, flag, kind, number, text, time, word } from '../../input/fields.js';
 import type { Read } from '../../input/fields.js';
 
@@ -30,11 +31,7 @@ export const INVALID_COUNT = -1;
 
 const usage = {
   model: word,
-  input_tokens: count,
-  cached_input_tokens: count,
-  cache_write_input_tokens: count,
-  output_tokens: count,
-  reasoning_tokens: count,
+  ...mapCounts(() => count),
   input_includes_cache: flag,
   output_includes_reasoning: flag,
   cache_write_1h_tokens: either({ kind, count }),

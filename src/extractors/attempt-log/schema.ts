@@ -1,5 +1,6 @@
 /** The lines of an attempt log, as they are written. The published JSON Schema is made from this. */
 import { z } from 'zod';
+import { mapCounts } from '../../accounting/counts.js';
 import { OUTCOMES } from '../../accounting/evidence.js';
 import {
   ENDINGS,
@@ -14,6 +15,10 @@ import {
 
 // Other modules import only types from here, so that zod is not loaded on every start.
 
+const amount = z.int().min(0);
+const name = z.string().optional();
+/** Left out unless it is true. */
+const mark = z.literal(true).optional();
 const count = z
   .int()
   .min(INVALID_COUNT)
@@ -22,48 +27,36 @@ const count = z
 
 const usage = z
   .object({
-    model: z.string().optional().describe("Absent if it is the reply's model."),
-    input_tokens: count,
-    cached_input_tokens: count,
-    cache_write_input_tokens: count,
-    output_tokens: count,
-    reasoning_tokens: count,
+    model: name.describe("Absent if it is the reply's model."),
+    ...mapCounts(() => count),
     input_includes_cache: z.boolean().nullable(),
     output_includes_reasoning: z.boolean().nullable(),
-    cache_write_1h_tokens: z
-      .int()
-      .min(0)
+    cache_write_1h_tokens: amount
       .nullish()
       .describe('Absent: none. Null: the provider did not say how long its cache writes live.'),
-    web_searches: z.int().min(0).optional(),
-    file_searches: z.int().min(0).optional(),
-    audio_input_tokens: z.int().min(0).optional(),
-    tier: z.string().optional(),
-    region: z.string().optional().describe('Where the caller required inference to run.'),
-    early_refusal: z
-      .string()
-      .optional()
-      .describe('The category in which the model declined before it wrote anything.'),
-    requests: z.int().min(0).optional().describe('0 for a further pass of the same request.'),
+    web_searches: amount.optional(),
+    file_searches: amount.optional(),
+    audio_input_tokens: amount.optional(),
+    tier: name,
+    region: name.describe('Where the caller required inference to run.'),
+    early_refusal: name.describe(
+      'The category in which the model declined before it wrote anything.',
+    ),
+    requests: amount.optional().describe('0 for a further pass of the same request.'),
     cost: z.object({ amount: z.number(), currency: z.string() }).optional(),
   })
   .meta({ id: 'Usage', description: "Billed work, in the provider's own convention." });
 
 const reply = z
   .object({
-    id: z.string().optional().describe("The provider's id of the response."),
-    model: z
-      .string()
-      .optional()
-      .describe('The model that the provider served, or if it names none, the one asked for.'),
+    id: name.describe("The provider's id of the response."),
+    model: name.describe(
+      'The model that the provider served, or if it names none, the one asked for.',
+    ),
     usage_status: z.enum(USAGE_STATUSES).describe('Open: the counts could still have grown.'),
     usage: z.array(usage).describe('Disjoint parts, such as an answer and its advisor.'),
     tools: z.array(z.string()).optional().describe('The names of the tools that it asked for.'),
-    characters: z
-      .int()
-      .min(0)
-      .optional()
-      .describe('How much it had written, if its usage is not final.'),
+    characters: amount.optional().describe('How much it had written, if its usage is not final.'),
   })
   .meta({ id: 'Reply' });
 
@@ -71,9 +64,9 @@ const attempt = z.int().min(1).describe('Numbers the HTTP attempts of a run.');
 
 const stop = z.object({
   reason: z.enum(STOP_REASONS).describe('Unsized: a lost reply left no way to tell the total.'),
-  max_cost_nano_usd: z.int().min(0).optional(),
-  max_tokens: z.int().min(0).optional(),
-  model: z.string().optional(),
+  max_cost_nano_usd: amount.optional(),
+  max_tokens: amount.optional(),
+  model: name,
 });
 
 const envelope = z.object({
@@ -82,7 +75,7 @@ const envelope = z.object({
     .literal(VERSIONS)
     .describe('The oldest version whose readers take this record rightly.'),
   run: z.string().describe('The same on every line of a run, and in no other run.'),
-  seq: z.int().min(0).describe('Counts up from 0, so that a lost line shows.'),
+  seq: amount.describe('Counts up from 0, so that a lost line shows.'),
   time: z.iso.datetime(),
 });
 
@@ -102,17 +95,11 @@ export const attemptLogSchema = z
         .enum(ENDINGS)
         .describe('Broken by the provider or network; abandoned by the client.'),
       reply: reply.optional(),
-      several_usage_frames: z.literal(true).optional(),
-      content_filter: z
-        .literal(true)
-        .optional()
-        .describe('A 400 from a content filter, which is billed.'),
-      sent_again: z
-        .literal(true)
-        .optional()
-        .describe('A redirect that led the request back to the meter.'),
+      several_usage_frames: mark,
+      content_filter: mark.describe('A 400 from a content filter, which is billed.'),
+      sent_again: mark.describe('A redirect that led the request back to the meter.'),
       request: z
-        .object({ model: z.string().optional(), bytes: z.int().min(0) })
+        .object({ model: name, bytes: amount })
         .optional()
         .describe('What was asked for, if the reply was lost. It sizes the loss.'),
     }),
