@@ -38,7 +38,9 @@ export function invalidFields(counts: Counts): CountField[] {
   return areValid ? [] : COUNT_FIELDS.filter((field) => !isValid(counts[field]));
 }
 
-export function mapCounts(countOf: (field: CountField) => Count): Counts {
+export function mapCounts<Value = Count>(
+  countOf: (field: CountField) => Value,
+): Record<CountField, Value> {
   return {
     input_tokens: countOf('input_tokens'),
     cached_input_tokens: countOf('cached_input_tokens'),
@@ -126,4 +128,14 @@ export function countsAgree(a: Counts, b: Counts): boolean {
 /** True if no field states anything but zero. */
 export function isBlank(counts: Counts): boolean {
   return COUNT_FIELDS.every((field) => (counts[field] ?? 0) === 0);
+}
+
+/** Cache reads and writes together. What is not stated counts as nothing. */
+export function cacheOf(counts: Counts): number {
+  return (counts.cached_input_tokens ?? 0) + (counts.cache_write_input_tokens ?? 0);
+}
+
+/** Stands in for the id of a call that has none. */
+export function countsKey({ input_tokens, output_tokens }: Counts): string {
+  return `${input_tokens} ${output_tokens}`;
 }

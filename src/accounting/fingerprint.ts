@@ -1,6 +1,7 @@
 /** What a report keeps of a run's calls, so that a later audit can tell whether it has them too. */
-import type { Interval } from './gaps.js';
 import type { Entry, RunEvidence } from './evidence.js';
+import type { Interval } from './gaps.js';
+import { intervalOver } from './intervals.js';
 import { normalize } from './normalize.js';
 
 /** Each string is a row of hashes of `HASH_LENGTH` characters. Reports store them: never change one. */
@@ -34,13 +35,7 @@ export function hashesIn(row: string): string[] {
 
 /** When a run was at work, as far as it says. Undefined if it states no time. */
 export function spanOf({ span, startedAt, entries }: RunEvidence): Interval | undefined {
-  if (span) return span;
-  let [from, until] = [startedAt ?? Infinity, startedAt ?? -Infinity];
-  for (const { time, interval } of entries) {
-    from = Math.min(from, interval?.from ?? time ?? from);
-    until = Math.max(until, interval?.until ?? time ?? until);
-  }
-  return from <= until ? { from, until } : undefined;
+  return span ?? intervalOver(entries, startedAt);
 }
 
 /** The same for a call in every state of its run. Its output can still grow, so that is no part. */

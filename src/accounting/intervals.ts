@@ -27,3 +27,16 @@ export function intervalAround(times: Iterable<Time>): Interval | undefined {
   }
   return forwardInterval(from, until);
 }
+
+/** When some calls and sums were made, together with a known `start`. */
+export function intervalOver(
+  items: readonly { time?: Time; interval?: Interval }[],
+  start?: Time,
+): Interval | undefined {
+  let [from, until] = [start ?? Infinity, start ?? -Infinity];
+  for (const { time, interval } of items) {
+    from = Math.min(from, interval?.from ?? time ?? from);
+    until = Math.max(until, interval?.until ?? time ?? until);
+  }
+  return forwardInterval(from, until);
+}

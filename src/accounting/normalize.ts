@@ -1,6 +1,7 @@
+import { sumBy } from '../collections.js';
 import { countGaps } from './count-gaps.js';
 import { invalidFields, mapCounts, plus, type Count, type Counts } from './counts.js';
-import { INCLUSIVE, type Convention } from './evidence.js';
+import { INCLUSIVE, type Convention, type Entry } from './evidence.js';
 import type { Cause } from './gaps.js';
 import { COSTS, ONLY, setOf } from './measures.js';
 
@@ -22,6 +23,12 @@ const SIDES = {
 export function normalize(stated: Counts, convention: Convention = INCLUSIVE): Normalized {
   const faults: Cause[] = [];
   return toInclusive(withoutInvalid(stated, faults), convention, faults);
+}
+
+/** The sum of some entries in the contract's terms. What is not stated counts as nothing. */
+export function statedTotalOf(entries: readonly Entry[]): Counts {
+  const all = entries.map(({ counts, convention }) => normalize(counts, convention).counts);
+  return mapCounts((field) => sumBy(all, (counts) => counts[field] ?? 0));
 }
 
 /** Converts counts that are already validated. A count past exact arithmetic is kept. */

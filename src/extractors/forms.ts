@@ -1,4 +1,5 @@
 /** Makes runs of the parts that `parts.ts` finds. Each form shows something that the others lack. */
+import { countsKey } from '../accounting/counts.js';
 import type { Entry, Outcome, RunEvidence } from '../accounting/evidence.js';
 import type { Gap } from '../accounting/gaps.js';
 import { connected, earliest, groupBy, repeatCounter, sumBy } from '../collections.js';
@@ -97,9 +98,8 @@ export function twinsOf<Other extends Entry>(
   entries: readonly Entry[],
   others: readonly Other[],
 ): (Other | undefined)[] {
-  const keyOf = ({ counts }: Entry): string => `${counts.input_tokens} ${counts.output_tokens}`;
-  const spare = groupBy(others.toReversed(), keyOf);
-  return entries.map((entry) => spare.get(keyOf(entry))?.pop());
+  const spare = groupBy(others.toReversed(), ({ counts }) => countsKey(counts));
+  return entries.map(({ counts }) => spare.get(countsKey(counts))?.pop());
 }
 
 /** The first of `others` with a reply that none of the `holders` has. */

@@ -42,6 +42,11 @@ export function unreadableRun(file: string, harness: string, gaps: Gap[]): RunEv
   return newRun({ id: file, harness, isUnreadable: true, files: [file], gaps });
 }
 
+/** For `harnessEstimates`: the sum of the amounts that are stated. */
+export function totalInUsd(amounts: readonly (number | undefined)[]): Record<string, number> {
+  return sumByCurrency(amounts.flatMap((USD) => (USD === undefined ? [] : [{ USD }])));
+}
+
 /** The aliases of the other sessions in a run. */
 export function sessionAliases(ids: Iterable<string>, own?: string): string[] {
   return unique(ids).flatMap((id) => (id === own ? [] : `session:${id}`));

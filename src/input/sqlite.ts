@@ -15,8 +15,8 @@ export interface Database {
   /** Its latest rows were in a `-wal` file that is absent or short, so this is an older state. */
   lacksLog: boolean;
   tables: ReadonlySet<string>;
-  /** Empty if there is no such table. */
-  columnsOf(table: string): ReadonlySet<unknown>;
+  /** Whether there is such a table, with all of these columns. */
+  has(table: string, ...columns: string[]): boolean;
   /** Yields rows one at a time. A blob is a `Uint8Array`; an unsafe integer is a `bigint`. */
   rows(sql: string, ...values: (string | number)[]): Iterable<JsonObject>;
 }
@@ -122,7 +122,12 @@ function readerOf({ connection, lacksLog }: Copy): Database {
     }
   };
   const tables = connection.all("SELECT name FROM sqlite_master WHERE type = 'table'");
-  const columnsOf: Database['columnsOf'] = (table) =>
-    new Set(Array.from(rows('SELECT name FROM pragma_table_info(?)', table), ({ name }) => name));
-  return { lacksLog, tables: new Set(tables.map(({ name }) => String(name))), columnsOf, rows };
+  const has: Database['has'] = (table, ...columns) => {
+    const found = Array.from(
+      rows('SELECT name FROM pragma_table_info(?)', table),
+      ({ name }) => name,
+    );
+    return found.length > 0 && columns.every((column) => found.includes(column));
+  };
+  return { lacksLog, tables: new Set(tables.map(({ name }) => String(name))), has, rows };
 }

@@ -1,5 +1,5 @@
 /** Counts that a tracing library or a converter has copied under names of its own. */
-import { plus, plusStated, type Count, type Counts } from '../accounting/counts.js';
+import { cacheOf, plus, plusStated, type Count, type Counts } from '../accounting/counts.js';
 import { INCLUSIVE } from '../accounting/evidence.js';
 import type { PriceSignals } from '../accounting/price-signals.js';
 import { fields } from '../input/fields.js';
@@ -13,8 +13,8 @@ import { REASONING_APART, type UsagePart } from './reply.js';
  * that is what happened, and the two are added.
  */
 export function statedPart(counts: Counts): UsagePart {
-  const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);
-  const lacksCache = (counts.input_tokens ?? Infinity) < (cache ?? 0);
+  const cache = cacheOf(counts);
+  const lacksCache = (counts.input_tokens ?? Infinity) < cache;
   const lacksReasoning = (counts.output_tokens ?? Infinity) < (counts.reasoning_tokens ?? 0);
   return {
     kind: 'call',
@@ -27,7 +27,7 @@ export function statedPart(counts: Counts): UsagePart {
 
 /** A total above input + output shows what the two leave out: the cache, or the thinking. */
 export function checkedPart(counts: Counts, total: Count, model?: string): UsagePart | undefined {
-  const cache = plusStated(counts.cached_input_tokens, counts.cache_write_input_tokens);
+  const cache = cacheOf(counts);
   const withCache = { ...counts, input_tokens: plus(counts.input_tokens, cache) };
   if (cache && total !== null && total === plus(withCache.input_tokens, counts.output_tokens)) {
     return statedPart(withCache);

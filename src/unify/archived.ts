@@ -10,7 +10,7 @@ import type { Entry, RunEvidence } from '../accounting/evidence.js';
 import { callKey, spanOf } from '../accounting/fingerprint.js';
 import type { Gap } from '../accounting/gaps.js';
 import { normalize } from '../accounting/normalize.js';
-import { compareText, earliest, groupBy, partition } from '../collections.js';
+import { compareText, earliest, groupBy, partition, rankedBy } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { gapBecauseOf } from './gaps.js';
 import { isTelemetry } from './telemetry.js';
@@ -37,14 +37,8 @@ export function settleArchived(
     return { ...run, archived: { records }, isRaw: true };
   });
   // A fork holds copies of its parent's calls, so the one that began first keeps them.
-  const stored = archived
-    .map(withItsTraces)
-    .sort(
-      (a, b) =>
-        (a.startedAt ?? 0) - (b.startedAt ?? 0) ||
-        b.entries.length - a.entries.length ||
-        compareText(a.id, b.id),
-    );
+  const byId = archived.map(withItsTraces).sort((a, b) => compareText(a.id, b.id));
+  const stored = rankedBy(byId, ({ startedAt = 0, entries }) => [-startedAt, entries.length]);
   // Telemetry is no earlier or later state of a log, so the two are settled apart.
   const [sent, others] = partition(stored.concat(raw), isTelemetry);
   return settleStates(others).concat(settleStates(sent));

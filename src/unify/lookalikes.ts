@@ -35,7 +35,7 @@ export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   if (candidates.some(({ saved, archived }) => saved ?? archived)) {
     for (const own of groupBy(candidates, harnessOf).values()) flagStoredApart(own, lookalikes);
   }
-  const kinds = kindsOf(candidates);
+  const kinds = [...groupBy(candidates, kindOf).values()] as Runs[];
   for (const [index, one] of kinds.entries()) {
     for (const other of kinds.slice(0, index).filter(([it]) => mayOverlap(one[0], it))) {
       const [better, worse] = rankOf(one[0]) < rankOf(other[0]) ? [one, other] : [other, one];
@@ -51,26 +51,11 @@ export function flagLookalikes(runs: RunEvidence[]): RunEvidence[] {
   });
 }
 
-/** Groups the runs that are alike in all that the rules ask, so that they ask once for many runs. */
-function kindsOf(runs: readonly RunEvidence[]): Runs[] {
-  const kinds: Runs[] = [];
-  for (const run of runs) {
-    const kind = kinds.findLast(([it]) => isSameKind(it, run));
-    if (kind) kind.push(run);
-    else kinds.push([run]);
-  }
-  return kinds;
-}
-
-function isSameKind(a: RunEvidence, b: RunEvidence): boolean {
-  return (
-    a.harness === b.harness &&
-    a.source === b.source &&
-    a.saved?.harness === b.saved?.harness &&
-    a.mayRepeat?.join() === b.mayRepeat?.join() &&
-    exclusiveAliasesOf(a) === exclusiveAliasesOf(b) &&
-    (a.saved && hasIds(a)) === (b.saved && hasIds(b))
-  );
+/** The same for runs that are alike in all that the rules ask, so that they ask once for many runs. */
+function kindOf(run: RunEvidence): string {
+  const { harness, source, saved, mayRepeat } = run;
+  const ofSaved = saved && `${saved.harness} ${hasIds(run)}`;
+  return `${harness} ${source} ${mayRepeat} ${exclusiveAliasesOf(run)} ${ofSaved}`;
 }
 
 /**

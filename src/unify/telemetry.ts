@@ -3,7 +3,7 @@
  * trace still decides. The telemetry adds the calls that the trace leaves out, itemises its sums,
  * and where the two agree in everything, rules out some of its blind spots.
  */
-import { countsBeyond, isBlank, mapCounts, NO_COUNTS, type Counts } from '../accounting/counts.js';
+import { cacheOf, countsBeyond, isBlank, NO_COUNTS, type Counts } from '../accounting/counts.js';
 import {
   MAIN_THREAD,
   namesOf,
@@ -13,7 +13,7 @@ import {
 } from '../accounting/evidence.js';
 import { spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap, type Scope } from '../accounting/gaps.js';
-import { normalize } from '../accounting/normalize.js';
+import { normalize, statedTotalOf } from '../accounting/normalize.js';
 import { partition, sumBy, unique } from '../collections.js';
 import { joinRuns } from '../extractors/runs.js';
 import { unifyGaps } from './gaps.js';
@@ -189,9 +189,8 @@ function excessEntries(
   if (isSame(excess, billed(unplaced))) return unplaced;
   const [model, rival] = unique(unplaced.map((it) => it.model));
   const { input_tokens, output_tokens } = excess;
-  const cache = (excess.cached_input_tokens ?? 0) + (excess.cache_write_input_tokens ?? 0);
   const counts =
-    cache > (input_tokens ?? 0) ? { ...NO_COUNTS, input_tokens, output_tokens } : excess;
+    cacheOf(excess) > (input_tokens ?? 0) ? { ...NO_COUNTS, input_tokens, output_tokens } : excess;
   const interval = spanOf(joinRuns(sent));
   const time = interval?.until;
   return [
@@ -223,12 +222,9 @@ function isOnlyUnsent({ code, thread, clues }: Gap, unsent: readonly Entry[]): b
   return unsent.filter((it) => it.thread === thread).length >= clues.count;
 }
 
-/** The sum of the counts that are billed, which reasoning is not on its own. What is not stated is 0. */
+/** The sum of the counts that are billed, which reasoning is not on its own. */
 function billed(entries: readonly Entry[]): Counts {
-  const all = entries.map(({ counts, convention }) => normalize(counts, convention).counts);
-  return mapCounts((field) =>
-    field === 'reasoning_tokens' ? null : sumBy(all, (it) => it[field] ?? 0),
-  );
+  return { ...statedTotalOf(entries), reasoning_tokens: null };
 }
 
 function isSame(a: Counts, b: Counts): boolean {

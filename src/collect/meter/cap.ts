@@ -4,6 +4,7 @@ import { toModelUsage } from '../../accounting/model-usage.js';
 import { boundsOf, type Field } from '../../analysis/figure.js';
 import type { Spent } from '../../extractors/attempt-log/scan.js';
 import type { Stop } from '../../extractors/attempt-log/schema.js';
+import { newRun } from '../../extractors/runs.js';
 import type { PriceList } from '../../pricing/price-list.js';
 import { settle, type AttemptLog } from '../attempt-log.js';
 import type { Attempt } from '../attempt.js';
@@ -72,8 +73,8 @@ export class Cap {
 }
 
 function chargeOf({ entries, gaps }: Spent, prices: PriceList): Charge {
-  const nameless = { id: '', harness: '', outcome: 'unknown' as const, files: [], labels: {} };
-  const { usage } = settle({ ...nameless, entries: entries.map(atHighestPrice), gaps }, prices);
+  const run = newRun({ id: '', harness: '', entries: entries.map(atHighestPrice), gaps });
+  const { usage } = settle(run, prices);
   const figures = toModelUsage(usage);
   // A figure that is not known counts at its floor plus its allowance.
   const upperEnd = (field: Field): number | null => {

@@ -1,18 +1,17 @@
 /** Joins trajectories with their subagents and continuations, and makes a run of each family. */
 import { basename, dirname, resolve } from 'node:path';
-import { countsBeyond, fallsShort, isBlank, mapCounts } from '../../accounting/counts.js';
+import { countsBeyond, fallsShort, isBlank } from '../../accounting/counts.js';
 import { MAIN_THREAD, namesOf, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Interval } from '../../accounting/gaps.js';
 import { instant, intervalAround } from '../../accounting/intervals.js';
-import { normalize } from '../../accounting/normalize.js';
-import { sumByCurrency } from '../../accounting/usage.js';
-import { getOrCreate, groupBy, sumBy, unique } from '../../collections.js';
+import { statedTotalOf } from '../../accounting/normalize.js';
+import { getOrCreate, groupBy, unique } from '../../collections.js';
 import { addReply } from '../../providers/gaps.js';
 import { entriesOf, repeatFilter, type Caller, type Reply } from '../../providers/reply.js';
 import { linkEvents } from '../atof/link.js';
 import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest, joinRuns, newRun } from '../runs.js';
+import { digest, joinRuns, newRun, totalInUsd } from '../runs.js';
 import { atifGaps } from './gaps.js';
 import type { AtifFacts, Reference, Trajectory } from './scan.js';
 
@@ -221,9 +220,7 @@ function runOf(family: Family, isNewReply: (reply: Reply) => boolean): RunEviden
   const counter = isWhole && last?.totals ? last : undefined;
   addTotals(run, counter ?? root, counter !== undefined, span);
   const cost = (costs.length > 0 ? counter : (counter ?? root))?.totals?.costUsd;
-  run.harnessEstimates = sumByCurrency(
-    (cost === undefined ? costs : [cost]).map((USD) => ({ USD })),
-  );
+  run.harnessEstimates = totalInUsd(cost === undefined ? costs : [cost]);
 
   const isEmpty = run.entries.length === 0 && family.every(({ calls }) => calls.length === 0);
   if (isEmpty && !root.unsupportedVersion) run.gaps.push(atifGaps.at('step_without_usage', root));
@@ -259,8 +256,7 @@ function callerOf(trajectory: Trajectory, isMain: boolean, root: Trajectory): Ca
 function addTotals(run: RunEvidence, member: Member, isWhole: boolean, interval?: Interval): void {
   const { totals, file, line } = member;
   if (!totals) return;
-  const calls = run.entries.map(({ counts, convention }) => normalize(counts, convention).counts);
-  const steps = mapCounts((field) => sumBy(calls, (counts) => counts[field] ?? 0));
+  const steps = statedTotalOf(run.entries);
   const [more, less] = isWhole ? [totals.counts, steps] : [steps, totals.counts];
   if (fallsShort(more, less, SIDES)) run.gaps.push(atifGaps.at('totals_disagree', member));
   const counts = countsBeyond(totals.counts, steps);

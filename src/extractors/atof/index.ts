@@ -9,6 +9,7 @@
  *      "data":{"id":"msg_1","model":"claude-sonnet-4-5","usage":{"input_tokens":41,…}}}
  */
 import type { Extractor } from '../extractor.js';
+import { partsIn } from '../forms.js';
 import { atofGaps } from './gaps.js';
 import { linkEvents } from './link.js';
 import { event, isEvent, type EventRecord } from './records.js';
@@ -23,10 +24,5 @@ export const atof: Extractor<Event[], EventRecord> = {
     const events: Event[] = [];
     return { read: (record, line) => addEvent(events, record, file, line), finish: () => events };
   },
-  link: (files, copies) =>
-    linkEvents(
-      files.flatMap(({ facts }) => facts),
-      copies,
-      'atof',
-    ),
+  link: (files, copies) => linkEvents(partsIn(files), copies, 'atof'),
 };

@@ -5,7 +5,7 @@
 import { sameCounts, totalOf, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { forwardInterval, instant } from '../../accounting/intervals.js';
+import { forwardInterval, instant, intervalOver } from '../../accounting/intervals.js';
 import { groupBy, sumBy } from '../../collections.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
@@ -13,7 +13,6 @@ import {
   callsOf,
   checkFinal,
   checkReplies,
-  spanOf,
   unsetZeroThinking,
   wholeInput,
   type Reply,
@@ -81,7 +80,7 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
   );
   if (summary && !isExplainedBy(summary, listed)) {
     const remainders = remaindersOf(summary, calls, {
-      interval: spanOf(replies, sideCalls) ?? instant(main?.startedAt),
+      interval: intervalOver([...replies, ...sideCalls]) ?? instant(main?.startedAt),
       sideCalls,
       unfinished: new Set(replies.filter(({ stopped }) => !stopped)),
       lacksReplies: absentLogs.length > 0 || shown.some((it) => it.reason !== 'unfinished_work'),
@@ -228,7 +227,7 @@ function blindSpots(
   const gaps = sideCallBlindSpots(sideCalls, summary, listed);
   const unrequested = replies.filter(({ requested }) => !requested);
   if (unrequested[0]) {
-    const interval = spanOf(unrequested);
+    const interval = intervalOver(unrequested);
     gaps.push(claudeGaps.at('claude_no_request_records', unrequested[0], { interval }));
   }
   if (main.activeSinceSummary || main.costStates.length === 0) {

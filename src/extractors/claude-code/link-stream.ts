@@ -2,22 +2,27 @@
  * Counts a session from its streams. The `result` records give the total. The assistant lines
  * divide that total into calls, and are checked against it.
  */
-import { addCounts, beyond, totalOf, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import {
+  addCounts,
+  beyond,
+  cacheOf,
+  totalOf,
+  ZERO_COUNTS,
+  type Counts,
+} from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { instant, intervalAround } from '../../accounting/intervals.js';
+import { instant, intervalAround, intervalOver } from '../../accounting/intervals.js';
 import { partition, sumBy } from '../../collections.js';
 import { release } from '../versions.js';
 import { claudeGaps } from './gaps.js';
 import {
-  cacheOf,
   callsOf,
   checkFinal,
   checkReplies,
   distinctReplies,
-  unsetZeroThinking,
   isMain,
-  spanOf,
+  unsetZeroThinking,
   wholeInput,
   type Reply,
 } from './replies.js';
@@ -80,7 +85,7 @@ export function accountForStreams(streams: readonly Stream[], logged: readonly R
     reply.outputInRemainder = true;
   }
   const ends = streams.flatMap(({ startedAt, endedAt }) => [startedAt, endedAt]);
-  const interval = intervalAround(ends) ?? spanOf(replies);
+  const interval = intervalAround(ends) ?? intervalOver(replies);
   const output = coversLines ? mainThreadOutput(replies, turnUsage, summary) : undefined;
   const firstRemainder = calls.length;
   if (output) calls.push(remainder(output, summary, interval));

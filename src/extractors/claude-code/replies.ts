@@ -2,10 +2,10 @@
  * Replies, in a log or a stream. Claude Code writes one line for each content block of a reply, and
  * each line repeats the usage of the whole reply, so lines must be merged and never added.
  */
-import { largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import { cacheOf, largerCounts, plus, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry } from '../../accounting/evidence.js';
-import type { Gap, Interval, Scope } from '../../accounting/gaps.js';
-import { instant, intervalAround } from '../../accounting/intervals.js';
+import type { Gap, Scope } from '../../accounting/gaps.js';
+import { instant, intervalOver } from '../../accounting/intervals.js';
 import { CACHE_COUNTS, EVERYTHING, INPUT_SIDE, ONLY, TOTAL } from '../../accounting/measures.js';
 import type { MeasureSet } from '../../accounting/measures.js';
 import { copySignals, mergeSignals } from '../../accounting/price-signals.js';
@@ -199,10 +199,6 @@ export function wholeInput(counts: Counts): number {
   return plus(counts.input_tokens, cacheOf(counts)) ?? 0;
 }
 
-export function cacheOf(counts: Counts): number {
-  return (counts.cached_input_tokens ?? 0) + (counts.cache_write_input_tokens ?? 0);
-}
-
 export function sameInput(a: Counts, b: Counts): boolean {
   return (
     a.input_tokens === b.input_tokens &&
@@ -278,13 +274,9 @@ export function checkFinal(replies: readonly Reply[]): Gap[] {
     const size = first.usedServerTool
       ? ({ measures: EVERYTHING, hides: 'request', clues: { count } } as const)
       : { clues: { count, characters, countedOutput } };
-    return claudeGaps.at('output_not_final', first, { ...scopeOf(first, spanOf(group)), ...size });
+    const scope = scopeOf(first, intervalOver(group));
+    return claudeGaps.at('output_not_final', first, { ...scope, ...size });
   });
-}
-
-/** From the earliest of these times to the latest. */
-export function spanOf(...lists: (readonly { time?: number }[])[]): Interval | undefined {
-  return intervalAround(lists.flatMap((list) => list.map(({ time }) => time)));
 }
 
 /** Claude Code writes 0 for thinking that a provider did not report. */

@@ -2,7 +2,14 @@
  * Claude Code's own totals: a log's `cost-state`, and the `modelUsage` of a stream's results. They
  * include the calls that have no line, so what they hold beyond the lines becomes a remainder.
  */
-import { beyond, countsBeyond, fallsShort, NO_COUNTS, totalOf } from '../../accounting/counts.js';
+import {
+  beyond,
+  cacheOf,
+  countsBeyond,
+  fallsShort,
+  NO_COUNTS,
+  totalOf,
+} from '../../accounting/counts.js';
 import type { CountField, Counts } from '../../accounting/counts.js';
 import { CACHE_APART, INCLUSIVE, MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Entry, Purpose } from '../../accounting/evidence.js';
@@ -11,7 +18,7 @@ import { instant } from '../../accounting/intervals.js';
 import { groupBy, sumBy } from '../../collections.js';
 import { claudeGaps } from './gaps.js';
 import type { StatedSummary } from './records.js';
-import { cacheOf, isMain, wholeInput } from './replies.js';
+import { isMain, wholeInput } from './replies.js';
 import type { SideCall } from './scan-segment.js';
 
 export interface Summary extends Place {

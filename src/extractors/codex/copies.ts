@@ -1,9 +1,9 @@
 /** Gathers what the files hold of each thread, and sets aside the copies. */
+import { countsKey } from '../../accounting/counts.js';
 import type { Entry } from '../../accounting/evidence.js';
 import { getOrCreate, groupBy, rankedBy, repeatCounter } from '../../collections.js';
 import type { Copies, Marks, Paths } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
 import type { Stream } from './scan-stream.js';
 import type { CodexFacts } from './scan.js';
@@ -112,5 +112,5 @@ function startsWith(calls: readonly Entry[], start: readonly Entry[]): boolean {
 }
 
 function tokensOf({ counts }: Entry): string {
-  return keyOf(counts);
+  return countsKey(counts);
 }

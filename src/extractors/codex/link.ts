@@ -1,16 +1,15 @@
 /** Joins threads into runs. A run is a family: a root thread, with all the threads that it started. */
-import { countsAgree, sameCounts, type Counts } from '../../accounting/counts.js';
+import { countsAgree, countsKey, sameCounts, type Counts } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
-import { earliest, groupBy, maxOf, sumBy, topFinder } from '../../collections.js';
+import { earliest, groupBy, maxOf, rankedBy, sumBy, topFinder } from '../../collections.js';
 import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
 import { inheritsTotal } from './records.js';
-import { keyOf } from './running-total.js';
 import type { Rollout } from './scan-rollout.js';
 import type { Stream } from './scan-stream.js';
 import type { CodexFacts } from './scan.js';
@@ -112,20 +111,17 @@ function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] 
  * the same call, so those are told apart by the running total after them.
  */
 function entriesOfStreams({ streams }: Thread): Entry[] {
-  let largest: Entry | undefined;
-  for (const { total } of streams) {
-    const most = largest ? inputTotalOf(largest.counts) : -1;
-    if (total && inputTotalOf(total.counts) > most) largest = total;
-  }
+  const totals = streams.flatMap(({ total }) => total ?? []);
+  const [largest] = rankedBy(totals, ({ counts }) => [inputTotalOf(counts)]);
   const later = new Map<unknown, Entry>();
   for (const { entries, totalsAfter } of streams) {
     for (const [at, call] of entries.entries()) {
       const total = totalsAfter?.[at];
       const isHeld = largest && (!total || inputTotalOf(total) <= inputTotalOf(largest.counts));
-      if (!isHeld) later.set(total ? keyOf(total) : at, call);
+      if (!isHeld) later.set(total ? countsKey(total) : at, call);
     }
   }
-  const webSearches = sumBy(streams, ({ total }) => total?.webSearches ?? 0) || undefined;
+  const webSearches = sumBy(totals, (total) => total.webSearches ?? 0) || undefined;
   return largest ? [{ ...largest, webSearches }, ...later.values()] : [...later.values()];
 }
 

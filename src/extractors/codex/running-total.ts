@@ -5,7 +5,13 @@
  * A count has no id, and many counts are not requests: Codex also writes one when a response opens,
  * after a compaction and on resume. So each is judged by what it does to the running total.
  */
-import { addCounts, countsBeyond, ZERO_COUNTS, type Counts } from '../../accounting/counts.js';
+import {
+  addCounts,
+  countsBeyond,
+  countsKey,
+  ZERO_COUNTS,
+  type Counts,
+} from '../../accounting/counts.js';
 import { kindOf, type Read } from '../../input/fields.js';
 import { countsOf, type countInfo } from './records.js';
 
@@ -128,14 +134,9 @@ export class RunningTotal {
   }
 
   #wasAt(total: Counts): boolean {
-    for (const earlier of this.#unindexed.splice(0)) this.#index.add(keyOf(earlier));
-    return this.#index.has(keyOf(total));
+    for (const earlier of this.#unindexed.splice(0)) this.#index.add(countsKey(earlier));
+    return this.#index.has(countsKey(total));
   }
-}
-
-/** Stands in for the id that a count lacks. */
-export function keyOf(counts: Counts): string {
-  return `${counts.input_tokens} ${counts.output_tokens}`;
 }
 
 function risesBy(before: Counts, after: Counts, step: Counts): boolean {

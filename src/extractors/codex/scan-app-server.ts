@@ -5,7 +5,7 @@
  *     {"method":"thread/tokenUsage/updated","params":{"threadId":"01a09f5c-…","turnId":"01a09f5d-…",
  *      "tokenUsage":{"total":{"inputTokens":14200,…},"last":{"inputTokens":14200,…}}}}
  */
-import { sameCounts, type Counts } from '../../accounting/counts.js';
+import { countsKey, sameCounts, type Counts } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Outcome } from '../../accounting/evidence.js';
 import { getOrCreate } from '../../collections.js';
 import {
@@ -24,7 +24,7 @@ import { PartReader } from '../parts.js';
 import { versionRank } from '../versions.js';
 import { codexGaps, failureOf, isDisconnect, type CodexCode } from './gaps.js';
 import { SINCE, tierOf, type Line } from './records.js';
-import { keyOf, RunningTotal } from './running-total.js';
+import { RunningTotal } from './running-total.js';
 import type { Stream } from './scan-stream.js';
 import { Turn } from './turns.js';
 
@@ -305,7 +305,7 @@ class ThreadReader extends PartReader<Stream, Line, CodexCode> {
     call.tier = this.#tier;
     call.webSearches = this.#webSearches || undefined;
     this.#noteWork();
-    this.part.marks.push(keyOf(total));
+    this.part.marks.push(countsKey(total));
     (this.part.totalsAfter ??= []).push(total);
     this.#turn.counted();
     this.#webSearches = 0;

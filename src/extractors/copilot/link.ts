@@ -1,5 +1,5 @@
 /** A run is one session, with its resumes and subagents. A fork is a run of its own. */
-import { fallsShort, totalOf } from '../../accounting/counts.js';
+import { countsKey, fallsShort, totalOf } from '../../accounting/counts.js';
 import type { Entry, RunEvidence } from '../../accounting/evidence.js';
 import { partition, unique } from '../../collections.js';
 import type { Copies } from '../copies.js';
@@ -37,8 +37,7 @@ export function link(files: readonly ScannedFile<CopilotPart[]>[], copies: Copie
  */
 function nameSessions(parts: CopilotPart[]): void {
   const keysOf = ({ form, marks, replies = [], startedAt, entries }: CopilotPart): unknown[] => {
-    const { input_tokens, output_tokens } = totalOf(entries);
-    const [start, sums] = [`start ${startedAt}`, `sums ${input_tokens} ${output_tokens}`];
+    const [start, sums] = [`start ${startedAt}`, `sums ${countsKey(totalOf(entries))}`];
     if (form === 'log') return [...marks, ...replies, start];
     if (form === 'stream') return [...marks, ...replies];
     return form === 'usage' ? [start, sums] : [form === 'store' ? start : sums];

@@ -1,7 +1,7 @@
 /** Joins the spans of all files into runs, one for each root, and checks that each run is whole. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { compareText, connected, earliest, groupBy, sumBy } from '../../collections.js';
+import { compareText, connected, earliest, groupBy, rankedBy, sumBy } from '../../collections.js';
 import type { Copies, Paths } from '../copies.js';
 import { newRun } from '../runs.js';
 import {
@@ -84,17 +84,14 @@ function marksOf({ id, row, started, ended, call }: Span): string[] {
 }
 
 function mergeSpans(copies: Span[]): Span {
-  const [best, ...rest] = copies.sort((a, b) => worth(b) - worth(a)) as Spans;
-  if (rest.length === 0) return best;
+  if (copies.length === 1) return copies[0] as Span;
+  // A finished record comes before a stale one, and a whole message before its usage alone.
+  const ranked = rankedBy(copies, (it) => [!!it.ended, !!it.call?.messageId, !!it.started]);
+  const [best, ...rest] = ranked as Spans;
   const span = fillIn({ ...best }, rest);
   if (copies.some((copy) => copy.row === 'ended')) span.row = 'ended';
-  if (span.call) span.call = mergeCalls(copies.map((copy) => copy.call ?? {}));
+  if (span.call) span.call = mergeCalls(ranked.map((copy) => copy.call ?? {}));
   return span;
-}
-
-/** A finished record comes before a stale one, and a whole message before its usage alone. */
-function worth({ ended, started, call }: Span): number {
-  return (ended ? 4 : 0) + (call?.messageId ? 2 : 0) + (started ? 1 : 0);
 }
 
 /**

@@ -14,11 +14,7 @@ const WRITES = `SELECT ${KEYS}, channel, value FROM writes ORDER BY rowid`;
 const PLAIN_TYPES: readonly unknown[] = ['null', 'bytes', 'bytearray'];
 
 export function isCheckpointStore(database: Database): boolean {
-  const hasNamespaces = (table: string): boolean =>
-    [...database.rows('SELECT name FROM pragma_table_info(?)', table)].some(
-      ({ name }) => name === 'checkpoint_ns',
-    );
-  return ['checkpoints', 'writes'].every((it) => database.tables.has(it) && hasNamespaces(it));
+  return ['checkpoints', 'writes'].every((table) => database.has(table, 'checkpoint_ns'));
 }
 
 /** Newer releases keep messages only in `writes`, and older ones repeat them in each checkpoint. */

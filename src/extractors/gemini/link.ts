@@ -1,8 +1,7 @@
 /** A run is one session, with its resumes and subagents, in whichever forms are there. */
 import { countsBeyond, fallsShort, isBlank, sameCounts, totalOf } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Entry, type RunEvidence } from '../../accounting/evidence.js';
-import type { Interval } from '../../accounting/gaps.js';
-import { intervalAround } from '../../accounting/intervals.js';
+import { intervalOver } from '../../accounting/intervals.js';
 import { groupBy, partition, sumBy } from '../../collections.js';
 import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
@@ -94,7 +93,7 @@ function fromLogs(run: RunEvidence, parts: GeminiPart[], root: GeminiPart): void
   if (logs.length === 0) return void run.gaps.push(geminiGaps.at('gemini_attempts_unlogged', root));
 
   const calls = entriesIn(logs);
-  for (const sum of sums) sum.interval ??= spanOf(calls);
+  for (const sum of sums) sum.interval ??= intervalOver(calls);
   const [sideCalls, talk] = partition(sums, isSideCall);
   const logged = new Set(logs.map(({ sessionId }) => sessionId));
   const missing = logs.flatMap((log) =>
@@ -147,13 +146,8 @@ function withRemainders(calls: Entry[], sums: Entry[]): Entry[] {
       counts,
       requests: requests > 0 ? requests : undefined,
       thread: parts.every(isOfMain) ? MAIN_THREAD : undefined,
-      interval: spanOf([...parts, ...own]),
+      interval: intervalOver([...parts, ...own]),
     };
     return isBlank(counts) ? own : [...own, rest];
   });
-}
-
-function spanOf(entries: Entry[]): Interval | undefined {
-  const times = entries.flatMap(({ time, interval }) => time ?? Object.values(interval ?? {}));
-  return intervalAround(times);
 }

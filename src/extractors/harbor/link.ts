@@ -1,9 +1,8 @@
 import { dirname } from 'node:path';
 import type { Folder, Outcome, RunEvidence } from '../../accounting/evidence.js';
-import { sumByCurrency } from '../../accounting/usage.js';
 import { groupBy } from '../../collections.js';
 import type { ScannedFile } from '../extractor.js';
-import { digest, newRun } from '../runs.js';
+import { digest, newRun, totalInUsd } from '../runs.js';
 import { harborGaps } from './gaps.js';
 import type { HarborFacts, Job, Trial } from './scan.js';
 
@@ -45,7 +44,7 @@ function runOfTrial(records: readonly Trial[]): RunEvidence {
     labels: { task: name.replace(/__\w+$/, ''), ...labels },
     entries: result?.entries ?? [],
     gaps: wasStopped ? [harborGaps.at('trial_stopped', trial)] : [],
-    harnessEstimates: sumByCurrency((result?.costsUsd ?? []).map((USD) => ({ USD }))),
+    harnessEstimates: totalInUsd(result?.costsUsd ?? []),
   };
 }
 

@@ -1,6 +1,6 @@
 /** Checks a session's sums against its messages, its relatives and its route to the provider. */
 import { countGaps } from '../../accounting/count-gaps.js';
-import { fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
+import { cacheOf, fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
 import { MAIN_THREAD, type Purpose } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { setOf } from '../../accounting/measures.js';
@@ -39,7 +39,8 @@ const OTHER_HARNESS = /^(?:claude|codex|gemini|opencode|openclaw|copilot|cursor|
 
 /** `hermes sessions import` copies the text of another agent's session, and makes no request. */
 export function isOnlyImported({ source = '', sum, transcript, stored }: Session): boolean {
-  const madeCalls = sum.calls || transcript.replies || stored?.side.length || !isBlank(sum.counts);
+  const madeCalls =
+    sum.requests || transcript.replies || stored?.side.length || !isBlank(sum.counts);
   return OTHER_HARNESS.test(source) && !madeCalls;
 }
 
@@ -51,9 +52,8 @@ export function threadOf(session: Session): string {
  * Estimates the largest request in a sum, to size a lost one. If the context grows evenly from call
  * to call, the last request has about twice the mean input.
  */
-export function largestInputOf(sum: Sum, calls = sum.calls): number | undefined {
-  const { input_tokens, cached_input_tokens, cache_write_input_tokens } = sum.counts;
-  const input = (input_tokens ?? 0) + (cached_input_tokens ?? 0) + (cache_write_input_tokens ?? 0);
+export function largestInputOf(sum: Sum, calls = sum.requests): number | undefined {
+  const input = (sum.counts.input_tokens ?? 0) + cacheOf(sum.counts);
   return input > 0 ? Math.ceil((2 * input) / ((calls || 1) + 1)) : undefined;
 }
 
@@ -75,7 +75,7 @@ export function checkSession(
     },
     cutReplies > 0 && requestsGap('reply_cut', session, cutReplies),
     transcript.reachedTurnLimit && requestsGap('turn_limit_summary', session),
-    (replies > 0 || !!sum.calls) && isBlank(sum.counts) && sessionGap('no_usage', session),
+    (replies > 0 || !!sum.requests) && isBlank(sum.counts) && sessionGap('no_usage', session),
     checkCallCounts(session),
     ...absentRelatives(session, parent, children),
     ...unsavedSideCalls(session),
@@ -102,14 +102,14 @@ function checkCallCounts(session: Session): Gap | undefined {
     const shown = `compactions ${compactions}, calls ${summaries}`;
     return requestsGap('compaction_uncounted', session, compactions - summaries, shown);
   }
-  if (sum.calls === replies) return undefined;
-  const figures = `replies ${replies}, counted calls ${sum.calls ?? 'not stated'}`;
+  if (sum.requests === replies) return undefined;
+  const figures = `replies ${replies}, counted calls ${sum.requests ?? 'not stated'}`;
   const unchecked = sessionGap('calls_unchecked', session, figures);
-  if (sum.calls === undefined) return unchecked;
+  if (sum.requests === undefined) return unchecked;
   // Messages were undone, and the sums rightly keep what they cost.
-  if (sum.calls > replies) return { ...unchecked, hides: 'occasional_calls', doubts: 'nothing' };
+  if (sum.requests > replies) return { ...unchecked, hides: 'occasional_calls', doubts: 'nothing' };
   // Hermes does not count cut replies either, but `reply_cut` has already allowed for those.
-  const others = replies - sum.calls - cutReplies;
+  const others = replies - sum.requests - cutReplies;
   const gap = requestsGap('replies_uncounted', session, others, figures);
   return others > 0 ? gap : { ...gap, hides: 'nothing', clues: undefined };
 }
@@ -140,7 +140,7 @@ function unsavedSideCalls(session: Session): Rules {
   const isChat = source !== 'cron' && (endReason !== 'agent_close' || hasTitle);
   const asksForTitle = isChat && parentId === undefined && hasFinished(session);
   const lacksTitle = asksForTitle && !sideCalls(session, 'title_generation');
-  const reviews = isSubagent(session) ? 0 : Math.floor((sum.calls ?? 0) / REVIEW_INTERVAL);
+  const reviews = isSubagent(session) ? 0 : Math.floor((sum.requests ?? 0) / REVIEW_INTERVAL);
   const lacksReviews = reviews > 0 && !sideCalls(session, 'background_review');
   return [
     tools.length > 0 && requestsGap('hermes_tool_may_call_model', session, tools.length, names),
@@ -150,7 +150,7 @@ function unsavedSideCalls(session: Session): Rules {
 }
 
 function sideCalls({ stored }: Session, task: string): number {
-  return sumBy(stored?.side ?? [], (row) => (row.task === task ? (row.calls ?? 0) : 0));
+  return sumBy(stored?.side ?? [], (row) => (row.task === task ? (row.requests ?? 0) : 0));
 }
 
 function sessionGap(name: HermesCode, session: Session, figures?: string): Gap {
@@ -161,7 +161,7 @@ function sessionGap(name: HermesCode, session: Session, figures?: string): Gap {
 /** A gap that stands for this many requests in the session's own thread and time. */
 function requestsGap(name: HermesCode, session: Session, count = 1, figures?: string): Gap {
   const { sum, transcript } = session;
-  const inputTokens = largestInputOf(sum, sum.calls || transcript.replies);
+  const inputTokens = largestInputOf(sum, sum.requests || transcript.replies);
   const scope = { thread: threadOf(session), interval: sum.interval, purpose: PURPOSES[name] };
   return { ...sessionGap(name, session, figures), ...scope, clues: { count, inputTokens } };
 }

@@ -1,5 +1,5 @@
 /** Decides which rows and reports are copies of one another, and which copy is the latest. */
-import { totalOf } from '../../accounting/counts.js';
+import { countsKey, totalOf } from '../../accounting/counts.js';
 import { groupBy, rankedBy } from '../../collections.js';
 import type { Session } from './records.js';
 import type { ProcessReport, UncountedTrace } from './scan.js';
@@ -43,7 +43,7 @@ export function separateNamesakes(sessions: Session[]): Session[] {
 export function latestSession(copies: readonly Session[]): Session {
   if (copies.length === 1) return copies[0] as Session;
   const ranked = rankedBy(copies, ({ sum, transcript, stored, ended, hasTitle }) => [
-    sum.calls ?? 0,
+    sum.requests ?? 0,
     sum.counts.output_tokens || 0,
     transcript.lastTime,
     stored !== undefined,
@@ -65,7 +65,7 @@ export function distinctProcesses(processes: readonly ProcessReport[]): ProcessR
   const finished = new Set(whole.map((report) => report.startedAt));
   const cut = processes.filter((it) => !it.sum && !(it.startedAt && finished.has(it.startedAt)));
   const byProcess = groupBy([...whole, ...cut], ({ sum, startedAt }) =>
-    sum ? `${sum.counts.input_tokens} ${sum.counts.output_tokens}` : startedAt,
+    sum ? countsKey(sum.counts) : startedAt,
   );
   return [...byProcess.values()].flatMap((copies) =>
     rankedBy(copies, (it) => [it.side.length, !!it.startedAt, -it.losses.length]).slice(0, 1),

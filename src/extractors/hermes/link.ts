@@ -1,9 +1,8 @@
 /** Joins sessions into runs. A run is a root session with its subagents, continuations and branches. */
 import { countsBeyond, fallsShort, isBlank, totalOf } from '../../accounting/counts.js';
-import { CACHE_APART, INCLUSIVE, MAIN_THREAD } from '../../accounting/evidence.js';
+import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Entry, Outcome, Purpose, RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { sumByCurrency } from '../../accounting/usage.js';
 import {
   earliest,
   earliestFirst,
@@ -16,7 +15,7 @@ import {
 } from '../../collections.js';
 import type { Copies, Paths } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
-import { newRun, sessionAliases } from '../runs.js';
+import { newRun, sessionAliases, totalInUsd } from '../runs.js';
 import {
   checkSession,
   checkSums,
@@ -28,10 +27,7 @@ import {
 import { distinctProcesses, distinctTraces, latestSession, separateNamesakes } from './copies.js';
 import { hermesGaps } from './gaps.js';
 import { isSubagent, type Session, type Sum } from './records.js';
-import type { UncountedTrace, HermesFacts, ProcessReport } from './scan.js';
-
-/** A sum, with what its session adds to it. */
-type Part = Sum & Pick<Entry, 'thread' | 'tools' | 'likelyModel'>;
+import type { HermesFacts, ProcessReport, UncountedTrace } from './scan.js';
 
 /** Values of Hermes's provider setting that name no provider. */
 const PLACEHOLDER_PROVIDERS = new Set<unknown>(['auto', 'custom']);
@@ -123,7 +119,7 @@ function runOfSessions(family: Family): RunEvidence & Paths {
 }
 
 /** A session's sum, by model as far as the database splits it, and then its side calls. */
-function partsOf(session: Session, processes: readonly ProcessReport[]): Part[] {
+function partsOf(session: Session, processes: readonly ProcessReport[]): Sum[] {
   const { id, sum, stored, statedModel, transcript } = session;
   const main = splitOf(session);
   const showsSwitch =
@@ -133,11 +129,11 @@ function partsOf(session: Session, processes: readonly ProcessReport[]): Part[] 
   // A row names one model, but Hermes can fall back to another between calls without recording
   // that. So the name is certain only if the session made one call, and otherwise merely likely.
   const likelyModel = showsSwitch ? undefined : statedModel;
-  const onlyModel = sum.calls === 1 ? likelyModel : undefined;
+  const onlyModel = sum.requests === 1 ? likelyModel : undefined;
   const tools = main.length === 1 && transcript.tools.length > 0 ? transcript.tools : undefined;
   const thread = threadOf(session);
   return main
-    .map((part): Part => ({ likelyModel, tools, ...part, model: part.model ?? onlyModel }))
+    .map((part): Sum => ({ likelyModel, tools, ...part, model: part.model ?? onlyModel }))
     .concat(stored?.side ?? [])
     .map((part) => ({ thread, ...part, interval: part.interval ?? sum.interval }));
 }
@@ -148,8 +144,8 @@ function splitOf(session: Session): Sum[] {
   if (split.length === 0 || splitExceedsSum(session)) return [sum];
   const counts = countsBeyond(sum.counts, totalOf(split));
   if (isBlank(counts)) return split;
-  const calls = (sum.calls ?? 0) - sumBy(split, (part) => part.calls ?? 0);
-  return [...split, { ...sum, counts, calls: calls > 0 ? calls : undefined }];
+  const calls = (sum.requests ?? 0) - sumBy(split, (part) => part.requests ?? 0);
+  return [...split, { ...sum, counts, requests: calls > 0 ? calls : undefined }];
 }
 
 function sessionsOutOfDate(
@@ -159,7 +155,7 @@ function sessionsOutOfDate(
   const gaps = uncountedTraces.flatMap((trace) => {
     if (trace.code !== 'form_without_usage') return hermesGaps.at(trace.code, trace);
     const session = byId.get(trace.id);
-    const known = Math.max(session?.transcript.assistantMessages ?? 0, session?.sum.calls ?? 0);
+    const known = Math.max(session?.transcript.assistantMessages ?? 0, session?.sum.requests ?? 0);
     return trace.assistantMessages > known ? hermesGaps.at('session_behind', trace) : [];
   });
   if (!processes[0]) return gaps;
@@ -214,34 +210,21 @@ function gapsOfProcess(report: ProcessReport): Gap[] {
   if (!sum) return [hermesGaps.at('session_open', report, { hides: 'anything' }), ...losses];
   if (isBlank(sum.counts)) return [hermesGaps.at('no_usage', report), ...losses];
   // A stream shows each delegation, and a single call leaves no room for one.
-  const hides = isStream || sum.calls === 1 ? 'occasional_calls' : undefined;
+  const hides = isStream || sum.requests === 1 ? 'occasional_calls' : undefined;
   return [hermesGaps.at('hermes_main_loop_only', report, { hides }), ...losses];
 }
 
-function entriesOf(parts: readonly Part[]): Entry[] {
+function entriesOf(parts: readonly Sum[]): Entry[] {
   return parts
     .filter(({ counts }) => !isBlank(counts))
     .map((part) => ({
-      kind: 'remainder',
-      file: part.file,
-      line: part.line,
-      counts: part.counts,
-      convention: part.isWholePrompt ? INCLUSIVE : CACHE_APART,
-      requests: part.calls,
-      model: part.model,
-      likelyModel: part.likelyModel,
-      provider: PLACEHOLDER_PROVIDERS.has(part.provider) ? undefined : part.provider,
-      tier: part.tier,
       time: part.interval?.until,
-      interval: part.interval,
-      thread: part.thread,
       purpose: PURPOSE_OF_TASK.get(part.task) ?? 'other',
-      tools: part.tools,
+      ...part,
+      provider: PLACEHOLDER_PROVIDERS.has(part.provider) ? undefined : part.provider,
     }));
 }
 
 function estimatesOf(sums: readonly Sum[]): Record<string, number> {
-  return sumByCurrency(
-    sums.flatMap(({ estimatedUsd: USD }) => (USD === undefined ? [] : [{ USD }])),
-  );
+  return totalInUsd(sums.map((sum) => sum.estimatedUsd));
 }

@@ -1,5 +1,5 @@
 /** The records that Hermes writes, in all its forms. The database's rows are read with the same fields. */
-import type { Counts } from '../../accounting/counts.js';
+import { CACHE_APART, INCLUSIVE, type Entry } from '../../accounting/evidence.js';
 import type { Interval, Place } from '../../accounting/gaps.js';
 import {
   count,
@@ -159,18 +159,9 @@ export function mayStateUsage({ input_tokens, output_tokens, tokens, usage }: Li
   return [input_tokens.kind, output_tokens.kind, kindOf(tokens), usage].some((it) => has(it));
 }
 
-/** One of Hermes's running sums. Its input leaves out the cache. */
-export interface Sum extends Place {
-  counts: Counts;
-  /** Up to 0.3 there were no cache counters, and the input did include the cache. */
-  isWholePrompt?: boolean;
-  calls?: number;
-  interval?: Interval;
-  /** Set only if the sum can be no other model's. */
-  model?: string;
-  provider?: string;
+/** One of Hermes's running sums. It has a `model` only if it can be no other's. */
+export interface Sum extends Entry {
   baseUrl?: string;
-  tier?: string;
   estimatedUsd?: number;
   /** Hermes's name for what a side call did, such as `compression`. The main loop has none. */
   task?: string;
@@ -181,8 +172,10 @@ export function readSum(row: Read<typeof counters>, { file, line: at }: Place): 
   // A zero stands for an unknown price, unless a subscription covered the calls.
   const usd = row.estimated_cost_usd ?? -1;
   return {
+    kind: 'remainder',
     file,
     line: at,
+    convention: CACHE_APART,
     counts: {
       input_tokens: row.input_tokens.value,
       cached_input_tokens: row.cache_read_tokens.value,
@@ -190,7 +183,7 @@ export function readSum(row: Read<typeof counters>, { file, line: at }: Place): 
       output_tokens: row.output_tokens.value,
       reasoning_tokens: row.reasoning_tokens,
     },
-    calls: Number.isNaN(calls) ? undefined : calls,
+    requests: Number.isNaN(calls) ? undefined : calls,
     provider: row.billing_provider ?? row.provider,
     baseUrl: row.billing_base_url,
     estimatedUsd: usd > 0 || (usd === 0 && row.cost_status.word === 'included') ? usd : undefined,
@@ -245,7 +238,8 @@ export function readSession(row: Line, transcript: Transcript, place: Place): Se
     endReason: row.end_reason,
     hasTitle: row.title !== undefined,
     sum: Object.assign(readSum(row, place), {
-      isWholePrompt: !newerColumns.some((column) => has(column.kind)),
+      // Up to 0.3 there were no cache counters, and the input did include the cache.
+      convention: newerColumns.some((column) => has(column.kind)) ? CACHE_APART : INCLUSIVE,
       interval: intervalUpTo(startedAt, timeOf(transcript.lastTime || undefined)),
     }),
     transcript,

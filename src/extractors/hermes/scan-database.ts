@@ -45,8 +45,7 @@ export function scanDatabase(database: Database, file: string): HermesFacts | un
   const place = { file, line: 1 };
   if (database.tables.size === 0) return withoutTables(place);
   if (!TABLES.every((table) => database.tables.has(table))) return undefined;
-  const columns = database.columnsOf('sessions');
-  if (!['source', 'started_at', 'input_tokens'].every((it) => columns.has(it))) return undefined;
+  if (!database.has('sessions', 'source', 'started_at', 'input_tokens')) return undefined;
 
   const readers = readMessages(database);
   const usage = groupBy(rowsOf(database, 'session_model_usage'), (row) => row.session_id);
@@ -93,8 +92,7 @@ function sessionsWithRunningSubagents(database: Database): Set<unknown> {
 }
 
 function readMessages(database: Database): Map<unknown, TranscriptReader> {
-  const present = database.columnsOf('messages');
-  const columns = MESSAGE_COLUMNS.filter((column) => present.has(column));
+  const columns = MESSAGE_COLUMNS.filter((column) => database.has('messages', column));
   // Tool output is the bulk, and stays unread. As text, content would end at its first NUL.
   const content = `CASE WHEN role != 'tool' OR tool_name = '${DELEGATE_TOOL}'
     THEN CAST(content AS BLOB) END AS content`;

@@ -155,8 +155,10 @@ function readStreamResult(stream: ProcessReport, result: Line, place: Place): vo
     reasoning_tokens: null,
   };
   stream.sum = {
+    kind: 'remainder',
     ...place,
     counts,
+    convention: CACHE_APART,
     interval: intervalUpTo(stream.startedAt, timeOf(result.timestamp.number)),
   };
   stream.outcome =
@@ -178,14 +180,14 @@ function readUsageFile(record: Line, place: Place): ProcessReport {
     tasks.push(['auxiliary', auxiliary]);
   return {
     ...place,
-    id: record.session_id.text ?? digest([sum.counts, sum.calls, record.failure]),
+    id: record.session_id.text ?? digest([sum.counts, sum.requests, record.failure]),
     isStream: false,
     statedModel,
     outcome,
     // The file names the last model, and a fallback can come between any two calls.
     sum: {
       ...sum,
-      model: sum.calls === 1 ? statedModel : undefined,
+      model: sum.requests === 1 ? statedModel : undefined,
       tier: tierOf(record.service_tier),
     },
     side: tasks.map(([task, row]) => ({ ...readSum(row, place), task })),
@@ -193,8 +195,8 @@ function readUsageFile(record: Line, place: Place): ProcessReport {
   };
 }
 
-function lossesAtEnd(outcome: Outcome, { counts }: Sum, statedTotal: number | null): HermesCode[] {
-  const total = tokensOf({ counts, convention: CACHE_APART });
+function lossesAtEnd(outcome: Outcome, sum: Sum, statedTotal: number | null): HermesCode[] {
+  const total = tokensOf(sum);
   const losses: HermesCode[] = outcome === 'succeeded' ? [] : ['ended_without_answer'];
   return total === null || total === (statedTotal ?? total)
     ? losses

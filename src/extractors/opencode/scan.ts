@@ -164,7 +164,7 @@ export function scanDatabase(database: Database, file: string): OpenCodePart[] |
     saved.lose('database_without_tables');
     return saved.parts;
   }
-  const isV1 = database.columnsOf('session').has('slug') && database.columnsOf('part').has('data');
+  const isV1 = database.has('session', 'slug') && database.has('part', 'data');
   const isV2 = tables.has('session_v2') && tables.has('session_message');
   if (!isV1 && !isV2) return undefined;
 

@@ -5,16 +5,11 @@ import { digest } from '../runs.js';
 import { readCall, statesTokens, type SpanCall } from './call.js';
 import { holdsOtherSignals, spansIn, type Line, type SpanRecord } from './records.js';
 
-export interface Span extends Place {
+export interface Span extends Place, Pick<SpanRecord, 'parent' | 'writer' | 'time' | 'hasFailed'> {
   traceId: string;
   spanId: string;
-  parent: string | undefined;
   /** Absent for a root, and for a span whose parent is in another process. */
   localParent: string | undefined;
-  writer: string | undefined;
-  /** Milliseconds since the epoch. */
-  time: number | undefined;
-  hasFailed: boolean;
   /** Whether it is a call, an agent, a tool or the like, and not HTTP or other plumbing. */
   isAgentWork: boolean;
   /** The name of the agent, if it is an agent's own span. */

@@ -144,8 +144,7 @@ export async function scanDatabase(
   database: Database,
   file: string,
 ): Promise<PiPart[] | undefined> {
-  const columns = database.columnsOf('transcript_events');
-  if (!['session_id', 'seq', 'event_json'].every((it) => columns.has(it))) return undefined;
+  if (!database.has('transcript_events', 'session_id', 'seq', 'event_json')) return undefined;
   const { decompress } = await import('fzstd');
   const scanner = scanning.scanner(file);
   let at = 0;

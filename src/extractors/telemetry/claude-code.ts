@@ -3,6 +3,7 @@
  * that a call took, and its metrics add an advisor's tokens, which have neither event nor span.
  */
 import {
+  cacheOf,
   mapCounts,
   plusStated,
   totalOf,
@@ -11,13 +12,13 @@ import {
 } from '../../accounting/counts.js';
 import { CACHE_APART, MAIN_THREAD, type Entry, type Purpose } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
-import { intervalAround } from '../../accounting/intervals.js';
+import { intervalAround, intervalOver } from '../../accounting/intervals.js';
 import { getOrCreate, groupBy } from '../../collections.js';
 import { reread } from '../../input/fields.js';
 import { asNumber } from '../../json.js';
 import { isRefusal } from '../../providers/refusal.js';
 import { claudeGaps } from '../claude-code/gaps.js';
-import { cacheOf, spanOf, wholeInput } from '../claude-code/replies.js';
+import { wholeInput } from '../claude-code/replies.js';
 import { remaindersOf } from '../claude-code/summaries.js';
 import { telemetryGaps } from './gaps.js';
 import { countIn, gapAt, nanosOf, requestEvent } from './records.js';
@@ -329,7 +330,7 @@ function holeGap(after: Event, events: readonly Event[]): Gap {
     detail: `${missing} before number ${after.sequence}`,
     hides: 'request',
     clues: { count: Math.ceil(missing / 2) },
-    interval: before && spanOf([before, after]),
+    interval: before && intervalOver([before, after]),
   });
 }
 
