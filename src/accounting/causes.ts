@@ -8,6 +8,8 @@ import { isWithin } from './measures.js';
 
 /** A stored file can name any number of codes. Lists longer than this are not kept. */
 const MAX_SHARED = 32;
+/** Each order of causes makes new lists, so a program that audits again and again starts afresh. */
+const MAX_STEPS = 10_000;
 
 class CauseList {
   readonly #steps = new Map<string, { cause: Cause; next: CauseList }[]>();
@@ -23,6 +25,7 @@ class CauseList {
     const next = this.#merge(cause);
     if (next.causes.length <= MAX_SHARED) {
       getOrCreate(this.#steps, code, () => []).push({ cause, next });
+      if (++stepsKept % MAX_STEPS === 0) noCauses = new CauseList([]);
     }
     return next;
   }
@@ -36,11 +39,12 @@ class CauseList {
   }
 }
 
-const NO_CAUSES = new CauseList([]);
+let noCauses = new CauseList([]);
+let stepsKept = 0;
 
 /** One cause for each code, reason and kind, in a fixed order. */
 export function mergeCauses(...lists: readonly (readonly Cause[])[]): readonly Cause[] {
-  let merged = NO_CAUSES;
+  let merged = noCauses;
   for (const causes of lists) for (const cause of causes) merged = merged.with(cause);
   return merged.causes;
 }
