@@ -331,6 +331,38 @@ describe('files that only their content links, stored apart', () => {
   });
 });
 
+describe.each(['log', 'stream'])(
+  'two sessions behind a relay that reuses one id, as a %s',
+  (form) => {
+    const name = `claude-code/constant-message-id-${form}`;
+    const first = filesOf(name);
+    /** Another day's session, with twice the fresh input. */
+    const another = (text: string) =>
+      text
+        .replaceAll(/-[\da-f]{4}-4/g, '-0000-4')
+        .replaceAll('2026-09-14', '2026-09-15')
+        .replaceAll(
+          /(?<="(?:input_tokens|inputTokens)": ?)\d+/g,
+          (count) => `${2 * Number(count)}`,
+        );
+    const second = Object.fromEntries(
+      Object.entries(first).map(([path, bytes]) => [another(path), another(bytes.toString())]),
+    );
+
+    test.each(Object.entries(STORES))('are not taken for one beside a %s', async (kind, store) => {
+      const [one, other] = [scratch(first), scratch(second)];
+      const sum = billed(name) + (await audit({ paths: [other], ...ALL })).totals.total_tokens!;
+      for (const paths of [
+        [await store([one]), other],
+        [await store([one]), await store([other])],
+      ]) {
+        const { totals } = await audit({ paths, ...ALL });
+        expect(kind === 'archive' ? [sum] : [sum, null]).toContain(totals.total_tokens);
+      }
+    });
+  },
+);
+
 test("a fork that is read alone does not replace what its source's log showed of it", async () => {
   const name = 'codex/v150-fork-without-usage-log';
   const saved = JSON.stringify(await auditFixture(name));

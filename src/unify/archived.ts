@@ -122,14 +122,22 @@ function isSameRun(a: State, b: State): boolean {
   if (!hasFilesOf(a, b, 'names') && !hasFilesOf(b, a, 'names')) return false;
   if (formOf(a) !== formOf(b) && ofA.some((name) => ofB.includes(name))) return true;
   const ids = responseIdsOf([a]);
-  return b.entries.some(({ responseId = '' }) => ids.has(responseId));
+  if (!b.entries.some(({ responseId = '' }) => ids.has(responseId))) return false;
+  // Trials have files of one name, and some servers reuse ids. A state has all an earlier one's calls.
+  return formOf(a) !== formOf(b) || hasNamedCallsOf(a, b) || hasNamedCallsOf(b, a);
+}
+
+function hasNamedCallsOf(whole: State, part: State): boolean {
+  const keys = new Set(whole.entries.map(callKey));
+  return part.entries.filter(isNamed).every((call) => keys.has(callKey(call)));
 }
 
 /** Once its parent's log is deleted, a fork looks as if it had made the calls that it copied. */
 function withoutCallsOf(others: readonly State[], state: State): State {
   const owners = others.filter((it) => formOf(it) === formOf(state));
-  const taken = new Set(owners.flatMap(({ entries }) => entries.filter(isNamed).map(callKey)));
-  const entries = state.entries.filter((entry) => taken.size === 0 || !taken.has(callKey(entry)));
+  const keyOf = (call: Entry): string => `${call.responseId} ${sizeKey(call)}`;
+  const taken = new Set(owners.flatMap(({ entries }) => entries.filter(isNamed).map(keyOf)));
+  const entries = state.entries.filter((entry) => taken.size === 0 || !taken.has(keyOf(entry)));
   return entries.length === state.entries.length ? state : { ...state, entries };
 }
 

@@ -2,7 +2,7 @@
  * A saved run beside raw traces, or beside another saved copy. Either may be the later or the more
  * complete, so the one that holds all of the others decides. If none does, the total is unknown.
  */
-import { namesOf, pathsOf, type RunEvidence } from '../accounting/evidence.js';
+import { namesOf, pathsOf, sourceOf, type RunEvidence } from '../accounting/evidence.js';
 import { fingerprintOf, hashesIn, spanOf } from '../accounting/fingerprint.js';
 import { nullsTotal, type Gap } from '../accounting/gaps.js';
 import { STATES } from '../accounting/tally.js';
@@ -10,8 +10,9 @@ import { compareText, earliest, groupBy, sumBy, unique } from '../collections.js
 import { gapsOfRun } from '../extractors/runs.js';
 import { gapBecauseOf, isLossOfTheWork, withGaps } from './gaps.js';
 import { stateOfRuns } from './same-run.js';
-import { aliasLister, documentOf, fileNameOf, fitsIn, isRecording, rankOf } from './work.js';
-import { settleFamilies, sizeOfRuns, supersede, tokensIn, type Runs, type Size } from './work.js';
+import { aliasLister, areApartInTime, documentOf, fileNameOf, fitsIn } from './work.js';
+import { isRecording, rankOf, settleFamilies, sizeOfRuns, supersede, tokensIn } from './work.js';
+import type { Runs, Size } from './work.js';
 
 /** What the raw traces, or one saved document, hold of some work. */
 interface Reading {
@@ -167,8 +168,22 @@ function covers(whole: Reading, part: Reading): boolean {
   // With no calls to compare, a smaller reading could as well be another invocation of the session.
   if (part.hashes.size === 0 || whole.hashes.size === 0) return isEqual || liesIn(part, whole);
   if ([...part.hashes].some((hash) => !whole.hashes.has(hash))) return false;
+  if (isEqual) return true;
   // A sum can be told to lie within a larger one only if both are of the same run.
-  return !part.hasSums || isEqual || [...part.aliases].some((it) => whole.aliases.has(it));
+  if (part.hasSums && ![...part.aliases].some((it) => whole.aliases.has(it))) return false;
+  return part.runs.every((run) => couldLieIn(run, whole));
+}
+
+/**
+ * Some servers reuse response ids, so those alone prove nothing. Under another name, a run's calls
+ * can only be in a fork that starts with copies of them, or in another source's record of that time.
+ */
+function couldLieIn(run: RunEvidence, whole: Reading): boolean {
+  const mayHold = (it: RunEvidence): boolean =>
+    sourceOf(it) === sourceOf(run)
+      ? it.startedAt === (run.startedAt ?? NaN)
+      : !areApartInTime(it, run);
+  return namesOf(run).some((name) => whole.aliases.has(name)) || whole.runs.some(mayHold);
 }
 
 /** One form of a run can show a loss that another hides. The same files, read again, overrule it. */
