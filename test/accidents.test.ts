@@ -115,6 +115,43 @@ test.each([
   expect(report.runs[0]!.files).toContainEqual(expect.stringContaining('copy.jsonl'));
 });
 
+describe.each(['atif/relay-five-codecs', 'hermes/plain-export', 'otlp/five-codecs-genai'])(
+  '%s beside a file that is cut in its first record',
+  (name) => {
+    const [[path, content]] = Object.entries(filesOf(name));
+    const beside = async (cut: string) =>
+      (await auditFiles({ [path]: content, [`b/${path}`]: cut }, { assume: ['all'] })).totals;
+    const start = content.toString().slice(0, 1500);
+
+    test('is the same if that is its own start', async () => {
+      const { billed } = cases.find((it) => it.name === name)!.truth;
+      expect((await beside(start)).total_tokens).toBe(billed!.total_tokens);
+    });
+
+    test('is unknown if that differs, or is too short to tell', async () => {
+      for (const cut of [`${start.slice(0, -1)}~`, start.slice(0, 100)]) {
+        expect((await beside(cut)).total_tokens).toBeNull();
+      }
+    });
+  },
+);
+
+test('a cut file with neither id nor time may be another trial of the same prompt', async () => {
+  const whole = JSON.stringify({
+    schema_version: 'ATIF-v1.6',
+    agent: { name: 'agent', model_name: 'gpt-5' },
+    steps: [
+      { step_id: 1, source: 'user', message: 'Do the task. '.repeat(200) },
+      { step_id: 2, source: 'agent', metrics: { prompt_tokens: 700, completion_tokens: 1 } },
+    ],
+  });
+  const report = await auditFiles({ 'a.json': whole, 'b.json': whole.slice(0, 2000) });
+  expect(report.runs.map(({ model_usage }) => model_usage.observed.total_tokens).sort()).toEqual([
+    701,
+    null,
+  ]);
+});
+
 test('zeros that run past the end of the intact file may have been more work', async () => {
   const [log] = Object.values(filesOf('codex/plain-log'));
   const zeroed = Buffer.concat([log.subarray(0, -50), Buffer.alloc(4096)]);

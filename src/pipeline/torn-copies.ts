@@ -13,6 +13,7 @@ import { parseJson } from '../json.js';
 import type { FileScan } from './scan-paths.js';
 
 const OPENING_BYTES = 1024;
+const ID_OR_TIME = /\d\d:\d\d:\d\d|[\da-f]{12}|\b1\d{9}/;
 
 /** The same for a file and its copies: a hash of its lines up to the first that closes an object. */
 export function openingOf(firstChunk: Buffer): string {
@@ -29,14 +30,17 @@ export async function findTornCopies(files: readonly FileScan[]): Promise<Map<st
     const torn = new Map<string, string[]>();
     for (const { path } of alike.filter(isTorn)) torn.set(path, await linesOf(path));
     // Thousands of files can open alike, so a copy is tried only where its last whole line is.
-    const waitingFor = groupBy(torn, ([, lines]) => lines.findLast(parseJson) ?? lines[0]);
+    const waitingFor = groupBy(torn, ([, lines]) => lines.findLast(parseJson) ?? headOf(lines));
+    const unrecognised = new Set(alike.filter((it) => it.found.length === 0).map((it) => it.path));
     alike.sort((a, b) => b.records - a.records || a.damage.length - b.damage.length);
     for (const { path } of alike) {
       torn.delete(path);
       if (torn.size === 0 || originals.has(path)) continue;
       const whole = await linesOf(path);
-      for (const [copy, lines] of unique(whole).flatMap((line) => waitingFor.get(line) ?? [])) {
-        if (!torn.has(copy) || !holds(whole, lines)) continue;
+      const keys = unique([headOf(whole), ...whole]);
+      for (const [copy, lines] of keys.flatMap((key) => waitingFor.get(key) ?? [])) {
+        const isCopy = unrecognised.has(copy) ? beginsWith : holds;
+        if (!torn.has(copy) || !isCopy(whole, lines)) continue;
         originals.set(copy, path);
         torn.delete(copy);
       }
@@ -54,14 +58,24 @@ function isTorn({ damage }: FileScan): boolean {
 function lookalikesAmong(files: readonly FileScan[]): FileScan[][] {
   if (!files.some(isTorn)) return [];
   // A pipe has no size, and cannot be read a second time.
-  const traces = files.filter((it) => it.content === 'text' && it.found.length > 0 && it.size > 0);
+  const traces = files.filter((it) => it.content === 'text' && it.size > 0);
   const tornAtStart = traces.filter(
-    ({ damage: [it] }) => it?.code === 'torn_line' && it.line === 1,
+    ({ found, damage: [it] }) => found.length > 0 && it?.code === 'torn_line' && it.line === 1,
   );
   const lengths = new Set(tornAtStart.map(({ records }) => records));
   return connected(traces, ({ opening = '', records }) =>
     lengths.has(records) ? [opening, String(records)] : [opening],
-  ).filter((alike) => alike.length > 1);
+  ).filter((alike) => alike.length > 1 && alike.some(({ found }) => found.length > 0));
+}
+
+function headOf([first = '']: readonly string[]): string {
+  return first.slice(0, OPENING_BYTES);
+}
+
+/** A file with no whole record could be any run's, unless it has reached an id or a time. */
+function beginsWith(original: readonly string[], copy: readonly string[]): boolean {
+  const text = copy.join('\n');
+  return ID_OR_TIME.test(text) && original.slice(0, copy.length).join('\n').startsWith(text);
 }
 
 /** Whether the copy is the original with some of its bytes lost or zeroed. */
