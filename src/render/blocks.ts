@@ -129,7 +129,7 @@ export function notes(...lines: Some<string>[]): Block | false {
 
 export interface ColumnOf<Line> extends Column {
   cell(line: Line): Cell | Absent;
-  /** True if its title goes when it has nothing to show. */
+  /** True if it is left out when it has nothing to show. */
   mayBeEmpty?: boolean;
 }
 
@@ -139,15 +139,14 @@ export function tableOf<Line extends Omit<Row, 'cells'>>(
   lines: readonly Line[],
   given: readonly (ColumnOf<NoInfer<Line>> | Absent)[],
 ): Table {
-  const all = present<ColumnOf<Line>>(given);
+  const columns = present<ColumnOf<Line>>(given).filter(
+    (it) => !it.mayBeEmpty || lines.some(it.cell),
+  );
   const rows: Row[] = lines.map((line) => ({
     ...line,
-    cells: all.map((it) => it.cell(line) || ''),
+    cells: columns.map((it) => it.cell(line) || ''),
   }));
   if (rest) rows.push({ label: rest, cells: [] });
-  const columns = all.map((it) =>
-    it.mayBeEmpty && !lines.some(it.cell) ? { ...it, title: '' } : it,
-  );
   return { kind: 'table', ...heading, columns, rows };
 }
 

@@ -139,7 +139,6 @@ function runsOverTable(limit: Limit, detail: Detail): Block {
   const { runs_over: runs = [], runs_in_doubt: doubtful = 0, field, max } = limit;
   const isCost = field === 'estimated_cost';
   const show = isCost ? moneyUpTo(limit.at_least) : showTokens;
-  const isExact = runs.every(({ known }) => known !== null);
   const lines = runs.map((run) => ({ ...run, label: run.id }));
   const hidden = lines.splice(MAX_RUNS_OVER[detail]);
   const title = `${counted(runs.length, 'run')} over ${optionOf(limit)} ${show(max)}`;
@@ -149,7 +148,7 @@ function runsOverTable(limit: Limit, detail: Detail): Block {
   return tableOf({ title, label: 'Run', rest, notes: present(doubt), whole: true }, lines, [
     { title: 'Started', left: true, cell: (run) => run.started_at?.slice(0, 10) },
     { title: isCost ? 'Est. cost' : 'Tokens', cell: (run) => floorText(run, show) },
-    { title: isExact ? '' : 'May be missing', cell: (run) => missingText(run, show) },
+    { title: 'May be missing', mayBeEmpty: true, cell: (run) => missingText(run, show) },
   ]);
 }
 

@@ -110,10 +110,7 @@ export function blamedCausesTable(title: string, gaps: readonly BlamedGap[]): Bl
   return tableOf({ title, label: 'Cause', rest }, lines, [
     { title: 'Kind', left: true, cell: (it) => KIND_NAMES[it.kind] },
     { title: 'Runs', cell: (it) => digits(it.runs) },
-    {
-      title: gaps.some(hiddenCost) ? 'Up to' : '',
-      cell: ({ cost }) => cost > 0 && `+${money(cost)}`,
-    },
+    { title: 'Up to', mayBeEmpty: true, cell: ({ cost }) => cost > 0 && `+${money(cost)}` },
     {
       title: 'Unsized in',
       mayBeEmpty: true,

@@ -79,6 +79,15 @@ function csvRecords(csv = '') {
   return rows.map((row) => Object.fromEntries(head.map((name, index) => [name, row[index]])));
 }
 
+test('a column with nothing to show is left out, not left blank', async () => {
+  const headOver = async (gaps: (typeof KILLED)[]) => {
+    const views = await viewsOf(auditOf([run(1000, { gaps })]), 'new', { maxRunTokens: 1 });
+    return /^\| Run \|.*/m.exec(views['check markdown']!)?.[0];
+  };
+  expect(await headOver([KILLED])).toBe('| Run | Started | Tokens | May be missing |');
+  expect(await headOver([])).toBe('| Run | Started | Tokens |');
+});
+
 describe('a killed run cannot look cheaper', async () => {
   const labels = { task: 't', reward: 1 };
   const runs = [run(12_344, { id: 'dead', gaps: [KILLED], labels }), run(40_000, { labels })];
