@@ -384,6 +384,15 @@ describe("the first release's report beside a part of its traces", () => {
     }
   });
 
+  test('does not add a list of messages to the events of its run', async () => {
+    const name = 'deepagents/py-anthropic-summary';
+    const { 'events.jsonl': events, 'state.json': state } = filesOf(name);
+    const early = asFirstRelease(await auditFiles({ 'events.jsonl': events }));
+    const report = await auditFiles({ 'state.json': state, 'saved.json': early }, ALL);
+    expect(codesOf(report)).toContain('calls_may_overlap');
+    expect(floorOf(report)).toBeLessThanOrEqual(billed(name));
+  });
+
   test('is not replaced by fewer files of the same name, since it took namesakes for copies', async () => {
     const profile = (started_at: number) => jsonl([hermesSession({ started_at })]);
     const [first, second] = [

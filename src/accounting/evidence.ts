@@ -167,6 +167,8 @@ export interface Folder {
   expected: { subfolder: string; gap: Gap }[];
 }
 
+export const ANY_RUN = /^/;
+
 interface Saved {
   /** Names what it was stored in. The runs of one document do not overlap. */
   document: string;
@@ -175,8 +177,8 @@ interface Saved {
   assumed: string[];
   /** The harness that made the run, where the run's own `harness` names only the stored format. */
   harness?: string;
-  /** Set if it may hold the work of other sessions, whose names were not stored. */
-  hasLostAliases?: boolean;
+  /** Matches the ids of other runs whose work it may hold, where what linked them was not stored. */
+  mayHold?: RegExp;
   /** Stands in for the entries, where those were not stored. */
   fingerprint?: Fingerprint;
   /** What each gap code was found to hide. */

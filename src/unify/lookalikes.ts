@@ -161,12 +161,14 @@ function flagStoredApart(runs: RunEvidence[], lookalikes: Lookalikes): void {
     for (const call of calls) byCall.set(call, run);
   }
 
-  // A run that has lost its aliases could hold any other, unless ids or times tell them apart.
+  // A run that has lost its aliases could hold others, unless ids or times tell them apart.
   const rest = largestFirst.filter((run) => !lookalikes.has(run));
-  const suspects = rest.filter(({ saved }) => saved?.hasLostAliases);
   const withoutIds = (all: RunEvidence[]): RunEvidence[] => all.filter((run) => !hasIds(run));
-  flag(suspects, withoutIds(rest), sameTime(ALWAYS), lookalikes);
-  flag(withoutIds(suspects), rest, sameTime(ALWAYS), lookalikes);
+  for (const [pattern, suspects] of groupBy(rest, ({ saved }) => saved?.mayHold)) {
+    const others = rest.filter(({ id }) => pattern?.test(id));
+    flag(suspects, withoutIds(others), sameTime(ALWAYS), lookalikes);
+    flag(withoutIds(suspects), others, sameTime(ALWAYS), lookalikes);
+  }
 }
 
 /** A run's input and output in all, and then for each of its models, from the largest down. */

@@ -1,4 +1,4 @@
-import { MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
+import { ANY_RUN, MAIN_THREAD, type Outcome, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, GapName, Scope } from '../../accounting/gaps.js';
 import { instant } from '../../accounting/intervals.js';
 import { losses } from '../../accounting/losses.js';
@@ -85,7 +85,7 @@ function asAudited(run: RunEvidence, root: Span, files: string[], repeat: number
     files,
     assumed: [],
     harness: root.agent,
-    hasLostAliases: aliases.length === 0,
+    mayHold: aliases.length === 0 ? ANY_RUN : undefined,
   };
   return { ...run, id, aliases: aliases.concat(run.aliases ?? []), gaps, saved };
 }

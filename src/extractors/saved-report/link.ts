@@ -13,7 +13,7 @@ import { asNumber, asTime } from '../../json.js';
 import type { ScannedFile } from '../extractor.js';
 import { unreadableRun } from '../runs.js';
 import { savedReportGaps } from './gaps.js';
-import { identityOfEarlyRun, mayHoldOtherSessions, renameCodes } from './migrate.js';
+import { identityOfEarlyRun, renameCodes, runsHiddenIn } from './migrate.js';
 import { runsIn, type SavedDocument } from './scan.js';
 
 const SCHEMA_VERSION = reportSchema.shape.schema_version.value;
@@ -115,7 +115,7 @@ function runOf(report: RunReport, sum: Reduction, file: string, document: string
       fingerprint,
       sizes: sizesIn(report.findings),
       isEndUnknown: report.identity?.ended_at === undefined,
-      hasLostAliases: report.identity === undefined && mayHoldOtherSessions(report),
+      mayHold: report.identity ? undefined : runsHiddenIn(report),
       isFromFirstRelease: report.identity === undefined,
     },
   };

@@ -1,6 +1,6 @@
 /** Brings the runs of a report that release 0.1.0 wrote up to date. No figure changes. */
 import { basename } from 'node:path';
-import type { Source } from '../../accounting/evidence.js';
+import { ANY_RUN, type Source } from '../../accounting/evidence.js';
 import type { Figures } from '../../accounting/model-usage-schema.js';
 import type { RunReport } from '../../analysis/report-schema.js';
 import { uuidsIn } from '../runs.js';
@@ -16,6 +16,7 @@ const SOURCES = new Map<string, Source>([
 ]);
 /** Such a report does not say when a run ended. Few that a meter or a job wraps last longer. */
 const LONGEST_RUN_MS = 24 * 3_600_000;
+const MADE_UP_ID = /^messages-/;
 
 /** Such a run kept no aliases, but the names of its files hold the ids of most sessions. */
 export function identityOfEarlyRun(run: RunReport): NonNullable<RunReport['identity']> {
@@ -36,13 +37,15 @@ export function identityOfEarlyRun(run: RunReport): NonNullable<RunReport['ident
 }
 
 /**
- * Whether such a run may hold sessions that neither its id nor the names of its files show. A
+ * Which runs such a run may hold, although neither its id nor the names of its files show them. A
  * trajectory's totals can take in its subagents', and its number of requests is then unknown. A list
  * of messages has only a made-up id, which its events do not share.
  */
-export function mayHoldOtherSessions({ id, harness, files, model_usage }: RunReport): boolean {
-  if (harness === 'atif') return files.length > 1 || model_usage.observed.requests === null;
-  return harness === 'deepagents' && (files.length > 1 || id.startsWith('messages-'));
+export function runsHiddenIn({ id, harness, files, model_usage }: RunReport): RegExp | undefined {
+  const isJoined = files.length > 1;
+  if (harness === 'deepagents') return isJoined || MADE_UP_ID.test(id) ? ANY_RUN : MADE_UP_ID;
+  const hasSubagents = isJoined || model_usage.observed.requests === null;
+  return harness === 'atif' && hasSubagents ? ANY_RUN : undefined;
 }
 
 export function renameCodes({ model_usage: usage, findings }: RunReport): void {
