@@ -16,6 +16,7 @@ export class TelemetryReader extends GeminiReader {
   readonly #sessions = new Map<string, GeminiPart>();
   #firstEvent: string | undefined;
   #lastEvent: string | undefined;
+  #latestTime = 0;
 
   static writerOf(record: Line): string {
     return `${resourceOf(record, 'process.pid')} ${resourceOf(record, 'session.id')}`;
@@ -33,6 +34,7 @@ export class TelemetryReader extends GeminiReader {
     this.#firstEvent ??= name;
     this.#lastEvent = name;
     this.time = time;
+    this.#latestTime = Math.max(this.#latestTime, time ?? 0);
     this.thread = /^([^#]+)#\d+$/.exec(it.prompt_id ?? '')?.[1] ?? MAIN_THREAD;
     const process = TelemetryReader.writerOf(record);
     const key = `${process} ${time} ${name} ${it.prompt_id} ${it.input_token_count}`;
@@ -53,6 +55,8 @@ export class TelemetryReader extends GeminiReader {
       if (!isRefusal(it.status_code)) this.lose('reply_lost', particulars);
     } else if (name === 'gemini_cli.api_response') {
       this.#answer(purpose);
+      // Parallel calls can look alike. Only a stretch that was appended twice goes back in time.
+      if (this.isRepeat(key) && (time ?? 0) < this.#latestTime) return;
       if (it.input_token_count === 0) return void this.lose('no_usage', particulars);
       const counts = countsOf(
         it.input_token_count,

@@ -1,0 +1,29 @@
+/** A floor is a fact, so lines that are lost or repeated must never lift it above the ledger. */
+import { expect, test } from 'vitest';
+import { auditFiles, cases, filesOf } from './support/fixtures.js';
+import { joinLines, linesOf } from './support/mutations.js';
+
+const ACCIDENTS = {
+  'a torn line': (lines, at) => lines.with(at, lines[at]!.slice(0, lines[at]!.length / 2)),
+  'a lost head': (lines, at) => lines.slice(at),
+  'a lost tail': (lines, at) => lines.slice(0, at),
+  'a repeated tail': (lines, at) => [...lines, ...lines.slice(at)],
+} satisfies Record<string, (lines: string[], at: number) => string[]>;
+
+const billed = (name: string) => cases.find((it) => it.name === name)!.truth.billed!.total_tokens!;
+
+/** Changes the file whose path has `part` in it. Blind spots are assumed, so none masks a fault. */
+async function totalsAfter(name: string, part: string, change: (lines: string[]) => string[]) {
+  const files = filesOf(name);
+  const path = Object.keys(files).find((it) => it.includes(part))!;
+  const changed = { ...files, [path]: joinLines(change(linesOf(files[path]!))) };
+  return (await auditFiles(changed, { assume: ['all'] })).totals;
+}
+
+test('Gemini telemetry that was appended twice counts once', async () => {
+  const name = 'gemini/subagent-log-and-telemetry';
+  const totals = await totalsAfter(name, 'telemetry.log', (lines) =>
+    ACCIDENTS['a repeated tail'](lines, lines.indexOf('{', 1)),
+  );
+  expect(totals.observed.total_tokens).toBe(billed(name));
+});
