@@ -27,3 +27,12 @@ test('Gemini telemetry that was appended twice counts once', async () => {
   );
   expect(totals.observed.total_tokens).toBe(billed(name));
 });
+
+test.each<[string, string, keyof typeof ACCIDENTS, number]>([
+  ['claude-code/turns-stream', 'stdout', 'a repeated tail', 2],
+  ['claude-code/background-stream', 'stdout', 'a repeated tail', 2],
+])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
+  const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
+  expect([null, billed(name)]).toContain(totals.total_tokens);
+  expect(totals.range?.total_tokens?.at_least ?? 0).toBeLessThanOrEqual(billed(name));
+});

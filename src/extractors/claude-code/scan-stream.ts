@@ -46,6 +46,7 @@ export class StreamScanner extends SegmentScanner<Stream> {
   readonly #openTasks = new Map<string | undefined, number>();
   /** A stream names a subagent by the tool call that started it, and a log by its task's id. */
   readonly #subagents = new Map<string | undefined, { id?: string; name?: string }>();
+  readonly #resultKeys = new Set<string>();
   #workSinceResult: number | undefined;
   #suggestionSinceResult: number | undefined;
   #serverErrorLine: number | undefined;
@@ -223,7 +224,8 @@ export class StreamScanner extends SegmentScanner<Stream> {
   #readResult(record: Line): void {
     const { segment: stream, line } = this;
     const key = keyOf(record);
-    if (stream.results.at(-1)?.key === key) return;
+    if (this.#resultKeys.has(key)) return;
+    this.#resultKeys.add(key);
     const { result_index: index, model_usage_since_last_result: statedSinceLast } = record;
     const statesSinceLast = statedSinceLast.kind !== 'absent';
     const isOutOfPlace = index !== undefined && index !== 0 && index !== this.nextResultIndex;
