@@ -31,6 +31,10 @@ test('Gemini telemetry that was appended twice counts once', async () => {
 test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   ['claude-code/turns-stream', 'stdout', 'a repeated tail', 2],
   ['claude-code/background-stream', 'stdout', 'a repeated tail', 2],
+  ['claude-code/fork-log', 'fcd727eb', 'a lost head', 21],
+  ['claude-code/v2.1.294-fork-of-fork-log', '551.jsonl', 'a torn line', 11],
+  ['claude-code/v2.1.294-fork-of-fork-log', '552.jsonl', 'a lost head', 13],
+  ['claude-code/v2.1.294-fork-of-fork-log', '553.jsonl', 'a torn line', 16],
 ])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
   const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
   expect([null, billed(name)]).toContain(totals.total_tokens);

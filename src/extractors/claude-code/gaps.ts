@@ -86,6 +86,11 @@ export const claudeGaps = defineGaps({
     remedy: "Add the parent session's log, or allow for the fork's side calls with --tolerate.",
     hides: 'occasional_calls',
   }),
+  fork_point_lost: losses.reword('records_missing', {
+    detail: "A log has lost lines, so its summary may repeat its fork's or its parent's work.",
+    remedy: 'Audit the whole log as Claude Code wrote it.',
+    hides: 'occasional_calls',
+  }),
   resumed_without_log: losses.reword('related_file_missing', {
     detail: "Subagents or side calls are counted only in a total that may hold a session's past.",
     remedy: "Add the session's log.",

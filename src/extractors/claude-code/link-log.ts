@@ -7,6 +7,7 @@ import { MAIN_THREAD } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
 import { forwardInterval, instant, intervalOver } from '../../accounting/intervals.js';
 import { groupBy, sumBy } from '../../collections.js';
+import type { ScannedFile } from '../extractor.js';
 import { claudeGaps } from './gaps.js';
 import type { Session } from './link.js';
 import {
@@ -38,15 +39,25 @@ export interface LogIndex {
    * was made at that reply starts its own counts from one of them.
    */
   baselines: ReadonlyMap<string | undefined, { sessionId: string; state: CostState }[]>;
+  /** The same records by when their counting began, which a fork shares with its parent. */
+  origins: ReadonlyMap<number | undefined, { sessionId: string }[]>;
   agentIds: ReadonlySet<string | undefined>;
+  /** The files that have a damaged line before their last. */
+  tornFiles: ReadonlySet<string>;
 }
 
-export function indexLogs(sessions: readonly Session[]): LogIndex {
+export function indexLogs(
+  sessions: readonly Session[],
+  files: readonly ScannedFile<unknown>[],
+): LogIndex {
+  const torn = files.filter(({ damage }) => damage.some(({ code }) => code === 'torn_line'));
   const states = sessions.flatMap(({ id, main }) =>
     (main?.costStates ?? []).map((state) => ({ sessionId: id, state })),
   );
   return {
     baselines: groupBy(states, ({ state }) => state.after),
+    origins: groupBy(states, ({ state }) => state.countsSince),
+    tornFiles: new Set(torn.map(({ path }) => path)),
     agentIds: new Set(sessions.flatMap(({ logs }) => logs.map(({ agentId }) => agentId))),
   };
 }
@@ -62,7 +73,8 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
   const calls = callsOf(replies);
   const stated = main?.costStates.at(-1);
   const listed = totalOf(calls);
-  const summary = stated && ownSummary(stated, session, listed, index);
+  const mayRepeat = stated && mayHaveLostForkPoint(stated, session, index);
+  const summary = stated && !mayRepeat ? ownSummary(stated, session, listed, index) : undefined;
   const isCustomEndpoint = main?.route === 'customEndpoint';
   const absentLogs = absentLogsOf(session, children, index);
   const shown = logs
@@ -74,7 +86,9 @@ export function accountForLogs(session: Session, index: LogIndex): Account {
     absentLogs,
     divergedCopies(session),
     uncountedSideCalls(session, sideCalls),
-    stated && !summary ? claudeGaps.at('fork_without_parent', stated) : [],
+    stated && !summary
+      ? claudeGaps.at(mayRepeat ? 'fork_point_lost' : 'fork_without_parent', stated)
+      : [],
     main && summary && isShort(summary.counts, listed) ? shortfall(summary, main, replies) : [],
     main ? blindSpots(session, main, sideCalls, absentLogs[0] ? undefined : summary, listed) : [],
   );
@@ -104,6 +118,21 @@ function nameSubagents(replies: readonly Reply[], children: readonly Child[]): v
   if (children.length === 0) return;
   const names = new Map(children.map(({ id, name }) => [id, name]));
   for (const reply of replies) reply.subagent ??= names.get(reply.thread);
+}
+
+/**
+ * Only the replies that a fork copied show how much of its summary is its parent's. If either log
+ * has lost one of them, that reply would count in both sessions.
+ */
+function mayHaveLostForkPoint(
+  { countsSince, file }: CostState,
+  { id, main }: Session,
+  { origins, tornFiles }: LogIndex,
+): boolean {
+  const lacksLines =
+    tornFiles.has(file) || main?.gaps.some((gap) => claudeGaps.is('records_missing', gap));
+  if (!lacksLines || countsSince === undefined) return false;
+  return (origins.get(countsSince) ?? []).some(({ sessionId }) => sessionId !== id);
 }
 
 /**

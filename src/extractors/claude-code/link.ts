@@ -41,7 +41,7 @@ export function linkClaude(
   const byId = groupBy(found, ({ sessionId }) => sessionId);
   const sessions = Array.from(byId, ([id, segments]) => sessionOf(id, segments, copies));
   assignReplies(sessions);
-  const index = indexLogs(sessions);
+  const index = indexLogs(sessions, files);
   return sessions.map((session): RunEvidence => {
     const { logs, streams, main } = session;
     const { entries, gaps, summary } = accountFor(session, index);
