@@ -35,6 +35,10 @@ test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   ['claude-code/v2.1.294-fork-of-fork-log', '551.jsonl', 'a torn line', 11],
   ['claude-code/v2.1.294-fork-of-fork-log', '552.jsonl', 'a lost head', 13],
   ['claude-code/v2.1.294-fork-of-fork-log', '553.jsonl', 'a torn line', 16],
+  ['codex/tool-loop-both', 'run-1', 'a lost head', 2],
+  ['codex/v34-both', 'rollout-', 'a lost tail', 6],
+  ['codex/v34-both', 'stdout', 'a torn line', 7],
+  ['codex/auto-review-log', '54f6c65976e2', 'a torn line', 11],
 ])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
   const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
   expect([null, billed(name)]).toContain(totals.total_tokens);

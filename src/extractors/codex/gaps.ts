@@ -72,6 +72,9 @@ export const codexGaps = defineGaps({
     detail: 'Another file shows work that this rollout does not have.',
     remedy: 'Copy all the files of the run again, after it has ended.',
   }),
+  stream_of_a_rollout: losses.reword('calls_may_overlap', {
+    detail: 'A stream names no thread, and matches only some of the calls in a rollout.',
+  }),
   codex_stream_only: blindSpot({
     hides: 'occasional_calls',
     doubts: 'everything',

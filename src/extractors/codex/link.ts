@@ -6,6 +6,7 @@ import { instant } from '../../accounting/intervals.js';
 import { earliest, groupBy, maxOf, rankedBy, sumBy, topFinder } from '../../collections.js';
 import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
+import { twinsOf } from '../forms.js';
 import { statedLabels } from '../runs.js';
 import { gatherThreads, type Thread } from './copies.js';
 import { codexGaps, type CodexCode } from './gaps.js';
@@ -21,10 +22,25 @@ const REVIEW_START_MS = 2000;
 
 export function link(files: readonly ScannedFile<CodexFacts>[], copies: Copies): RunEvidence[] {
   const threads = gatherThreads(files, copies);
+  doubtUnmatchedStreams([...threads.values()]);
   const parents = parentsOf(threads);
   const rootOf = topFinder((id: string) => parents.get(id));
   const families = groupBy(threads.values(), ({ id }) => rootOf(id));
   return Array.from(families, ([rootId, family]) => runOf(rootId, family, threads));
+}
+
+/** An old stream is matched to its rollout by their calls, which fails if either has lost some. */
+function doubtUnmatchedStreams(threads: readonly Thread[]): void {
+  const unmatched = threads
+    .flatMap(({ rollouts, streams }) => (rollouts.length === 0 ? streams : []))
+    .filter(({ form }) => form === 'old-exec');
+  if (unmatched.length === 0) return;
+  const calls = threads.flatMap(({ rollouts }) => rollouts.flatMap((it) => it.calls));
+  const logged = new Set(calls.map(({ counts }) => countsKey(counts)));
+  for (const stream of unmatched) {
+    if (stream.entries.some(({ counts }) => logged.has(countsKey(counts))))
+      stream.gaps.push(codexGaps.at('stream_of_a_rollout', stream));
+  }
 }
 
 function parentsOf(threads: Threads): Map<string, string> {
@@ -99,7 +115,14 @@ function distinctCalls(rollouts: readonly Rollout[], threads: Threads): Entry[] 
   };
   for (const it of rollouts)
     (repeatsSource(it, threads) ? it.calls.slice(1) : it.calls).forEach(add);
-  for (const { reviewerCalls } of rollouts) reviewerCalls.forEach(add);
+  const copies = rollouts.flatMap(({ reviewerCalls }) => reviewerCalls);
+  if (copies.length === 0) return distinct;
+  // A reviewer's own call has no id if the line with that is lost.
+  const twins = twinsOf(
+    copies,
+    distinct.filter(({ responseId }) => !responseId),
+  );
+  copies.filter((_, at) => !twins[at]).forEach(add);
   return distinct;
 }
 

@@ -92,7 +92,9 @@ export class StreamReader extends PartReader<Stream, Line, CodexCode> {
     if (line && this.#mentions.length === 0)
       this.loseIfAlone('rollout_missing', {}, { file, line });
     if (!stream.isUnnamed) return;
-    if (this.#oldModel === undefined) this.lose('header_missing', {}, stream);
+    // A running total with no thread id may repeat any other stream or rollout.
+    const doubts = stream.total && 'everything';
+    if (this.#oldModel === undefined) this.lose('header_missing', { doubts }, stream);
     stream.sessionId = `codex-stream-${digest(this.#content)}`;
   }
 
