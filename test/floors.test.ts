@@ -39,6 +39,7 @@ test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   ['codex/v34-both', 'rollout-', 'a lost tail', 6],
   ['codex/v34-both', 'stdout', 'a torn line', 7],
   ['codex/auto-review-log', '54f6c65976e2', 'a torn line', 11],
+  ['copilot/fork-log', 'f76c92f2', 'a torn line', 14],
 ])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
   const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
   expect([null, billed(name)]).toContain(totals.total_tokens);
