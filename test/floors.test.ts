@@ -40,6 +40,8 @@ test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   ['codex/v34-both', 'stdout', 'a torn line', 7],
   ['codex/auto-review-log', '54f6c65976e2', 'a torn line', 11],
   ['copilot/fork-log', 'f76c92f2', 'a torn line', 14],
+  ['deepagents/js-protocol-subagents', 'protocol', 'a torn line', 16],
+  ['deepagents/py-responses-v3', 'events', 'a lost head', 3],
 ])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
   const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
   expect([null, billed(name)]).toContain(totals.total_tokens);

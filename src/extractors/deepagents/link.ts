@@ -1,7 +1,7 @@
 /** Makes a run of each trace, and of each conversation whose replies no trace accounts for. */
 import type { RunEvidence } from '../../accounting/evidence.js';
 import type { Gap, Place } from '../../accounting/gaps.js';
-import { connected, earliest, unique } from '../../collections.js';
+import { connected, earliest, groupBy, unique } from '../../collections.js';
 import type { Copies } from '../copies.js';
 import type { ScannedFile } from '../extractor.js';
 import { digest, newRun, sessionAliases } from '../runs.js';
@@ -108,7 +108,7 @@ function nameOf(conversation: Conversation): string {
 
 function mergeReplies(parts: Parts): Reply[] {
   const records = parts.flatMap(({ replies }) => replies);
-  return connected(records, idsOf).map((copies) => {
+  return withStoredTwins(connected(records, idsOf)).map((copies) => {
     const [best] = copies.sort((a, b) => worth(b) - worth(a));
     const originals = copies.map((it) => it.call).filter((call) => !isReplay(call));
     const call = mergeCalls(originals.length > 0 ? originals : [best.call]);
@@ -129,6 +129,27 @@ function mergeReplies(parts: Parts): Reply[] {
       inState: copies.some((it) => it.inState) || undefined,
       open: copies.every((it) => it.open),
     };
+  });
+}
+
+/**
+ * In a v3 stream only a reply's first event has its message id. If that line is lost, the reply is
+ * matched by its counts to a message in the state that no streamed reply accounts for.
+ */
+function withStoredTwins<Group extends Reply[]>(groups: Group[]): Group[] {
+  const isUnnamed = ({ runId, call }: Reply): boolean =>
+    runId !== undefined && call.messageId === undefined && hasUsage(call);
+  const unnamed = new Set(groups.filter((group) => group.every(isUnnamed)));
+  if (unnamed.size === 0) return groups;
+  const keyOf = ([first]: Group): string => countsKey(first?.call ?? {});
+  const stored = groupBy(
+    groups.filter((group) => group.every(({ inState }) => inState)),
+    keyOf,
+  );
+  return groups.filter((group) => {
+    const twin = unnamed.has(group) ? stored.get(keyOf(group))?.shift() : undefined;
+    twin?.push(...group);
+    return !twin;
   });
 }
 
