@@ -42,6 +42,7 @@ test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   ['copilot/fork-log', 'f76c92f2', 'a torn line', 14],
   ['deepagents/js-protocol-subagents', 'protocol', 'a torn line', 16],
   ['deepagents/py-responses-v3', 'events', 'a lost head', 3],
+  ['archive/version-1', '960c699c6f1c36c8', 'a repeated tail', 2],
 ])('%s: %s with %s at line %i stays within the ledger', async (name, part, accident, line) => {
   const totals = await totalsAfter(name, part, (lines) => ACCIDENTS[accident](lines, line - 1));
   expect([null, billed(name)]).toContain(totals.total_tokens);

@@ -28,7 +28,9 @@ function open({ head, line, entries }: StoredRun, file: string): RunEvidence {
   for (const entry of entries) entry.file = pathAt(Number(entry.file));
   const isWhole = entries.length === row.rows;
   const gaps = gapsOf(row.gaps, pathAt);
-  if (!isWhole) gaps.push(archiveGaps.at('damaged', { file, line }));
+  // Rows beyond the stated number may be repeats, or another run's.
+  const doubts = entries.length > row.rows ? 'everything' : undefined;
+  if (!isWhole) gaps.push(archiveGaps.at('damaged', { file, line }, { doubts }));
   const traces = row.files.filter(({ records }) => records !== undefined);
   return {
     id: row.run,
