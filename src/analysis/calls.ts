@@ -12,6 +12,7 @@ import { measureEntry } from '../accounting/account.js';
 import { stateOf, type State } from '../accounting/tally.js';
 import { sharesOf } from '../accounting/usage.js';
 import { sortedUnique } from '../collections.js';
+import { isCount } from '../json.js';
 import { isoTime } from './calendar.js';
 import { addLikelyModels, onlyLikelyModel } from './models.js';
 import { projectName } from './projects.js';
@@ -129,12 +130,14 @@ function callFrom(run: Run, state: State, source: Source, values: Observed): Cal
     input_tokens: values.input_tokens,
     cached_input_tokens: values.cached_input_tokens,
     cache_write_input_tokens: values.cache_write_input_tokens,
-    cache_write_1h_input_tokens: source.cacheWrite1hTokens ?? null,
+    cache_write_1h_input_tokens: isCount(source.cacheWrite1hTokens)
+      ? source.cacheWrite1hTokens
+      : null,
     output_tokens: output,
     reasoning_tokens: output === null ? null : values.reasoning_tokens,
     total_tokens: plus(values.input_tokens, values.output_tokens),
     service_tier: source.tier ?? null,
-    web_searches: source.webSearches ?? null,
+    web_searches: isCount(source.webSearches) ? source.webSearches : null,
     reported_cost_nano_usd: values.reported_cost,
     estimated_cost_nano_usd: values.estimated_cost,
     file: source.file,

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { listCalls } from '../../src/index.js';
 import { auditRecords, resultOf } from '../support/exports.js';
 import { auditFixture } from '../support/fixtures.js';
 import {
@@ -10,7 +11,7 @@ import {
   gemini,
   responses,
 } from '../support/responses.js';
-import { jsonl } from '../support/scratch.js';
+import { jsonl, scratch } from '../support/scratch.js';
 
 const SMALLER = { completion_tokens: 100, total_tokens: 1100 };
 
@@ -157,4 +158,17 @@ describe('a batch', () => {
   test('counts two requests that got the same response id', async () => {
     expect(await resultOf({ 'a.jsonl': [served, line('b', 200, chat())] })).toBe(2400);
   });
+});
+
+test('a call has null for a price signal that is no count', async () => {
+  const usage = {
+    input_tokens: 10,
+    cache_creation_input_tokens: 5,
+    output_tokens: 1,
+    cache_creation: { ephemeral_1h_input_tokens: -1 },
+    server_tool_use: { web_search_requests: 'two' },
+  };
+  const reply = { type: 'message', role: 'assistant', id: 'msg_1', stop_reason: 'end_turn', usage };
+  const { calls } = await listCalls({ paths: [scratch({ 'reply.json': JSON.stringify(reply) })] });
+  expect([...calls]).toMatchObject([{ cache_write_1h_input_tokens: null, web_searches: null }]);
 });
