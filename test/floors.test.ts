@@ -48,3 +48,17 @@ test.each<[string, string, keyof typeof ACCIDENTS, number]>([
   expect([null, billed(name)]).toContain(totals.total_tokens);
   expect(totals.range?.total_tokens?.at_least ?? 0).toBeLessThanOrEqual(billed(name));
 });
+
+/** The total of a fixture that lies beside a copy of one of its files, less one line. */
+async function totalBesideCopy(name: string, part: string, line: number) {
+  const files = filesOf(name);
+  const path = Object.keys(files).find((it) => it.includes(part))!;
+  const copy = joinLines(linesOf(files[path]!).toSpliced(line - 1, 1));
+  const report = await auditFiles({ ...files, [`backup/${path}`]: copy }, { assume: ['all'] });
+  return report.totals.total_tokens;
+}
+
+test("a copy that lacks a process's usage record adds nothing from its sums", async () => {
+  const name = 'copilot/resume-log-and-usage';
+  expect(await totalBesideCopy(name, 'events.jsonl', 21)).toBe(billed(name));
+});

@@ -37,8 +37,6 @@ export class EventReader extends CopilotReader {
   #earlierSums: Entry[] = [];
   /** With those that a fork copied. */
   #records = 0;
-  /** How many of them came before the shutdown that gave `#earlierSums`. */
-  #summedRecords = 0;
   #recordsShort: Gap | undefined;
   readonly #compactions: PartEntry[] = [];
   readonly #sideCalls: PartEntry[] = [];
@@ -70,7 +68,7 @@ export class EventReader extends CopilotReader {
     // A fork begins with a copy of its source's events, with their ids and times.
     if (part.sessionId && (time ?? NaN) < (part.startedAt ?? NaN) && type !== 'session.start') {
       part.isFork = true;
-      if (type === 'session.shutdown') this.#noteSums(sumsOf(record.data.modelMetrics, this));
+      if (type === 'session.shutdown') this.#earlierSums = sumsOf(record.data.modelMetrics, this);
       return;
     }
     this.time = time;
@@ -183,29 +181,24 @@ export class EventReader extends CopilotReader {
 
   /** A process from before there were usage records has only its shutdown's sums. */
   #endProcess(): void {
-    const { messages, records, lastMessage, from } = this.#process;
-    // A running total would repeat any earlier usage records that no shutdown has summed.
-    const mayRepeat = records === 0 && this.#records > this.#summedRecords;
-    const shutdown = mayRepeat ? undefined : this.#process.shutdown;
+    const { messages, records, lastMessage, shutdown, from } = this.#process;
     if (lastMessage && !(records > 0 && shutdown)) this.part.canProve = false;
-    if (lastMessage && records === 0) {
+    if (lastMessage && records === 0 && this.#recordsShort) {
+      // Sums must not stand in for lost records: they can repeat a fork's source, or another copy.
+      this.part.gaps.push(this.#recordsShort);
+      this.#recordsShort = undefined;
+    } else if (lastMessage && records === 0) {
       const interval = intervalOf(from, shutdown?.until ?? lastMessage.time ?? from);
       const scope = { thread: undefined, interval };
-      const loss = this.#process.shutdown ? 'records_short' : 'no_totals';
-      if (!shutdown) this.lose(loss, { ...scope, clues: { count: messages } }, lastMessage);
+      if (!shutdown) this.lose('no_totals', { ...scope, clues: { count: messages } }, lastMessage);
       for (const sum of ownSums(shutdown?.sums ?? [], this.#earlierSums, messages)) {
         const key = `${shutdown?.id} ${sum.model}`;
         if (!isBlank(sum.counts)) this.part.entries.push({ ...sum, interval, key });
         else if (sum.requests) this.lose('no_usage', scope, lastMessage);
       }
     }
-    if (this.#process.shutdown) this.#noteSums(this.#process.shutdown.sums);
+    this.#earlierSums = shutdown?.sums ?? this.#earlierSums;
     this.#process = new Process(this.time);
-  }
-
-  #noteSums(sums: Entry[]): void {
-    this.#earlierSums = sums;
-    this.#summedRecords = this.#records;
   }
 }
 
