@@ -62,3 +62,7 @@ test("a copy that lacks a process's usage record adds nothing from its sums", as
   const name = 'copilot/resume-log-and-usage';
   expect(await totalBesideCopy(name, 'events.jsonl', 21)).toBe(billed(name));
 });
+
+test('a copy that lacks a delegation does not hide the absent subagent', async () => {
+  expect(await totalBesideCopy('hermes/later-stream-json', '.json', 2)).toBeNull();
+});

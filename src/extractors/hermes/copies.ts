@@ -58,7 +58,8 @@ export function latestSession(copies: readonly Session[]): Session {
 
 /**
  * One report for each process of a session: that with the most side calls, then one that has its
- * first line, then that with the fewest losses. A stream that was cut yields to its whole copy.
+ * first line, then that which shows the most losses, since another may lack the line that does. A
+ * stream that was cut yields to its whole copy.
  */
 export function distinctProcesses(processes: readonly ProcessReport[]): ProcessReport[] {
   const whole = processes.filter((report) => report.sum);
@@ -68,7 +69,7 @@ export function distinctProcesses(processes: readonly ProcessReport[]): ProcessR
     sum ? countsKey(sum.counts) : startedAt,
   );
   return [...byProcess.values()].flatMap((copies) =>
-    rankedBy(copies, (it) => [it.side.length, !!it.startedAt, -it.losses.length]).slice(0, 1),
+    rankedBy(copies, (it) => [it.side.length, !!it.startedAt, it.losses.length]).slice(0, 1),
   );
 }
 
