@@ -36,6 +36,19 @@ describe('a stream', () => {
   const task = (subtype: string, more = {}) => record('system', { subtype, task_id: 't', ...more });
   const interrupt = record('user', { message: { content: '[Request interrupted by user]' } });
 
+  test("keeps two turns' replies apart if a relay gives them one id", async () => {
+    const inputs = [100, 250];
+    const turns = inputs.flatMap((input_tokens) => [
+      init(),
+      reply(1, {}, { ...USAGE, input_tokens }),
+      result(),
+    ]);
+    const { calls } = await listCalls({ paths: [scratch({ 'out.jsonl': jsonl(turns) })] });
+    const cache = USAGE.cache_read_input_tokens + USAGE.cache_creation_input_tokens;
+    const replies = [...calls].filter(({ kind }) => kind === 'call');
+    expect(replies.map((it) => it.input_tokens)).toEqual(inputs.map((input) => input + cache));
+  });
+
   test.each<[string, unknown[], string[]]>([
     [
       'a task that never ends',

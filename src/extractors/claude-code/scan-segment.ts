@@ -58,8 +58,8 @@ export abstract class SegmentScanner<Own extends Segment> {
   readonly #replies: ReplySet;
   /** The latest reply of each thread, which further lines may continue. */
   readonly #latest = new Map<string, Reply>();
-  /** The reply that the previous assistant line belonged to. A user line resets it. */
-  #uninterrupted: Reply | undefined;
+  /** The reply that the previous assistant line belonged to. A user line or a result resets it. */
+  protected uninterrupted: Reply | undefined;
 
   constructor(readonly segment: Own) {
     this.line = segment.line;
@@ -84,7 +84,7 @@ export abstract class SegmentScanner<Own extends Segment> {
     if (!reply) {
       const read = readReply(message, id, this.segment.file, this.line, thread);
       // Some gateways open a reply with an estimate of its input, and correct that on the last line.
-      const isCorrection = continued?.stopped === false && continued === this.#uninterrupted;
+      const isCorrection = continued?.stopped === false && continued === this.uninterrupted;
       reply = isCorrection ? continued : this.#replies.find(read);
       if (reply) mergeReply(reply, read);
       // This line repeats an earlier reply, whose blocks have been read already.
@@ -99,7 +99,7 @@ export abstract class SegmentScanner<Own extends Segment> {
       if (block.type === 'tool_use') this.#readToolCall(block, reply, record);
       else reply.usedServerTool ||= isServerBlock(block);
     }
-    return (this.#uninterrupted = reply);
+    return (this.uninterrupted = reply);
   }
 
   #readToolCall(call: Block, reply: Reply, record: MessageLine): void {
@@ -117,7 +117,7 @@ export abstract class SegmentScanner<Own extends Segment> {
   /** Returns how the line's text opens, which is how Claude Code's notices are known. */
   protected readUserLine(record: Line): string {
     const { content } = record.message;
-    this.#uninterrupted = undefined;
+    this.uninterrupted = undefined;
     if (this.#webCalls.size > 0 && content.blocks.some((it) => this.#showsBrokenWebCall(it))) {
       this.flagAt('web_call_failed', record);
     }

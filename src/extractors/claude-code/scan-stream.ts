@@ -224,6 +224,8 @@ export class StreamScanner extends SegmentScanner<Stream> {
   #readResult(record: Line): void {
     const { segment: stream, line } = this;
     const key = keyOf(record);
+    // A stream does not print the prompt that lies between two turns.
+    this.uninterrupted = undefined;
     if (this.#resultKeys.has(key)) return;
     this.#resultKeys.add(key);
     const { result_index: index, model_usage_since_last_result: statedSinceLast } = record;
