@@ -37,6 +37,9 @@ export const openCodeGaps = defineGaps({
   compaction_failed: losses.reword('side_call_lost', {
     detail: 'A compaction failed, and has no usage.',
   }),
+  unknown_message: losses.reword('format_unsupported', {
+    detail: 'A message of an unknown kind has token counts.',
+  }),
   total_mismatch: countGaps.reword('inconsistent_usage', {
     detail: "A step's counts do not add up to its total.",
     reason: 'missing_usage',

@@ -49,6 +49,8 @@ class MessageReader extends CallReader {
       // The upgrade to 2.x also copies a message's tools, which its 1.x parts already name.
       const ofMessage = (stepsOf.get(message.id) ?? []).filter((it) => message.isV2 || !it.isV2);
       if (message.type === 'compaction') this.#readCompaction(message);
+      else if (message.type !== 'assistant' && message.tokens)
+        this.loseIn(message, 'unknown_message');
       if (message.type !== 'assistant') continue;
       if (message.isV2) this.#readReply(message, ofMessage);
       else this.#readSteps(message, ofMessage);

@@ -41,7 +41,10 @@ export class Conversation extends PartReader<PiPart, Line, GapName<typeof piGaps
     const { role } = message;
     if (role === 'assistant') this.#readReply(message);
     else if (role === 'toolResult') this.#readToolResult(message);
-    else if (role !== 'user') return;
+    else if (role !== 'user') {
+      if (role === undefined || isObjectAt(message.usage)) this.lose('unknown_record');
+      return;
+    }
     // A prompt that was typed while a tool ran is saved after the tool's result, but is older.
     else if ((message.timestamp ?? 0) > (this.#waiting?.time ?? Infinity)) this.loseUnanswered();
     this.#isAfterToolError = message.isError === true;

@@ -44,6 +44,13 @@ export const piGaps = defineGaps({
   summary_lost: losses.reword('side_call_lost', {
     detail: 'A request for a summary broke off, or pi discarded its reply.',
   }),
+  unknown_record: losses.reword('format_unsupported', {
+    detail: 'An entry or a message is of an unknown kind, and may stand for a call.',
+  }),
+  reply_absent: losses.reword('records_missing', {
+    detail: 'A turn ends with a reply whose message_end is not in the output.',
+    reason: 'missing_usage',
+  }),
   entry_absent: losses.reword('records_missing', {
     detail: "An entry's parent is not in the session file.",
     reason: 'missing_usage',

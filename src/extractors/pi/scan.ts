@@ -73,6 +73,9 @@ class SessionReader extends Conversation {
     else if (type === 'compaction') this.#readCompaction(entry);
     else if (type === 'branch_summary') this.readSummary(entry, 'call', this.#mark(`${id}`));
     else if (type === 'usage') this.#readSideCall(entry);
+    // pi has put usage into new kinds of entry several times.
+    else if (isObjectAt(entry.usage) || isObjectAt(entry.message.usage))
+      this.lose('unknown_record');
     if (id !== undefined) this.#routes.set(id, this.route);
   }
 
@@ -83,6 +86,8 @@ class SessionReader extends Conversation {
     if (type === 'message_end') {
       this.time = event.message.timestamp;
       if (!this.isRepeat(messageName(event.message))) this.#readMessage(event.message);
+    } else if (type === 'turn_end') {
+      if (!this.isRepeat(messageName(event.message))) this.lose('reply_absent');
     } else if (type === 'agent_start' || type.endsWith('compaction_start')) this.#open++;
     else if (type === 'agent_end') this.#open--;
     else if (type.endsWith('compaction_end')) {
