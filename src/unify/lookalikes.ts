@@ -281,11 +281,13 @@ const unnamedUsageDuringLog: Sign = (others) => {
     if (loose.length === 0 || suspects.length === 0) return undefined;
     const { from, until } = spanOf(log) ?? ALWAYS;
     const [whole, sizes] = [sizeOf(loose), loose.map((entry) => sizeOf([entry]))];
+    const hasLoss = log.gaps.some(({ kind }) => kind === 'loss');
     return suspects.find(({ span, size, isNamed }) => {
       if (span.from > until + CLOCK_SLACK_MS || span.until < from - CLOCK_SLACK_MS) return false;
-      // A trace that names its calls, and none of the log's, can share only a log of side calls.
-      if (isNamed) return loose.length === log.entries.length && fitsIn(whole, size);
-      return sizes.some((it) => fitsIn(it, size));
+      // A trace that names its calls, and none of the log's, can share only a log of side calls. Its
+      // sums then hold the whole log, unless that has a reply that broke off or has lost lines.
+      if (isNamed && loose.length < log.entries.length) return false;
+      return isNamed && !hasLoss ? fitsIn(whole, size) : sizes.some((it) => fitsIn(it, size));
     })?.run;
   };
 };

@@ -24,5 +24,8 @@ export const atof: Extractor<Event[], EventRecord> = {
     const events: Event[] = [];
     return { read: (record, line) => addEvent(events, record, file, line), finish: () => events };
   },
-  link: (files, copies) => linkEvents(partsIn(files), copies, 'atof'),
+  link(files, copies) {
+    const hasDamage = files.some(({ damage }) => damage.length > 0);
+    return linkEvents(partsIn(files), copies, 'atof', hasDamage);
+  },
 };

@@ -3,7 +3,14 @@ import { MAIN_THREAD, type RunEvidence } from '../../accounting/evidence.js';
 import type { Gap } from '../../accounting/gaps.js';
 import { instant, intervalOf } from '../../accounting/intervals.js';
 import { sumByCurrency } from '../../accounting/usage.js';
-import { earliest, getOrCreate, groupBy, topFinder, uniqueBy } from '../../collections.js';
+import {
+  earliest,
+  getOrCreate,
+  groupBy,
+  repeatCounter,
+  topFinder,
+  uniqueBy,
+} from '../../collections.js';
 import { addReply } from '../../providers/gaps.js';
 import { tokensOf, type Caller } from '../../providers/reply.js';
 import type { Copies } from '../copies.js';
@@ -28,9 +35,15 @@ interface Scope {
 type Scopes = ReadonlyMap<string | undefined, Scope>;
 
 /** One run for each root scope. */
-export function linkEvents(all: readonly Event[], copies: Copies, harness: string): RunEvidence[] {
+export function linkEvents(
+  all: readonly Event[],
+  copies: Copies,
+  harness: string,
+  hasDamage = false,
+): RunEvidence[] {
   const scopes = scopesIn(all);
   matchCacheHits(all, scopes);
+  if (hasDamage) suspectLostHits(scopes);
   // Even a root scope names a parent: one for the whole process, which Relay never writes. So the
   // top is the last scope that is in the files.
   const topOf = topFinder((scope: Scope) => scope.parent);
@@ -107,6 +120,16 @@ function matchCacheHits(events: readonly Event[], scopes: Scopes): void {
       if (match && !rival) match.isCached = true;
       else if (suspect) suspect.unmatchedHit = hit;
     }
+  }
+}
+
+/** A damaged line may have been the mark of a hit, for a call that repeats another's response. */
+function suspectLostHits(scopes: Scopes): void {
+  const timesSeen = repeatCounter();
+  for (const scope of scopes.values()) {
+    const reply = scope.isCached ? undefined : scope.end?.call?.reply;
+    if (reply?.id && timesSeen(`${reply.id} ${reply.parts.map(tokensOf)}`) > 1)
+      scope.unmatchedHit ??= scope.end;
   }
 }
 

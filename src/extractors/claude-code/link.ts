@@ -8,7 +8,14 @@ import { sessionAliases } from '../runs.js';
 import { claudeGaps } from './gaps.js';
 import { accountForLogs, indexLogs, type LogIndex } from './link-log.js';
 import { accountForStreams } from './link-stream.js';
-import { distinctReplies, isMain, mergeReply, ReplySet, type Reply } from './replies.js';
+import {
+  checkProxyInput,
+  distinctReplies,
+  isMain,
+  mergeReply,
+  ReplySet,
+  type Reply,
+} from './replies.js';
 import type { ForkPoint, Log } from './scan-log.js';
 import type { Segment } from './scan-segment.js';
 import type { Stream } from './scan-stream.js';
@@ -45,6 +52,9 @@ export function linkClaude(
   return sessions.map((session): RunEvidence => {
     const { logs, streams, main } = session;
     const { entries, gaps, summary } = accountFor(session, index);
+    // A lone result has no replies, so only its sums can give a proxy away.
+    if (entries.every(({ kind }) => kind === 'remainder'))
+      gaps.push(...checkProxyInput(entries, false));
     const segments = [...logs, ...streams];
     const project = main?.project ?? segments.find((it) => it.project)?.project;
     // A fork copies the times of its history too, so it begins with its own first reply.

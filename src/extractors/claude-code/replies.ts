@@ -233,23 +233,22 @@ export function checkReplies(
     }
   }
   if (unidentified) gaps.push(claudeGaps.at('records_missing', unidentified));
-  const doubled = withCacheInInput(replies, form.isCustomEndpoint);
-  return doubled ? [...gaps, claudeGaps.at('claude_proxy_input', doubled)] : gaps;
+  return gaps.concat(checkProxyInput(replies, form.isCustomEndpoint));
 }
 
 /**
  * Anthropic's input leaves the cache out, and is mostly far smaller. A proxy that states the whole
  * prompt as input gives itself away: on every reply, its input is at least as large as the cache.
  */
-function withCacheInInput(replies: readonly Reply[], isCustomEndpoint: boolean): Reply | undefined {
-  let first: Reply | undefined;
+export function checkProxyInput(replies: readonly Entry[], isCustomEndpoint: boolean): Gap[] {
+  let first: Entry | undefined;
   for (const reply of replies) {
     const cache = cacheOf(reply.counts);
     if (cache === 0) continue;
-    if (!((reply.counts.input_tokens ?? 0) >= cache)) return undefined;
+    if (!((reply.counts.input_tokens ?? 0) >= cache)) return [];
     if (isCustomEndpoint || reply.model?.includes('claude') === false) first ??= reply;
   }
-  return first;
+  return first ? [claudeGaps.at('claude_proxy_input', first)] : [];
 }
 
 /** Every time zone begins its day on a quarter of an hour, so such a span never lies in two days. */

@@ -72,6 +72,10 @@ export const codexGaps = defineGaps({
     detail: 'Another file shows work that this rollout does not have.',
     remedy: 'Copy all the files of the run again, after it has ended.',
   }),
+  count_repeated: losses.reword('calls_may_overlap', {
+    detail: 'A stream states the very same request twice, so a stretch of it may be there twice.',
+    remedy: 'Audit the stream as Codex wrote it.',
+  }),
   stream_of_a_rollout: losses.reword('calls_may_overlap', {
     detail: 'A stream names no thread, and matches only some of the calls in a rollout.',
   }),

@@ -137,7 +137,8 @@ export class StreamReader extends PartReader<Stream, Line, CodexCode> {
     const hash = digest(wholeOf(record));
     this.#content += hash;
     stream.form = 'old-exec';
-    stream.marks.push(`${hash} ${this.#timesSeen(hash)}`);
+    const timesSeen = this.#timesSeen(hash);
+    stream.marks.push(`${hash} ${timesSeen}`);
     this.#readMessage(event.message);
     if (type === 'token_count') {
       // Version 0.29 states each request's counts directly, with no running total.
@@ -146,6 +147,8 @@ export class StreamReader extends PartReader<Stream, Line, CodexCode> {
         ? { is: 'request', counts: stated }
         : (this.#oldTotal ??= new RunningTotal(false)).read(event.info);
       if (count.fault) this.lose(count.fault);
+      // A conversation only grows, so no two of its requests have the same counts.
+      if (stated && timesSeen > 1) this.lose('count_repeated');
       if (count.is === 'request') {
         const { counts } = count;
         stream.entries.push({ kind: 'call', counts, model, thread: MAIN_THREAD, file, line });

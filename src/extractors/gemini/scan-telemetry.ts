@@ -29,8 +29,9 @@ export class TelemetryReader extends GeminiReader {
 
   override read(record: Line): void {
     const it = record.attributes;
-    const { 'event.name': name, 'event.timestamp': time, 'session.id': id = '', model } = it;
+    const { 'event.name': name, 'event.timestamp': time, model } = it;
     if (name === undefined) return;
+    const id = it['session.id'] ?? String(resourceOf(record, 'session.id') ?? '');
     this.#firstEvent ??= name;
     this.#lastEvent = name;
     this.time = time;
