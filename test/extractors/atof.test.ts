@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { check, listCalls } from '../../src/index.js';
 import { auditRecords, llm, relayRun, resultOf, scope } from '../support/exports.js';
-import { auditFiles, auditFixture, filesOf, totalsOf } from '../support/fixtures.js';
+import { auditFiles, auditFixture, codesOf, filesOf, totalsOf } from '../support/fixtures.js';
 import { anthropic, chat } from '../support/responses.js';
 import { jsonl, scratch } from '../support/scratch.js';
 
@@ -81,6 +81,24 @@ describe('scopes', () => {
     expect(
       await result(relayRun(call).map((it) => ({ ...it, propagation_root_uuid: undefined }))),
     ).toBe(1200);
+  });
+
+  test.each(['unknown', 'model', undefined])(
+    'of the category %s are a loss if they hold the only record of a call',
+    async (category) => {
+      const opaque = (data: unknown) =>
+        scope('', 'x', { end: { data } }).map((it) => ({ ...it, category }));
+      const events = relayRun(opaque(chat()), scope('tool', 't', { parent: 'x' }));
+      const alone = await auditRecords({ 'a.jsonl': events }, {});
+      expect([alone.totals.total_tokens, codesOf(alone)]).toEqual([null, ['format_unsupported']]);
+      expect(await result(relayRun(call, opaque({ answer: 42 })))).toBe(1200);
+      expect(await result(relayRun(opaque(chat()), llm('a', chat(), { parent: 'x' })))).toBe(1200);
+    },
+  );
+
+  test('of a category that Relay defines may repeat a response', async () => {
+    const repeat = scope('function', 'x', { end: { data: chat() } });
+    expect(await result(relayRun(call, repeat))).toBe(1200);
   });
 
   test('that are their own ancestors do not hang the audit', async () => {

@@ -23,6 +23,10 @@ export const atofGaps = defineGaps({
     detail: 'A Deep Agents subagent ran, and none of its model calls went through Relay.',
     remedy: "Give each subagent Relay's middleware, or audit the run's v2 events instead.",
   }),
+  unknown_category: losses.reword('format_unsupported', {
+    detail: 'A Relay scope of an unknown category has usage, and may be a call.',
+    remedy: 'Log model calls under the category `llm`, or upgrade fabric-usage.',
+  }),
   atof_langchain_middleware: blindSpot({
     hides: 'compaction',
     title: 'The middleware misses some calls',

@@ -70,7 +70,7 @@ export function linkEvents(
       harnessEstimates: sumByCurrency(billed.map(({ end }) => end?.call?.estimate ?? {})),
     });
     for (const scope of own) addScope(run, scope, threadOf);
-    run.gaps = run.gaps.concat(sliceGap(own, root, scopes), langChainGaps(own));
+    run.gaps = run.gaps.concat(sliceGap(own, root, scopes), langChainGaps(own), unnamedCalls(own));
     const fromHooks = events.find((event) => event.isFromHooks);
     if (fromHooks) run.gaps.push(atofGaps.at('atof_hermes_hooks', fromHooks));
     return run;
@@ -217,6 +217,17 @@ function langChainGaps(scopes: readonly Scope[]): Gap[] {
     }
   }
   return gaps;
+}
+
+/** A scope of an unknown category may be a call, unless it only repeats one that lies in it. */
+function unnamedCalls(scopes: readonly Scope[]): Gap[] {
+  const suspects = scopes.filter(({ end }) => end?.mayBeCall);
+  if (suspects.length === 0) return [];
+  const calls = scopes.filter(({ end }) => end?.call ?? end?.mayBeCall);
+  const wrappers = new Set(calls.map(({ parent }) => parent));
+  return suspects
+    .filter((scope) => !wrappers.has(scope))
+    .map(({ first }) => atofGaps.at('unknown_category', first, { detail: first.uuid }));
 }
 
 /** Hermes's plugin names a root scope after its session, and Fabric adds the id of its runtime. */

@@ -41,6 +41,8 @@ export interface Event extends Place {
   canRaiseInput: boolean;
   /** On the end of a call. */
   call: Call | undefined;
+  /** On the end of a scope that has usage, and whose category does not say what it is. */
+  mayBeCall: boolean;
   /** On a cache hit. */
   savedTokens: number | undefined;
 }
@@ -54,6 +56,11 @@ interface Call {
   /** Relay's LangChain middleware logged it. */
   isFromLangChain: boolean;
 }
+
+/** All of Relay's categories but `unknown`, which is for work that its producer could not name. */
+const KNOWN_CATEGORIES = new Set<string | undefined>(
+  'agent function tool llm retriever embedder reranker guardrail evaluator custom'.split(' '),
+);
 
 export function addEvent(events: Event[], record: EventRecord, file: string, line: number): void {
   const { metadata, data } = record;
@@ -76,6 +83,7 @@ export function addEvent(events: Event[], record: EventRecord, file: string, lin
     runtime: isAgentStart ? metadata.nemo_fabric_runtime_id : undefined,
     canRaiseInput: role === 'call' && kind === 'start' && canRaiseInput(data.request.content),
     call: role === 'call' && kind === 'end' ? readCall(record) : undefined,
+    mayBeCall: kind === 'end' && !KNOWN_CATEGORIES.has(record.category) && hasUsage(record),
     savedTokens: metadata['nemo_relay.response_cache.saved_tokens'],
     file,
     line,
@@ -111,6 +119,10 @@ function microsecondsOf({ timestamp }: EventRecord): number | undefined {
   const time = asTime(text);
   const rest = BELOW_MILLISECONDS.exec(text)?.[1] ?? '';
   return time === undefined ? undefined : time * 1000 + Number(rest.padEnd(3, '0'));
+}
+
+function hasUsage(record: EventRecord): boolean {
+  return readCall(record).reply.status !== 'absent';
 }
 
 function readCall({ category_profile: profile, data: { response } }: EventRecord): Call {
